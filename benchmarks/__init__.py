@@ -1,0 +1,1 @@
+"""Measurements of speed, scale and parse quality. Run each with ``python -m benchmarks.NAME``."""

@@ -1,0 +1,105 @@
+"""Tree-structured neural networks on DGL.
+
+Names are imported when first used, so that reading and converting trees does not load torch.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _dgl_guard
+
+if TYPE_CHECKING:
+    from . import cells, datasets, models, testing
+    from .data.sources import read_trees
+    from .data.vocabulary import Vocabulary
+    from .engines.dispatch import propagate
+    from .errors import CellError, InputError, SetupError, TrainingError
+    from .graphs.batching import Batch, batch
+    from .graphs.conversion import from_dgl, to_dgl
+    from .inspection.neurons import explain
+    from .inspection.tracing import trace
+    from .models.collation import Collator
+    from .parsing.parser import parse
+    from .parsing.tagging import add_tags
+    from .training.fitting import fit
+    from .training.saved import load
+    from .trees.adapters import from_ast, from_networkx, from_nltk, from_spacy, to_networkx
+    from .trees.drawing import draw
+    from .trees.generators import random_trees
+    from .trees.tree import Tree
+
+__version__ = "0.1.0"
+__all__ = [
+    "Batch",
+    "CellError",
+    "Collator",
+    "InputError",
+    "SetupError",
+    "TrainingError",
+    "Tree",
+    "Vocabulary",
+    "add_tags",
+    "batch",
+    "cells",
+    "datasets",
+    "draw",
+    "explain",
+    "fit",
+    "from_ast",
+    "from_dgl",
+    "from_networkx",
+    "from_nltk",
+    "from_spacy",
+    "load",
+    "models",
+    "parse",
+    "propagate",
+    "random_trees",
+    "read_trees",
+    "testing",
+    "to_dgl",
+    "to_networkx",
+    "trace",
+]
+
+_HOMES = {
+    "data.sources": "read_trees",
+    "data.vocabulary": "Vocabulary",
+    "engines.dispatch": "propagate",
+    "errors": "CellError InputError SetupError TrainingError",
+    "graphs.batching": "Batch batch",
+    "graphs.conversion": "from_dgl to_dgl",
+    "inspection.neurons": "explain",
+    "inspection.tracing": "trace",
+    "models.collation": "Collator",
+    "parsing.parser": "parse",
+    "parsing.tagging": "add_tags",
+    "training.fitting": "fit",
+    "training.saved": "load",
+    "trees.adapters": "from_ast from_networkx from_nltk from_spacy to_networkx",
+    "trees.drawing": "draw",
+    "trees.generators": "random_trees",
+    "trees.tree": "Tree",
+}
+
+_dgl_guard.install()
+
+
+def _load(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = next((home for home, names in _HOMES.items() if name in names.split()), None)
+    if home is None:
+        return importlib.import_module(f".{name}", __name__)
+    globals()[name] = getattr(importlib.import_module(f".{home}", __name__), name)
+    return globals()[name]
+
+
+if not TYPE_CHECKING:  # Type checkers then still report a misspelt name.
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

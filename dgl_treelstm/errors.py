@@ -1,0 +1,43 @@
+"""The errors that the package raises on purpose."""
+
+from __future__ import annotations
+
+import os
+
+
+class InputError(ValueError):
+    """A file, a tree or a setting cannot be used. Prints as ``FILE:LINE:COLUMN: cause``."""
+
+    def __init__(
+        self,
+        cause: str,
+        file: str | os.PathLike[str] | None = None,
+        line: int | None = None,
+        column: int | None = None,
+    ) -> None:
+        super().__init__(cause, file, line, column)
+        self.cause = cause
+        self.file = None if file is None else os.fspath(file)
+        self.line = line
+        self.column = column
+
+    def __str__(self) -> str:
+        place = [str(part) for part in (self.file, self.line, self.column) if part is not None]
+        return f"{':'.join(place)}: {self.cause}" if place else self.cause
+
+    def at(self, file: str, line: int | None) -> InputError:
+        """The same error, placed in the file that held the faulty value."""
+        where = f" (character {self.column} of the value)" if self.column else ""
+        return InputError(self.cause + where, file, line)
+
+
+class CellError(ValueError):
+    """A cell does not fit the graph, the fields or the engine that it was given."""
+
+
+class SetupError(RuntimeError):
+    """Something that the request needs is not installed. The message says how to get it."""
+
+
+class TrainingError(RuntimeError):
+    """A run cannot go on. What it had saved is intact."""

@@ -1,0 +1,1 @@
+"""Trees, their file formats and their transformations. Imports neither torch nor DGL."""

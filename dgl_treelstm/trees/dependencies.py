@@ -1,0 +1,59 @@
+"""A dependency tree as lists in sentence order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..errors import InputError
+from .nodes import Node, freeze, link
+from .tree import Tree
+
+
+def dependency_tree(
+    words: Sequence[str], tags: Sequence[str], heads: Sequence[int], relations: Sequence[str]
+) -> Tree:
+    """One node a word. ``heads`` count from 0, with -1 at the single root."""
+    nodes = [
+        Node(tag, word=word, position=position, relation=relation)
+        for position, (word, tag, relation) in enumerate(zip(words, tags, relations, strict=True))
+    ]
+    (root,) = link(nodes, heads, lambda n, why: InputError(f"word {n + 1} {why}", line=n))
+    return freeze(root)
+
+
+def has_inner_words(tree: Tree) -> bool:
+    return any(tree.node_words[parent] is not None for parent in tree.parents[:-1].tolist())
+
+
+def top_down(heads: Sequence[int]) -> tuple[list[int], list[list[int]]]:
+    """The words with every head before its dependents, and each word's dependents."""
+    dependents: list[list[int]] = [[] for _ in heads]
+    for word, head in enumerate(heads):
+        if head >= 0:
+            dependents[head].append(word)
+    order = [heads.index(-1)]
+    for word in order:
+        order.extend(dependents[word])
+    return order, dependents
+
+
+def projective(heads: Sequence[int]) -> list[int]:
+    """Lift crossing arcs, so that every word's descendants are one stretch of the sentence.
+
+    Bottom-up, each word keeps the dependents whose stretches adjoin its own and hands the rest
+    to its head.
+    """
+    lifted = list(heads)
+    order, dependents = top_down(heads)
+    first, last = list(range(len(heads))), list(range(len(heads)))
+    for word in reversed(order):
+        by_last = {last[d]: d for d in dependents[word] if d < word}
+        by_first = {first[d]: d for d in dependents[word] if d > word}
+        while first[word] - 1 in by_last:
+            first[word] = first[by_last.pop(first[word] - 1)]
+        while last[word] + 1 in by_first:
+            last[word] = last[by_first.pop(last[word] + 1)]
+        for stray in (*by_last.values(), *by_first.values()):
+            lifted[stray] = heads[word]
+            dependents[heads[word]].append(stray)
+    return lifted

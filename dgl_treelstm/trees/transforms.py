@@ -1,0 +1,93 @@
+"""Binarisation and unary collapse."""
+
+from __future__ import annotations
+
+from ..errors import InputError
+from .heads import find_head
+from .nodes import Node, freeze, thaw
+from .projection import to_constituents
+from .tree import Side, Tree
+
+ADDED = "@"
+
+
+def binarize(tree: Tree, side: Side = "head") -> Tree:
+    """Grow each wide node outwards from one child: its head, its first or its last.
+
+    Siblings on the right join first, then those on the left, as in the Stanford parser.
+    """
+    if side not in ("head", "left", "right"):
+        raise InputError(f"binarisation is 'head', 'left' or 'right', not {side!r}")
+    tree = to_constituents(tree)
+    if tree.child_counts.max() <= 2:
+        return tree
+    nodes = thaw(tree)
+    for node in nodes:
+        children = node.children
+        if len(children) <= 2:
+            continue
+        if side == "head":
+            start = find_head(node.tag, [child.tag for child in children])
+        else:
+            start = 0 if side == "left" else len(children) - 1
+        tag = ADDED + node.tag.removeprefix(ADDED)
+        grown = children[start]
+        for sibling in children[start + 1 :]:
+            grown = Node(tag, [grown, sibling])
+        for sibling in reversed(children[:start]):
+            grown = Node(tag, [sibling, grown])
+        node.children = grown.children
+    return freeze(nodes[-1])
+
+
+def unbinarize(tree: Tree) -> Tree:
+    nodes = thaw(tree)
+
+    def added(node: Node) -> bool:
+        return node.tag.startswith(ADDED) and bool(node.children) and node is not nodes[-1]
+
+    for node in nodes:
+        if not added(node):
+            stack, node.children = node.children[::-1], []
+            while stack:
+                child = stack.pop()
+                if added(child):
+                    stack.extend(child.children[::-1])
+                else:
+                    node.children.append(child)
+    return freeze(nodes[-1])
+
+
+def collapse_unary(tree: Tree) -> Tree:
+    """A merged node has the top tag, the bottom word, and the highest target and features."""
+    tree = to_constituents(tree)
+    if 1 not in tree.child_counts:
+        return tree
+    nodes = thaw(tree)
+    for node in nodes:
+        if len(node.children) == 1:
+            child = node.children[0]
+            node.children, node.word, node.position = child.children, child.word, child.position
+            if node.target is None:
+                node.target = child.target
+    return freeze(nodes[-1])
+
+
+def is_strictly_binary(tree: Tree) -> bool:
+    leaves = (len(tree) + 1) // 2
+    if tree.relations is not None or len(tree) % 2 == 0:
+        return False
+    inner = set(tree.parents.tolist()[:-1])
+    # With no node wider than two, the count of inner nodes tells whether any has one child.
+    return (
+        len(inner) == leaves - 1
+        and tree.child_counts.max() <= 2
+        and not any(map(tree.node_words.__getitem__, inner))
+    )
+
+
+def strictly_binary(tree: Tree, side: Side = "head") -> Tree:
+    """Every node gets two children or none, and only leaves keep words."""
+    if is_strictly_binary(tree):
+        return tree
+    return collapse_unary(binarize(tree, side))
