@@ -1,0 +1,27 @@
+"""Up, then down, so that every node's state has seen the whole tree."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..engines.dispatch import propagate
+
+
+class Bidirectional(nn.Module):
+    """Runs ``up`` from the leaves, then ``down`` from the root with the upward states as its input."""
+
+    def __init__(self, up: Any, down: Any) -> None:
+        super().__init__()
+        self.up, self.down = up, down
+
+    def forward(self, graph: Any, ndata: Mapping[str, Tensor], *, engine: str = "auto") -> Tensor:
+        """``ndata`` is the upward cell's initial state. Returns both outputs side by side."""
+        above = propagate(graph, self.up, ndata, engine=engine)[self.up.output_field]
+        below = propagate(
+            graph, self.down, self.down.initial_state(above), direction="down", engine=engine
+        )
+        return torch.cat([above, below[self.down.output_field]], dim=1)

@@ -1,0 +1,1 @@
+"""Running a cell over the topological frontiers of a graph."""

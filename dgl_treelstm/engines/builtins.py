@@ -1,0 +1,53 @@
+"""DGL's built-in message and reduce functions, in plain torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .checks import UserFunction
+from .fields import Tensors
+
+_OPERATIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "add": torch.add,
+    "sub": torch.sub,
+    "mul": torch.mul,
+    "div": torch.div,
+    "dot": lambda a, b: (a * b).sum(-1, keepdim=True),
+}
+_REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "sum": lambda mailbox: mailbox.sum(1),
+    "mean": lambda mailbox: mailbox.mean(1),
+    "max": lambda mailbox: mailbox.max(1).values,
+    "min": lambda mailbox: mailbox.min(1).values,
+}
+
+
+def message_function(builtin: Any) -> UserFunction:
+    def message(edges: Any) -> Tensors:
+        sides = (edges.src, edges.dst, edges.data)  # In the order of DGL's TargetCode.
+        if hasattr(builtin, "in_field"):
+            return {builtin.out_field: sides[builtin.target][builtin.in_field]}
+        left, right = sides[builtin.lhs][builtin.lhs_field], sides[builtin.rhs][builtin.rhs_field]
+        while left.dim() < right.dim():
+            left = left.unsqueeze(1)
+        while right.dim() < left.dim():
+            right = right.unsqueeze(1)
+        return {builtin.out_field: _OPERATIONS[builtin.binary_op](left, right)}
+
+    return message
+
+
+def reduce_function(builtin: Any) -> UserFunction:
+    """Unlike a user's reduce function, it also runs at leaves, and gives zeros there."""
+
+    def reduce(nodes: Any) -> Tensors:
+        mailbox = nodes.mailbox[builtin.msg_field]
+        return {
+            builtin.out_field: _REDUCTIONS[builtin.name if mailbox.shape[1] else "sum"](mailbox)
+        }
+
+    return reduce

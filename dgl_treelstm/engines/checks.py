@@ -1,0 +1,129 @@
+"""A cell's functions, wrapped so that a mistake is reported with its field, tree and node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..errors import CellError
+from ..graphs.schedule import Schedule
+from .fields import Fields, Lookup, Tensors
+
+UserFunction = Callable[[Any], Tensors]
+
+
+def is_builtin(function: object) -> bool:
+    """True for ``fn.copy_u(…)``, ``fn.sum(…)`` and the like."""
+    return not callable(function) and hasattr(function, "out_field")
+
+
+def check_rows(kind: str, fields: Fields, count: int) -> None:
+    for key, field in fields.items():
+        rows = field.rows if isinstance(field, Lookup) else field
+        if not isinstance(rows, Tensor) or rows.shape[:1] != (count,):
+            found = (
+                f"has the shape {tuple(rows.shape)}"
+                if isinstance(rows, Tensor)
+                else f"is a {type(rows).__name__}"
+            )
+            raise CellError(
+                f"the {kind} field {key!r} {found}, but must be a tensor with a row for each of {count} {kind}s"
+            )
+
+
+def check_cell_fits(cell: Any, schedule: Schedule) -> None:
+    name = type(cell).__name__
+    for function in ("message_func", "reduce_func"):
+        if getattr(cell, function, None) is None:
+            raise CellError(f"{name} has no {function}")
+    most, least = getattr(cell, "max_children", None), getattr(cell, "min_children", 1)
+    degrees = schedule.degrees
+    wrong = (degrees > 0) & (degrees < least)
+    if most is not None:
+        wrong |= degrees > most
+    if wrong.any():
+        node = int(wrong.argmax())
+        limit, cure = (
+            (f"at least {least}", "collapse_unary")
+            if degrees[node] < least
+            else (f"at most {most}", "binarize")
+        )
+        raise CellError(
+            f"{schedule.describe(node)} has {degrees[node]} children, but {name} takes {limit}: see Tree.{cure}()"
+        )
+
+
+class CheckedCell:
+    """What the two general engines call. DGL's built-in functions pass through unwrapped."""
+
+    def __init__(self, cell: Any, schedule: Schedule, ndata: Tensors) -> None:
+        self._name = type(cell).__name__
+        self._schedule = schedule
+        self._schemes = {key: (tensor.shape[1:], tensor.dtype) for key, tensor in ndata.items()}
+        apply = getattr(cell, "apply_node_func", None)
+        self.message = self._checked("message_func", cell.message_func, stored=False)
+        self.reduce = self._checked("reduce_func", cell.reduce_func, stored=apply is None)
+        self.apply = None if apply is None else self._checked("apply_node_func", apply, stored=True)
+
+    def _checked(self, role: str, function: Any, stored: bool) -> Any:
+        if is_builtin(function):
+            return function
+
+        def call(view: Any) -> Tensors:
+            try:
+                result = function(view)
+            except KeyError as error:
+                raise self._error(
+                    role, view, f"needs the field {error}, which is missing"
+                ) from error
+            except torch.cuda.OutOfMemoryError:
+                raise
+            except (RuntimeError, IndexError) as error:
+                raise self._error(role, view, f"failed: {error}") from error
+            if not isinstance(result, Mapping):
+                raise self._error(
+                    role, view, f"must return a dict of tensors, not {type(result).__name__}"
+                )
+            return {
+                key: self._output(role, view, key, value, stored) for key, value in result.items()
+            }
+
+        return call
+
+    def _output(self, role: str, view: Any, key: str, value: Any, stored: bool) -> Tensor:
+        if not isinstance(value, Tensor):
+            raise self._error(role, view, f"returned a {type(value).__name__} as the field {key!r}")
+        shape, dtype = value.shape[1:], value.dtype
+        if stored:
+            shape, dtype = self._schemes.setdefault(key, (shape, dtype))
+        if value.shape != (len(view), *shape):
+            raise self._error(
+                role,
+                view,
+                f"returned the field {key!r} with the shape {tuple(value.shape)}, not {(len(view), *shape)}",
+            )
+        # Under autocast a cell's results are narrower than the field that stores them.
+        return value if value.dtype == dtype else value.to(dtype)
+
+    def _error(self, role: str, view: Any, what: str) -> CellError:
+        if role == "message_func":
+            nodes = self._schedule.destinations[view.edges()[2].tolist()]
+            seen = {"src": view.src, "data": view.data}
+        else:
+            nodes = view.nodes().tolist()
+            seen = {"data": view.data, "mailbox": view.mailbox or {}}
+        place = f" at {self._schedule.describe(int(min(nodes)))}" if len(nodes) else ""
+        shapes = "; ".join(
+            f"{part}: "
+            + ", ".join(
+                f"{key} {tuple(fields[key].shape)}" for key in fields if not key.startswith("_")
+            )
+            for part, fields in seen.items()
+            if len(fields)
+        )
+        return CellError(
+            f"{self._name}.{role}{place} {what} (it was given {shapes or 'no fields'})"
+        )

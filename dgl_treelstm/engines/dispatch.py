@@ -1,0 +1,102 @@
+"""``propagate``: one entry to all the engines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import CellError, InputError
+from ..graphs.batching import Batch, Direction, to_device
+from ..graphs.schedule import Schedule, running_total
+from ..settings import ENGINES
+from . import planned, prop_nodes
+from .checks import check_cell_fits, check_rows
+from .fields import Fields, Tensors, dense, table_of
+from .registry import find_kernel
+
+
+def propagate(
+    graph: Batch | Any,
+    cell: Any,
+    ndata: Mapping[str, Tensor] | None = None,
+    *,
+    edata: Mapping[str, Tensor] | None = None,
+    direction: Direction = "up",
+    engine: str = "auto",
+) -> dict[str, Tensor]:
+    """Run a cell over a graph in topological order, and return every node field.
+
+    Args:
+        graph: A :class:`Batch`, or any acyclic ``DGLGraph``. It is left as it was. Mailboxes follow
+            the edge field ``position``, or edge ids where there is none.
+        cell: Any object with DGL's ``message_func``, ``reduce_func`` and, optionally,
+            ``apply_node_func``. Without the last, leaves keep the values that they were given.
+        ndata, edata: Fields with a row for each node or edge, laid over the graph's own.
+        direction: ``up`` follows the edges, child to parent; ``down`` runs against them.
+        engine: ``prop_nodes``, ``planned``, ``fused``, or ``auto`` for the fastest that applies.
+            An engine asked for by name runs or raises.
+    """
+    if direction not in ("up", "down"):
+        raise InputError(f"the direction is 'up' or 'down', not {direction!r}")
+    if not isinstance(graph, Batch) and not hasattr(graph, "ndata"):
+        raise InputError(
+            f"propagate takes dt.batch(trees) or a DGLGraph, not a {type(graph).__name__}"
+        )
+    ndata, edata = dict(ndata or {}), dict(edata or {})
+    device = next((t.device for t in ndata.values() if isinstance(t, Tensor)), graph.device)
+    own = vars(graph).get("graph") if isinstance(graph, Batch) else graph
+    if own is not None:
+        ndata = {key: own.ndata[key].to(device) for key in own.ndata if key not in ndata} | ndata
+        edata = {key: own.edata[key].to(device) for key in own.edata if key not in edata} | edata
+    if isinstance(graph, Batch):
+        schedule = graph._schedule(direction)
+        edata.setdefault("position", to_device(graph._positions(), device))
+    else:
+        schedule = _schedule_of(graph, direction, edata.get("position"))
+    check_rows("edge", edata, len(schedule.sources))
+    if not isinstance(graph, Batch) or direction == "down":  # A batch's edges are in upward order.
+        ids = to_device(schedule.edge_ids, device)
+        edata = {key: tensor.index_select(0, ids) for key, tensor in edata.items()}
+    return ndata | sweep(schedule, cell, ndata, engine, edata)
+
+
+def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> Schedule:
+    if not graph.is_homogeneous:
+        raise InputError("the graph has several node or edge types: see dgl.to_homogeneous")
+    if not graph.num_nodes():
+        raise InputError("the graph has no nodes")
+    ends = [end.cpu().long().numpy() for end in graph.edges()]
+    sources, destinations = ends if direction == "up" else ends[::-1]
+    offsets = running_total(graph.batch_num_nodes().cpu().numpy())
+    trees = np.searchsorted(offsets, ends, side="right")
+    if offsets[-1] != graph.num_nodes() or (trees[0] != trees[1]).any():
+        offsets = running_total([graph.num_nodes()])
+    ordered = isinstance(positions, Tensor) and positions.shape == sources.shape
+    return Schedule(
+        sources, destinations, offsets, positions.detach().cpu().numpy() if ordered else None
+    )  # type: ignore[union-attr]
+
+
+def sweep(
+    schedule: Schedule, cell: Any, ndata: Fields, engine: str, edata: Tensors | None = None
+) -> Tensors:
+    """Run a cell over a schedule; ``edata`` is in its order. Returns at least the fields written."""
+    if engine not in ENGINES:
+        raise InputError(f"the engine is one of {', '.join(ENGINES)}, not {engine!r}")
+    check_rows("node", ndata, schedule.num_nodes)
+    check_cell_fits(cell, schedule)
+    if engine in ("auto", "fused"):
+        kernel = find_kernel(cell)
+        if not isinstance(kernel, str):
+            return kernel(schedule, cell, ndata)
+        if engine == "fused":
+            raise CellError(f"{kernel}: use the engine 'planned' or 'auto'")
+    device = next((table_of(field).device for field in ndata.values()), torch.device("cpu"))
+    run = prop_nodes.run if engine == "prop_nodes" else planned.run
+    return run(
+        schedule, cell, {key: dense(field) for key, field in ndata.items()}, edata or {}, device
+    )

@@ -1,0 +1,1 @@
+"""Trees as DGL graphs: batching and schedules."""
