@@ -1,0 +1,1 @@
+"""Argument handling. Heavy modules are imported inside the commands that need them."""

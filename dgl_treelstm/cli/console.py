@@ -1,0 +1,64 @@
+"""How a command meets its terminal: notes on stderr, errors without tracebacks, exit codes."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+from ..errors import CellError, InputError, SetupError, TrainingError
+from ..reporting import log
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(
+            ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(),
+            sys.stderr,
+        )
+
+
+def _fail(message: object, code: int) -> SystemExit:
+    print(message, file=sys.stderr)
+    return SystemExit(code)
+
+
+@contextmanager
+def console() -> Iterator[None]:
+    """Exit 2 for bad input or set-up, 1 for a run that failed, 128 + N after signal N."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    handler, before = _Notes(), (log.level, log.propagate)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    log.propagate = False
+    try:
+        yield
+        sys.stdout.flush()
+    except (InputError, CellError, SetupError) as error:
+        raise _fail(error, 2) from None
+    except TrainingError as error:
+        raise _fail(error, 1) from None
+    except KeyboardInterrupt as error:
+        raise _fail(
+            str(error) or "interrupted", getattr(error, "exit_code", 128 + signal.SIGINT)
+        ) from None
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # Python flushes again at exit.
+        raise SystemExit(0) from None
+    except OSError as error:
+        raise _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2) from None
+    except MemoryError:
+        raise _fail("out of memory: try a smaller --batch-size, or --batch-nodes", 1) from None
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(before[0])
+        log.propagate = before[1]

@@ -1,0 +1,113 @@
+"""``doctor``: what is installed, what works, and how to mend the rest."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.metadata
+import platform
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+
+from .. import _dgl_guard
+from ..errors import SetupError
+from ..parsing.parser import Parser, installed_model, missing_model
+from ..storage import cache_folder
+
+
+def _package(name: str) -> str:
+    importlib.import_module(name)
+    return importlib.metadata.version(name)
+
+
+def _dgl() -> str:
+    from ..graphs.backend import load_dgl
+
+    version: str = load_dgl().__version__
+    return version + (
+        ", without GraphBolt: import dgl_treelstm before dgl" if _dgl_guard.failure else ""
+    )
+
+
+def _engine(engine: str, device: str) -> str:
+    import torch
+
+    from ..cells import ChildSumTreeLSTMCell
+    from ..engines.dispatch import propagate
+    from ..graphs.batching import Batch
+    from ..trees.generators import random_trees
+
+    batch, cell = Batch(random_trees(3)), ChildSumTreeLSTMCell(input_width=4, hidden_width=4)
+    x = torch.randn(batch.num_nodes, 4)
+    expected = propagate(batch, cell, cell.initial_state(x), engine="planned")["h"]
+    found = propagate(
+        batch.to(device), cell.to(device), cell.initial_state(x.to(device)), engine=engine
+    )["h"]
+    found.sum().backward()
+    if not torch.allclose(found.cpu(), expected, atol=1e-3):
+        raise SetupError("its result differs from the planned engine's on the CPU")
+    return "works"
+
+
+def _gpu() -> str:
+    import torch
+
+    if not torch.cuda.is_available():
+        raise SetupError(
+            "torch sees none" if torch.version.cuda else "this torch is built for the CPU only"
+        )
+    return ", ".join(
+        torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())
+    )
+
+
+def _parser(language: str) -> str:
+    parser = Parser(language=language)
+    if installed_model(language) is None:
+        raise missing_model(parser.model)
+    parser._parse([["a"]])
+    return parser.signature
+
+
+def _check(name: str, probe: Callable[[], str], cure: str = "", needed: bool = True) -> bool:
+    try:
+        print(f"ok       {name}: {probe()}", flush=True)
+    except Exception as error:  # Whatever breaks is what this command reports.
+        print(
+            f"{'BROKEN ' if needed else 'absent '}  {name}: {error}{cure and '. ' + cure}",
+            flush=True,
+        )
+        return False
+    return True
+
+
+def doctor(_: Namespace) -> None:
+    """Say what is installed, which engines and devices work, and how to mend the rest."""
+    engines = ("prop_nodes", "planned", "fused")
+    print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
+    sound = [_check("torch", partial(_package, "torch"), "pip install torch"), _check("DGL", _dgl)]
+    _check(
+        "Numba",
+        partial(_package, "numba"),
+        "Without it the fused engine is slower: pip install numba",
+        needed=False,
+    )
+    sound += [_check(f"{engine} on cpu", partial(_engine, engine, "cpu")) for engine in engines]
+    if _check("GPU", _gpu, "A GPU needs a CUDA build of torch; see docs/speed.md", needed=False):
+        for engine in engines:
+            _check(f"{engine} on cuda", partial(_engine, engine, "cuda"), needed=False)
+    for language in ("en", "zh"):
+        _check(f"parser for {language}", partial(_parser, language), needed=False)
+    _check(
+        "hf: vectors", partial(_package, "transformers"), "pip install transformers", needed=False
+    )
+    _check("Jieba", partial(importlib.metadata.version, "jieba"), "pip install jieba", needed=False)
+    sound.append(
+        _check(
+            "cache",
+            lambda: str(cache_folder("")),
+            "Set DGL_TREELSTM_CACHE to a folder that you can write",
+        )
+    )
+    if not all(sound):
+        raise SystemExit(1)

@@ -1,0 +1,87 @@
+"""Flags made from the settings."""
+
+from __future__ import annotations
+
+import argparse
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..settings import SPECS, make_settings
+from ..storage import read_json
+
+FILE_FLAGS = ("format", "encoding", "text_column", "tree_column", "skip_invalid")
+
+
+def add_settings(
+    parser: argparse.ArgumentParser, names: Iterable[str], grouped: bool = False
+) -> None:
+    """A flag that is not given leaves no attribute, so that a recipe or a saved model decides."""
+    groups: dict[str, Any] = {}
+    for name in names:
+        spec = SPECS[name]
+        group = spec.metadata["group"]
+        if group not in groups:
+            groups[group] = parser.add_argument_group(group) if grouped else parser
+        options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        if not isinstance(spec.default, bool):
+            choices = spec.metadata["choices"] or None
+            options = {
+                "type": type(spec.default),
+                "choices": choices,
+                "metavar": None
+                if choices
+                else {int: "N", float: "X", str: "NAME"}[type(spec.default)],
+            }
+        groups[group].add_argument(
+            "--" + name.replace("_", "-"),
+            default=argparse.SUPPRESS,
+            help=spec.metadata["help"],
+            **options,
+        )
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the folder for the model and its results",
+    )
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="settings in TOML or JSON; flags win over it"
+    )
+    parser.add_argument("--resume", action="store_true", help="go on from the checkpoint in --out")
+    parser.add_argument("--overwrite", action="store_true", help="replace a run in --out")
+    add_settings(parser, SPECS, grouped=True)
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    config = getattr(arguments, "config", None)
+    return (_read_config(config) if config else {}) | {
+        name: value for name, value in vars(arguments).items() if name in SPECS
+    }
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = (
+            read_json(path)
+            if path.suffix == ".json"
+            else tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        )
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"not TOML: {error}", path) from None
+    if not isinstance(values, dict):
+        raise InputError("expected names with their values", path)
+    if "format_version" in values:  # A saved model's config.json.
+        values = values.get("settings", {})
+    values = {name.replace("-", "_"): value for name, value in values.items()}
+    try:
+        make_settings(values)
+    except InputError as error:
+        raise InputError(error.cause, path) from None
+    return values

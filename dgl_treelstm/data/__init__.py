@@ -1,0 +1,1 @@
+"""From files to prepared corpora: tables, datasets, vocabularies, vectors and caches."""

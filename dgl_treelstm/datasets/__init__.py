@@ -1,0 +1,12 @@
+"""The papers' datasets, from the files as distributed.
+
+Each but ``questions`` returns a dict of splits that ``fit``, ``evaluate`` and ``predict`` accept. ``data_dir``
+has a subfolder for each dataset; without it, the files are downloaded into the cache.
+"""
+
+from .bundled import questions
+from .classification import mr, sst, subj, trec
+from .pairs import sick, snli
+from .translation import tatoeba, un
+
+__all__ = ["mr", "questions", "sick", "snli", "sst", "subj", "tatoeba", "trec", "un"]

@@ -1,0 +1,55 @@
+"""The classifier and the sentence-pair head (Xu et al., section 4)."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from ..graphs.batching import Batch
+from .readout import Encoder
+
+
+def _head(width: int, hidden_width: int, classes: int, dropout: float) -> nn.Sequential:
+    hidden = (
+        [nn.Linear(width, hidden_width), nn.ReLU(), nn.Dropout(dropout)] if hidden_width else []
+    )
+    return nn.Sequential(nn.Dropout(dropout), *hidden, nn.Linear(hidden_width or width, classes))
+
+
+class Classifier(nn.Module):
+    """Equations 21 and 22, before the softmax::
+
+        logits = W_c ReLU(W_s h + b_s) + b_c
+
+    With ``hidden_width=0`` the head is linear. ``head`` also applies to ``encoder.node_states``.
+    """
+
+    def __init__(
+        self, encoder: Encoder, *, classes: int, hidden_width: int = 100, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, _head(encoder.width, hidden_width, classes, dropout)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """``(trees, classes)``"""
+        logits: Tensor = self.head(self.encoder(batch))
+        return logits
+
+
+class Matcher(nn.Module):
+    """Equations 23 to 25, before the softmax::
+
+    logits = W_l ReLU(W_m [a; b; a ⊙ b; |a - b|] + b_m) + b_l
+    """
+
+    def __init__(
+        self, encoder: Encoder, *, classes: int, hidden_width: int = 100, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, _head(4 * encoder.width, hidden_width, classes, dropout)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The batch holds each pair's two trees one after the other. Returns ``(pairs, classes)``."""
+        a, b = self.encoder(batch).unflatten(0, (-1, 2)).unbind(1)
+        logits: Tensor = self.head(torch.cat([a, b, a * b, (a - b).abs()], dim=1))
+        return logits

@@ -1,0 +1,60 @@
+"""From node states to one vector a tree."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..graphs.batching import Batch
+
+
+def _per_tree(values: Tensor, batch: Batch, reduction: str) -> Tensor:
+    index = batch.tree_ids.unsqueeze(1).expand_as(values)
+    return values.new_zeros(len(batch), values.shape[1]).scatter_reduce(
+        0, index, values, reduction, include_self=False
+    )
+
+
+class Readout(nn.Module):
+    """The ``root``'s state, or the ``mean``, ``max`` or ``attention``-weighted mean of all nodes'."""
+
+    def __init__(self, kind: str = "root", *, width: int = 0) -> None:
+        super().__init__()
+        if kind not in ("root", "mean", "max", "attention") or (kind == "attention" and width < 1):
+            raise InputError(
+                f"a read-out is root, mean, max, or attention with a width, not {kind!r}"
+            )
+        self.kind = kind
+        if kind == "attention":
+            self.score = nn.Sequential(
+                nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1, bias=False)
+            )
+
+    def forward(self, batch: Batch, states: Tensor) -> Tensor:
+        """``(nodes, width)`` to ``(trees, width)``"""
+        if self.kind == "root":
+            return states.index_select(0, batch.roots)
+        if self.kind != "attention":
+            return _per_tree(states, batch, "amax" if self.kind == "max" else "mean")
+        scores = self.score(states).to(states.dtype)
+        weights = torch.exp(scores - _per_tree(scores.detach(), batch, "amax")[batch.tree_ids])
+        return _per_tree(weights * states, batch, "sum") / _per_tree(weights, batch, "sum")
+
+
+class Encoder(nn.Module):
+    """Node states, then a read-out. ``engine`` may be changed at any time."""
+
+    def __init__(self, width: int, readout: str, engine: str) -> None:
+        super().__init__()
+        self.width, self.engine = width, engine
+        self.readout = Readout(readout, width=width)
+
+    def node_states(self, batch: Batch) -> Tensor:
+        """``(nodes, width)``, in the order of the batch's rows."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> Tensor:
+        """``(trees, width)``"""
+        vectors: Tensor = self.readout(batch, self.node_states(batch))
+        return vectors

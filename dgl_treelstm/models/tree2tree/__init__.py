@@ -1,0 +1,1 @@
+"""Encode a tree, grow a tree: Tree2Tree, its improved form and its baselines."""

@@ -1,0 +1,113 @@
+"""The source side."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...cells import LeafLSTMCell
+from ...engines.fields import Lookup, dense
+from ...graphs.batching import Batch
+from ..cell_encoder import run_cell
+from ..sweeps import run_lstm
+from ..words import WordInput, dropped
+
+
+class Encoded(NamedTuple):
+    #: The root's state, ``(trees, width)``.
+    h: Tensor
+    c: Tensor
+    #: Every node's state, ``(nodes, width)``, and which of them attention may read.
+    nodes: Tensor
+    visible: Tensor
+    batch: Batch
+
+
+def padded_rows(batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    """Each tree's rows in a ``(trees, most nodes)`` grid; which cells are real; each row's cell."""
+    sizes = np.diff(batch._offsets)
+    columns = np.arange(sizes.max())
+    real = columns < sizes[:, None]
+    grid = np.where(real, batch._offsets[:-1, None] + columns, 0)
+    return batch._tensor(grid), batch._tensor(real), batch._tensor(np.flatnonzero(real))
+
+
+class SourceEncoder(nn.Module):
+    """Nodes with a word read it; the others read their tag.
+
+    Args:
+        cell: Runs up the tree. With None, the words' bidirectional LSTM is the whole encoder.
+        context: Words first pass through a bidirectional LSTM.
+    """
+
+    def __init__(
+        self,
+        cell: Any,
+        *,
+        words: WordInput | None,
+        tags: int,
+        width: int,
+        context: bool,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.cell, self.words, self.dropout = cell, words, dropout
+        self.tags = None if cell is None else nn.Embedding(tags, width)
+        self.lstms = nn.ModuleList()
+        if words is not None and (context or cell is None):
+            self.lstms.extend(
+                LeafLSTMCell(input_width=words.width, hidden_width=half)
+                for half in (width // 2, width - width // 2)
+            )
+        elif words is not None:
+            self.resize = nn.Linear(words.width, width)
+
+    def _read_words(self, batch: Batch, words: Lookup, engine: str) -> tuple[Tensor, Tensor]:
+        """Both LSTMs' states at each leaf, and after each whole sentence."""
+        leaves = batch._leaf_rows
+        backwards = leaves[
+            np.lexsort((-leaves, np.searchsorted(batch._offsets, leaves, side="right")))
+        ]
+        at_nodes, at_ends = [], []
+        for lstm, order in zip(self.lstms, (leaves, backwards), strict=True):
+            chain = batch._chain(order)
+            h = run_lstm(lstm, chain, words, engine)["h"]  # type: ignore[arg-type]
+            at_nodes.append(h.index_select(0, chain.rows))
+            at_ends.append(h.index_select(0, chain.ends))
+        return torch.cat(at_nodes, dim=1), torch.cat(at_ends, dim=1)
+
+    def forward(self, batch: Batch, engine: str) -> Encoded:
+        worded = batch.data["word_rows"] > 0
+        x = None
+        if self.words is not None:
+            words = self.words.lookup(batch)
+            if self.lstms:
+                x, sentence = self._read_words(batch, words, engine)
+                x = dropped(x, self.dropout, self.training)
+            else:
+                x = dense(Lookup(self.resize(words.table).to(words.table.dtype), words.rows))
+        if self.tags is None:
+            assert x is not None
+            return Encoded(sentence, sentence, x, worded, batch)
+        tags = self.tags(batch.data["tag_ids"])
+        more = {"tag": tags} if hasattr(self.cell, "tag_width") else {}
+        states = run_cell(
+            self.cell,
+            batch,
+            tags if x is None else torch.where(worded.unsqueeze(1), x, tags),
+            engine,
+            **more,
+        )
+        h = states[self.cell.output_field].to(tags.dtype)
+        c = states.get("c", h).to(tags.dtype)
+        nodes = h if x is None else h + x * worded.unsqueeze(1)
+        return Encoded(
+            h.index_select(0, batch.roots),
+            c.index_select(0, batch.roots),
+            nodes,
+            torch.ones_like(worded),
+            batch,
+        )

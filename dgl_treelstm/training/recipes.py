@@ -1,0 +1,142 @@
+"""The default settings of each task, recipe and model. They were chosen on development data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import InputError
+from ..settings import GENERATION, SPECS, TASKS, Settings, make_settings
+
+Values = dict[str, Any]
+
+_LEARNING_RATES = {"adadelta": 1.0, "adagrad": 0.05}
+
+_TUNED: Values = {
+    "learning_rate": 3e-3,
+    "schedule": "linear",
+    "dropout": 0.3,
+    "input_dropout": 0.3,
+    "word_dropout": 0.05,
+    "averaging": 1.0,
+    "epochs": 20,
+}
+_PAIRS: Values = _TUNED | {"dropout": 0.1, "input_dropout": 0.1, "word_dropout": 0.0}
+_PAPER: Values = {
+    "optimizer": "adadelta",
+    "learning_rate": 1.0,
+    "candidate": "sigmoid",
+    "unit_scale": False,
+    "epochs": 20,
+}
+_CONTEXTUAL: Values = {"vectors": "hf:FacebookAI/roberta-base", "learning_rate": 2e-3, "epochs": 8}
+
+_GROWING: Values = {
+    "model": "tree2tree-plus",
+    "hidden_width": 256,
+    "batch_size": 64,
+    "schedule": "linear",
+    "clip": 5.0,
+    "learning_rate": 2e-3,
+}
+_RECONSTRUCT: Values = _GROWING | {"epochs": 100, "relabel": 1.0}
+_TRANSLATE: Values = _GROWING | {
+    "epochs": 12,
+    "train_vectors": True,
+    "dropout": 0.25,
+    "input_dropout": 0.2,
+    "word_dropout": 0.02,
+    "label_smoothing": 0.1,
+    "length_penalty": 1.0,
+    "dev_share": 0.05,
+}
+
+_PLUS: Values = {"memory_maps": True, "label_feeding": True, "left_context": True}
+_PRINTED: Values = {"paper_init": True, "relabel": 0.0}
+_SENTENCE_MODELS: dict[str, Values] = {
+    "tag-hyper": {},
+    "lstm": {},
+    "linear": {"dropout": 0.0, "input_dropout": 0.0, "word_dropout": 0.0},
+}
+_MODELS: dict[str, dict[str, Values]] = {
+    "classify": _SENTENCE_MODELS,
+    "match": _SENTENCE_MODELS,
+    "regress": _SENTENCE_MODELS,
+    "reconstruct": {"tree2tree-plus": _PLUS, "tree2tree": _PRINTED, "rae": {}},
+    "translate": {
+        "tree2tree-plus": _PLUS | {"attention": True, "source_context": True},
+        "tree2tree": _PRINTED,
+        "rae": {},
+        "lstm": {"left_context": True},
+        "lstm-attention": {"left_context": True, "attention": True},
+    },
+}
+_TAG_HYPER_ONLY = ("hyper_input", "leaf_lstm", "candidate", "unit_scale")
+_SENTENCE_ONLY = (*_TAG_HYPER_ONLY, "inputs", "bidirectional", "readout", "node_loss", "head_width")
+
+
+def _recipe(task: str, recipe: str) -> Values:
+    if task in ("reconstruct", "translate"):
+        if recipe == "contextual":
+            raise InputError(f"the contextual recipe does not apply to {task}")
+        return (_RECONSTRUCT if task == "reconstruct" else _TRANSLATE) | (
+            {"model": "tree2tree"} if recipe == "paper" else {}
+        )
+    if recipe == "paper":
+        return _PAPER
+    return (_TUNED if task == "classify" else _PAIRS) | (
+        _CONTEXTUAL if recipe == "contextual" else {}
+    )
+
+
+def resolve_settings(task: str, given: Mapping[str, Any]) -> Settings:
+    """The recipe's values, then the model's, then those given."""
+    if task not in TASKS:
+        raise InputError(f"the task is one of {', '.join(TASKS)}, not {task!r}")
+    checked = make_settings(given)
+    recipe = given.get(
+        "recipe",
+        "contextual"
+        if checked.vectors.startswith("hf:") and task in ("classify", "match", "regress")
+        else "tuned",
+    )
+    values = _recipe(task, recipe) | {"recipe": recipe}
+    model = given.get("model", values.get("model", checked.model))
+    if model not in _MODELS[task]:
+        raise InputError(
+            f"the model for {task} is one of {', '.join(_MODELS[task])}, not {model!r}"
+        )
+    values |= _MODELS[task][model]
+    if "optimizer" in given and given["optimizer"] != values.get("optimizer", "adam"):
+        values["learning_rate"] = _LEARNING_RATES.get(checked.optimizer, 1e-3)
+    settings = make_settings(values | dict(given))
+    _refuse_conflicts(
+        task, settings, [name for name in given if given[name] != SPECS[name].default]
+    )
+    return settings
+
+
+def _refuse_conflicts(task: str, settings: Settings, changed: list[str]) -> None:
+    """A setting that would have no effect is an error, not a surprise."""
+    grows = task in ("reconstruct", "translate")
+    idle: dict[str, str] = dict.fromkeys(
+        _SENTENCE_ONLY if grows else settings.group(GENERATION), f"the task {task}"
+    )
+    if not grows and (settings.cell or settings.model != "tag-hyper"):
+        idle |= dict.fromkeys(_TAG_HYPER_ONLY, "any model but tag-hyper")
+    if not grows and not settings.cell:
+        idle |= dict.fromkeys(("inputs", "bidirectional"), "a model without --cell")
+    if settings.model in ("lstm", "lstm-attention", "linear"):
+        idle |= dict.fromkeys(("cell", "node_loss"), f"the model {settings.model}")
+    if settings.model in ("rae", "lstm", "lstm-attention"):
+        idle |= dict.fromkeys(("memory_maps", "label_feeding"), f"the model {settings.model}")
+    idle |= {
+        "reconstruct": {"attention": "reconstruction, which goes through the root vector alone"},
+        "translate": {"relabel": "translation"},
+        "classify": {},
+    }.get(task, {"node_loss": f"the task {task}"})
+    for name in changed:
+        if name in idle:
+            raise InputError(f"{name} does not apply to {idle[name]}")
+    if settings.model.startswith("lstm") and grows and not settings.left_context:
+        raise InputError("a sequence model needs left_context")

@@ -1,0 +1,15 @@
+"""MR: positive and negative film reviews, by stratified ten-fold cross-validation."""
+
+from dgl_treelstm import datasets
+from dgl_treelstm.cli.pipeline import pipeline
+
+if __name__ == "__main__":
+    with pipeline(__doc__, folds={"type": int, "default": 10, "help": "how many folds"}) as job:
+        job.run(
+            "classify",
+            datasets.mr(job.data_dir),
+            published={"accuracy": "paper: 83.7"},
+            tuned={"epochs": 8},
+            paper={"epochs": 8},
+            contextual={"epochs": 4},
+        )

@@ -1,0 +1,22 @@
+"""The Stanford Sentiment Treebank. Its labels are targets; tags for all splits come from spaCy."""
+
+from dgl_treelstm import datasets
+from dgl_treelstm.cli.pipeline import Flags, pipeline
+
+PUBLISHED = {2: "paper: 91.2", 5: "Tai et al. 2015, binary TreeLSTM: 51.0"}
+FLAGS: Flags = {
+    "classes": {"type": int, "choices": (2, 5), "default": 2},
+    "sentences_only": {"action": "store_true", "help": "train without the phrases' labels"},
+}
+
+if __name__ == "__main__":
+    with pipeline(__doc__, **FLAGS) as job:
+        phrases = not job.sentences_only and getattr(job, "model", "tag-hyper") == "tag-hyper"
+        job.run(
+            "classify",
+            datasets.sst(job.data_dir, classes=job.classes),
+            published={"accuracy": PUBLISHED[job.classes]},
+            settings={"node_loss": float(phrases)},
+            tuned={"epochs": 12},
+            paper={"epochs": 12},
+        )
