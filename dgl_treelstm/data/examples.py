@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -109,7 +109,15 @@ def from_row(
     inputs: list[Any] = []
     for tree, text in columns.sides:
         if tree is not None and row.get(tree):
-            inputs.append(as_tree(row[tree], settings))
+            # SNLI writes a one-word sentence without brackets, so its column's name must tell.
+            inputs.append(
+                as_tree(
+                    row[tree],
+                    replace(settings, format="unlabelled")
+                    if tree.endswith("_binary_parse")
+                    else settings,
+                )
+            )
         elif text is None:
             raise InputError("the tree is empty")
         else:

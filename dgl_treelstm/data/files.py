@@ -116,8 +116,8 @@ class DataFile:
                 or self._suffix in (".ptb", ".mrg", ".tree")
             ):
                 return detect_dialect("\n".join(self._filled))
-            if self._suffix in (".json", ".jsonl") or re.match(r'\{\s*("|$)|\[\s*(\{|$)', first):
-                return "json"
+        if self._suffix in (".json", ".jsonl") or re.match(r'\{\s*("|$)|\[\s*(\{|$)', first):
+            return "json"
         if self._suffix in (".conllu", ".conll") or looks_like_conllu(self._filled):
             return "conllu"
         if self._table_header():
@@ -190,7 +190,8 @@ class DataFile:
         for line, value in read_json(lines, self.name):
             try:
                 if is_tree_object(value) and not count_known(
-                    [column_key(key) for key in value if key != "label"], self._settings
+                    [column_key(key) for key in value if key not in ("label", "target")],
+                    self._settings,
                 ):
                     ignored: set[str] = set()
                     yield line, from_object(value, ignored)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import cast
 
@@ -83,7 +83,11 @@ class Preparer:
                 *(self._column(n, column) for n, column in enumerate(columns)), strict=True
             )
             for item in chunk:
-                yield replace(item, inputs=next(prepared)) if isinstance(item, Example) else item
+                yield (
+                    Example(next(prepared), item.label, item.file, item.line)
+                    if isinstance(item, Example)
+                    else item
+                )
 
     def _column(self, number: int, column: tuple[Tree | Sentence, ...]) -> list[Tree]:
         side = self.sides[min(number, len(self.sides) - 1)]

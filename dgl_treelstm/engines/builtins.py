@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .checks import UserFunction
+from .checks import UserFunction, is_builtin
 from .fields import Tensors
 
 _OPERATIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -26,7 +27,7 @@ _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def message_function(builtin: Any) -> UserFunction:
+def _message(builtin: Any) -> UserFunction:
     def message(edges: Any) -> Tensors:
         sides = (edges.src, edges.dst, edges.data)  # In the order of DGL's TargetCode.
         if hasattr(builtin, "in_field"):
@@ -41,7 +42,7 @@ def message_function(builtin: Any) -> UserFunction:
     return message
 
 
-def reduce_function(builtin: Any) -> UserFunction:
+def _reduce(builtin: Any) -> UserFunction:
     """Unlike a user's reduce function, it also runs at leaves, and gives zeros there."""
 
     def reduce(nodes: Any) -> Tensors:
@@ -51,3 +52,16 @@ def reduce_function(builtin: Any) -> UserFunction:
         }
 
     return reduce
+
+
+def in_torch(cell: Any) -> Any:
+    """The cell, with any of DGL's built-in functions written out in torch."""
+    message, reduce = cell.message_func, cell.reduce_func
+    if not is_builtin(message) and not is_builtin(reduce):
+        return cell
+    return type(type(cell).__name__, (SimpleNamespace,), {})(
+        message_func=_message(message) if is_builtin(message) else message,
+        reduce_func=_reduce(reduce) if is_builtin(reduce) else reduce,
+        apply_node_func=getattr(cell, "apply_node_func", None),
+        _reduces_leaves=is_builtin(reduce),
+    )

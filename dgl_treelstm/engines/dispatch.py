@@ -69,7 +69,8 @@ def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> 
         raise InputError("the graph has several node or edge types: see dgl.to_homogeneous")
     if not graph.num_nodes():
         raise InputError("the graph has no nodes")
-    ends = [end.cpu().long().numpy() for end in graph.edges()]
+    *stored, ids = (column.cpu().long().numpy() for column in graph.edges("all", order=None))
+    ends = [end[np.argsort(ids)] for end in stored]
     sources, destinations = ends if direction == "up" else ends[::-1]
     offsets = running_total(graph.batch_num_nodes().cpu().numpy())
     trees = np.searchsorted(offsets, ends, side="right")

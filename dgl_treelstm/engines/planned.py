@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..graphs.schedule import Schedule
-from . import builtins
-from .checks import CheckedCell, is_builtin
+from .builtins import in_torch
+from .checks import CheckedCell
 from .fields import Tensors
 from .routes import Routes
 from .views import Edges, LazyFields, Nodes
@@ -23,31 +22,19 @@ def run(
     schedule: Schedule, cell: Any, ndata: Tensors, edata: Tensors, device: torch.device
 ) -> Tensors:
     routes = schedule.plan(Routes, device)
-    reduces_leaves = is_builtin(cell.reduce_func)
-    checked = CheckedCell(in_torch(cell), schedule, ndata)
+    cell = in_torch(cell)
+    checked = CheckedCell(cell, schedule, ndata)
     state = _State(routes, ndata, edata)
     for number in range(len(routes.levels)):
         nodes, data = routes.levels[number].nodes, state.nodes(number)
         results: Tensors = {}
-        if number or reduces_leaves:
+        if number or getattr(cell, "_reduces_leaves", False):
             messages = checked.message(state.edges(number, data))
             results = _reduce(checked.reduce, nodes, data, messages, routes.levels[number].buckets)
         if checked.apply is not None:
             results = checked.apply(Nodes(nodes, ChainMap(results, data)))  # type: ignore[arg-type]
         state.write(number, results)
     return state.finish()
-
-
-def in_torch(cell: Any) -> Any:
-    """The cell, with any of DGL's built-in functions written out in torch."""
-    message, reduce = cell.message_func, cell.reduce_func
-    if not is_builtin(message) and not is_builtin(reduce):
-        return cell
-    return type(type(cell).__name__, (SimpleNamespace,), {})(
-        message_func=builtins.message_function(message) if is_builtin(message) else message,
-        reduce_func=builtins.reduce_function(reduce) if is_builtin(reduce) else reduce,
-        apply_node_func=getattr(cell, "apply_node_func", None),
-    )
 
 
 def _cat(parts: Sequence[Tensor]) -> Tensor:

@@ -59,9 +59,9 @@ class Edges:
         self,
         size: int,
         ends: Callable[[], tuple[Tensor, Tensor, Tensor]],
-        src: LazyFields,
-        dst: LazyFields,
-        data: LazyFields,
+        src: Mapping[str, Tensor],
+        dst: Mapping[str, Tensor],
+        data: Mapping[str, Tensor],
     ) -> None:
         self._size, self.edges = size, ends
         self.src, self.dst, self.data = src, dst, data

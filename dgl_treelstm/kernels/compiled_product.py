@@ -6,20 +6,46 @@ Here they are packed once for the whole sweep, into panels two registers wide.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import njit, prange, types
 
 from .simd import MANY_REGISTERS, broadcast, filled, load, store, transpose, vector_width
 
-#: Without reference counting (``_nrt``), passing an array costs nothing and needs no atomic operation.
-inner = njit(cache=True, error_model="numpy", _nrt=False)
-inlined = njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)
+
+def _helper(**options: bool) -> Callable[[Any], Any]:
+    """A function that only compiled code calls.
+
+    Without reference counting (``_nrt``), passing an array costs nothing. Numba would compile it
+    anew for every constant argument; taking constants as plain values makes that once.
+    """
+
+    def decorate(function: Any) -> Any:
+        compiled = njit(
+            error_model="numpy",
+            _nrt=False,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
+            **options,
+        )(function)
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda given, named: resolve(
+            tuple(map(types.unliteral, given)), named
+        )
+        return compiled
+
+    return decorate
+
+
+inner, inlined = _helper(), _helper(forceinline=True)
 
 _TALLEST = 8 if MANY_REGISTERS else 4
 #: So many rows of a panel stay in the first-level cache.
 _DEPTH = 320
+#: So many rows of a transposed left matrix stay in the second-level cache.
+_BAND = 128
 
 
 @inlined
@@ -142,27 +168,41 @@ def multiply(
     stride: int,
 ) -> None:
     """Write ``A B`` to ``c``. ``A[m, k]`` is ``a[a_at + m * down + k * across]``."""
-    width = 2 * vector_width(a)
-    for k in range(0, depth, _DEPTH):
-        part, add = min(_DEPTH, depth - k), k > 0
-        for panel in range(panels_for(packed, columns)):
-            b_at, left, m = (panel * depth + k) * width, columns - panel * width, 0
-            while m < rows:
-                at, to = a_at + m * down + k * across, c_at + m * stride + panel * width
-                if rows - m >= _TALLEST:
-                    _tile(
-                        _TALLEST, a, at, down, across, packed, b_at, part, c, to, stride, left, add
-                    )
-                    m += _TALLEST
-                elif rows - m >= 4:
-                    _tile(4, a, at, down, across, packed, b_at, part, c, to, stride, left, add)
-                    m += 4
-                elif rows - m >= 2:
-                    _tile(2, a, at, down, across, packed, b_at, part, c, to, stride, left, add)
-                    m += 2
-                else:
-                    _tile(1, a, at, down, across, packed, b_at, part, c, to, stride, left, add)
-                    m += 1
+    width, band = 2 * vector_width(a), _BAND if across > 1 else max(rows, 1)
+    for top in range(0, rows, band):
+        for k in range(0, depth, _DEPTH):
+            part, add = min(_DEPTH, depth - k), k > 0
+            for panel in range(panels_for(packed, columns)):
+                b_at, left = (panel * depth + k) * width, columns - panel * width
+                m, bottom = top, min(top + band, rows)
+                while m < bottom:
+                    at, to = a_at + m * down + k * across, c_at + m * stride + panel * width
+                    if bottom - m >= _TALLEST:
+                        _tile(
+                            _TALLEST,
+                            a,
+                            at,
+                            down,
+                            across,
+                            packed,
+                            b_at,
+                            part,
+                            c,
+                            to,
+                            stride,
+                            left,
+                            add,
+                        )
+                        m += _TALLEST
+                    elif bottom - m >= 4:
+                        _tile(4, a, at, down, across, packed, b_at, part, c, to, stride, left, add)
+                        m += 4
+                    elif bottom - m >= 2:
+                        _tile(2, a, at, down, across, packed, b_at, part, c, to, stride, left, add)
+                        m += 2
+                    else:
+                        _tile(1, a, at, down, across, packed, b_at, part, c, to, stride, left, add)
+                        m += 1
 
 
 @njit(cache=True)

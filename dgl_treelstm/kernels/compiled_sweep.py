@@ -39,14 +39,14 @@ def _clear(target: Any, to: int, width: int) -> None:
         store(target, to + n, width - n, filled(target, 0))
 
 
-@inner
+@njit(cache=True)
 def add_rows(target: Any, rows: Any, source: Any, picked: Any, width: int) -> None:
     """``target[rows[n]] += source[n]`` for each ``n`` in ``picked``."""
     for n in picked:
         _copy(target, rows[n] * width, source, n * width, width, True)
 
 
-@inner
+@njit(cache=True)
 def add_gate_rows(
     d_table: Any,
     rows: Any,

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from . import backends, on_device
 
@@ -31,7 +32,7 @@ class _Linear(torch.autograd.Function):
         )
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``functional.linear``. Where the compiled product does not apply, it is exactly that."""
     fits = (
         x.dim() == 2
@@ -43,6 +44,15 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         return functional.linear(x, weight, bias)
     result: Tensor = _Linear.apply(x, weight, bias)
     return result
+
+
+class CompiledProducts(TorchFunctionMode):
+    """Inside this context, every linear layer uses the compiled product."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
+    ) -> Any:
+        return (linear if function is functional.linear else function)(*arguments, **keywords or {})
 
 
 class CompiledLinear(nn.Linear):

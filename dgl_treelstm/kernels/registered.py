@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,9 +19,12 @@ from ..engines.fields import Fields, Lookup, Tensors, dense
 from ..engines.registry import register
 from ..errors import CellError
 from ..graphs.schedule import Schedule
+from . import backends, on_device
 from .linear import linear
 from .problem import Form, Problem
 from .sweep import run
+
+_SMALL_TABLE = 128
 
 
 def _field(cell: Any, ndata: Fields, key: str, width: int) -> Lookup:
@@ -68,8 +72,16 @@ def _sweep(
     return run(Problem(schedule, form, inputs, weight, scale, h, c))
 
 
-def _projected(cell: Any, ndata: Fields) -> Lookup:
+def _projected(schedule: Schedule, cell: Any, ndata: Fields) -> Lookup:
     table, rows = _field(cell, ndata, "x", cell.from_input.weight.shape[1])
+    if (
+        cell.max_children != 1
+        and table.shape[0] > _SMALL_TABLE
+        and backends.backend_for(table) is not on_device
+    ):
+        # Leaves' inputs are not read, and in a sentence they are nearly all there are.
+        used, places = np.unique(rows.numpy() * (schedule.degrees > 0), return_inverse=True)
+        table, rows = table.index_select(0, torch.from_numpy(used)), torch.from_numpy(places)
     return Lookup(linear(table, cell.from_input.weight, cell.from_input.bias), rows)
 
 
@@ -82,7 +94,7 @@ def ordered(schedule: Schedule, cell: Any, ndata: Fields) -> Tensors:
         cell,
         ndata,
         Form(cell.max_children),
-        _projected(cell, ndata),
+        _projected(schedule, cell, ndata),
         cell.from_children.weight,
     )
 
@@ -90,7 +102,7 @@ def ordered(schedule: Schedule, cell: Any, ndata: Fields) -> Tensors:
 @register(ChildSumTreeLSTMCell, from_input=True, from_sum=False, from_child=False)
 def child_sum(schedule: Schedule, cell: Any, ndata: Fields) -> Tensors:
     weight = torch.cat([cell.from_sum.weight, cell.from_child.weight])
-    return _sweep(schedule, cell, ndata, Form(0), _projected(cell, ndata), weight)
+    return _sweep(schedule, cell, ndata, Form(0), _projected(schedule, cell, ndata), weight)
 
 
 @register(RowScaledCell, scaling=True, from_children=True)

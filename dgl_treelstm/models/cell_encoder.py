@@ -81,9 +81,9 @@ class CellEncoder(Encoder):
             more = {} if self.tags is None else {"tag": self.tags(batch.data["tag_ids"])}
             states = run_cell(cell, batch, dense(x), self.engine, **more)[cell.output_field]
         else:
-            states = sweep(batch._schedule("up"), cell, initial_fields(cell, x), self.engine)[
-                cell.output_field
-            ]
+            states = sweep(
+                batch._schedule("up"), cell, initial_fields(cell, x, self.engine), self.engine
+            )[cell.output_field]
         if states.shape[1:] != (self._cell_width,):
             raise CellError(
                 f"the field {cell.output_field!r} of {type(cell).__name__} has the shape {tuple(states.shape)}, not (nodes, {self._cell_width})"

@@ -86,7 +86,7 @@ class TagHyperTreeLSTM(Encoder):
         return sweep(
             batch._schedule("up"),
             self.hypernetwork,
-            initial_fields(self.hypernetwork, x),
+            initial_fields(self.hypernetwork, x, self.engine),
             self.engine,
         )["h"]
 

@@ -32,9 +32,9 @@ def choose_device(name: str) -> torch.device:
 class Team:
     """The processes that ``torchrun`` started; without it, this one alone."""
 
+    device: torch.device
     rank: int = 0
     size: int = 1
-    device: torch.device = torch.device("cpu")
 
     @property
     def leads(self) -> bool:
@@ -57,15 +57,15 @@ def is_leader() -> bool:
 
 def join_team(device: torch.device) -> Team:
     if not distributed.is_available():
-        return Team(device=device)
+        return Team(device)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
         if device.type == "cuda":
             torch.cuda.set_device(device)
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(_leave)
     if distributed.is_initialized():
-        return Team(distributed.get_rank(), distributed.get_world_size(), device)
-    return Team(device=device)
+        return Team(device, distributed.get_rank(), distributed.get_world_size())
+    return Team(device)
 
 
 def _leave() -> None:

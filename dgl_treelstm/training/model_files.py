@@ -56,9 +56,8 @@ def write_tensors(
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            return {
-                name: file.get_tensor(name).clone() for name in file.keys()
-            }, file.metadata() or {}
+            names = file.keys()
+            return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
     except FileNotFoundError:
         raise InputError("the file is missing", path) from None
     except (OSError, safetensors.SafetensorError) as error:

@@ -13,15 +13,20 @@ Values = dict[str, Any]
 _LEARNING_RATES = {"adadelta": 1.0, "adagrad": 0.05}
 
 _TUNED: Values = {
-    "learning_rate": 3e-3,
+    "learning_rate": 6e-3,
     "schedule": "linear",
     "dropout": 0.3,
     "input_dropout": 0.3,
     "word_dropout": 0.05,
     "averaging": 1.0,
-    "epochs": 20,
+    "epochs": 12,
 }
-_PAIRS: Values = _TUNED | {"dropout": 0.1, "input_dropout": 0.1, "word_dropout": 0.0}
+_PAIRS: Values = _TUNED | {
+    "dropout": 0.1,
+    "input_dropout": 0.1,
+    "word_dropout": 0.0,
+    "learning_rate": 3e-3,
+}
 _PAPER: Values = {
     "optimizer": "adadelta",
     "learning_rate": 1.0,
@@ -39,7 +44,7 @@ _GROWING: Values = {
     "clip": 5.0,
     "learning_rate": 2e-3,
 }
-_RECONSTRUCT: Values = _GROWING | {"epochs": 100, "relabel": 1.0}
+_RECONSTRUCT: Values = _GROWING | {"epochs": 25, "learning_rate": 1.5e-3, "relabel": 1.0}
 _TRANSLATE: Values = _GROWING | {
     "epochs": 12,
     "train_vectors": True,

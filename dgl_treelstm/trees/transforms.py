@@ -73,21 +73,16 @@ def collapse_unary(tree: Tree) -> Tree:
     return freeze(nodes[-1])
 
 
-def is_strictly_binary(tree: Tree) -> bool:
-    leaves = (len(tree) + 1) // 2
-    if tree.relations is not None or len(tree) % 2 == 0:
-        return False
-    inner = set(tree.parents.tolist()[:-1])
-    # With no node wider than two, the count of inner nodes tells whether any has one child.
-    return (
-        len(inner) == leaves - 1
-        and tree.child_counts.max() <= 2
-        and not any(map(tree.node_words.__getitem__, inner))
-    )
+def _is_strictly_binary(tree: Tree) -> bool:
+    """Every batch asks this of every tree, so it keeps to a few list operations."""
+    parents = sorted(tree.parents.tolist())[1:]
+    inner = parents[::2]
+    in_pairs = inner == parents[1::2] and len(set(inner)) == len(inner)
+    return in_pairs and tree.relations is None and not any(map(tree.node_words.__getitem__, inner))
 
 
 def strictly_binary(tree: Tree, side: Side = "head") -> Tree:
     """Every node gets two children or none, and only leaves keep words."""
-    if is_strictly_binary(tree):
+    if _is_strictly_binary(tree):
         return tree
     return collapse_unary(binarize(tree, side))

@@ -74,6 +74,7 @@ class Decoder(nn.Module):
         features += width * (len(self.lstms) + attention)
         self.shape_head = nn.Linear(features, labels.shape_count)
         self.tag_head = nn.Linear(features, len(labels.tags))
+        compile_linear_layers(self.shape_head, self.tag_head, self.attention)
         if labels.words.items:
             self.word_head = nn.Linear(features, width)
             compile_linear_layers(self.word_head)

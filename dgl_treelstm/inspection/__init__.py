@@ -1,0 +1,1 @@
+"""Looking inside: traces of a propagation, and what the hypernetwork has learnt."""

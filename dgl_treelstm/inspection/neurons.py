@@ -1,0 +1,198 @@
+"""What the neurons of the scaling vector respond to (Xu et al., section 6.3)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.examples import Example
+from ..errors import InputError
+from ..models import TagHyperTreeLSTM
+from ..parsing.tagging import spans
+from ..trees.drawing import to_svg
+from ..trees.tree import Tree
+from .pages import Page, render
+
+_PHRASES, _PHRASE_WORDS, _TABLE_ROWS = 3, 6, 60
+_BODY = """
+<p class="note">Inner nodes are coloured by one neuron of the vector that scales the encoder's weights there.
+{about} <a href="#table">The table</a> lists the most active neurons.</p>
+<div class="controls" id="trees"><label>Neuron <input id="neuron" type="number" min="0"></label>
+<input id="slider" type="range" min="0" aria-label="neuron"><span id="low"></span><span class="scale"></span><span id="high"></span></div>
+{examples}
+<h2 id="table">Most active neurons</h2>
+<p class="note">Each inner node of all {count} examples counts once, under the neuron with its largest value.
+These are the {shown} commonest of {groups} groups.</p>
+<table><tr><th>tag<th>children<th>neuron<th>nodes<th>examples</tr>{rows}</table>
+"""
+
+
+@dataclass
+class Explained:
+    """One example: a tree or a pair, what was predicted, and each tree's ``(nodes, width)`` scaling vectors."""
+
+    trees: list[Tree]
+    prediction: dict[str, Any]
+    scaling: list[NDArray[np.float32]]
+
+
+@dataclass
+class NeuronGroup:
+    """A row of the paper's table 7. Neurons count from 0."""
+
+    tag: str
+    children: tuple[str, str]
+    neuron: int
+    count: int = 0
+    #: The left child's words, ``+``, then the right child's.
+    phrases: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Explanation(Page):
+    """``examples`` holds the first few; ``table`` covers all ``count`` of them, commonest group first."""
+
+    examples: list[Explained]
+    table: list[NeuronGroup]
+    count: int
+    reads_words: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON. Nodes are in post-order, and leaves, which are not scaled, have None."""
+        examples = [
+            {
+                "prediction": example.prediction,
+                "trees": [
+                    {"tree": tree.to_brackets(), "scaling": _inner_rows(tree, z)}
+                    for tree, z in zip(example.trees, example.scaling, strict=True)
+                ],
+            }
+            for example in self.examples
+        ]
+        return {
+            "count": self.count,
+            "examples": examples,
+            "table": [asdict(group) for group in self.table],
+        }
+
+    def to_html(self) -> str:
+        pairs = [
+            pair
+            for example in self.examples
+            for pair in zip(example.trees, example.scaling, strict=True)
+        ]
+        inner = np.concatenate([z[tree.child_counts > 0] for tree, z in pairs])
+        data = {
+            "trees": [_inner_rows(*pair) for pair in pairs],
+            "width": inner.shape[1],
+            "neuron": int(inner.std(0).argmax()) if len(inner) else 0,
+        }
+        rows = (
+            f"<tr><td>{escape(group.tag)}<td>{escape(' + '.join(group.children))}<td>"
+            f'<button data-neuron="{group.neuron}">{group.neuron}</button><td>{group.count}<td>{escape(" | ".join(group.phrases))}</tr>'
+            for group in self.table[:_TABLE_ROWS]
+        )
+        body = _BODY.format(
+            about=""
+            if self.reads_words
+            else "The hypernetwork sees tags alone, so no neuron can be about a word.",
+            examples="".join(map(_example_html, self.examples)),
+            count=self.count,
+            shown=min(_TABLE_ROWS, len(self.table)),
+            groups=len(self.table),
+            rows="".join(rows),
+        )
+        return render("The hypernetwork's neurons", body, data, "neurons.js")
+
+
+def _inner_rows(tree: Tree, scaling: NDArray[np.float32]) -> list[list[float] | None]:
+    return [
+        row if count else None
+        for row, count in zip(
+            scaling.astype(float).round(3).tolist(), tree.child_counts, strict=True
+        )
+    ]
+
+
+def _example_html(example: Explained) -> str:
+    row = example.prediction
+    verdict = (
+        f"{row['label']} ({row['probabilities'][row['label']]:.0%})"
+        if "label" in row
+        else f"{row['score']:.2f}"
+    )
+    pictures = (
+        f'<p>{escape(" ".join(tree.words))}</p><div class="picture">{to_svg([tree])}</div>'
+        for tree in example.trees
+    )
+    return (
+        f'<div class="example"><p><strong>{escape(verdict)}</strong></p>{"".join(pictures)}</div>'
+    )
+
+
+def _count_groups(tree: Tree, scaling: NDArray[np.float32], groups: dict[Any, NeuronGroup]) -> None:
+    covered, strongest = spans(tree), scaling.argmax(1).tolist()
+    words = [
+        word or tag
+        for tag, word, count in zip(tree.tags, tree.node_words, tree.child_counts, strict=True)
+        if not count
+    ]
+
+    def phrase(node: int) -> str:
+        first, end = covered[node]
+        return " ".join(words[first : min(end, first + _PHRASE_WORDS)]) + (
+            " …" if end - first > _PHRASE_WORDS else ""
+        )
+
+    for node, children in enumerate(tree.children):
+        if children:
+            key = tree.tags[node], (tree.tags[children[0]], tree.tags[children[1]]), strongest[node]
+            group = groups.setdefault(key, NeuronGroup(*key))
+            group.count += 1
+            if (
+                len(group.phrases) < _PHRASES
+                and (text := " + ".join(map(phrase, children))) not in group.phrases
+            ):
+                group.phrases.append(text)
+
+
+def explain(
+    model: Any, data: Any, *, limit: int = 100, batch_size: int = 32, **options: Any
+) -> Explanation:
+    """Figures 3 to 5 and table 7 of the paper, for a trained TagHyperTreeLSTM.
+
+    Args:
+        data, options: As for ``model.predict``.
+        limit: How many examples to keep and draw. The table counts them all.
+    """
+    encoder = model.network.encoder
+    if not isinstance(encoder, TagHyperTreeLSTM) or encoder.hyper_input == "none":
+        raise InputError("explain shows a hypernetwork's neurons, and this model has none")
+    settings, groups = model._options(options), dict[Any, NeuronGroup]()
+    explanation = Explanation([], [], 0, encoder.hyper_input != "tags")
+
+    def add(examples: Sequence[Example]) -> None:
+        batch = model._batch(examples)
+        scaling = np.split(
+            encoder.scaling_vectors(batch).float().cpu().numpy(), batch._offsets[1:-1]
+        )
+        for tree, rows in zip(batch.trees, scaling, strict=True):
+            _count_groups(tree, rows, groups)
+        kept, arity = examples[: max(max(limit, 1) - explanation.count, 0)], len(examples[0].inputs)
+        for number, prediction in enumerate(model._predict(kept, settings) if kept else []):
+            own = slice(number * arity, (number + 1) * arity)
+            explanation.examples.append(Explained(list(batch.trees[own]), prediction, scaling[own]))
+        explanation.count += len(examples)
+
+    for chunk in model._chunks(data, model._needs_for(options, False), batch_size, settings):
+        if any(isinstance(item, Example) for item in chunk):
+            model._run(add, chunk)
+    if not explanation.count:
+        raise InputError("there are no examples to explain")
+    explanation.table = sorted(groups.values(), key=lambda group: -group.count)
+    return explanation

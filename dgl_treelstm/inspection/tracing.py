@@ -1,0 +1,149 @@
+"""One propagation, recorded frontier by frontier."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..engines.dispatch import propagate
+from ..engines.fields import Tensors
+from ..engines.builtins import in_torch
+from ..errors import InputError
+from ..graphs.batching import Batch, Direction
+from ..trees.drawing import to_svg
+from .pages import Page, render
+
+_SHOWN = 6
+_BODY = """
+<p class="note">Orange nodes are being computed, from the messages on the orange edges; green ones are done.</p>
+<div class="controls"><button id="back">Back</button><button id="play">Play</button><button id="next">Next</button>
+<input id="step" type="range" min="0" value="0" aria-label="frontier"><span id="status"></span></div>
+<div class="picture">{picture}</div>
+<section><h2>Messages</h2><table><thead><tr><th>from<th>to<th>fields</thead><tbody id="messages" class="numbers"></tbody></table></section>
+<section><h2>Mailboxes</h2><table><thead><tr><th>rows<th>shape: nodes, messages, width</thead><tbody id="mailboxes" class="numbers"></tbody></table></section>
+<section><h2>States</h2><table><thead><tr><th>row<th>fields</thead><tbody id="states" class="numbers"></tbody></table></section>
+"""
+
+
+@dataclass
+class Step:
+    """One frontier. Nodes are rows of the batch."""
+
+    nodes: list[int]
+    #: ``(source, destination, fields)`` for each edge into the frontier.
+    messages: list[tuple[int, int, Tensors]] = field(default_factory=list)
+    #: ``(nodes, the mailbox's shapes)`` for each call of ``reduce_func``.
+    mailboxes: list[tuple[list[int], dict[str, tuple[int, ...]]]] = field(default_factory=list)
+
+
+def _numbers(fields: Mapping[str, Tensor]) -> dict[str, str]:
+    def text(tensor: Tensor) -> str:
+        values = " ".join(f"{value:+.3f}" for value in tensor.flatten()[:_SHOWN].tolist())
+        return values + (f" … ({tensor.numel()})" if tensor.numel() > _SHOWN else "")
+
+    return {key: text(tensor) for key, tensor in fields.items()}
+
+
+@dataclass
+class Trace(Page):
+    """``steps`` has each frontier's messages and mailbox shapes; ``states`` is the result."""
+
+    title: str
+    batch: Batch
+    direction: Direction
+    steps: list[Step]
+    states: Tensors
+
+    def to_html(self) -> str:
+        levels, nodes = self.batch._schedule(self.direction).levels.tolist(), []
+        for number, (tree, start) in enumerate(
+            zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
+        ):
+            for node, parent in enumerate(tree.parents.tolist()):
+                name, level = (
+                    f"{tree.tags[node]} {tree.node_words[node] or ''}".strip(),
+                    levels[start + node],
+                )
+                nodes.append(
+                    {
+                        "tree": number,
+                        "node": node,
+                        "name": name,
+                        "level": level,
+                        "edge_level": max(level, levels[start + max(parent, 0)]),
+                    }
+                )
+        steps = [
+            {
+                "nodes": step.nodes,
+                "messages": [
+                    {"source": a, "destination": b, "fields": _numbers(fields)}
+                    for a, b, fields in step.messages
+                ],
+                "mailboxes": [
+                    {"nodes": rows, "shapes": {key: str(shape) for key, shape in shapes.items()}}
+                    for rows, shapes in step.mailboxes
+                ],
+                "states": [
+                    _numbers({key: tensor[row] for key, tensor in self.states.items()})
+                    for row in step.nodes
+                ],
+            }
+            for step in self.steps
+        ]
+        body = _BODY.format(picture=to_svg(self.batch.trees, columns=3))
+        return render(
+            self.title,
+            body,
+            {"direction": self.direction, "nodes": nodes, "steps": steps},
+            "trace.js",
+        )
+
+
+class _Recorder:
+    """A cell that notes what passes through another."""
+
+    def __init__(self, cell: Any, steps: list[Step]) -> None:
+        self._cell, self._step_of = cell, {node: step for step in steps for node in step.nodes}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cell, name)
+
+    def message_func(self, edges: Any) -> Tensors:
+        messages: Tensors = self._cell.message_func(edges)
+        sources, destinations, _ = (ends.tolist() for ends in edges.edges())
+        for at, (source, destination) in enumerate(zip(sources, destinations, strict=True)):
+            self._step_of[destination].messages.append(
+                (source, destination, {key: m[at] for key, m in messages.items()})
+            )
+        return messages
+
+    def reduce_func(self, nodes: Any) -> Tensors:
+        rows = nodes.nodes().tolist()
+        self._step_of[rows[0]].mailboxes.append(
+            (rows, {key: tuple(m.shape) for key, m in nodes.mailbox.items()})
+        )
+        result: Tensors = self._cell.reduce_func(nodes)
+        return result
+
+
+@torch.no_grad()
+def trace(
+    batch: Batch,
+    cell: Any,
+    ndata: Mapping[str, Tensor],
+    *,
+    edata: Mapping[str, Tensor] | None = None,
+    direction: Direction = "up",
+) -> Trace:
+    """Run :func:`propagate`, and return a :class:`Trace` that plays step by step as a web page."""
+    if not isinstance(batch, Batch):
+        raise InputError("trace draws trees, so it takes dt.batch(trees)")
+    steps = [Step(frontier.tolist()) for frontier in batch.frontiers(direction)]
+    recorder = _Recorder(in_torch(cell), steps)
+    states = propagate(batch, recorder, ndata, edata=edata, direction=direction, engine="planned")
+    return Trace(f"{type(cell).__name__}, going {direction}", batch, direction, steps, states)

@@ -1,0 +1,53 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from dgl_treelstm.data.corpus import corpus_in_memory
+from dgl_treelstm.data.examples import Example
+from dgl_treelstm.settings import Settings
+from dgl_treelstm.training.fitting import Job
+from dgl_treelstm.training.loader import epoch_batches
+from dgl_treelstm.trees.dependencies import dependency_tree
+
+from .helpers import T, parses
+
+
+def test_every_column_survives():
+    trees = [
+        T("(A (B b) (C))").replace(targets=[1, 1.0, "1"]),
+        dependency_tree(["a", "b"], ["N", "V"], [-1, 0], ["root", "obj"]),
+    ]
+    examples = [
+        Example((tree.replace(features=np.eye(len(tree), 2)),), 0.5, "f", 3) for tree in trees
+    ]
+    corpus = corpus_in_memory(examples, "name")
+    assert list(corpus) == examples
+    assert list(map(type, corpus[0].inputs[0].targets)) == [int, float, str]
+
+
+def test_files_are_mapped_and_cached_by_content_and_options(write):
+    def prepared(content, **settings):
+        return Job("classify", settings).corpus(write("a.csv", "label,tree\n" + content))
+
+    wide = "x,(S (A a) (B b) (C c))\n" * 500
+    corpus = prepared(wide)
+    assert isinstance(corpus._arrays["nodes"].base.base, np.memmap)
+    assert prepared(wide)._folder == corpus._folder
+    assert prepared(wide, binarization="right")[0] != corpus[0]
+    assert prepared(wide.replace("a", "z"))[0].inputs[0].words == ["z", "b", "c"]
+
+    copy = pickle.dumps(corpus.subset([3]))
+    assert len(copy) < 1000
+    assert list(pickle.loads(copy)) == [corpus[3]]
+    expected = corpus[499]
+    (corpus._folder / "ends").write_bytes(b"")
+    assert prepared(wide)[499] == expected
+
+
+@pytest.mark.parametrize("limit", [1, 30])
+def test_batches_can_be_capped_by_nodes(limit):
+    corpus = corpus_in_memory([Example((tree,)) for tree in parses(50)], "name")
+    batches = epoch_batches(corpus, Settings(batch_nodes=limit), 0)
+    assert sorted(index for batch in batches for index in batch) == list(range(50))
+    assert all(len(batch) == 1 or corpus.sizes[batch].sum() <= limit for batch in batches)

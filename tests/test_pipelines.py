@@ -1,0 +1,204 @@
+"""Every pipeline, on tiny generated files in its dataset's real format."""
+
+import gzip
+import json
+import runpy
+import sys
+
+import pytest
+
+from .helpers import TINY, flags, json_lines, needs_chinese, needs_english, python
+from .test_distributed import torchrun
+
+NOUNS = ["film", "story", "cast", "music", "plot", "ending"]
+ROWS = [(noun, word, good) for noun in NOUNS for word, good in (("great", 1), ("dull", 0))]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    def lines(text, rows=ROWS):
+        return "".join(text(*row) + "\n" for row in rows)
+
+    def snli(noun, word, good):
+        parse = f"(ROOT (S (NP (NN {noun})) (VP (VBZ is) (ADJP (JJ {word}))) (. .)))"
+        label = "-" if noun == "plot" else ("contradiction", "entailment")[good]
+        return json.dumps(
+            {
+                "gold_label": label,
+                "sentence1": "a",
+                "sentence2": "b",
+                "sentence1_parse": parse,
+                "sentence2_parse": parse,
+            }
+        )
+
+    sst = lines(
+        lambda n, w, good: (
+            f"({2 if n == 'plot' else 4 * good} (2 {n}) ({1 + 2 * good} (2 is) ({4 * good} {w})))"
+        )
+    )
+    trec = lines(lambda n, w, good: f"{('DESC:def', 'HUM:ind')[good]} Is the {n} {w} ?")
+    sick = "pair_ID\tsentence_A\tsentence_B\trelatedness_score\tentailment_judgment\n" + lines(
+        lambda n, w, good: (
+            f"1\tThe {n} is great\tThe {n} is {w}\t{1.5 + 3 * good}\t{('CONTRADICTION', 'ENTAILMENT')[good]}"
+        )
+    )
+    reviews = [
+        lines(lambda n, w, _: f"the {n} is {w} \x85 . ", ROWS[side::2]).encode("latin-1")
+        for side in (0, 1)
+    ]
+    english, chinese = (
+        lines(lambda n, w, _: f"The {n} is {w}."),
+        lines(lambda n, w, good: f"电影很{'差好'[good]}。"),
+    )
+    files = {
+        **{f"sst/{split}.txt": sst for split in ("train", "dev", "test")},
+        **dict.fromkeys(("trec/train_5500.label", "trec/TREC_10.label"), trec),
+        **dict(
+            zip(
+                (
+                    "mr/rt-polarity.pos",
+                    "mr/rt-polarity.neg",
+                    "subj/quote.tok.gt9.5000",
+                    "subj/plot.tok.gt9.5000",
+                ),
+                reviews * 2,
+                strict=True,
+            )
+        ),
+        **{
+            "sick/SICK_train.txt": sick,
+            "sick/SICK_trial.txt": sick,
+            "sick/SICK_test_annotated.txt": sick.replace("\n", "\r\n"),
+        },
+        **{
+            f"snli/snli_1.0_{split}.jsonl.gz": gzip.compress(lines(snli).encode())
+            for split in ("dev", "test")
+        },
+        "tatoeba/cmn.txt": "".join(
+            f"{a}\t{b}\tCC-BY\n"
+            for a, b in zip(english.splitlines(), chinese.splitlines(), strict=True)
+        ),
+        **{
+            f"un/UNv1.0.{part}.{language}": text
+            for part in ("devset", "testset")
+            for language, text in (("en", english), ("zh", chinese))
+        },
+    }
+    folder = tmp_path_factory.mktemp("data")
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+@pytest.fixture
+def run(data, tmp_path, monkeypatch, capsys):
+    def run(command):
+        name, *own = command.split()
+        common = [
+            "--data-dir",
+            data,
+            "--out",
+            tmp_path,
+            "--engine=prop_nodes",
+            "--vectors=none",
+            *flags(**TINY | {"epochs": 1}),
+        ]
+        monkeypatch.setattr(sys, "argv", [name, *map(str, common), *own])
+        runpy.run_module(f"pipelines.{name}", run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "rows", "shown"),
+    [
+        pytest.param("trec --recipe paper", 12, "(paper: 96.0)", marks=needs_english),
+        pytest.param(
+            "trec --seeds 2 --cell tests.own_cells:MeanCell", 12, "seed:[0, 1]", marks=needs_english
+        ),
+        pytest.param("sst", 10, "supervision:nodes", marks=needs_english),
+        pytest.param(
+            "sst --classes 5 --cell binary --sentences-only",
+            12,
+            "supervision:roots",
+            marks=needs_english,
+        ),
+        pytest.param("mr --folds 3", 12, "3-fold", marks=needs_english),
+        pytest.param("subj --folds 2", 12, "(paper: 95.2)", marks=needs_english),
+        pytest.param("sick", 12, "(paper: 83.9)", marks=needs_english),
+        pytest.param("sick --relatedness", 12, "0.868", marks=needs_english),
+        ("snli", 12, "TRAINED ON THE DEVELOPMENT SET"),
+        ("reconstruction --count 60 --max-nodes 20", 3, "structure accuracy"),
+        pytest.param(
+            "translation --max-nodes 9 --sizes 5", 1, "tok:zh", marks=[needs_english, needs_chinese]
+        ),
+        pytest.param(
+            "translation --corpus un --model lstm --max-nodes 9",
+            12,
+            "bleu2 fall",
+            marks=[needs_english, needs_chinese],
+        ),
+    ],
+)
+def test_pipeline(run, tmp_path, command, rows, shown):
+    assert shown in run(command)
+    metrics, predictions = (
+        json.loads((tmp_path / "metrics.json").read_text()),
+        json_lines((tmp_path / "predictions.jsonl").read_text()),
+    )
+    assert metrics["signature"].keys() >= {
+        "split",
+        "supervision",
+        "parser",
+        "vectors",
+        "recipe",
+        "seed",
+        "version",
+    }
+    assert (
+        len(predictions)
+        == rows
+        == metrics["examples"] + metrics.get("skipped", 0) * (command == "snli")
+    )
+    assert (tmp_path / "curves.png").exists()
+    if command == "sst":
+        assert predictions[0]["probabilities"].keys() == {"negative", "positive"}
+
+
+@needs_english
+def test_cross_validation_resumes_fold_by_fold(run, tmp_path):
+    first = run("mr --folds 3")
+    finished = (tmp_path / "fold-0" / "checkpoint.safetensors").stat().st_mtime_ns
+    for path in (tmp_path / "fold-2").iterdir():
+        path.unlink()
+    with pytest.raises(SystemExit):
+        run("mr --folds 3")
+    assert run("mr --folds 3 --resume") == first
+    assert (tmp_path / "fold-0" / "checkpoint.safetensors").stat().st_mtime_ns == finished
+
+
+@needs_english
+def test_the_ablation_table(run):
+    table = [line for line in run("ablations --seeds 2").splitlines() if line.startswith("|")]
+    assert len(table) == 9
+    assert all("(noise)" in line or "(differs)" in line for line in table[3:])
+
+
+def test_a_pipeline_under_torchrun(data, tmp_path):
+    done = python(
+        *torchrun(),
+        "-m",
+        "pipelines.snli",
+        "--data-dir",
+        data,
+        "--out",
+        tmp_path,
+        "--vectors=none",
+        "--seeds=2",
+        *flags(**TINY),
+    )
+    assert (done.returncode, done.stdout.count("accuracy")) == (0, 1), done.stderr
+    assert json.loads((tmp_path / "metrics.json").read_text())["examples"] == 10

@@ -1,0 +1,148 @@
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import dgl_treelstm as dt
+from dgl_treelstm.training import classification
+from dgl_treelstm.training.model_files import read_tensors
+from dgl_treelstm.training.run_folder import locked
+
+from .helpers import TINY, as_jsonl, examples, flags, process_options
+
+NOISY = TINY | {
+    "epochs": 4,
+    "batch_size": 4,
+    "dropout": 0.3,
+    "input_dropout": 0.2,
+    "word_dropout": 0.1,
+    "averaging": 1.0,
+}
+ROWS = examples("classify", 160)
+
+
+def steps_saved(folder):
+    path = folder / "checkpoint.safetensors"
+    return (
+        json.loads(read_tensors(path)[1]["about"])["progress"]["total_steps"]
+        if path.exists()
+        else 0
+    )
+
+
+def start(command, folder, steps):
+    """Start a run, and return once it has saved so many steps."""
+    process = subprocess.Popen(
+        [sys.executable, *map(str, command)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        **process_options(),
+    )
+    deadline = time.monotonic() + 240
+    while steps_saved(folder) < steps:
+        assert process.poll() is None, process.stderr.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return process
+
+
+def same_files(one, other):
+    checkpoints = [read_tensors(folder / "checkpoint.safetensors")[0] for folder in (one, other)]
+    torch.testing.assert_close(*checkpoints, atol=0, rtol=0)
+    return (one / "model.safetensors").read_bytes() == (other / "model.safetensors").read_bytes()
+
+
+def test_kills_and_signals_change_no_bit(write, tmp_path, cli):
+    data = write("a.jsonl", as_jsonl("classify", ROWS))
+    command = ["train", "classify", "--train", data, "--resume", *flags(**NOISY), "--out"]
+    cli(*command, tmp_path / "whole")
+    out = tmp_path / "broken"
+    for number in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
+        process = start(
+            ["-m", "dgl_treelstm", *command, out, "--checkpoint-seconds=0"],
+            out,
+            steps_saved(out) + 13,
+        )
+        os.kill(process.pid, number)
+        error = process.communicate()[1]
+        if number != signal.SIGKILL:
+            assert (process.returncode, "Traceback" in error) == (128 + number, False)
+            assert "--resume" in error.splitlines()[-1]
+    assert steps_saved(out) < steps_saved(tmp_path / "whole")
+    cli(*command, out)
+    assert same_files(out, tmp_path / "whole")
+    assert not list(out.glob(".*.partial"))
+
+
+@pytest.mark.parametrize(
+    ("task", "optimizer"),
+    [
+        ("classify", "adadelta"),
+        ("match", "adagrad"),
+        ("reconstruct", "adam"),
+        ("translate", "adam"),
+    ],
+)
+def test_more_epochs_extend_a_run(tmp_path, task, optimizer):
+    settings = NOISY | {"optimizer": optimizer, "schedule": "constant"}
+    for name, epochs in (("whole", 2), ("extended", 1), ("extended", 2)):
+        dt.fit(
+            task,
+            examples(task, 12),
+            out=tmp_path / name,
+            resume=True,
+            **settings | {"epochs": epochs},
+        )
+    assert same_files(tmp_path / "whole", tmp_path / "extended")
+
+
+def test_a_run_is_never_overwritten_or_changed_unasked(tmp_path):
+    dt.fit("classify", ROWS[:20], out=tmp_path, **TINY)
+    before = (tmp_path / "model.safetensors").read_bytes()
+    for rows, options, message in [
+        (ROWS[:20], {}, "already holds a run"),
+        (ROWS[:20], {"resume": True, "dropout": 0.125}, r"dropout was 0\.3 and is now 0\.125"),
+        (ROWS[:22], {"resume": True}, "the training data was"),
+        (ROWS[:20], {"resume": True, "epochs": 1}, "epochs can only grow"),
+        (ROWS[:20:2], {"overwrite": True}, "two classes"),
+    ]:
+        with pytest.raises(dt.InputError, match=message):
+            dt.fit("classify", rows, out=tmp_path, **TINY | options)
+    with locked(tmp_path), pytest.raises(dt.InputError, match="another run is using"):
+        dt.fit("classify", ROWS[:20], out=tmp_path, overwrite=True, **TINY)
+    assert (tmp_path / "model.safetensors").read_bytes() == before
+    dt.fit("classify", ROWS[:20], out=tmp_path, overwrite=True, seed=1, **TINY)
+    assert (tmp_path / "model.safetensors").read_bytes() != before
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
+    dt.fit("classify", ROWS[:20], out=tmp_path, **TINY)
+    before, write_bytes = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.write_bytes
+
+    def fill_up(path, data):
+        write_bytes(path, data[:100])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(dt.TrainingError, match="No space left"):
+        dt.fit("classify", ROWS[:20], out=tmp_path, resume=True, **TINY | {"epochs": 3})
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_loss_that_is_not_finite_spares_the_best_model(tmp_path, monkeypatch):
+    original, factors = classification.ClassificationModel._loss, iter([1, 1, torch.nan])
+    monkeypatch.setattr(
+        classification.ClassificationModel, "_loss", lambda *given: original(*given) * next(factors)
+    )
+    with pytest.raises(dt.TrainingError, match=r"the loss is nan in epoch 3.*is kept"):
+        dt.fit("classify", ROWS[:20], ROWS[:4], out=tmp_path, **TINY | {"epochs": 5})
+    model = dt.load(tmp_path)
+    assert model.evaluate(ROWS[:4]) == model.metrics["dev"]
