@@ -171,7 +171,7 @@ class TutorialCell(nn.Module):
 class TutorialChildSum(nn.Module):
     """The tutorial's cell under ``prop_nodes_topo``, or unchanged under one of our engines."""
 
-    def __init__(self, ours: Any, collator: dt.Collator, engine: str | None = None) -> None:
+    def __init__(self, ours: Any, collator: dt.Collator, engine: str = "") -> None:
         super().__init__()
         self.collator, self.engine = collator, engine
         self.words, self.w, self.cell = ours.inputs, ours.cell.from_input, TutorialCell(ours.cell)
@@ -190,7 +190,7 @@ class TutorialChildSum(nn.Module):
         words = self.words.lookup(batch)
         iou, f = self.w(words.table).index_select(0, words.rows).split([3 * width, width], dim=1)
         fields = {"iou": iou, "f": f, "h": torch.zeros_like(f), "c": torch.zeros_like(f)}
-        if self.engine:
+        if graph is None:
             return dt.propagate(batch, cell, fields, engine=self.engine)["h"][batch.roots]
         with graph.local_scope():
             graph.ndata.update(fields)

@@ -6,6 +6,7 @@ import copy
 import importlib.util
 import random
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,17 +73,17 @@ def contestants(family: str, encoder: Any, collator: dt.Collator) -> dict[str, A
             "recursive PyTorch": baselines.RecursiveTagHyper,
         }
         makers |= {
-            "prop_nodes": lambda *both: Ours(*both, "prop_nodes"),
-            "planned": lambda *both: Ours(*both, "planned"),
+            "prop_nodes": partial(Ours, engine="prop_nodes"),
+            "planned": partial(Ours, engine="planned"),
         }
     else:
         makers = {"DGL tutorial": baselines.TutorialChildSum}
         if importlib.util.find_spec("treelstm"):
             makers["pytorch-tree-lstm"] = baselines.PackageChildSum
-        makers["planned, the tutorial's cell"] = lambda *both: baselines.TutorialChildSum(
-            *both, "planned"
+        makers["planned, the tutorial's cell"] = partial(
+            baselines.TutorialChildSum, engine="planned"
         )
-    makers["fused"] = lambda *both: Ours(*both, "fused")
+    makers["fused"] = partial(Ours, engine="fused")
     return {name: make(copy.deepcopy(encoder), collator) for name, make in makers.items()}
 
 

@@ -67,7 +67,8 @@ def main() -> None:
     for name, trees in references(arguments.data_dir, arguments.split).items():
         scores = bracket_f1(trees)
         print(
-            f"{name} {arguments.split}, {len(trees)} trees: {scores['unlabelled']:.1f} unlabelled, {scores['labelled']:.1f} labelled"
+            f"{name} {arguments.split}, {len(trees)} trees: "
+            f"{scores['unlabelled']:.1f} unlabelled, {scores['labelled']:.1f} labelled"
         )
 
 

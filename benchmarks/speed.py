@@ -157,7 +157,8 @@ def table(rows: list[Row]) -> str:
         return "" if value is None else f"{value:{style}}{unit}"
 
     lines = [
-        "| model | batch | implementation | train | ratio | of peak | MB | infer | ratio | of peak | MB |",
+        "| model | batch | implementation | train | ratio | of peak | MB | infer | ratio | "
+        "of peak | MB |",
         "|---|---:|---" + "|---:" * 8 + "|",
     ]
     cells: dict[tuple[str, ...], list[str]] = {}

@@ -1,4 +1,7 @@
-"""Every setting of a run. ``dt.fit``'s keywords, ``train``'s flags and ``--config`` all come from here."""
+"""Every setting of a run.
+
+``dt.fit``'s keywords, ``train``'s flags and ``--config`` all come from here.
+"""
 
 from __future__ import annotations
 
@@ -81,12 +84,14 @@ class Settings:
     model: str = _setting(
         "tag-hyper",
         MODEL,
-        "tag-hyper, lstm or linear; to reconstruct, tree2tree-plus, tree2tree or rae; to translate, also lstm and lstm-attention",
+        "tag-hyper, lstm or linear; to reconstruct, tree2tree-plus, tree2tree or rae; "
+        "to translate, also lstm and lstm-attention",
     )
     cell: str = _setting(
         "",
         MODEL,
-        "encode with this cell: binary, child-sum, recursive, gru, tag-gated, tree-memory or MODULE:CLASS",
+        "encode with this cell: binary, child-sum, recursive, gru, tag-gated, "
+        "tree-memory or MODULE:CLASS",
     )
     inputs: str = _setting(
         "auto",

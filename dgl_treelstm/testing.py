@@ -169,11 +169,13 @@ class _Trial:
             if not tensor.isfinite().all():
                 node = int(tensor.isfinite().logical_not().nonzero()[0, 0])
                 raise self._fail(
-                    f"the field {key!r} is not finite at {self._batch._schedule('up').describe(node)}"
+                    f"the field {key!r} is not finite at "
+                    f"{self._batch._schedule('up').describe(node)}"
                 )
-        if key := _differing(reference, self._run("prop_nodes")):  # type: ignore[assignment]
+        if field := _differing(reference, self._run("prop_nodes")):
             raise self._fail(
-                f"two equal runs give different values of the field {key!r}: is there randomness, or state kept between calls?"
+                f"two equal runs give different values of the field {field!r}: "
+                "is there randomness, or state kept between calls?"
             )
         gradients = self._gradients(reference)
         engines = ["planned"] if isinstance(find_kernel(self._cell), str) else ["planned", "fused"]
@@ -181,7 +183,8 @@ class _Trial:
             states = self._run(engine)
             if field := _differing(reference, states):
                 raise self._fail(
-                    f"the engines prop_nodes and {engine} disagree on the field {field!r}: does it depend on the order of nodes, or change an input in place?"
+                    f"the engines prop_nodes and {engine} disagree on the field {field!r}: "
+                    "does it depend on the order of nodes, or change an input in place?"
                 )
             if variable := _differing(gradients, self._gradients(states)):
                 raise self._fail(
@@ -197,7 +200,8 @@ class _Trial:
             alone = self._run(batch=Batch([tree]), rows=rows)
             if key := _differing(alone, {key: together[key][rows] for key in alone}):
                 raise self._fail(
-                    f"batching changes the field {key!r} of tree {number}: does a function mix rows, as a sum over dimension 0 would?"
+                    f"batching changes the field {key!r} of tree {number}: "
+                    "does a function mix rows, as a sum over dimension 0 would?"
                 )
         return "batching changes nothing"
 
@@ -213,6 +217,7 @@ class _Trial:
             measured, derived = (ends[0] - ends[1]) / (2 * _NUDGE), float((gradient * way).sum())
             if not abs(measured - derived) <= 1e-5 * (1 + abs(measured)):
                 raise self._fail(
-                    f"the gradient of {name} is wrong: autograd gives the slope {derived:.6g}, finite differences {measured:.6g}. Is something detached?"
+                    f"the gradient of {name} is wrong: autograd gives the slope "
+                    f"{derived:.6g}, finite differences {measured:.6g}. Is something detached?"
                 )
         return "gradients match finite differences"

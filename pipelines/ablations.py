@@ -22,7 +22,7 @@ PUBLISHED = {
 
 if __name__ == "__main__":
     with pipeline(__doc__) as job:
-        tasks = {
+        tasks: dict[str, tuple[str, dict]] = {
             "TREC": ("classify", datasets.trec(job.data_dir)),
             "SICK": ("match", datasets.sick(job.data_dir)),
         }

@@ -1,4 +1,4 @@
-"""Recover a tree from its root's vector: random trees, or any file of trees or advisor,student pairs."""
+"""Recover a tree from its root's vector: random trees, a file of trees, or a genealogy."""
 
 import random
 

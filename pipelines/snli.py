@@ -1,4 +1,7 @@
-"""SNLI, on its own parses. Without the training file, it trains on the development set and says so."""
+"""SNLI, on its own parses.
+
+Without the training file, it trains on the development set and says so.
+"""
 
 from dgl_treelstm import datasets
 from dgl_treelstm.cli.pipeline import pipeline

@@ -21,7 +21,17 @@ def test_baselines_give_our_outputs_from_our_weights(family):
 
 
 def test_the_speed_benchmark_reports(tmp_path):
-    options = "--batch-sizes 2 --trees 2 --rounds 1 --models child-sum --json".split()
+    options = [
+        "--batch-sizes",
+        "2",
+        "--trees",
+        "2",
+        "--rounds",
+        "1",
+        "--models",
+        "child-sum",
+        "--json",
+    ]
     done = python(
         "-m", "benchmarks.speed", *options, "--data-dir", tmp_path, "--plot", tmp_path / "a.png"
     )

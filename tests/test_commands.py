@@ -8,7 +8,10 @@ import dgl_treelstm as dt
 
 from .helpers import process_options, python
 
-WITHOUT_TORCH = "import sys; sys.modules.update(torch=None, dgl=None, spacy=None); from dgl_treelstm.cli.main import main; main()"
+WITHOUT_TORCH = (
+    "import sys; sys.modules.update(torch=None, dgl=None, spacy=None); "
+    "from dgl_treelstm.cli.main import main; main()"
+)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +69,10 @@ def test_draw_says_what_it_left_out(cli, write, tmp_path):
 def test_the_guard_acts_only_if_graphbolt_cannot_load(write, tmp_path, graphbolt, guarded):
     write("dgl/__init__.py", "from . import graphbolt")
     write("dgl/graphbolt/__init__.py", graphbolt)
-    code = "import dgl_treelstm as dt, dgl; print(dt._dgl_guard.failure is not None, hasattr(dgl.graphbolt, 'value'))"
+    code = (
+        "import dgl_treelstm as dt, dgl; print(dt._dgl_guard.failure is not None, "
+        "hasattr(dgl.graphbolt, 'value'))"
+    )
     assert python("-c", code, cwd=tmp_path).stdout.split() == [str(guarded), str(not guarded)]
 
 

@@ -54,10 +54,11 @@ def train_everything(folder):
 
 
 def test_two_processes_have_the_gradients_of_one(write, tmp_path):
-    """At a learning rate of zero, Adam's first moment is a running mean of every step's gradient."""
+    """At a learning rate of zero, Adam's first moment averages every step's gradient."""
     script = write(
         "script.py",
-        f"from tests.test_distributed import train_everything\ntrain_everything({str(tmp_path / 'two')!r})\n",
+        "from tests.test_distributed import train_everything\n"
+        f"train_everything({str(tmp_path / 'two')!r})\n",
     )
     done = python(*torchrun(), script)
     assert done.returncode == 0, done.stderr

@@ -24,7 +24,8 @@ def conllu(*heads):
 
 
 SENTENCE = (
-    "# text = I don't know\n1\tI\tI\tPRON\tPRP\t_\t4\tnsubj\t_\t_\n2-3\tdon't\t_\t_\t_\t_\t_\t_\t_\t_\n"
+    "# text = I don't know\n1\tI\tI\tPRON\tPRP\t_\t4\tnsubj\t_\t_\n"
+    "2-3\tdon't\t_\t_\t_\t_\t_\t_\t_\t_\n"
     "2\tdo\tdo\tAUX\tVBP\t_\t4\taux\t_\t_\n3\tn't\tnot\tPART\tRB\t_\t4\tadvmod\t_\t_\n"
     "4\tknow\tknow\tVERB\tVB\t_\t0\troot\t_\t_\n4.1\tknow\t_\t_\t_\t_\t_\t_\t_\t_\n\n"
 )

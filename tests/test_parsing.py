@@ -14,8 +14,14 @@ def analysed(text):
     return dependency_tree(words, tags, [int(head) - 1 for head in heads], relations)
 
 
-SITS = "(ROOT (S (NP (NNS cats)) (VP (MD can) (VP (VB sit) (PP (IN on) (NP (DT the) (NN mat))))) (. .)))"
-SPACY = "cats/NNS/3/nsubj can/MD/3/aux sit/VB/0/ROOT on/IN/3/prep the/DT/6/det mat/NN/4/pobj ././3/punct"
+SITS = (
+    "(ROOT (S (NP (NNS cats)) (VP (MD can) (VP (VB sit) (PP (IN on) (NP (DT the) (NN mat))))) (. "
+    ".)))"
+)
+SPACY = (
+    "cats/NNS/3/nsubj can/MD/3/aux sit/VB/0/ROOT on/IN/3/prep the/DT/6/det mat/NN/4/pobj "
+    "././3/punct"
+)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +29,8 @@ SPACY = "cats/NNS/3/nsubj can/MD/3/aux sit/VB/0/ROOT on/IN/3/prep the/DT/6/det m
     [
         (SPACY, SITS),
         (
-            "cats/NNS/3/nsubj can/MD/3/aux sit/VB/0/root on/IN/6/case the/DT/6/det mat/NN/3/obl ././3/punct",
+            "cats/NNS/3/nsubj can/MD/3/aux sit/VB/0/root on/IN/6/case the/DT/6/det "
+            "mat/NN/3/obl ././3/punct",
             SITS,
         ),
         (
@@ -49,7 +56,8 @@ def test_a_bracketing_keeps_its_shape_and_targets_and_gains_tags():
     tagged = transfer_tags(given, analysed(SPACY))
     assert (
         tagged.to_brackets()
-        == "(ROOT (NP cats) (@S (VP (VP (MD can) (VB sit)) (PP (IN on) (NP (DT the) (NN mat)))) (. .)))"
+        == "(ROOT (NP cats) (@S (VP (VP (MD can) (VB sit)) (PP (IN on) (NP (DT the) (NN mat)))) "
+        "(. .)))"
     )
     assert tagged.targets == given.targets
 

@@ -40,7 +40,8 @@ def data(tmp_path_factory):
     trec = lines(lambda n, w, good: f"{('DESC:def', 'HUM:ind')[good]} Is the {n} {w} ?")
     sick = "pair_ID\tsentence_A\tsentence_B\trelatedness_score\tentailment_judgment\n" + lines(
         lambda n, w, good: (
-            f"1\tThe {n} is great\tThe {n} is {w}\t{1.5 + 3 * good}\t{('CONTRADICTION', 'ENTAILMENT')[good]}"
+            f"1\tThe {n} is great\tThe {n} is "
+            f"{w}\t{1.5 + 3 * good}\t{('CONTRADICTION', 'ENTAILMENT')[good]}"
         )
     )
     reviews = [

@@ -34,7 +34,8 @@ def read(data, needs=None, **settings):
         'label\tsentence\npos\tGood, "very" good\nneg\tcafé; no',
         'label\ttext\npos\t"Good, ""very"" good"\nneg\tcafé; no\n',
         CLEAN.replace("neg", "label,text\nneg"),
-        '{"Label": "pos ", "text": "Good, \\"very\\" good"}\n\n{"label": "neg", "sentence": "café; no"}\n',
+        '{"Label": "pos ", "text": "Good, \\"very\\" good"}\n\n{"label": "neg", "sentence": '
+        '"café; no"}\n',
     ],
     ids=lambda content: repr(content[:20]),
 )

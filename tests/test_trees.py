@@ -1,5 +1,6 @@
 import pickle
 import re
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -174,4 +175,4 @@ def test_drawn_nodes_never_overlap(tree):
         for x, y, w in re.findall(r'<rect x="(.*?)" y="(.*?)" width="(.*?)"', dt.draw(tree))
     )
     assert len(boxes) == len(tree)
-    assert all(a[0] != b[0] or a[1] + a[2] <= b[1] for a, b in zip(boxes, boxes[1:], strict=False))
+    assert all(a[0] != b[0] or a[1] + a[2] <= b[1] for a, b in pairwise(boxes))

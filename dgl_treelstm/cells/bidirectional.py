@@ -12,7 +12,7 @@ from ..engines.dispatch import propagate
 
 
 class Bidirectional(nn.Module):
-    """Runs ``up`` from the leaves, then ``down`` from the root with the upward states as its input."""
+    """Runs ``up`` from the leaves, then ``down`` from the root over the upward states."""
 
     def __init__(self, up: Any, down: Any) -> None:
         super().__init__()

@@ -25,8 +25,8 @@ class SplitGatedCell(nn.Module):
         label_width: Not in the paper: the field ``label``, the parent's chosen label, joins the
             gate's inputs and is added, through a linear layer, to the memory that is split.
 
-    Fields: ``h`` and ``c`` are ``(nodes, hidden_width)``, and the root keeps its own. The edge field
-    ``position`` is k.
+    Fields: ``h`` and ``c`` are ``(nodes, hidden_width)``, and the root keeps its own. The edge
+    field ``position`` is k.
     """
 
     output_field = "h"

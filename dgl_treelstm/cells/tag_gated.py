@@ -18,8 +18,8 @@ class TagGatedTreeLSTMCell(nn.Module):
         c = f_l ⊙ c_l + f_r ⊙ c_r + i ⊙ u
         h = o ⊙ tanh(c)
 
-    Fields: ``x`` is ``(nodes, input_width)``; ``tag`` is ``(nodes, tag_width)``; ``h`` and ``c`` are
-    ``(nodes, hidden_width)``. Absent children count as zero, and leaves ignore their tag.
+    Fields: ``x`` is ``(nodes, input_width)``; ``tag`` is ``(nodes, tag_width)``; ``h`` and ``c``
+    are ``(nodes, hidden_width)``. Absent children count as zero, and leaves ignore their tag.
     """
 
     output_field = "h"

@@ -21,8 +21,8 @@ class TreeMemoryCell(nn.Module):
 
     Args:
         input_width: If it is not ``hidden_width``, a linear layer makes I from ``x``.
-        memory_maps: Not in the paper: ``c_k`` becomes ``M_k c_k``, with an orthogonal start, so that
-            siblings need not compete for the same coordinates.
+        memory_maps: Not in the paper: ``c_k`` becomes ``M_k c_k``, with an orthogonal start, so
+            that siblings need not compete for the same coordinates.
 
     Fields: ``x`` (which is I), ``h`` and ``c`` are ``(nodes, hidden_width)``.
     """

@@ -34,17 +34,20 @@ def demo(_: Namespace) -> None:
     )
     metrics = model.evaluate(test)
     print(
-        f"\nHeld-out accuracy: {metrics['accuracy']:.1%} on {metrics['examples']} questions in {len(metrics['labels'])} classes.\n"
+        f"\nHeld-out accuracy: {metrics['accuracy']:.1%} on {metrics['examples']} questions "
+        f"in {len(metrics['labels'])} classes.\n"
     )
     shown = test[:: len(test) // 3][:3]
     for (tree, label), row in zip(shown, model.predict([tree for tree, _ in shown]), strict=True):
         print(
-            f"{' '.join(tree.words)}\n  predicted {row['label']} ({row['probabilities'][row['label']]:.0%}), labelled {label}\n{tree}\n"
+            f"{' '.join(tree.words)}\n  predicted {row['label']} "
+            f"({row['probabilities'][row['label']]:.0%}), labelled {label}\n{tree}\n"
         )
     program = os.environ.get("DGL_TREELSTM_PROGRAM", "dgl-treelstm")
     print(
         f"Next, with a table of your own that has the columns label and text:\n"
-        f"  {program} train classify --train yours.csv --vectors spacy:en_core_web_lg --out runs/yours\n"
+        f"  {program} train classify --train yours.csv --vectors spacy:en_core_web_lg --out "
+        "runs/yours\n"
         f"  echo 'Who wrote Hamlet?' | {program} predict runs/yours -\n"
         f"'{program} doctor' checks the set-up, and docs/tour.md shows the Python side."
     )

@@ -54,7 +54,8 @@ def train(arguments: Namespace) -> None:
         if arguments.plot:
             plot_run(out, [metrics["history"]], key, metrics["dev"])
         print(
-            f"saved {out}: epoch {metrics['best_epoch']} of {metrics['epochs']}, development {key.replace('_', ' ')} {metrics['dev'][key]:.4f}"
+            f"saved {out}: epoch {metrics['best_epoch']} of {metrics['epochs']}, "
+            f"development {key.replace('_', ' ')} {metrics['dev'][key]:.4f}"
         )
 
 

@@ -82,7 +82,7 @@ class Pipeline:
 
 @contextmanager
 def pipeline(description: str | None, **flags: dict[str, Any]) -> Iterator[Pipeline]:
-    """Parse the command line: ``train``'s flags, and the script's own as ``add_argument`` options."""
+    """Parse ``train``'s flags, and the script's own as ``add_argument`` options."""
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
     parser.add_argument(
         "--data-dir",

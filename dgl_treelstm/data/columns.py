@@ -102,7 +102,8 @@ def choose_columns(present: Collection[str], needs: Needs, settings: Settings) -
     for side, (tree_names, text_names) in zip(sides, _SIDES[kind], strict=True):
         if not any(side):
             raise InputError(
-                f"no column {text_names[0]!r} or {tree_names[0]!r}; the columns are {found}. Name yours with --text-column or --tree-column"
+                f"no column {text_names[0]!r} or {tree_names[0]!r}; the columns are {found}. "
+                "Name yours with --text-column or --tree-column"
             )
     target = (
         first(labels or (_SCORES if needs.target == "score" else _LABELS)) if needs.target else None

@@ -29,7 +29,10 @@ _COLUMNS = ("tags", "node_words", "positions", "targets", "relations")
 
 
 class Corpus:
-    """A sequence of prepared examples. Words, tags and labels are numbers into one table of symbols."""
+    """A sequence of prepared examples.
+
+    Words, tags and labels are numbers into one table of symbols.
+    """
 
     def __init__(
         self, arrays: Mapping[str, NDArray[Any]], about: dict[str, Any], folder: Path | None = None

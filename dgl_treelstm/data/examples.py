@@ -98,7 +98,8 @@ def from_tree(tree: Tree, needs: Needs) -> tuple[tuple[Tree], Label]:
         return (tree,), None
     if target is None:
         raise InputError(
-            f"the tree has no {needs.target}: give a table with the columns {needs.target} and tree, or a sentiment treebank"
+            f"the tree has no {needs.target}: give a table with the columns {needs.target} "
+            "and tree, or a sentiment treebank"
         )
     return (tree,), as_label(target, needs)
 

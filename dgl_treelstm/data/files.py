@@ -109,13 +109,16 @@ class DataFile:
 
     def _detect(self) -> str:
         first, tabular = self._filled[0].lstrip(), self._suffix in (".csv", ".tsv")
-        if not tabular:
-            if first.startswith("(") and (
+        if (
+            not tabular
+            and first.startswith("(")
+            and (
                 self._needs is None
                 or looks_like_brackets(first)
                 or self._suffix in (".ptb", ".mrg", ".tree")
-            ):
-                return detect_dialect("\n".join(self._filled))
+            )
+        ):
+            return detect_dialect("\n".join(self._filled))
         if self._suffix in (".json", ".jsonl") or re.match(r'\{\s*("|$)|\[\s*(\{|$)', first):
             return "json"
         if self._suffix in (".conllu", ".conll") or looks_like_conllu(self._filled):

@@ -100,13 +100,15 @@ def _file_items(
         file = DataFile(path, settings, None if trees_only else needs)
         if file.format == "text" and trees_only:
             raise InputError(
-                "these are not trees in a known format: 'parse' makes trees from text, and --format names a format",
+                "these are not trees in a known format: 'parse' makes trees from text, "
+                "and --format names a format",
                 file.name,
                 1,
             )
         if file.format == "text" and (needs.target or needs.inputs not in ("one", "source")):
             raise InputError(
-                "found no header: a table's first row names its columns, such as label and text; name others with --label-column and --text-column",
+                "found no header: a table's first row names its columns, "
+                "such as label and text; name others with --label-column and --text-column",
                 file.name,
                 1,
             )

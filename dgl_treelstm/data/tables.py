@@ -68,7 +68,10 @@ def read_delimited(
         if len(cells[0]) < 100 and [column_key(cell) for cell in cells if cell] == named:
             log.info("%s:%d: passed over a repeat of the header", name, number)
         elif any(cells[len(header.columns) :]):
-            cause = f"{len(cells)} cells under {len(header.columns)} columns: put quotes around text that holds {header.delimiter!r}"
+            cause = (
+                f"{len(cells)} cells under {len(header.columns)} columns: "
+                f"put quotes around text that holds {header.delimiter!r}"
+            )
             yield number, InputError(cause, name, number)
         else:
             yield number, dict(zip(header.columns, cells, strict=False))
@@ -154,7 +157,7 @@ def _decode(text: str, name: str, line: int) -> Any:
 
 
 def read_json(lines: Iterable[Line], name: str) -> Iterator[tuple[int, Any]]:
-    """The values of a JSON lines file, or the items of one JSON document; an InputError for a bad one."""
+    """The values of JSON lines, or the items of one document; an InputError for a bad one."""
     source = iter(lines)
     number, first = next((line for line in source if line[1].strip()), (0, ""))
     if first.lstrip().startswith("{") and first.rstrip().endswith("}"):

@@ -37,7 +37,8 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
                 names = names or archive.namelist()
                 if len(names) != 1:
                     raise InputError(
-                        f"the archive holds {len(names)} files ({', '.join(names)}): unpack the one to use",
+                        f"the archive holds {len(names)} files ({', '.join(names)}): "
+                        "unpack the one to use",
                         path,
                     )
                 file = archive.open(names[0])
@@ -81,7 +82,8 @@ def read_vectors(path: Path) -> Iterator[tuple[str, bytes]]:
         width = max(dict.fromkeys(widths), key=widths.count)
     if not width or b"\0" in sample[0][1]:
         raise InputError(
-            "expected a word and its numbers; binary word2vec and fastText files must be saved as text",
+            "expected a word and its numbers; binary word2vec and fastText files must be "
+            "saved as text",
             path,
             sample[0][0],
         )

@@ -37,7 +37,7 @@ class StaticVectors(ABC):
     def _get(self, words: Sequence[str]) -> dict[str, Vector]: ...
 
     def lookup(self, words: Sequence[str]) -> dict[str, Vector]:
-        """The words that have a vector: as written, without treebank escapes, or in another case."""
+        """The words that have a vector: as written, unescaped, or in another case."""
         spellings = {}
         for word in words:
             plain = ordinary_spelling(word)
@@ -63,7 +63,7 @@ class SpacyVectors(StaticVectors):
         self._name = name
 
     @functools.cached_property
-    def signature(self) -> str:  # type: ignore[override]
+    def signature(self) -> str:
         return f"spacy:{Parser(language=self._name).signature}"
 
     @property
@@ -91,13 +91,14 @@ class FileVectors(StaticVectors):
         self._path = path
 
     @functools.cached_property
-    def signature(self) -> str:  # type: ignore[override]
+    def signature(self) -> str:
         """From the size and both ends of the file, so that a copy elsewhere has the same."""
         try:
             with self._path.open("rb") as file:
                 size, start = self._path.stat().st_size, file.read(1 << 20)
                 file.seek(max(size - (1 << 20), 0))
-                return f"{self._path.name}@{hashlib.sha256(start + file.read() + b'%d' % size).hexdigest()[:12]}"
+                ends = hashlib.sha256(start + file.read() + b"%d" % size)
+                return f"{self._path.name}@{ends.hexdigest()[:12]}"
         except OSError as error:
             raise InputError(
                 f"{error.strerror}; vectors are a file, spacy:NAME, hf:NAME or none", self._path

@@ -28,7 +28,7 @@ def _pairs(data: object) -> Iterator[Item]:
 
 
 def tatoeba(data_dir: PathLike | None = None) -> dict[str, Source]:
-    """Tatoeba's English-Mandarin pairs, shuffled: ``train``, and 1,000 each as ``dev`` and ``test``.
+    """Tatoeba's pairs, shuffled: ``train``, and 1,000 each as ``dev`` and ``test``.
 
     All translations of one English sentence go to the same split. A file of fewer than 10,000
     pairs holds out a tenth for each. ``cmn.simplified.txt`` is preferred to ``cmn.txt``.
@@ -64,7 +64,7 @@ def tatoeba(data_dir: PathLike | None = None) -> dict[str, Source]:
 
 
 def un(data_dir: PathLike | None = None) -> dict[str, Source]:
-    """The UN Parallel Corpus 1.0 (United Nations; Ziemski et al. 2016), which must be fetched by hand.
+    """The UN Parallel Corpus 1.0 (United Nations; Ziemski et al. 2016). It is not downloaded.
 
     ``dev`` and ``test`` are its own sets. ``train`` is the first 340,000 pairs of ``UNv1.0.en-zh``,
     if that is there.
@@ -86,7 +86,8 @@ def un(data_dir: PathLike | None = None) -> dict[str, Source]:
             )
         elif split != "train":
             raise InputError(
-                f"{paths[0].name} or {paths[1].name} is missing: get the corpus from {_UN_PAGE}, put it in DIR/un and pass --data-dir DIR",
+                f"{paths[0].name} or {paths[1].name} is missing: "
+                f"get the corpus from {_UN_PAGE}, put it in DIR/un and pass --data-dir DIR",
                 folder,
             )
     return splits

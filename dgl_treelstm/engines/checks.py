@@ -30,7 +30,8 @@ def check_rows(kind: str, fields: Fields, count: int) -> None:
                 else f"is a {type(rows).__name__}"
             )
             raise CellError(
-                f"the {kind} field {key!r} {found}, but must be a tensor with a row for each of {count} {kind}s"
+                f"the {kind} field {key!r} {found}, but must be a tensor with a row for each "
+                f"of {count} {kind}s"
             )
 
 
@@ -52,7 +53,8 @@ def check_cell_fits(cell: Any, schedule: Schedule) -> None:
             else (f"at most {most}", "binarize")
         )
         raise CellError(
-            f"{schedule.describe(node)} has {degrees[node]} children, but {name} takes {limit}: see Tree.{cure}()"
+            f"{schedule.describe(node)} has {degrees[node]} children, "
+            f"but {name} takes {limit}: see Tree.{cure}()"
         )
 
 
@@ -103,7 +105,8 @@ class CheckedCell:
             raise self._error(
                 role,
                 view,
-                f"returned the field {key!r} with the shape {tuple(value.shape)}, not {(len(view), *shape)}",
+                f"returned the field {key!r} with the shape {tuple(value.shape)}, "
+                f"not {(len(view), *shape)}",
             )
         # Under autocast a cell's results are narrower than the field that stores them.
         return value if value.dtype == dtype else value.to(dtype)

@@ -76,16 +76,18 @@ def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> 
     trees = np.searchsorted(offsets, ends, side="right")
     if offsets[-1] != graph.num_nodes() or (trees[0] != trees[1]).any():
         offsets = running_total([graph.num_nodes()])
-    ordered = isinstance(positions, Tensor) and positions.shape == sources.shape
-    return Schedule(
-        sources, destinations, offsets, positions.detach().cpu().numpy() if ordered else None
-    )  # type: ignore[union-attr]
+    if isinstance(positions, Tensor) and positions.shape == sources.shape:
+        return Schedule(sources, destinations, offsets, positions.detach().cpu().numpy())
+    return Schedule(sources, destinations, offsets)
 
 
 def sweep(
     schedule: Schedule, cell: Any, ndata: Fields, engine: str, edata: Tensors | None = None
 ) -> Tensors:
-    """Run a cell over a schedule; ``edata`` is in its order. Returns at least the fields written."""
+    """Run a cell over a schedule; ``edata`` is in its order.
+
+    Returns at least the fields written.
+    """
     if engine not in ENGINES:
         raise InputError(f"the engine is one of {', '.join(ENGINES)}, not {engine!r}")
     check_rows("node", ndata, schedule.num_nodes)

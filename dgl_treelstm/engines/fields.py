@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 class Lookup(NamedTuple):
-    """The field ``table[rows]``, left unexpanded so that a kernel can work once per distinct row."""
+    """The field ``table[rows]``, unexpanded so that a kernel can work once per distinct row."""
 
     table: Tensor
     rows: Tensor

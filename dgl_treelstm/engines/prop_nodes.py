@@ -25,7 +25,8 @@ def run(
     graph.edata.update(edata)
     checked = CheckedCell(cell, schedule, ndata)
     leaves, *frontiers = (frontier.to(device) for frontier in schedule.frontiers())
-    # No message reaches a leaf. Given that frontier, DGL warns, and fn.max fails in the backward pass.
+    # No message reaches a leaf. Given that frontier, DGL warns, and fn.max fails in the backward
+    # pass.
     if is_builtin(checked.reduce):
         zeros = _reduced_nothing(cell, schedule, ndata, edata, len(leaves))
 
@@ -39,7 +40,8 @@ def run(
         graph.prop_nodes(frontiers, checked.message, checked.reduce, checked.apply)
     except KeyError as error:
         raise CellError(
-            f"a built-in function of {type(cell).__name__} needs the field {error}, which is missing"
+            f"a built-in function of {type(cell).__name__} needs the field {error}, "
+            "which is missing"
         ) from error
     return dict(graph.ndata)
 
@@ -57,7 +59,8 @@ def _reduced_nothing(
     )
     if cell.reduce_func.msg_field not in messages:
         raise CellError(
-            f"{type(cell).__name__} reduces the field {cell.reduce_func.msg_field!r}, which no message has"
+            f"{type(cell).__name__} reduces the field {cell.reduce_func.msg_field!r}, "
+            "which no message has"
         )
     message = messages[cell.reduce_func.msg_field]
     return {cell.reduce_func.out_field: message.new_zeros(leaves, *message.shape[1:])}

@@ -10,7 +10,8 @@ from ..errors import SetupError
 
 CUDA_ADVICE = (
     "prop_nodes on a GPU needs a CUDA build of DGL, and PyPI's is CPU-only. Create the "
-    "environment in environment-cuda.yml, or use the planned or fused engine, which need only a CUDA torch"
+    "environment in environment-cuda.yml, or use the planned or fused engine, "
+    "which need only a CUDA torch"
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import InputError
@@ -65,7 +66,10 @@ class Batch:
 
     @cached_property
     def graph(self) -> Any:
-        """The batched ``DGLGraph``. Edges run child to parent; ``edata["position"]`` orders siblings."""
+        """The batched ``DGLGraph``.
+
+        Edges run child to parent; ``edata["position"]`` orders siblings.
+        """
         up = self._schedules["up"]
         graph = load_dgl().graph(
             (torch.from_numpy(up.sources), torch.from_numpy(up.destinations)),
@@ -114,7 +118,7 @@ class Batch:
         self.data = {name: tensor.pin_memory() for name, tensor in self.data.items()}
         return self
 
-    def _tensor(self, indices: Indices) -> Tensor:
+    def _tensor(self, indices: NDArray[Any]) -> Tensor:
         return to_device(indices, self.device)
 
     def _positions(self) -> Indices:
@@ -157,7 +161,10 @@ class Batch:
 
     def __repr__(self) -> str:
         levels = self._schedules["up"].levels.max() + 1
-        return f"Batch(trees={len(self)}, nodes={self.num_nodes}, levels={levels}, device='{self.device}')"
+        return (
+            f"Batch(trees={len(self)}, nodes={self.num_nodes}, levels={levels}, "
+            f"device='{self.device}')"
+        )
 
     def __str__(self) -> str:
         return "\n\n".join([repr(self), *map(str, self.trees)])

@@ -36,7 +36,8 @@ def from_dgl(
             raise InputError(f"{len(column)} {name} for {size} nodes")
     if graph.num_edges() != size - 1 or graph.out_degrees().max() > 1:
         raise InputError(
-            "the graph is not one tree with edges from child to parent; dgl.unbatch or dgl.reverse may help"
+            "the graph is not one tree with edges from child to parent; "
+            "dgl.unbatch or dgl.reverse may help"
         )
     features = graph.ndata["features"].tolist() if "features" in graph.ndata else [None] * size
     plain: Any = networkx.DiGraph()

@@ -17,4 +17,4 @@ else:
 
 def jit(function: F) -> F:
     """Compile on first use, and cache the machine code on disk."""
-    return numba.njit(cache=True)(function) if HAVE_NUMBA else function  # type: ignore[return-value]
+    return numba.njit(cache=True)(function) if HAVE_NUMBA else function

@@ -53,7 +53,8 @@ class Schedule:
         self.levels = _levels(self.sources, self.first_edges)
         if self.num_nodes and self.levels.min() < 0:
             raise InputError(
-                f"the graph has a cycle: {self.describe(int(self.levels.argmin()))} is on it or leads to it"
+                f"the graph has a cycle: {self.describe(int(self.levels.argmin()))} is on it "
+                "or leads to it"
             )
         self._plans: dict[Hashable, Any] = {}
 

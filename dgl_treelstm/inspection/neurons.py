@@ -19,22 +19,11 @@ from ..trees.tree import Tree
 from .pages import Page, render
 
 _PHRASES, _PHRASE_WORDS, _TABLE_ROWS = 3, 6, 60
-_BODY = """
-<p class="note">Inner nodes are coloured by one neuron of the vector that scales the encoder's weights there.
-{about} <a href="#table">The table</a> lists the most active neurons.</p>
-<div class="controls" id="trees"><label>Neuron <input id="neuron" type="number" min="0"></label>
-<input id="slider" type="range" min="0" aria-label="neuron"><span id="low"></span><span class="scale"></span><span id="high"></span></div>
-{examples}
-<h2 id="table">Most active neurons</h2>
-<p class="note">Each inner node of all {count} examples counts once, under the neuron with its largest value.
-These are the {shown} commonest of {groups} groups.</p>
-<table><tr><th>tag<th>children<th>neuron<th>nodes<th>examples</tr>{rows}</table>
-"""
 
 
 @dataclass
 class Explained:
-    """One example: a tree or a pair, what was predicted, and each tree's ``(nodes, width)`` scaling vectors."""
+    """A tree or a pair, its prediction, and each tree's ``(nodes, width)`` scaling vectors."""
 
     trees: list[Tree]
     prediction: dict[str, Any]
@@ -55,7 +44,7 @@ class NeuronGroup:
 
 @dataclass
 class Explanation(Page):
-    """``examples`` holds the first few; ``table`` covers all ``count`` of them, commonest group first."""
+    """``examples`` holds the first few; ``table`` covers all ``count``, commonest group first."""
 
     examples: list[Explained]
     table: list[NeuronGroup]
@@ -94,20 +83,22 @@ class Explanation(Page):
         }
         rows = (
             f"<tr><td>{escape(group.tag)}<td>{escape(' + '.join(group.children))}<td>"
-            f'<button data-neuron="{group.neuron}">{group.neuron}</button><td>{group.count}<td>{escape(" | ".join(group.phrases))}</tr>'
+            "<button "
+            f'data-neuron="{group.neuron}">{group.neuron}</button><td>{group.count}'
+            f"<td>{escape(' | '.join(group.phrases))}</tr>"
             for group in self.table[:_TABLE_ROWS]
         )
-        body = _BODY.format(
-            about=""
+        parts = {
+            "about": ""
             if self.reads_words
             else "The hypernetwork sees tags alone, so no neuron can be about a word.",
-            examples="".join(map(_example_html, self.examples)),
-            count=self.count,
-            shown=min(_TABLE_ROWS, len(self.table)),
-            groups=len(self.table),
-            rows="".join(rows),
-        )
-        return render("The hypernetwork's neurons", body, data, "neurons.js")
+            "examples": "".join(map(_example_html, self.examples)),
+            "count": self.count,
+            "shown": min(_TABLE_ROWS, len(self.table)),
+            "groups": len(self.table),
+            "rows": "".join(rows),
+        }
+        return render("The hypernetwork's neurons", parts, data, "neurons")
 
 
 def _inner_rows(tree: Tree, scaling: NDArray[np.float32]) -> list[list[float] | None]:

@@ -11,17 +11,18 @@ from typing import Any
 from ..storage import PathLike, write_text
 
 
-def render(title: str, body: str, data: Any, script: str) -> str:
-    """``body`` is trusted markup. ``data`` may hold any text: it cannot end its element."""
-    assets = files(__package__)
-    payload = json.dumps(data, ensure_ascii=False, allow_nan=False).replace("<", "\\u003c")
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">"""
-        f"<title>{escape(title)}</title><style>{(assets / 'page.css').read_text('utf-8')}</style></head>\n"
-        f'<body><h1>{escape(title)}</h1>{body}\n<script id="data" type="application/json">{payload}</script>\n'
-        f"<script>{(assets / script).read_text('utf-8')}</script></body></html>\n"
+def _asset(name: str) -> str:
+    return (files(__package__) / name).read_text("utf-8")
+
+
+def render(title: str, parts: dict[str, Any], data: Any, name: str) -> str:
+    """Fill ``NAME.html`` with trusted markup, and run ``NAME.js`` on ``data``: any text."""
+    return _asset("page.html").format(
+        title=escape(title),
+        style=_asset("page.css"),
+        body=_asset(f"{name}.html").format(**parts),
+        data=json.dumps(data, ensure_ascii=False, allow_nan=False).replace("<", "\\u003c"),
+        script=_asset(f"{name}.js"),
     )
 
 
@@ -36,4 +37,7 @@ class Page(ABC):
         write_text(path, self.to_html())
 
     def _repr_html_(self) -> str:
-        return f'<iframe sandbox="allow-scripts" style="width:100%;height:640px;border:0" srcdoc="{escape(self.to_html())}"></iframe>'
+        return (
+            '<iframe sandbox="allow-scripts" style="width:100%;height:640px;border:0" '
+            f'srcdoc="{escape(self.to_html())}"></iframe>'
+        )

@@ -9,24 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..engines.builtins import in_torch
 from ..engines.dispatch import propagate
 from ..engines.fields import Tensors
-from ..engines.builtins import in_torch
 from ..errors import InputError
 from ..graphs.batching import Batch, Direction
 from ..trees.drawing import to_svg
 from .pages import Page, render
 
 _SHOWN = 6
-_BODY = """
-<p class="note">Orange nodes are being computed, from the messages on the orange edges; green ones are done.</p>
-<div class="controls"><button id="back">Back</button><button id="play">Play</button><button id="next">Next</button>
-<input id="step" type="range" min="0" value="0" aria-label="frontier"><span id="status"></span></div>
-<div class="picture">{picture}</div>
-<section><h2>Messages</h2><table><thead><tr><th>from<th>to<th>fields</thead><tbody id="messages" class="numbers"></tbody></table></section>
-<section><h2>Mailboxes</h2><table><thead><tr><th>rows<th>shape: nodes, messages, width</thead><tbody id="mailboxes" class="numbers"></tbody></table></section>
-<section><h2>States</h2><table><thead><tr><th>row<th>fields</thead><tbody id="states" class="numbers"></tbody></table></section>
-"""
 
 
 @dataclass
@@ -95,12 +86,12 @@ class Trace(Page):
             }
             for step in self.steps
         ]
-        body = _BODY.format(picture=to_svg(self.batch.trees, columns=3))
+        parts = {"picture": to_svg(self.batch.trees, columns=3)}
         return render(
             self.title,
-            body,
+            parts,
             {"direction": self.direction, "nodes": nodes, "steps": steps},
-            "trace.js",
+            "trace",
         )
 
 

@@ -1,8 +1,8 @@
 """One lane of a sweep, forward and backward, as machine code. The equations are in ``sweep.py``.
 
 All arrays are flat. ``inputs`` holds each edge's child state and, in the child-sum form, then each
-node's sum of them. ``gates`` holds each node's ``i, o, g``; its forget gates follow in the same row,
-or in the child-sum form one per edge after all the nodes.
+node's sum of them. ``gates`` holds each node's ``i, o, g``; its forget gates follow in the same
+row, or in the child-sum form one per edge after all the nodes.
 """
 
 from __future__ import annotations
@@ -195,7 +195,7 @@ def forward_lane(
     gates: Any,
     keep: bool,
 ) -> None:
-    """Unless ``keep`` asks for what the backward pass needs, every level reuses the lane's first rows."""
+    """Unless the backward pass needs them (``keep``), every level reuses the lane's first rows."""
     for leaf in leaves[
         np.searchsorted(leaves, lane_nodes[lane]) : np.searchsorted(leaves, lane_nodes[lane + 1])
     ]:

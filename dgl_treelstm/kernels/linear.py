@@ -61,7 +61,10 @@ class CompiledLinear(nn.Linear):
 
 
 def compile_linear_layers(*modules: nn.Module | None) -> None:
-    """Switch the modules' own linear layers to the compiled product. Their weights stay as they are."""
+    """Switch the modules' own linear layers to the compiled product.
+
+    Their weights stay as they are.
+    """
     for module in filter(None, modules):
         for layer in module.modules():
             if type(layer) is nn.Linear:

@@ -201,7 +201,7 @@ for _operation, _instruction in (
 
 @intrinsic
 def exp(_: Any, x: Any) -> Any:
-    """In float32, ``2^n exp(r)`` with ``|r| <= ln(2) / 2`` and six Taylor terms; in float64, libm's."""
+    """In float32, ``2^n exp(r)`` with ``|r| <= ln(2) / 2`` by Taylor series; in float64, libm's."""
 
     def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
         (value,) = given

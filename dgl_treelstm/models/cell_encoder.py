@@ -29,7 +29,8 @@ def run_cell(cell: Any, batch: Batch, x: Tensor, engine: str, **more: Tensor) ->
     states = propagate(batch, cell, {"x": x, **more, **state}, engine=engine)
     if cell.output_field not in states:
         raise CellError(
-            f"{name} names {cell.output_field!r} as its output_field, but has only the fields {', '.join(states)}"
+            f"{name} names {cell.output_field!r} as its output_field, "
+            f"but has only the fields {', '.join(states)}"
         )
     return states
 
@@ -42,7 +43,8 @@ class CellEncoder(Encoder):
         width: The width of the cell's output.
         inputs: A :class:`WordEmbedding` for words, an ``nn.Embedding`` for tags, or None for the
             trees' own features.
-        tags: The size of the tag vocabulary, for a cell with a ``tag_width``: it gets the field ``tag``.
+        tags: The size of the tag vocabulary, for a cell with a ``tag_width``: it gets the field
+            ``tag``.
         bidirectional: Follow with a top-down LSTM, which doubles the width.
     """
 
@@ -86,7 +88,8 @@ class CellEncoder(Encoder):
             )[cell.output_field]
         if states.shape[1:] != (self._cell_width,):
             raise CellError(
-                f"the field {cell.output_field!r} of {type(cell).__name__} has the shape {tuple(states.shape)}, not (nodes, {self._cell_width})"
+                f"the field {cell.output_field!r} of {type(cell).__name__} has the shape "
+                f"{tuple(states.shape)}, not (nodes, {self._cell_width})"
             )
         if self.down is None:
             return states

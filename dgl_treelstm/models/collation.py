@@ -25,7 +25,8 @@ class Collator:
     """A ``collate_fn`` from trees to a :class:`Batch`.
 
     The batch's ``data`` gets ``tag_ids`` for each node; ``word_ids`` for each distinct word, with
-    ``word_rows`` pointing from each node into them (0 for no word); and ``features`` if the trees have any.
+    ``word_rows`` pointing from each node into them (0 for no word); and ``features`` if the trees
+    have any.
 
     Args:
         binarize: Binarise and collapse unary chains first, where a tree needs it.
@@ -36,7 +37,7 @@ class Collator:
         self, words: Vocabulary, tags: Vocabulary, *, binarize: bool = True, vectors: Any = None
     ) -> None:
         self.words, self.tags, self.binarize = words, tags, binarize
-        self.vectors = static_vectors(vectors) if isinstance(vectors, str) else vectors
+        self.vectors: Any = static_vectors(vectors) if isinstance(vectors, str) else vectors
 
     @classmethod
     def from_trees(

@@ -49,7 +49,10 @@ class Matcher(nn.Module):
         self.encoder, self.head = encoder, _head(4 * encoder.width, hidden_width, classes, dropout)
 
     def forward(self, batch: Batch) -> Tensor:
-        """The batch holds each pair's two trees one after the other. Returns ``(pairs, classes)``."""
+        """The batch holds each pair's two trees one after the other.
+
+        Returns ``(pairs, classes)``.
+        """
         a, b = self.encoder(batch).unflatten(0, (-1, 2)).unbind(1)
         logits: Tensor = self.head(torch.cat([a, b, a * b, (a - b).abs()], dim=1))
         return logits

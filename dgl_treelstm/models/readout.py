@@ -17,7 +17,7 @@ def _per_tree(values: Tensor, batch: Batch, reduction: str) -> Tensor:
 
 
 class Readout(nn.Module):
-    """The ``root``'s state, or the ``mean``, ``max`` or ``attention``-weighted mean of all nodes'."""
+    """The ``root``'s state, or all nodes' ``mean``, ``max`` or ``attention``-weighted mean."""
 
     def __init__(self, kind: str = "root", *, width: int = 0) -> None:
         super().__init__()

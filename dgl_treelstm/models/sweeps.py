@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from ..cells import LeafLSTMCell
 from ..engines.dispatch import sweep
 from ..engines.fields import Field, Lookup, Tensors
 from ..graphs.batching import Chain
@@ -20,8 +19,8 @@ def initial_fields(cell: Any, x: Lookup, engine: str) -> dict[str, Field]:
         return {key: Lookup(table, x.rows) for key, table in cell.initial_state(x.table).items()}
 
 
-def run_lstm(cell: LeafLSTMCell, chain: Chain, x: Lookup, engine: str) -> Tensors:
-    """``h`` and ``c`` at each row of a chain, from ``x`` at each node of its batch."""
+def run_lstm(cell: Any, chain: Chain, x: Lookup, engine: str) -> Tensors:
+    """A leaf LSTM's ``h`` and ``c`` along a chain, from ``x`` at each node of its batch."""
     zeros = Lookup(
         x.table.new_zeros(1, cell.from_children.in_features), torch.zeros_like(chain.nodes)
     )

@@ -27,7 +27,8 @@ class TagHyperTreeLSTM(Encoder):
         candidate: ``tanh``, or ``sigmoid`` as equation 17 is printed.
         unit_scale: Start ``b_d`` at 1, so that the encoder begins as a plain TreeLSTM.
 
-    Called on a batch of binary trees from a :class:`Collator`, it returns ``(trees, hidden_width)``.
+    Called on a batch of binary trees from a :class:`Collator`, it returns ``(trees,
+    hidden_width)``.
     """
 
     def __init__(
@@ -105,6 +106,9 @@ class TagHyperTreeLSTM(Encoder):
         return sweep(batch._schedule("up"), self.composer, fields, self.engine)["h"]  # (13)-(20)
 
     def scaling_vectors(self, batch: Batch) -> Tensor:
-        """Equation 13 at every node, ``(nodes, hidden_width)``. The encoder uses the inner nodes'."""
+        """Equation 13 at every node, ``(nodes, hidden_width)``.
+
+        The encoder uses the inner nodes'.
+        """
         vectors: Tensor = self.composer.scaling(self._hyper_states(batch, self.words.lookup(batch)))
         return vectors

@@ -27,7 +27,10 @@ def dropped(x: Tensor, share: float, training: bool) -> Tensor:
 
 
 class WordInput(nn.Module):
-    """Dropout and word dropout over a table of a batch's vectors. Nodes without a word get zeros."""
+    """Dropout and word dropout over a table of a batch's vectors.
+
+    Nodes without a word get zeros.
+    """
 
     def __init__(self, width: int, dropout: float, word_dropout: float) -> None:
         super().__init__()

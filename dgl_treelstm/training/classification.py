@@ -190,7 +190,7 @@ class ClassificationModel(SentenceModel):
     def predict_nodes(
         self, data: Any, *, batch_size: int = 32, **options: Any
     ) -> list[dict[str, Any]]:
-        """As :meth:`predict`, with the ``tree`` that was read and a prediction for its ``nodes``, in post-order."""
+        """As :meth:`predict`, with the ``tree`` as read and its ``nodes``' labels in post-order."""
         if self.task != "classify":
             raise InputError("only a model for the task classify labels nodes")
         return list(self._predictions(data, batch_size, options, self._predict_nodes))

@@ -23,7 +23,8 @@ def choose_device(name: str) -> torch.device:
         raise InputError(f"the device is auto, cpu, cuda or cuda:N, not {name!r}") from None
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise SetupError(
-            f"there is no device {name}: torch {torch.__version__} sees {torch.cuda.device_count()} GPUs. 'doctor' says more"
+            f"there is no device {name}: torch {torch.__version__} sees "
+            f"{torch.cuda.device_count()} GPUs. 'doctor' says more"
         )
     return device
 

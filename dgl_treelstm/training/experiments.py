@@ -47,7 +47,10 @@ class Experiment:
     overwrite: bool = False
 
     def run(self, out: Path, published: Mapping[str, Any] | None = None) -> Metrics:
-        """Write ``metrics.json`` and ``predictions.jsonl``. Under torchrun only rank 0 returns any figures."""
+        """Write ``metrics.json`` and ``predictions.jsonl``.
+
+        Under torchrun only rank 0 returns any figures.
+        """
         runs: list[Metrics] = []
         predictions: dict[int, dict[str, Any]] = {}
         several = len(self.seeds) > 1 or "all" in self.splits
@@ -60,7 +63,8 @@ class Experiment:
             and not self.overwrite
         ):
             raise InputError(
-                "the folder already holds a run: continue it with --resume, replace it with --overwrite, or name another",
+                "the folder already holds a run: continue it with --resume, "
+                "replace it with --overwrite, or name another",
                 out,
             )
         for seed in self.seeds:
@@ -154,7 +158,7 @@ def _test(model: Model, test: Any, folder: Path) -> tuple[Metrics, Rows]:
 
 
 def _robustness(model: TranslationModel, test: Any, clean: Metrics) -> Metrics:
-    """Replace one word of each source by a random known one, parse anew, and see how far BLEU falls."""
+    """Replace one word of each source at random, parse anew, and see how far BLEU falls."""
     rng, known, pairs = random.Random(0), model._vocabularies["words"], []
     for chunk in model._chunks(test, model._needs_for({}, True), 1000, model._settings):
         for source, target in (item.inputs for item in chunk if not isinstance(item, InputError)):
@@ -237,7 +241,7 @@ def report(metrics: Metrics) -> str:
 def comparison_table(
     results: Mapping[str, Mapping[str, Metrics]], published: Mapping[str, Mapping[str, float]]
 ) -> str:
-    """A Markdown table of accuracy by variant and dataset, each variant tested against the first."""
+    """A table of accuracy by variant and dataset, each variant tested against the first."""
     from scipy.stats import ttest_ind_from_stats
 
     baseline = next(iter(results.values()))
@@ -269,6 +273,7 @@ def comparison_table(
         [
             *lines,
             "",
-            "(noise): the difference from the first row is within the seeds' noise, by Welch's t-test at 5%.",
+            "(noise): the difference from the first row is within the seeds' noise, "
+            "by Welch's t-test at 5%.",
         ]
     )

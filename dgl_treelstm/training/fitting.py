@@ -231,7 +231,8 @@ class Job:
             except OSError as error:
                 if not quietly:
                     raise TrainingError(
-                        f"cannot write the model to {folder.path}: {error.strerror}. Make room and add --resume"
+                        f"cannot write the model to {folder.path}: {error.strerror}. "
+                        "Make room and add --resume"
                     ) from None
 
 

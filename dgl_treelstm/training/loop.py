@@ -38,7 +38,7 @@ class Interrupted(KeyboardInterrupt):
 
 @dataclass
 class Progress:
-    """With the seed, the epoch and the step fix the data order, the schedule and the random state."""
+    """With the seed, this fixes the data order, the schedule and the random state."""
 
     epoch: int = 0
     step: int = 0
@@ -63,7 +63,10 @@ class _Objective(nn.Module):
 
 @contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, so that the loop stops between steps. A third Ctrl-C acts at once."""
+    """Collect Ctrl-C and SIGTERM, so that the loop stops between steps.
+
+    A third Ctrl-C acts at once.
+    """
     caught: list[int] = []
 
     def note(number: int, _: object) -> None:
@@ -203,7 +206,8 @@ class Trainer:
             else "No epoch had finished"
         )
         return TrainingError(
-            f"{what} in epoch {state.epoch + 1}, step {state.step + 1}. {kept}; try a lower --learning-rate, or --clip"
+            f"{what} in epoch {state.epoch + 1}, step {state.step + 1}. {kept}; "
+            "try a lower --learning-rate, or --clip"
         )
 
     def _evaluate(self) -> Metrics:

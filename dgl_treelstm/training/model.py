@@ -190,14 +190,15 @@ class Model(ABC):
         return self._summarise(total) | ({"skipped": skipped} if skipped else {})
 
     def save(self, folder: PathLike) -> None:
-        """Write ``config.json``, ``model.safetensors``, ``vocabularies.json`` and ``metrics.json``."""
+        """Write the folder that :func:`load` opens."""
         config = {"task": self.task, "settings": self.settings, "facts": self._facts}
         write_model(folder, config, self._vocabularies, self.network.state_dict(), self.metrics)
 
     def _options(self, options: dict[str, Any]) -> Settings:
         if unknown := options.keys() - _PER_CALL:
             raise InputError(
-                f"{', '.join(sorted(unknown))} cannot be set here; the options are {', '.join(sorted(_PER_CALL))}"
+                f"{', '.join(sorted(unknown))} cannot be set here; "
+                f"the options are {', '.join(sorted(_PER_CALL))}"
             )
         columns = (
             dict.fromkeys(_COLUMNS - {"label_column"}, "")
@@ -258,7 +259,8 @@ class Model(ABC):
                     for tag in item.inputs[0].tags
                 ]
                 log.warning(
-                    "the model was trained on %s, but this text is parsed by %s; %.1f%% of its tags are unknown to the model",
+                    "the model was trained on %s, but this text is parsed by %s; "
+                    "%.1f%% of its tags are unknown to the model",
                     f"trees from {self._facts['parser']}"
                     if self._facts["parser"]
                     else "trees from another parser",

@@ -38,7 +38,8 @@ def check_stamp(about: Any, path: Path) -> None:
         raise InputError("this file was not written by dgl_treelstm", path)
     if about["format_version"] > FORMAT_VERSION:
         raise InputError(
-            f"format version {about['format_version']} is newer than this release, which reads up to {FORMAT_VERSION}: upgrade dgl_treelstm",
+            f"format version {about['format_version']} is newer than this release, "
+            f"which reads up to {FORMAT_VERSION}: upgrade dgl_treelstm",
             path,
         )
 

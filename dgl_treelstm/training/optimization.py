@@ -38,7 +38,10 @@ class Weights:
         self._best: dict[str, Tensor] = {}
 
     def update(self, step: int, done: float) -> None:
-        """Apply the gradients. ``done`` is the share of the run that the middle of this step marks."""
+        """Apply the gradients.
+
+        ``done`` is the share of the run that the middle of this step marks.
+        """
         settings = self._settings
         factor = (
             min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))

@@ -46,9 +46,9 @@ _GROWING: Values = {
 }
 _RECONSTRUCT: Values = _GROWING | {"epochs": 25, "learning_rate": 1.5e-3, "relabel": 1.0}
 _TRANSLATE: Values = _GROWING | {
-    "epochs": 12,
+    "epochs": 10,
     "train_vectors": True,
-    "dropout": 0.25,
+    "dropout": 0.2,
     "input_dropout": 0.2,
     "word_dropout": 0.02,
     "label_smoothing": 0.1,

@@ -21,7 +21,7 @@ from .named_cells import make_cell
 
 
 def matching_labels(reference: Tree, result: Tree) -> int:
-    """The reference's nodes whose position in the result exists and has the same word, or else tag."""
+    """How many reference nodes have their word, or else their tag, at the same position."""
     ours, theirs = reference.children, result.children
     pairs, right = [(len(reference) - 1, len(result) - 1)], 0
     while pairs:

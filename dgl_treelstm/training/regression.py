@@ -66,7 +66,8 @@ class RegressionModel(SentenceModel):
 
     def _scores(self, examples: Sequence[Example]) -> Tensor:
         chances: Tensor = self.network(self._batch(examples)).cpu().double().softmax(1)
-        return chances @ torch.linspace(*self._facts["scores"], _LEVELS, dtype=torch.float64)
+        low, high = self._facts["scores"]
+        return chances @ torch.linspace(low, high, _LEVELS, dtype=torch.float64)
 
     def _statistics(self, examples: Sequence[Example], settings: Settings) -> Tensor:
         if not examples:

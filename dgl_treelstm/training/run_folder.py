@@ -56,12 +56,14 @@ class RunFolder:
         present = [name for name in _FILES if (self.path / name).exists()]
         if present and self._resume and CHECKPOINT not in present:
             raise InputError(
-                f"the folder has {present[0]} but no checkpoint to resume from; --overwrite starts anew",
+                f"the folder has {present[0]} but no checkpoint to resume from; "
+                "--overwrite starts anew",
                 self.path,
             )
         if present and not self._resume and not self._overwrite:
             raise InputError(
-                "the folder already holds a run: continue it with --resume, replace it with --overwrite, or name another",
+                "the folder already holds a run: continue it with --resume, "
+                "replace it with --overwrite, or name another",
                 self.path,
             )
 
@@ -106,7 +108,8 @@ class RunFolder:
             self.write_log(progress["history"])
         except OSError as error:
             raise TrainingError(
-                f"cannot write to {self.path}: {error.strerror}. Any earlier checkpoint is whole; make room and add --resume"
+                f"cannot write to {self.path}: {error.strerror}. "
+                "Any earlier checkpoint is whole; make room and add --resume"
             ) from None
 
     def write_log(self, history: list[dict[str, float]]) -> None:

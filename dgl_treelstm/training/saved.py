@@ -64,7 +64,8 @@ def load(
         raise InputError("the model was not trained with a cell of your own", folder)
     if settings.cell and settings.cell not in BUILT_IN and cell is None and not allow_code:
         raise InputError(
-            f"the model needs the code of {settings.cell}. If you trust it, name it again with --cell, or pass --allow-code",
+            f"the model needs the code of {settings.cell}. If you trust it, "
+            "name it again with --cell, or pass --allow-code",
             folder,
         )
     cell_type = (

@@ -170,7 +170,8 @@ class SentenceModel(Model):
             )
         if (inputs == "words" and not words) or (inputs == "features" and not features):
             raise InputError(
-                f"the trees have no {inputs}; a model such as --cell child-sum can read their tags or features instead",
+                f"the trees have no {inputs}; a model such as --cell child-sum can read their "
+                "tags or features instead",
                 corpus.about["name"],
             )
         if inputs != "words" and settings.vectors != "none":

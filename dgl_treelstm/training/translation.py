@@ -79,7 +79,10 @@ class TranslationModel(GrowingModel):
         )
 
     def _summarise(self, statistics: Tensor) -> Metrics:
-        """Perplexity is per word and sentence end. For a tree it includes the cost of shapes and tags."""
+        """Perplexity is per word and sentence end.
+
+        For a tree it includes the cost of shapes and tags.
+        """
         count, loss, words = statistics.tolist()
         return {"examples": int(count), "perplexity": math.exp(min(loss / words, 700))}
 

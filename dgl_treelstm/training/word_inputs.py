@@ -70,11 +70,13 @@ class NewWords:
         try:
             if self._source.width != self._width:
                 raise InputError(
-                    f"{self._source.signature} has {self._source.width} numbers a word, not {self._width}"
+                    f"{self._source.signature} has {self._source.width} numbers a word, "
+                    f"not {self._width}"
                 )
         except (InputError, SetupError) as error:
             log.warning(
-                "the model's word vectors are gone (%s). Words outside its vocabulary count as unknown; --vectors names their new place",
+                "the model's word vectors are gone (%s). Words outside its vocabulary count "
+                "as unknown; --vectors names their new place",
                 error,
             )
             return False

@@ -56,7 +56,10 @@ class _Picture:
 
 
 def _layout(tree: Tree, boxes: list[float]) -> tuple[list[float], list[int], float]:
-    """Each node's centre and depth, and the total width. A subtree owns a strip wide enough for all of it."""
+    """Each node's centre and depth, and the total width.
+
+    A subtree owns a strip wide enough for all of it.
+    """
     children = tree.children
     strips, below = [0.0] * len(tree), [0.0] * len(tree)
     for node, word in enumerate(tree.node_words):
@@ -90,11 +93,13 @@ def _picture(tree: Tree, caption: str, fills: Sequence[str | None] | None) -> _P
         if parent >= 0:
             start = tops[parent] + 20 + 18 * worded[parent]
             parts.append(
-                f'<path d="M{centres[parent]:.1f} {start}L{x:.1f} {y}" stroke="#8a94a0" data-edge="{node}"/>'
+                f'<path d="M{centres[parent]:.1f} {start}L{x:.1f} {y}" stroke="#8a94a0" '
+                f'data-edge="{node}"/>'
             )
         fill = (fills[node] if fills else None) or "#eef1f5"
         parts.append(
-            f'<g data-node="{node}"><rect x="{x - boxes[node] / 2:.1f}" y="{y}" width="{boxes[node]:.1f}" '
+            f'<g data-node="{node}"><rect x="{x - boxes[node] / 2:.1f}" y="{y}" '
+            f'width="{boxes[node]:.1f}" '
             f'height="20" rx="5" fill="{fill}" stroke="#8a94a0"/>{_text(x, y + 14.5, labels[node])}'
             + (_text(x, y + 35, word, ' fill="#0b4f9c"') if word else "")
             + "</g>"
@@ -124,14 +129,17 @@ def to_svg(
         row = pictures[start : start + columns]
         for offset, (left, picture) in enumerate(zip(lefts, row, strict=False)):
             parts.append(
-                f'<g data-tree="{start + offset}" transform="translate({left:.0f} {top:.0f})">{picture.body}</g>'
+                f'<g data-tree="{start + offset}" transform="translate({left:.0f} '
+                f'{top:.0f})">{picture.body}</g>'
             )
         top += max(picture.height for picture in row) + 2 * _MARGIN
     width, height = lefts[-1] - _MARGIN, top - _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
-        f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" '
-        f'font-size="13" text-anchor="middle" fill="#1b2430"><rect width="100%" height="100%" fill="#fff"/>'
+        f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="DejaVu Sans Mono, Menlo, '
+        'Consolas, monospace" '
+        'font-size="13" text-anchor="middle" fill="#1b2430"><rect width="100%" height="100%" '
+        'fill="#fff"/>'
         f"{''.join(parts)}</svg>"
     )
 

@@ -42,7 +42,7 @@ def freeze(root: Node) -> Tree:
         for _ in node.children:
             parents[waiting.pop()] = number
         waiting.append(number)
-    features = None
+    features: Any = None
     if (first := next((n.features for n in nodes if n.features is not None), None)) is not None:
         blank = np.zeros(len(first)) if isinstance(first, Sequence | np.ndarray) else 0
         features = [blank if node.features is None else node.features for node in nodes]

@@ -95,7 +95,10 @@ class Decoder(nn.Module):
         memory: Memory | None,
         owners: Batch | Tensor,
     ) -> Tensor:
-        """What the heads read. ``run(n, x)`` is the n-th LSTM's output, for all nodes or for one step."""
+        """What the heads read.
+
+        ``run(n, x)`` is the n-th LSTM's output, for all nodes or for one step.
+        """
         parts = [tree[field] for field in self._fields]
         if self.left_context:
             given = self._embed(before[:, [0, 2]] if self._reads_last_word else before[:, :1])
@@ -136,7 +139,7 @@ class Decoder(nn.Module):
     def forward(
         self, source: Encoded, target: Batch, engine: str, smoothing: float = 0.0
     ) -> tuple[Tensor, Tensor]:
-        """Follow the target's shape; return each node's structure loss and content loss (equations 4 and 5)."""
+        """Each node's structure and content loss (equations 4 and 5), following the target."""
         data, tree = target.data, self.start(source, target)
         if self.cell is not None:
             tree = propagate(target, self.cell, tree, direction="down", engine=engine)
@@ -147,7 +150,7 @@ class Decoder(nn.Module):
             inputs = Lookup(x.to(self.embedding.dtype), torch.arange(x.shape[0], device=x.device))
             return run_lstm(self.lstms[number], chain, inputs, engine)["h"].index_select(
                 0, chain.rows
-            )  # type: ignore[arg-type]
+            )
 
         features = self._features(tree, data["before"], run, self.memory(source), target)
         structure = functional.cross_entropy(

@@ -74,7 +74,7 @@ class SourceEncoder(nn.Module):
         at_nodes, at_ends = [], []
         for lstm, order in zip(self.lstms, (leaves, backwards), strict=True):
             chain = batch._chain(order)
-            h = run_lstm(lstm, chain, words, engine)["h"]  # type: ignore[arg-type]
+            h = run_lstm(lstm, chain, words, engine)["h"]
             at_nodes.append(h.index_select(0, chain.rows))
             at_ends.append(h.index_select(0, chain.ends))
         return torch.cat(at_nodes, dim=1), torch.cat(at_ends, dim=1)

@@ -34,7 +34,7 @@ class _States:
 def _choices(
     logits: Tensor, allowed: Tensor, first: int, count: int, sampler: torch.Generator | None
 ) -> list[Choices]:
-    """The best of the allowed columns, or with a sampler a random order in proportion to their chances."""
+    """The best allowed columns first; with a sampler, in an order drawn by their chances."""
     chances = logits.log_softmax(1).index_select(1, allowed)
     keys = chances
     if sampler is not None:
@@ -50,7 +50,7 @@ def _choices(
 def generate(
     decoder: Decoder, source: Encoded, search: Search, sampler: torch.Generator | None = None
 ) -> list[Generated]:
-    """Each round is one call of the network: a whole frontier of every hypothesis, or depth first its next node."""
+    """One network call a round: every hypothesis's frontier, or depth first its next node."""
     labels, device = search.labels, source.h.device
     beams, states, memory = [Beam(search) for _ in source.h], _States(), decoder.memory(source)
     shapes = torch.tensor(labels.allowed, device=device)

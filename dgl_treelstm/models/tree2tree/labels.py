@@ -83,7 +83,7 @@ class NodeLabels:
 
 
 def as_path(words: Sequence[str]) -> Tree:
-    """A sentence as a sequence model generates it: each word is the parent of the next, then END."""
+    """A sentence for a sequence model: each word is the parent of the next, then END."""
     size = len(words)
     return Tree([*range(1, size + 1), -1], [END, *[UNTAGGED] * size], [None, *words[::-1]])
 

@@ -100,7 +100,10 @@ def _nest(lines: Iterable[Line], name: str, labelled: bool) -> Iterator[tuple[in
                 )
             wants_label = labelled and token == "("
             if size > MAX_NODES:
-                cause = f"the tree that opens here is never closed, or passes the limit of {MAX_NODES:,} nodes"
+                cause = (
+                    "the tree that opens here is never closed, "
+                    f"or passes the limit of {MAX_NODES:,} nodes"
+                )
                 raise InputError(cause, name, *start)
     if stack:
         raise InputError(

@@ -35,7 +35,7 @@ def _fields(line: str) -> list[str]:
 def read_conllu(
     lines: Iterable[Line], name: str, removed: Counter[str]
 ) -> Iterator[tuple[int, Tree]]:
-    """Yield each sentence's first line and its tree, tagged with XPOS, or UPOS where that is absent."""
+    """Yield each sentence's first line and its tree, tagged with XPOS or else UPOS."""
     for blank, block in groupby(lines, key=lambda line: not line[1].strip()):
         rows: list[tuple[int, list[str]]] = []
         for number, line in () if blank else block:
@@ -49,7 +49,10 @@ def read_conllu(
             if match := _NOT_A_WORD.fullmatch(fields[0]):
                 removed["multiword ranges" if match[1] == "-" else "empty nodes"] += 1
             elif fields[0] != str(len(rows) + 1):
-                cause = f"expected word number {len(rows) + 1}, found {fields[0][:20]!r}; a blank line ends a sentence"
+                cause = (
+                    f"expected word number {len(rows) + 1}, found {fields[0][:20]!r}; "
+                    "a blank line ends a sentence"
+                )
                 raise InputError(cause, name, number)
             elif len(rows) == MAX_NODES:
                 raise InputError(

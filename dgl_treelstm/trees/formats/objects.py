@@ -28,7 +28,8 @@ def from_object(value: Any, ignored: set[str] | None = None) -> Tree:
             return Node(UNTAGGED, word=item), []
         if not isinstance(item, dict) or not _NODE_KEYS & item.keys():
             raise InputError(
-                f"a node is a word, or an object with 'tag', 'word' or 'children', not {str(item)[:40]}"
+                "a node is a word, or an object with 'tag', 'word' or 'children', "
+                f"not {str(item)[:40]}"
             )
         children = item.get("children") or []
         if not isinstance(children, list):
@@ -36,7 +37,7 @@ def from_object(value: Any, ignored: set[str] | None = None) -> Tree:
         if ignored is not None:
             ignored.update(item.keys() - _NODE_KEYS)
         tag = next((item[key] for key in _TAG_KEYS if item.get(key) is not None), UNTAGGED)
-        rest = {
+        rest: dict[str, Any] = {
             key: item.get(key) for key in ("word", "position", "target", "relation", "features")
         }
         return Node(str(tag), **rest), children
