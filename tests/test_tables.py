@@ -100,6 +100,14 @@ def test_translations_without_a_header_and_from_aligned_files(write):
         read([write("b.en", "a\nb\n"), write("a.zh", "嗨\n")], needs)
 
 
+def test_brackets_in_a_text_column_are_trees(write):
+    path = write("a.tsv", "source\ttarget\n(S (A a) (B b))\t(1)\n(a) (b\t( so be it )\n")
+    assert read(path, Needs("translation")) == [
+        (T("(S (A a) (B b))"), "(1)", None),
+        ("(a) (b", "( so be it )", None),
+    ]
+
+
 def test_plain_text_is_not_mistaken_for_anything_else(write):
     sentences = ["(Reuters) Prices rose, text, and fell.", "text", "[sic] {x}"]
     assert read(write("a.txt", "\n".join(sentences) + "\n\n"), Needs()) == [

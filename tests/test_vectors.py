@@ -30,8 +30,9 @@ def zipped(text):
         "\ufeff" + GLOVE.replace("\n", "\r\n"),
         gzip.compress(GLOVE.encode()),
         zipped(GLOVE),
+        GLOVE.replace("\n", "\r").replace(" 1 2", "\t1\t2"),
     ],
-    ids=["glove", "fasttext", "windows", "gzip", "zip"],
+    ids=["glove", "fasttext", "windows", "gzip", "zip", "tabs and CR"],
 )
 def test_vector_files(write, content):
     found = vectors.static_vectors(str(write("v", content))).lookup(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..parsing.parser import Sentence, check_sentence
 from ..settings import Settings
 from ..trees.formats.brackets import DIALECTS, parse_brackets
 from ..trees.formats.objects import from_object
-from ..trees.tree import Tree
+from ..trees.tree import UNTAGGED, Tree
 from .columns import Columns, Needs
 
 Label = str | float | None
@@ -65,6 +66,18 @@ def as_text(value: Any) -> Sentence:
         )
     check_sentence(value)
     return value if isinstance(value, str) else list(value)
+
+
+def as_text_or_tree(value: Any, settings: Settings) -> Sentence | Tree:
+    """For a place that is meant for text: only what reads as a whole tree with words is one."""
+    if isinstance(value, Tree):
+        return value
+    if isinstance(value, str) and looks_like_brackets(value):
+        with suppress(InputError):
+            tree = as_tree(value, settings)
+            if tree.words and (tree.targets or set(tree.tags) != {UNTAGGED}):
+                return tree
+    return as_text(value)
 
 
 def as_label(value: Any, needs: Needs) -> Label:
@@ -122,7 +135,7 @@ def from_row(
         elif text is None:
             raise InputError("the tree is empty")
         else:
-            inputs.append(as_text(row.get(text)))
+            inputs.append(as_text_or_tree(row.get(text), settings))
     return tuple(inputs), None if columns.target is None else as_label(
         row.get(columns.target), needs
     )

@@ -16,7 +16,7 @@ from ..storage import PathLike
 from ..trees.lines import display_name, read_lines
 from ..trees.tree import Tree
 from .columns import Columns, Needs, choose_columns
-from .examples import Example, Item, as_text, from_row, from_tree, from_values
+from .examples import Example, Item, as_text, as_text_or_tree, from_row, from_tree, from_values
 from .files import DataFile, Record, files_under
 from .tables import column_key
 
@@ -38,6 +38,8 @@ def open_source(data: Any, needs: Needs, settings: Settings) -> Source:
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike):
+        if isinstance(data, str) and " " in data and not os.path.exists(data):
+            raise InputError("No such file; if this is a sentence, put it in a list", data[:200])
         files = files_under(data)
         return Source(
             display_name(data),
@@ -191,7 +193,9 @@ def _aligned(source: PathLike, target: PathLike, settings: Settings) -> Iterator
         texts = [line[1].strip() if line else "" for line in lines]
         if any(texts):
             try:
-                yield Example(tuple(map(as_text, texts)), None, names[0], number)
+                yield Example(
+                    tuple(as_text_or_tree(text, settings) for text in texts), None, names[0], number
+                )
             except InputError as error:
                 yield error.at(names[bool(texts[0])], number)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -42,9 +44,10 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
                         path,
                     )
                 file = archive.open(names[0])
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
-                if line := line.removeprefix(b"\xef\xbb\xbf").rstrip().replace(b"\t", b" "):
-                    yield number, line
+            text = io.TextIOWrapper(file, "latin-1")  # For its handling of line ends.
+            for number, raw in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+                if line := raw.encode("latin-1").removeprefix(codecs.BOM_UTF8).rstrip():
+                    yield number, line.replace(b"\t", b" ")
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(
             getattr(error, "strerror", None) or f"the file is damaged: {error}", path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import repeat
@@ -36,7 +37,8 @@ class Vocabulary:
 
 def label_key(label: object) -> str:
     """Labels match whatever their case and padding, and ``1.0`` matches ``1``."""
-    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", " ".join(str(label).split()).casefold())
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
+    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text)
 
 
 def distinct_labels(labels: Iterable[object]) -> tuple[list[str], list[str]]:

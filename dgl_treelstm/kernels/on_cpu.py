@@ -9,8 +9,10 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.core import event
 from torch import Tensor
 
+from ..reporting import log
 from . import compiled_product, compiled_sweep
 from .layout import Layout, make_layout
 from .problem import Gradients, Problem
@@ -18,6 +20,23 @@ from .problem import Gradients, Problem
 #: A thread is worth waking for this many nodes, or this many multiplications.
 _NODES_PER_LANE, _PRODUCTS_PER_LANE = 96, 500_000
 _HOME_PROCESS = os.getpid()
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, which comes only while the cache of machine code is empty."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].__module__.startswith(__package__):
+            self.told = True
+            log.info("compiling the fused kernels for this processor; later runs reuse them")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def _lanes(wanted: int) -> int:
