@@ -9,6 +9,7 @@ from torch import nn
 import dgl_treelstm as dt
 from dgl_treelstm import cells
 from dgl_treelstm.kernels import backends, on_cpu, on_device
+from dgl_treelstm.kernels.linear import linear
 
 from .helpers import T, parses
 from .references import assert_same_with_gradients
@@ -109,7 +110,7 @@ def test_the_compiled_product(rows, depth, columns, turn_a, turn_b, threads):
     a = torch.randn(depth, rows).T if turn_a else torch.randn(rows, depth)
     b = torch.randn(columns, depth).T if turn_b else torch.randn(depth, columns)
     torch.testing.assert_close(
-        on_cpu.matmul(a, b), (a.double() @ b.double()).float(), atol=2e-4, rtol=1e-5
+        on_cpu.compiled_matmul(a, b), (a.double() @ b.double()).float(), atol=2e-4, rtol=1e-5
     )
 
 
@@ -159,3 +160,15 @@ def test_a_changed_cell_never_runs_the_kernel(change, monkeypatch):
     assert not torch.allclose(after, before, atol=1e-4)
     with pytest.raises(dt.CellError, match="use the engine 'planned'"):
         dt.propagate(batch, cell, fields, engine="fused")
+
+
+def test_a_linear_layer_through_the_compiled_product_passes_gradcheck(monkeypatch):
+    monkeypatch.setattr(on_cpu, "matmul", on_cpu.compiled_matmul)
+    x, weight, bias = (
+        torch.randn(shape, dtype=torch.float64, requires_grad=True)
+        for shape in ((7, 5), (9, 5), (9,))
+    )
+    result = linear(x, weight, bias)
+    assert type(result.grad_fn).__name__ == "_LinearBackward"
+    torch.testing.assert_close(result, x @ weight.T + bias)
+    assert torch.autograd.gradcheck(linear, (x, weight, bias))

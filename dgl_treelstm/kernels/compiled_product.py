@@ -41,7 +41,7 @@ def _helper(**options: bool) -> Callable[[Any], Any]:
 
 inner, inlined = _helper(), _helper(forceinline=True)
 
-_TALLEST = 8 if MANY_REGISTERS else 4
+_TALLEST = 8 if MANY_REGISTERS else 6
 #: So many rows of a panel stay in the first-level cache.
 _DEPTH = 320
 #: So many rows of a transposed left matrix stay in the second-level cache.
@@ -138,6 +138,7 @@ def _tile(
         if rows > 4:
             x, y = broadcast(a, at + 4 * down), broadcast(a, at + 5 * down)
             l4, h4, l5, h5 = l4 + x * low, h4 + x * high, l5 + y * low, h5 + y * high
+        if rows > 6:
             x, y = broadcast(a, at + 6 * down), broadcast(a, at + 7 * down)
             l6, h6, l7, h7 = l6 + x * low, h6 + x * high, l7 + y * low, h7 + y * high
     _put(c, c_at, left, l0, h0, add)
@@ -149,6 +150,7 @@ def _tile(
     if rows > 4:
         _put(c, c_at + 4 * stride, left, l4, h4, add)
         _put(c, c_at + 5 * stride, left, l5, h5, add)
+    if rows > 6:
         _put(c, c_at + 6 * stride, left, l6, h6, add)
         _put(c, c_at + 7 * stride, left, l7, h7, add)
 

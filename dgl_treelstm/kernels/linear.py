@@ -1,4 +1,4 @@
-"""Linear layers through the compiled matrix product."""
+"""Linear layers through the compiled matrix product, on processors where it beats torch's."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from . import backends, on_device
+from . import backends
 
 
 class _Linear(torch.autograd.Function):
@@ -34,13 +34,15 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``functional.linear``. Where the compiled product does not apply, it is exactly that."""
+    if backends.backend_for(x).matmul is torch.mm:
+        return functional.linear(x, weight, bias)
     fits = (
         x.dim() == 2
         and x.shape[1] == weight.shape[1]
         and x.dtype == weight.dtype
         and x.device == weight.device
     )
-    if not fits or backends.backend_for(x) is on_device or torch.is_autocast_enabled("cpu"):
+    if not fits or torch.is_autocast_enabled("cpu"):
         return functional.linear(x, weight, bias)
     result: Tensor = _Linear.apply(x, weight, bias)
     return result

@@ -16,6 +16,7 @@ from ..reporting import log
 from . import compiled_product, compiled_sweep
 from .layout import Layout, make_layout
 from .problem import Gradients, Problem
+from .simd import OUTRUNS_BLAS
 
 #: A thread is worth waking for this many nodes, or this many multiplications.
 _NODES_PER_LANE, _PRODUCTS_PER_LANE = 96, 500_000
@@ -71,7 +72,7 @@ def _strided(matrix: Tensor) -> tuple[Any, int, int]:
     return _flat(matrix), matrix.shape[1], 1
 
 
-def matmul(a: Tensor, b: Tensor) -> Tensor:
+def compiled_matmul(a: Tensor, b: Tensor) -> Tensor:
     (rows, depth), columns = a.shape, b.shape[1]
     if not rows * depth * columns:
         return a.new_zeros(rows, columns)
@@ -80,6 +81,9 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     arguments = (*_strided(a), *_strided(b), _flat(result), rows, depth, columns)
     _run(compiled_product.product_lane, compiled_product.product_lanes, lanes, *arguments)
     return result
+
+
+matmul: Callable[[Tensor, Tensor], Tensor] = compiled_matmul if OUTRUNS_BLAS else torch.mm
 
 
 def _shared_arguments(problem: Problem, layout: Layout) -> tuple[Any, ...]:

@@ -24,6 +24,8 @@ _FEATURES = (
 REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256 if "+avx2" in _FEATURES else 128
 #: AVX-512 and NEON have 32 registers; AVX2 has 16.
 MANY_REGISTERS = REGISTER_BITS == 512 or "+neon" in _FEATURES
+#: MKL, torch's library for matrix products, does not use AVX-512 on AMD's processors.
+OUTRUNS_BLAS = REGISTER_BITS == 512 and binding.get_host_cpu_name().startswith("znver")
 
 _INT = ir.IntType(32)
 
@@ -124,16 +126,22 @@ def store(_: Any, array: Any, offset: Any, valid: Any, value: Any) -> Any:
         address = builder.bitcast(
             _address(context, builder, array, *given[:2]), given[3].type.as_pointer()
         )
-        mask = _mask(builder, given[2], value.count)
-        _call(
-            builder,
-            f"llvm.masked.store.{_suffix(value)}.p0",
-            ir.VoidType(),
-            given[3],
-            address,
-            _INT(4),
-            mask,
-        )
+        name = f"llvm.masked.store.{_suffix(value)}.p0"
+
+        def masked() -> None:
+            mask = _mask(builder, given[2], value.count)
+            _call(builder, name, ir.VoidType(), given[3], address, _INT(4), mask)
+
+        if REGISTER_BITS == 512:
+            masked()
+            return
+        # Without AVX-512 a masked store is slow, so only a row's last vector takes one.
+        is_whole = builder.icmp_signed(">=", given[2], given[2].type(value.count))
+        with builder.if_else(is_whole, likely=True) as (whole, partial):
+            with whole:
+                builder.store(given[3], address, align=4)
+            with partial:
+                masked()
 
     return types.none(array, types.int64, types.int64, value), generate
 
