@@ -81,9 +81,8 @@ def test_no_english_sentence_is_in_two_splits_of_tatoeba():
     ]
     assert [len(split) for split in splits] == [27_155, 1000, 1000]
     assert sum(len(set(split)) for split in splits) == len(set().union(*splits))
-    assert (
-        len(load(DATA / "tatoeba" / "cmn.txt", "translation")) == 20_403
-    )  # The last line has no line end.
+    # One more than `wc -l` counts: the last line has no line end.
+    assert len(load(DATA / "tatoeba" / "cmn.txt", "translation")) == 20_403
 
 
 @pytest.mark.parametrize(("name", "count"), [("top256.txt", 256), ("sick.txt.gz", 2403)])

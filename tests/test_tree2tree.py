@@ -187,10 +187,8 @@ def test_the_loss_is_structure_plus_lambda_content():
     assert model._loss(batch, batch).item() == pytest.approx(
         structure.sum().item() + 0.25 * content.sum().item()
     )
-    assert model.network.decoder.shape_head.weight.shape == (
-        3,
-        16,
-    )  # Equation 2: n + 1 counts from [c; h].
+    # Equation 2: n + 1 counts from [c; h].
+    assert model.network.decoder.shape_head.weight.shape == (3, 16)
 
 
 def test_a_missing_node_is_wrong():

@@ -50,9 +50,8 @@ def console() -> Iterator[None]:
             str(error) or "interrupted", getattr(error, "exit_code", 128 + signal.SIGINT)
         ) from None
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # Python flushes again at exit.
+        # Python flushes again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise SystemExit(0) from None
     except OSError as error:
         raise _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2) from None

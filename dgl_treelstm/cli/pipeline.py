@@ -74,7 +74,7 @@ class Pipeline:
 
     def run(self, task: str, splits: Mapping[str, Any], **options: Any) -> None:
         """:meth:`measure`, then print our figures beside the published ones."""
-        from ..training.experiments import report
+        from ..training.reports import report
 
         if metrics := self.measure(task, splits, **options):
             print(report(metrics))

@@ -39,7 +39,9 @@ class Classifier(nn.Module):
 class Matcher(nn.Module):
     """Equations 23 to 25, before the softmax::
 
-    logits = W_l ReLU(W_m [a; b; a ⊙ b; |a - b|] + b_m) + b_l
+        logits = W_l ReLU(W_m [a; b; a ⊙ b; |a - b|] + b_m) + b_l
+
+    One encoder gives both a and b.
     """
 
     def __init__(

@@ -76,9 +76,7 @@ class Job:
             and vectors != "none"
             and not vectors.startswith(("spacy:", "hf:"))
         ):
-            given["vectors"] = os.path.abspath(
-                vectors
-            )  # So that the model finds them from any folder.
+            given["vectors"] = os.path.abspath(vectors)  # To be found from any folder.
         self.task, self.settings = task, resolve_settings(task, given)
         self._cell_type = (
             cell
@@ -134,9 +132,8 @@ class Job:
     def _prepare(self, train: Any, dev: Any) -> tuple[Model, Corpus, Corpus]:
         settings = self.settings
         source = vector_source(settings, self.team.device)
-        signature = (
-            None if source is None else source.signature
-        )  # A wrong path fails before any parsing.
+        # Asked for now, so that a wrong path fails before any parsing.
+        signature = None if source is None else source.signature
         whole = train = self.corpus(train)
         if dev is None:
             classes = (

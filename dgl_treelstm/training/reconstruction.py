@@ -14,7 +14,7 @@ from ..data.columns import Needs
 from ..data.examples import Example
 from ..data.preparation import Preparation, source_preparation
 from ..settings import Settings
-from ..trees.tree import Tree, trusted_tree
+from ..trees.tree import Tree, retagged
 from .growing import GrowingModel
 from .model import Inputs, Metrics
 from .named_cells import make_cell
@@ -61,19 +61,7 @@ class ReconstructionModel(GrowingModel):
             rng, tags = random.Random(seed), self._vocabularies["tags"]
 
             def relabelled(tree: Tree) -> Example:
-                return Example(
-                    (
-                        trusted_tree(
-                            tree.parents,
-                            tuple(rng.choices(tags, k=len(tree))),
-                            tree.node_words,
-                            None,
-                            None,
-                            None,
-                            None,
-                        ),
-                    )
-                )
+                return Example((retagged(tree, rng.choices(tags, k=len(tree))),))
 
             examples = [
                 relabelled(e.inputs[0]) if rng.random() < self._settings.relabel else e

@@ -19,7 +19,7 @@ from ..models import CellEncoder, Classifier, Matcher, TagHyperTreeLSTM
 from ..models.baselines import MeanOfWords, SequenceLSTM
 from ..models.readout import Encoder
 from ..settings import Settings
-from ..trees.tree import COLUMNS, Tree, trusted_tree
+from ..trees.tree import Tree, retagged
 from .model import Model
 from .named_cells import make_cell
 from .word_inputs import make_word_input
@@ -29,9 +29,7 @@ def _shuffled_tags(tree: Tree) -> Tree:
     """The same tags at random nodes; always the same for one sentence."""
     tags = list(tree.tags)
     random.Random(zlib.crc32(" ".join(tree.words).encode())).shuffle(tags)
-    return trusted_tree(
-        *(tuple(tags) if name == "tags" else getattr(tree, name) for name in COLUMNS)
-    )
+    return retagged(tree, tags)
 
 
 def _reads_tags(settings: Settings, cell_type: type | None) -> bool:

@@ -59,9 +59,8 @@ class TranslationModel(GrowingModel):
 
     def _text(self, tree: Tree) -> str:
         text = " ".join(tree.words)
-        if _is_chinese(
-            self._settings.target_lang
-        ):  # Spaces stay only between Latin letters and digits.
+        if _is_chinese(self._settings.target_lang):
+            # Spaces stay only between Latin letters and digits.
             return re.sub(r"(?<![A-Za-z0-9]) | (?![A-Za-z0-9])", "", text)
         return text
 

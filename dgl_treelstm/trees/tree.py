@@ -189,6 +189,13 @@ def trusted_tree(*columns: Any) -> Tree:
     return tree
 
 
+def retagged(tree: Tree, tags: list[str]) -> Tree:
+    """The same tree with other tags, unchecked."""
+    return trusted_tree(
+        *(tuple(tags) if name == "tags" else getattr(tree, name) for name in COLUMNS)
+    )
+
+
 def check_size(nodes: int) -> None:
     if nodes > MAX_NODES:
         raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")
