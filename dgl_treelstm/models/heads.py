@@ -7,13 +7,17 @@ from torch import Tensor, nn
 
 from ..graphs.batching import Batch
 from .readout import Encoder
+from .words import dropped
+
+
+class _Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropped(input, self.p, self.training)
 
 
 def _head(width: int, hidden_width: int, classes: int, dropout: float) -> nn.Sequential:
-    hidden = (
-        [nn.Linear(width, hidden_width), nn.ReLU(), nn.Dropout(dropout)] if hidden_width else []
-    )
-    return nn.Sequential(nn.Dropout(dropout), *hidden, nn.Linear(hidden_width or width, classes))
+    hidden = [nn.Linear(width, hidden_width), nn.ReLU(), _Dropout(dropout)] if hidden_width else []
+    return nn.Sequential(_Dropout(dropout), *hidden, nn.Linear(hidden_width or width, classes))
 
 
 class Classifier(nn.Module):

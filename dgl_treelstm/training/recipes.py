@@ -13,8 +13,10 @@ Values = dict[str, Any]
 _LEARNING_RATES = {"adadelta": 1.0, "adagrad": 0.05}
 
 _TUNED: Values = {
-    "learning_rate": 6e-3,
+    "learning_rate": 8e-3,
     "schedule": "linear",
+    "weight_decay": 0.1,
+    "label_smoothing": 0.1,
     "dropout": 0.3,
     "input_dropout": 0.3,
     "word_dropout": 0.05,
@@ -25,8 +27,9 @@ _PAIRS: Values = _TUNED | {
     "dropout": 0.1,
     "input_dropout": 0.1,
     "word_dropout": 0.0,
-    "learning_rate": 3e-3,
+    "learning_rate": 6e-3,
 }
+_STATIC = {"classify": _TUNED, "match": _PAIRS, "regress": _PAIRS | {"label_smoothing": 0.0}}
 _PAPER: Values = {
     "optimizer": "adadelta",
     "learning_rate": 1.0,
@@ -46,7 +49,7 @@ _GROWING: Values = {
 }
 _RECONSTRUCT: Values = _GROWING | {"epochs": 25, "learning_rate": 1.5e-3, "relabel": 1.0}
 _TRANSLATE: Values = _GROWING | {
-    "epochs": 10,
+    "epochs": 7,
     "train_vectors": True,
     "dropout": 0.2,
     "input_dropout": 0.2,
@@ -67,7 +70,11 @@ _MODELS: dict[str, dict[str, Values]] = {
     "classify": _SENTENCE_MODELS,
     "match": _SENTENCE_MODELS,
     "regress": _SENTENCE_MODELS,
-    "reconstruct": {"tree2tree-plus": _PLUS, "tree2tree": _PRINTED, "rae": {}},
+    "reconstruct": {
+        "tree2tree-plus": _PLUS,
+        "tree2tree": _PRINTED | {"learning_rate": 5e-3},
+        "rae": {},
+    },
     "translate": {
         "tree2tree-plus": _PLUS | {"attention": True, "source_context": True},
         "tree2tree": _PRINTED,
@@ -89,9 +96,7 @@ def _recipe(task: str, recipe: str) -> Values:
         )
     if recipe == "paper":
         return _PAPER
-    return (_TUNED if task == "classify" else _PAIRS) | (
-        _CONTEXTUAL if recipe == "contextual" else {}
-    )
+    return _STATIC[task] | (_CONTEXTUAL if recipe == "contextual" else {})
 
 
 def resolve_settings(task: str, given: Mapping[str, Any]) -> Settings:
@@ -139,7 +144,9 @@ def _refuse_conflicts(task: str, settings: Settings, changed: list[str]) -> None
         "reconstruct": {"attention": "reconstruction, which goes through the root vector alone"},
         "translate": {"relabel": "translation"},
         "classify": {},
-    }.get(task, {"node_loss": f"the task {task}"})
+        "match": {"node_loss": "the task match"},
+        "regress": dict.fromkeys(("node_loss", "label_smoothing"), "the task regress"),
+    }[task]
     for name in changed:
         if name in idle:
             raise InputError(f"{name} does not apply to {idle[name]}")
