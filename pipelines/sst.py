@@ -16,7 +16,7 @@ if __name__ == "__main__":
             "classify",
             datasets.sst(job.data_dir, classes=job.classes),
             published={"accuracy": PUBLISHED[job.classes]},
-            settings={"node_loss": float(phrases)},
-            tuned={"epochs": 12},
-            paper={"epochs": 12},
+            tuned={"node_loss": 0.3 * phrases, "epochs": 8, "weight_decay": 0.03},
+            paper={"node_loss": 1.0 * phrases, "epochs": 12},
+            contextual={"node_loss": 0.3 * phrases, "epochs": 6},
         )

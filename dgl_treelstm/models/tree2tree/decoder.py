@@ -68,8 +68,9 @@ class Decoder(nn.Module):
             )
             if attention:
                 self.lstms.append(LeafLSTMCell(input_width=2 * width, hidden_width=width))
+        heads = 1 if cell is None else 2
         self.attention = (
-            Attention(width if left_context else features, width) if attention else None
+            Attention(width if left_context else features, width, heads) if attention else None
         )
         features += width * (len(self.lstms) + attention)
         self.shape_head = nn.Linear(features, labels.shape_count)

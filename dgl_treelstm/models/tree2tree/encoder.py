@@ -20,7 +20,7 @@ class Encoded(NamedTuple):
     #: The root's state, ``(trees, width)``.
     h: Tensor
     c: Tensor
-    #: Every node's state, ``(nodes, width)``, and which of them attention may read.
+    #: Every node's state, ``(nodes, width)``, and which heads may read it, ``(nodes, heads)``.
     nodes: Tensor
     visible: Tensor
     batch: Batch
@@ -91,7 +91,7 @@ class SourceEncoder(nn.Module):
                 x = dense(Lookup(self.resize(words.table).to(words.table.dtype), words.rows))
         if self.tags is None:
             assert x is not None
-            return Encoded(sentence, sentence, x, worded, batch)
+            return Encoded(sentence, sentence, x, worded.unsqueeze(1), batch)
         tags = self.tags(batch.data["tag_ids"])
         more = {"tag": tags} if hasattr(self.cell, "tag_width") else {}
         states = run_cell(
@@ -103,11 +103,11 @@ class SourceEncoder(nn.Module):
         )
         h = states[self.cell.output_field].to(tags.dtype)
         c = states.get("c", h).to(tags.dtype)
-        nodes = h if x is None else h + x * worded.unsqueeze(1)
+        leaf = torch.zeros_like(worded).index_fill(0, batch.leaves, True)
         return Encoded(
             h.index_select(0, batch.roots),
             c.index_select(0, batch.roots),
-            nodes,
-            torch.ones_like(worded),
+            h if x is None else torch.where((leaf & worded).unsqueeze(1), x, h),
+            torch.stack([leaf, torch.ones_like(leaf)], dim=1),
             batch,
         )
