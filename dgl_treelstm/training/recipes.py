@@ -118,7 +118,9 @@ def resolve_settings(task: str, given: Mapping[str, Any]) -> Settings:
         )
     values |= _MODELS[task][model]
     if "optimizer" in given and given["optimizer"] != values.get("optimizer", "adam"):
+        # Neither carries over: Adam's decay is decoupled, and the others' is an L2 penalty.
         values["learning_rate"] = _LEARNING_RATES.get(checked.optimizer, 1e-3)
+        values["weight_decay"] = 0.0
     settings = make_settings(values | dict(given))
     _refuse_conflicts(
         task, settings, [name for name in given if given[name] != SPECS[name].default]
