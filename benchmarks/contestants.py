@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 import dgl_treelstm as dt
+from dgl_treelstm.training.optimization import FUSED_ADAM
 from dgl_treelstm.trees.generators import random_parse
 
 from . import baselines
@@ -106,7 +107,8 @@ def training_step(encoder: nn.Module, device: torch.device) -> Callable[[Any], N
         device
     )
     optimizer = torch.optim.Adam(
-        [p for p in (*encoder.parameters(), *head.parameters()) if p.requires_grad], fused=True
+        [p for p in (*encoder.parameters(), *head.parameters()) if p.requires_grad],
+        fused=FUSED_ADAM,
     )
 
     def step(prepared: Any) -> None:

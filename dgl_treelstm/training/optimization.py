@@ -13,11 +13,14 @@ from ..settings import Settings
 
 _WARM_UP = 0.03
 
+#: Older versions of torch have no fused Adam for the CPU.
+FUSED_ADAM = torch.__version__ >= "2.4"
+
 
 def _make_optimizer(parameters: list[nn.Parameter], settings: Settings) -> torch.optim.Optimizer:
     rate, decay = settings.learning_rate, settings.weight_decay
     if settings.optimizer == "adam":
-        return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+        return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=FUSED_ADAM)
     kind = torch.optim.Adadelta if settings.optimizer == "adadelta" else torch.optim.Adagrad
     return kind(parameters, rate, weight_decay=decay, foreach=True)
 
