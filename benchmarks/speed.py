@@ -63,7 +63,7 @@ def peak_bytes(work: Callable[[], Any], device: torch.device) -> int:
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         work()
     changes = sorted(
-        (event.start_ns(), event.nbytes())
+        (event.start_ns() if hasattr(event, "start_ns") else event.start_us(), event.nbytes())
         for event in profile.kineto_results.events()
         if event.name() == "[memory]"
     )

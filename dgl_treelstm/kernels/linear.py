@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +12,12 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from . import backends
+
+_is_autocasting = (
+    partial(torch.is_autocast_enabled, "cpu")
+    if torch.__version__ >= "2.4"
+    else torch.is_autocast_cpu_enabled
+)
 
 
 class _Linear(torch.autograd.Function):
@@ -42,7 +49,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         and x.dtype == weight.dtype
         and x.device == weight.device
     )
-    if not fits or torch.is_autocast_enabled("cpu"):
+    if not fits or _is_autocasting():
         return functional.linear(x, weight, bias)
     result: Tensor = _Linear.apply(x, weight, bias)
     return result

@@ -103,7 +103,7 @@ class Weights:
         }
         for name, parameter in zip(self._current, self._parameters, strict=True):
             tensors |= {
-                f"optimizer/{name}/{key}": value
+                f"optimizer/{name}/{key}": torch.as_tensor(value)
                 for key, value in self._optimizer.state.get(parameter, {}).items()
             }
         return tensors
