@@ -9,7 +9,7 @@ if __name__ == "__main__":
             "classify",
             datasets.subj(job.data_dir),
             published={"accuracy": "paper: 95.2"},
-            tuned={"epochs": 8},
+            tuned={"epochs": 4},
             paper={"epochs": 8},
             contextual={"epochs": 4},
         )
