@@ -140,6 +140,8 @@ def _refuse_conflicts(task: str, settings: Settings, changed: list[str]) -> None
         idle |= dict.fromkeys(("inputs", "bidirectional"), "a model without --cell")
     if settings.model in ("lstm", "lstm-attention", "linear"):
         idle |= dict.fromkeys(("cell", "node_loss"), f"the model {settings.model}")
+    if settings.model == "linear":
+        idle["readout"] = "the model linear, which reads the mean of the words"
     if settings.model in ("rae", "lstm", "lstm-attention"):
         idle |= dict.fromkeys(("memory_maps", "label_feeding"), f"the model {settings.model}")
     idle |= {
