@@ -18,5 +18,5 @@ if __name__ == "__main__":
             published={"accuracy": PUBLISHED[job.classes]},
             tuned={"node_loss": 0.3 * phrases, "epochs": 8, "weight_decay": 0.03},
             paper={"node_loss": 1.0 * phrases, "epochs": 12},
-            contextual={"node_loss": 0.3 * phrases, "epochs": 6},
+            contextual={"node_loss": 0.3 * phrases, "epochs": 4},
         )
