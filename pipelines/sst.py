@@ -11,7 +11,7 @@ FLAGS: Flags = {
 
 if __name__ == "__main__":
     with pipeline(__doc__, **FLAGS) as job:
-        phrases = not job.sentences_only and getattr(job, "model", "tag-hyper") == "tag-hyper"
+        phrases = not job.sentences_only
         job.run(
             "classify",
             datasets.sst(job.data_dir, classes=job.classes),

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+import dgl_treelstm as dt
+
 from .helpers import TINY, flags, json_lines, needs_chinese, needs_english, python
 from .test_distributed import torchrun
 
@@ -167,6 +169,21 @@ def test_pipeline(run, tmp_path, command, rows, shown):
     assert (tmp_path / "curves.png").exists()
     if command == "sst":
         assert predictions[0]["probabilities"].keys() == {"negative", "positive"}
+
+
+@needs_english
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [
+        ("", {"weight_decay": 0.03, "node_loss": 0.3}),
+        ("--weight-decay 0.5", {"weight_decay": 0.5}),
+        ("--optimizer adadelta", {"weight_decay": 0.0, "learning_rate": 1.0}),
+        ("--model lstm", {"weight_decay": 0.03, "node_loss": 0.0}),
+    ],
+)
+def test_a_datasets_settings_give_way_as_the_recipes_do(run, tmp_path, own, expected):
+    run(f"sst {own}")
+    assert dt.load(tmp_path).settings.items() >= expected.items()
 
 
 @needs_english

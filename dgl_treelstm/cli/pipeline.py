@@ -47,7 +47,7 @@ class Pipeline:
         settings: Mapping[str, Any] | None = None,
         subfolder: str = "",
         size: int = 0,
-        **recipes: Mapping[str, Any],
+        **recipes: dict[str, Any],
     ) -> dict[str, Any]:
         """Train and test. ``settings`` and the chosen one of ``recipes`` give way to the flags."""
         from ..training.experiments import Experiment
@@ -62,7 +62,8 @@ class Pipeline:
         experiment = Experiment(
             task=task,
             splits=splits,
-            settings={**vectors, **recipes.get(recipe, {}), **(settings or {}), **given},
+            settings={**vectors, **(settings or {}), **given},
+            recipes=recipes,
             split=f"{folds}-fold cross-validation" if "all" in splits else split,
             seeds=self._seeds(),
             folds=folds,

@@ -38,6 +38,8 @@ class Experiment:
     task: str
     splits: Mapping[str, Any]
     settings: dict[str, Any]
+    #: By recipe, the defaults that suit this dataset.
+    recipes: dict[str, dict[str, Any]]
     #: Says in the signature what was trained and tested on.
     split: str
     seeds: Sequence[int] = (0,)
@@ -55,7 +57,7 @@ class Experiment:
         runs: list[Metrics] = []
         predictions: dict[int, dict[str, Any]] = {}
         several = len(self.seeds) > 1 or "all" in self.splits
-        leads = Job(self.task, self.settings).team.leads
+        leads = Job(self.task, self.settings, self.recipes).team.leads
         if (
             leads
             and several
@@ -69,7 +71,7 @@ class Experiment:
                 out,
             )
         for seed in self.seeds:
-            job = Job(self.task, self.settings | {"seed": seed})
+            job = Job(self.task, self.settings | {"seed": seed}, self.recipes)
             for name, train, dev, test, places in self._parts(job, seed):
                 folder = out / (f"seed-{seed}" if len(self.seeds) > 1 else "") / name
                 model = job.fit(

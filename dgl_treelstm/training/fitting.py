@@ -25,7 +25,7 @@ from .devices import Team, choose_device, join_team
 from .loop import Interrupted, Trainer
 from .model import Model
 from .named_cells import cell_name, find_cell
-from .recipes import resolve_settings
+from .recipes import Values, resolve_settings
 from .run_folder import RunFolder, locked
 from .saved import MODEL_TYPES
 from .word_inputs import initialise, vector_source
@@ -62,7 +62,9 @@ def fit(
 class Job:
     """A task with its settings resolved."""
 
-    def __init__(self, task: str, given: dict[str, Any]) -> None:
+    def __init__(
+        self, task: str, given: dict[str, Any], for_dataset: dict[str, Values] | None = None
+    ) -> None:
         given = {
             name: os.fspath(value) if isinstance(value, os.PathLike) else value
             for name, value in given.items()
@@ -77,7 +79,7 @@ class Job:
             and not vectors.startswith(("spacy:", "hf:"))
         ):
             given["vectors"] = os.path.abspath(vectors)  # To be found from any folder.
-        self.task, self.settings = task, resolve_settings(task, given)
+        self.task, self.settings = task, resolve_settings(task, given, for_dataset)
         self._cell_type = (
             cell
             if isinstance(cell, type)

@@ -99,8 +99,13 @@ def _recipe(task: str, recipe: str) -> Values:
     return _STATIC[task] | (_CONTEXTUAL if recipe == "contextual" else {})
 
 
-def resolve_settings(task: str, given: Mapping[str, Any]) -> Settings:
-    """The recipe's values, then the model's, then those given."""
+def resolve_settings(
+    task: str, given: Mapping[str, Any], for_dataset: Mapping[str, Values] | None = None
+) -> Settings:
+    """The recipe's values, then the dataset's, then the model's, then those given.
+
+    ``for_dataset`` has values by recipe. Those that do not apply to the model are left out.
+    """
     if task not in TASKS:
         raise InputError(f"the task is one of {', '.join(TASKS)}, not {task!r}")
     checked = make_settings(given)
@@ -116,43 +121,48 @@ def resolve_settings(task: str, given: Mapping[str, Any]) -> Settings:
         raise InputError(
             f"the model for {task} is one of {', '.join(_MODELS[task])}, not {model!r}"
         )
+    idle = _idle_settings(task, model, checked)
+    own = (for_dataset or {}).get(recipe, {})
+    values |= {name: value for name, value in own.items() if name not in idle}
     values |= _MODELS[task][model]
     if "optimizer" in given and given["optimizer"] != values.get("optimizer", "adam"):
         # Neither carries over: Adam's decay is decoupled, and the others' is an L2 penalty.
         values["learning_rate"] = _LEARNING_RATES.get(checked.optimizer, 1e-3)
         values["weight_decay"] = 0.0
     settings = make_settings(values | dict(given))
-    _refuse_conflicts(
-        task, settings, [name for name in given if given[name] != SPECS[name].default]
-    )
+    for name in given:
+        if name in idle and given[name] != SPECS[name].default:
+            raise InputError(f"{name} does not apply to {idle[name]}")
+    if task == "translate" and model.startswith("lstm") and not settings.left_context:
+        raise InputError("a sequence model needs left_context")
     return settings
 
 
-def _refuse_conflicts(task: str, settings: Settings, changed: list[str]) -> None:
-    """A setting that would have no effect is an error, not a surprise."""
+def _idle_settings(task: str, model: str, settings: Settings) -> dict[str, str]:
+    """The settings that would have no effect, each with what it does not apply to."""
     grows = task in ("reconstruct", "translate")
     idle: dict[str, str] = dict.fromkeys(
         _SENTENCE_ONLY if grows else settings.group(GENERATION), f"the task {task}"
     )
-    if not grows and (settings.cell or settings.model != "tag-hyper"):
+    if not grows and (settings.cell or model != "tag-hyper"):
         idle |= dict.fromkeys(_TAG_HYPER_ONLY, "any model but tag-hyper")
     if not grows and not settings.cell:
         idle |= dict.fromkeys(("inputs", "bidirectional"), "a model without --cell")
-    if settings.model in ("lstm", "lstm-attention", "linear"):
-        idle |= dict.fromkeys(("cell", "node_loss"), f"the model {settings.model}")
-    if settings.model == "linear":
+    if model in ("lstm", "lstm-attention", "linear"):
+        idle |= dict.fromkeys(("cell", "node_loss"), f"the model {model}")
+    if model == "linear":
         idle["readout"] = "the model linear, which reads the mean of the words"
-    if settings.model in ("rae", "lstm", "lstm-attention"):
-        idle |= dict.fromkeys(("memory_maps", "label_feeding"), f"the model {settings.model}")
-    idle |= {
-        "reconstruct": {"attention": "reconstruction, which goes through the root vector alone"},
-        "translate": {"relabel": "translation"},
-        "classify": {},
-        "match": {"node_loss": "the task match"},
-        "regress": dict.fromkeys(("node_loss", "label_smoothing"), "the task regress"),
-    }[task]
-    for name in changed:
-        if name in idle:
-            raise InputError(f"{name} does not apply to {idle[name]}")
-    if settings.model.startswith("lstm") and grows and not settings.left_context:
-        raise InputError("a sequence model needs left_context")
+    if model in ("rae", "lstm", "lstm-attention"):
+        idle |= dict.fromkeys(("memory_maps", "label_feeding"), f"the model {model}")
+    return (
+        idle
+        | {
+            "reconstruct": {
+                "attention": "reconstruction, which goes through the root vector alone"
+            },
+            "translate": {"relabel": "translation"},
+            "classify": {},
+            "match": {"node_loss": "the task match"},
+            "regress": dict.fromkeys(("node_loss", "label_smoothing"), "the task regress"),
+        }[task]
+    )

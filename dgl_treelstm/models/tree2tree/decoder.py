@@ -38,7 +38,8 @@ class Decoder(nn.Module):
         cell: Runs down the tree. With None, every node gets the root's state: a sequence model.
         left_context: An LSTM runs over the nodes in pre-order. It reads a node's state, the shape
             and label of the node before, and the latest word.
-        attention: Each node attends to the source; with left context, a second LSTM follows.
+        attention_heads: With any, each node attends to the source; with left context, a second
+            LSTM follows.
     """
 
     def __init__(
@@ -48,12 +49,12 @@ class Decoder(nn.Module):
         *,
         width: int,
         left_context: bool,
-        attention: bool,
+        attention_heads: int,
         dropout: float,
     ) -> None:
         super().__init__()
         self.cell, self.labels, self.width, self.dropout = cell, labels, width, dropout
-        self.left_context = left_context
+        self.left_context, attention = left_context, attention_heads > 0
         self._fields = "ch" if isinstance(cell, SplitGatedCell) else "h"
         self.feeds_labels = getattr(cell, "from_label", None) is not None
         self.embedding = nn.Parameter(torch.randn(len(labels), width) / width**0.5)
@@ -68,9 +69,10 @@ class Decoder(nn.Module):
             )
             if attention:
                 self.lstms.append(LeafLSTMCell(input_width=2 * width, hidden_width=width))
-        heads = 1 if cell is None else 2
         self.attention = (
-            Attention(width if left_context else features, width, heads) if attention else None
+            Attention(width if left_context else features, width, attention_heads)
+            if attention
+            else None
         )
         features += width * (len(self.lstms) + attention)
         self.shape_head = nn.Linear(features, labels.shape_count)

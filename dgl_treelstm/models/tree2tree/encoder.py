@@ -65,6 +65,11 @@ class SourceEncoder(nn.Module):
         elif words is not None:
             self.resize = nn.Linear(words.width, width)
 
+    @property
+    def heads(self) -> int:
+        """The columns of ``Encoded.visible``: the leaves and, in a tree, all nodes."""
+        return 1 if self.cell is None else 2
+
     def _read_words(self, batch: Batch, words: Lookup, engine: str) -> tuple[Tensor, Tensor]:
         """Both LSTMs' states at each leaf, and after each whole sentence."""
         leaves = batch._leaf_rows

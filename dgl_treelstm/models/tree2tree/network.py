@@ -72,7 +72,7 @@ class Tree2Tree(nn.Module):
             labels,
             width=width,
             left_context=settings.left_context,
-            attention=settings.attention,
+            attention_heads=self.encoder.heads if settings.attention else 0,
             dropout=settings.dropout,
         )
         if settings.paper_init:
