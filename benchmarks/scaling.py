@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import gzip
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +26,7 @@ from .contestants import DATA, Ours, load_trees, make_encoder, training_step
 from .speed import seconds
 
 CPU = torch.device("cpu")
-SST_SENTENCES = 11_855
+SST_SENTENCES, SNLI_PAIRS = 11_855, 550_152
 
 
 def growth(
@@ -35,7 +38,8 @@ def growth(
     return float(least[1] / least[0])
 
 
-def engines(trees: list[dt.Tree], _: Path) -> None:
+def engines(data_dir: Path, _: Path) -> None:
+    trees = load_trees(data_dir)[0]
     chains = [
         [dt.Tree.from_brackets("(S (A a) " * depth + "(B b)" + ")" * depth)]
         for depth in (100, 1000)
@@ -79,10 +83,10 @@ def measured(label: str, *arguments: object) -> None:
     print(f"{label}: {time.perf_counter() - start:.1f} s, {peak / 1e3:.0f} MB", flush=True)
 
 
-def files(trees: list[dt.Tree], folder: Path) -> None:
+def files(data_dir: Path, folder: Path) -> None:
     rows = [
         json.dumps({"tree": tree.to_brackets(), "label": number % 2}) + "\n"
-        for number, tree in enumerate(trees)
+        for number, tree in enumerate(load_trees(data_dir)[0])
     ]
     for count in (SST_SENTENCES, 10 * SST_SENTENCES):
         data, out, program = (
@@ -106,7 +110,24 @@ def files(trees: list[dt.Tree], folder: Path) -> None:
         measured(f"predict, {count:,} trees", *program, "predict", out, data)
 
 
-def vectors(_: list[dt.Tree], folder: Path) -> None:
+def snli(data_dir: Path, folder: Path) -> None:
+    """The whole pipeline, on a training file that repeats the development set's rows."""
+    splits, copy = dt.datasets.snli(data_dir), folder / "snli"
+    copy.mkdir()
+    for name in ("dev", "test"):
+        shutil.copy(splits[name], copy)
+    with (gzip.open if splits["dev"].suffix == ".gz" else open)(splits["dev"], "rb") as file:
+        rows = list(file)
+    with (copy / "snli_1.0_train.jsonl").open("wb") as file:
+        file.writelines(islice(cycle(rows), SNLI_PAIRS))
+    measured(
+        f"prepare {SNLI_PAIRS:,} pairs, train one epoch and test",
+        *("-m", "pipelines.snli", "--data-dir", folder, "--out", folder / "run"),
+        *("--epochs=1", "--batch-size=256"),
+    )
+
+
+def vectors(_: Path, folder: Path) -> None:
     rng, path = np.random.default_rng(0), folder / "vectors.txt"
     rows = [" ".join(f"{value:.5f}" for value in rng.normal(size=300)) for _ in range(1000)]
     with path.open("w") as file:
@@ -126,18 +147,18 @@ def vectors(_: list[dt.Tree], folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (engines, files, vectors)}
+    parts = {part.__name__: part for part in (engines, files, snli, vectors)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "part",
         choices=parts,
-        help="files and vectors need Linux; vectors writes 8 GB of scratch files",
+        help="all but engines need Linux; vectors writes 8 GB of scratch files",
     )
     parser.add_argument("--data-dir", type=Path, default=DATA)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DGL_TREELSTM_CACHE"] = folder
-        parts[arguments.part](load_trees(arguments.data_dir)[0], Path(folder))
+        parts[arguments.part](arguments.data_dir, Path(folder))
 
 
 if __name__ == "__main__":
