@@ -102,6 +102,12 @@ class Settings:
     vectors: str = _setting(
         "none", MODEL, "a GloVe, word2vec-text or fastText file, spacy:NAME, hf:NAME or none"
     )
+    encoder_layers: str = _setting(
+        "upper",
+        MODEL,
+        "the layers of an hf: encoder whose mean is a word's vector",
+        choices=("upper", "all"),
+    )
     train_vectors: bool = _setting(False, MODEL, "fine-tune pretrained word vectors")
     word_width: int = _setting(
         300, MODEL, "the width of word vectors learned from scratch", least=1

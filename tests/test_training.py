@@ -175,6 +175,7 @@ def test_bad_data_gets_a_message(saved, cli, write, tmp_path):
         ({"dropout": "much"}, "must be of type float"),
         ({"model": "rae"}, "the model for classify is one of"),
         ({"model": "linear", "readout": "max"}, "readout does not apply"),
+        ({"encoder_layers": "all"}, "encoder_layers does not apply"),
         ({"beam": 2}, "beam does not apply to the task classify"),
         ({"cell": "binary", "hyper_input": "words"}, "hyper_input does not apply"),
         ({"cell": "nowhere:Cell"}, "cannot load the cell"),

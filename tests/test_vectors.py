@@ -97,21 +97,24 @@ def tiny_bert(tmp_path_factory):
         "num_attention_heads": 2,
         "intermediate_size": 8,
     }
-    model = transformers.BertModel(
-        transformers.BertConfig(vocab_size=8, max_position_embeddings=16, **sizes)
+    model = transformers.BertModel(  # Large weights, so that the layers' outputs differ.
+        transformers.BertConfig(
+            vocab_size=8, max_position_embeddings=16, initializer_range=0.5, **sizes
+        )
     ).eval()
     model.save_pretrained(folder)
     return folder, model
 
 
-def test_word_pieces_are_pooled_and_long_inputs_windowed(tiny_bert):
+@pytest.mark.parametrize(("layers", "first"), [("upper", 1), ("all", 0)])
+def test_word_pieces_are_pooled_and_long_inputs_windowed(tiny_bert, layers, first):
     folder, model = tiny_bert
-    short, long = ContextualVectors(str(folder), torch.device("cpu")).encode(
+    short, long = ContextualVectors(str(folder), torch.device("cpu"), layers).encode(
         [["yes", "not"], ["no", "not"] * 30]
     )
     states = (
         torch.stack(
-            model(torch.tensor([[2, 5, 6, 7, 3]]), output_hidden_states=True).hidden_states[1:]
+            model(torch.tensor([[2, 5, 6, 7, 3]]), output_hidden_states=True).hidden_states[first:]
         )
         .mean(0)[0]
         .detach()
@@ -122,10 +125,9 @@ def test_word_pieces_are_pooled_and_long_inputs_windowed(tiny_bert):
 
 
 @pytest.mark.parametrize("model", ["tag-hyper", "linear"])
-def test_a_contextual_model_trains_and_loads(tiny_bert, tmp_path, model):
-    rows = examples("classify")
-    trained = dt.fit(
-        "classify", rows, vectors=f"hf:{tiny_bert[0]}", model=model, out=tmp_path, **TINY
-    )
+@pytest.mark.parametrize("task", ["classify", "match"])
+def test_a_contextual_model_trains_and_loads(tiny_bert, tmp_path, task, model):
+    rows = examples(task)
+    trained = dt.fit(task, rows, vectors=f"hf:{tiny_bert[0]}", model=model, out=tmp_path, **TINY)
     assert trained.settings["recipe"] == "contextual"
     assert dt.load(tmp_path).evaluate(rows) == trained.evaluate(rows)

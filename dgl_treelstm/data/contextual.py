@@ -42,14 +42,14 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class ContextualVectors:
-    """A word's vector is the mean of its pieces over the upper half of the encoder's layers.
+    """A word's vector is the mean of its pieces over ``all`` layers, or their ``upper`` half.
 
     A sentence too long for the encoder is read in overlapping windows, and each piece is taken from
     the window in which it is most central.
     """
 
-    def __init__(self, name: str, device: torch.device) -> None:
-        self._name, self._device = name, device
+    def __init__(self, name: str, device: torch.device, layers: str) -> None:
+        self._name, self._device, self._layers = name, device, layers
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_encoder"}
@@ -87,7 +87,7 @@ class ContextualVectors:
             getattr(self._config, "_commit_hash", None),
             [file.stat().st_mtime_ns for file in weights],
         )
-        return cache_folder("features") / f"{digest(self._name, version)}.sqlite"
+        return cache_folder("features") / f"{digest(self._name, version, self._layers)}.sqlite"
 
     def fill_cache(self, sentences: Iterable[Words], total: int | None = None) -> None:
         source = iter(progress(sentences, f"encoding with {self._name}", total))
@@ -146,7 +146,8 @@ class ContextualVectors:
                 attention_mask=mask.long().to(self._device),
                 output_hidden_states=True,
             ).hidden_states
-            states = torch.stack(layers[len(layers) // 2 :]).mean(0, dtype=torch.float32).cpu()
+            first = len(layers) // 2 if self._layers == "upper" else 0
+            states = torch.stack(layers[first:]).mean(0, dtype=torch.float32).cpu()
             for (number, _, words), state in zip(part, states, strict=True):
                 rows = torch.tensor(
                     [len(plain[number]) if word is None else word for word in words]

@@ -38,6 +38,9 @@ _PAPER: Values = {
     "epochs": 20,
 }
 _CONTEXTUAL: Values = {"vectors": "hf:FacebookAI/roberta-base", "learning_rate": 2e-3, "epochs": 8}
+# A pair is judged by where its words differ. The lower layers keep a word's identity, and dropout
+# would make the same word differ between the two sentences.
+_CONTEXTUAL_PAIRS: Values = {"encoder_layers": "all", "input_dropout": 0.0, "readout": "max"}
 
 _GROWING: Values = {
     "model": "tree2tree-plus",
@@ -96,7 +99,9 @@ def _recipe(task: str, recipe: str) -> Values:
         )
     if recipe == "paper":
         return _PAPER
-    return _STATIC[task] | (_CONTEXTUAL if recipe == "contextual" else {})
+    if recipe == "contextual":
+        return _STATIC[task] | _CONTEXTUAL | (_CONTEXTUAL_PAIRS if task == "match" else {})
+    return _STATIC[task]
 
 
 def resolve_settings(
@@ -104,7 +109,7 @@ def resolve_settings(
 ) -> Settings:
     """The recipe's values, then the dataset's, then the model's, then those given.
 
-    ``for_dataset`` has values by recipe. Those that do not apply to the model are left out.
+    ``for_dataset`` has values by recipe. Defaults that do not apply to the model are left out.
     """
     if task not in TASKS:
         raise InputError(f"the task is one of {', '.join(TASKS)}, not {task!r}")
@@ -115,16 +120,14 @@ def resolve_settings(
         if checked.vectors.startswith("hf:") and task in ("classify", "match", "regress")
         else "tuned",
     )
-    values = _recipe(task, recipe) | {"recipe": recipe}
+    values = _recipe(task, recipe) | (for_dataset or {}).get(recipe, {}) | {"recipe": recipe}
     model = given.get("model", values.get("model", checked.model))
     if model not in _MODELS[task]:
         raise InputError(
             f"the model for {task} is one of {', '.join(_MODELS[task])}, not {model!r}"
         )
-    idle = _idle_settings(task, model, checked)
-    own = (for_dataset or {}).get(recipe, {})
-    values |= {name: value for name, value in own.items() if name not in idle}
-    values |= _MODELS[task][model]
+    idle = _idle_settings(task, model, make_settings(values | dict(given)))
+    values = {name: values[name] for name in values.keys() - idle} | _MODELS[task][model]
     if "optimizer" in given and given["optimizer"] != values.get("optimizer", "adam"):
         # Neither carries over: Adam's decay is decoupled, and the others' is an L2 penalty.
         values["learning_rate"] = _LEARNING_RATES.get(checked.optimizer, 1e-3)
@@ -150,6 +153,8 @@ def _idle_settings(task: str, model: str, settings: Settings) -> dict[str, str]:
         idle |= dict.fromkeys(("inputs", "bidirectional"), "a model without --cell")
     if model in ("lstm", "lstm-attention", "linear"):
         idle |= dict.fromkeys(("cell", "node_loss"), f"the model {model}")
+    if not settings.vectors.startswith("hf:"):
+        idle["encoder_layers"] = "vectors that are not from an hf: encoder"
     if model == "linear":
         idle["readout"] = "the model linear, which reads the mean of the words"
     if model in ("rae", "lstm", "lstm-attention"):

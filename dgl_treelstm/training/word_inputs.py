@@ -27,7 +27,9 @@ def vector_source(
     if settings.vectors.startswith("hf:"):
         if settings.train_vectors and settings.recipe == "contextual":
             raise InputError("an hf: encoder stays frozen; train_vectors does not apply to it")
-        return ContextualVectors(settings.vectors.removeprefix("hf:"), device)
+        return ContextualVectors(
+            settings.vectors.removeprefix("hf:"), device, settings.encoder_layers
+        )
     return None if settings.vectors == "none" else static_vectors(settings.vectors)
 
 
