@@ -11,5 +11,5 @@ if __name__ == "__main__":
             published={"accuracy": "paper: 95.2"},
             tuned={"epochs": 4},
             paper={"epochs": 8},
-            contextual={"epochs": 2},
+            contextual={"epochs": 4},
         )
