@@ -159,15 +159,11 @@ def _idle_settings(task: str, model: str, settings: Settings) -> dict[str, str]:
         idle["readout"] = "the model linear, which reads the mean of the words"
     if model in ("rae", "lstm", "lstm-attention"):
         idle |= dict.fromkeys(("memory_maps", "label_feeding"), f"the model {model}")
-    return (
-        idle
-        | {
-            "reconstruct": {
-                "attention": "reconstruction, which goes through the root vector alone"
-            },
-            "translate": {"relabel": "translation"},
-            "classify": {},
-            "match": {"node_loss": "the task match"},
-            "regress": dict.fromkeys(("node_loss", "label_smoothing"), "the task regress"),
-        }[task]
-    )
+    idle |= {
+        "reconstruct": {"attention": "reconstruction, which goes through the root vector alone"},
+        "translate": {"relabel": "translation"},
+        "classify": {},
+        "match": {"node_loss": "the task match"},
+        "regress": dict.fromkeys(("node_loss", "label_smoothing"), "the task regress"),
+    }[task]
+    return idle
