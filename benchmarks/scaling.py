@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gzip
 import json
 import os
 import shutil
@@ -21,6 +20,7 @@ import psutil
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.trees.lines import read_lines
 
 from .contestants import DATA, Ours, load_trees, make_encoder, training_step
 from .speed import seconds
@@ -116,9 +116,8 @@ def snli(data_dir: Path, folder: Path) -> None:
     copy.mkdir()
     for name in ("dev", "test"):
         shutil.copy(splits[name], copy)
-    with (gzip.open if splits["dev"].suffix == ".gz" else open)(splits["dev"], "rb") as file:
-        rows = list(file)
-    with (copy / "snli_1.0_train.jsonl").open("wb") as file:
+    rows = [line + "\n" for _, line in read_lines(splits["dev"])]
+    with (copy / "snli_1.0_train.jsonl").open("w", encoding="utf-8") as file:
         file.writelines(islice(cycle(rows), SNLI_PAIRS))
     measured(
         f"prepare {SNLI_PAIRS:,} pairs, train one epoch and test",
