@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.training import classification
-from dgl_treelstm.training.model_files import read_tensors
+from dgl_treelstm.training.model_files import read_tensors, write_tensors
 from dgl_treelstm.training.run_folder import locked
 
 from .helpers import TINY, as_jsonl, examples, flags, process_options
@@ -80,6 +81,24 @@ def test_kills_and_signals_change_no_bit(write, tmp_path, cli):
     cli(*command, out)
     assert same_files(out, tmp_path / "whole")
     assert not list(out.glob(".*.partial"))
+
+
+def test_a_file_that_is_being_replaced_is_read_whole(tmp_path):
+    path = tmp_path / "checkpoint.safetensors"
+
+    def save(*sizes):
+        for size in sizes:
+            write_tensors(path, {"x": torch.arange(size)}, {"size": str(size)})
+
+    save(10)
+    with ThreadPoolExecutor(1) as pool:
+        saving = pool.submit(save, *[1000, 10] * 300)
+        finished = False
+        while not finished:
+            finished = saving.done()
+            tensors, metadata = read_tensors(path)
+            assert torch.equal(tensors["x"], torch.arange(int(metadata["size"])))
+        saving.result()
 
 
 @pytest.mark.parametrize(

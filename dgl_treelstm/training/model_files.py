@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +56,17 @@ def write_tensors(
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """Read the file in one go: ``safe_open`` opens it twice, and a run may replace it between."""
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
+        data = path.read_bytes()
+        tensors = safetensors.torch.load(data)
     except FileNotFoundError:
         raise InputError("the file is missing", path) from None
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"the file is truncated or damaged ({error})", path) from None
+    # ``load`` checks the header, JSON after its length in eight bytes, but leaves out its metadata.
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return dict(sorted(tensors.items())), header.get("__metadata__") or {}
 
 
 def write_model(
