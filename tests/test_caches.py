@@ -14,8 +14,8 @@ from dgl_treelstm.corpus.arrays import corpus_in_memory, open_corpus, write_abou
 from dgl_treelstm.embeddings.vectors import static_vectors
 from dgl_treelstm.reading.examples import Example
 from dgl_treelstm.support import hashes
+from dgl_treelstm.support.cached_folders import cached_entry
 from dgl_treelstm.support.database import remembered
-from dgl_treelstm.support.entries import cached_entry
 from dgl_treelstm.support.files import read_json
 
 from .helpers import ROOT, T

@@ -13,7 +13,7 @@ from ..reading.columns import Needs
 from ..reading.examples import Example, Item
 from ..reading.settings import ReadingSettings
 from ..reading.sources import Source
-from ..support.entries import ChangedWhileRead, cached_entry
+from ..support.cached_folders import ChangedWhileRead, cached_entry
 from ..support.hashes import code_digest
 from ..support.logs import log, progress
 from .arrays import Corpus, corpus_in_memory, open_corpus, write_about, write_corpus

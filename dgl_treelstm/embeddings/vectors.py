@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..parsing.spacy_models import load_spacy, model_name, model_signature
+from ..support.cached_folders import cached_entry
 from ..support.database import connect, select
-from ..support.entries import cached_entry
 from ..support.errors import InputError
 from ..support.hashes import code_digest, file_digest
 from ..support.logs import log, progress
