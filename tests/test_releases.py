@@ -12,8 +12,18 @@ import dgl_treelstm as dt
 from .releases import runs, surface
 
 SAVED = sorted((Path(__file__).parent / "saved_models").glob("v*"))
-RECORD = json.loads((Path(__file__).parent / "releases" / "85bba60.json").read_text())
+#: Each release, with the models that it saved.
+RELEASES = {"85bba60": SAVED[0], "c702a7d": SAVED[1]}
+RECORDS = {
+    release: json.loads((Path(__file__).parent / "releases" / f"{release}.json").read_text())
+    for release in RELEASES
+}
 each_format = pytest.mark.parametrize("saved", SAVED, ids=lambda folder: folder.name)
+
+
+def each_recorded(part):
+    cases = [(release, key) for release, record in RECORDS.items() for key in record[part]]
+    return pytest.mark.parametrize(("release", "key"), cases)
 
 
 def assert_predicts_as_it_did(model, folder, tolerance=1e-5):
@@ -82,9 +92,9 @@ def assert_has_the_members(was, kind):
             assert_takes_the_same_calls(signature, surface.signature(member))
 
 
-@pytest.mark.parametrize("path", RECORD["names"])
-def test_a_released_name_is_where_it_was_and_takes_the_same_calls(path):
-    (module, name), was = path.split(":"), RECORD["names"][path]
+@each_recorded("names")
+def test_a_released_name_is_where_it_was_and_takes_the_same_calls(release, key):
+    (module, name), was = key.split(":"), RECORDS[release]["names"][key]
     value = getattr(importlib.import_module(module), name)
     if was is None:
         homes = [importlib.import_module(f"dgl_treelstm{part}") for part in surface.PACKAGES]
@@ -95,19 +105,19 @@ def test_a_released_name_is_where_it_was_and_takes_the_same_calls(path):
     assert_has_the_members(was["members"], value)
 
 
-@pytest.mark.parametrize("task", RECORD["models"])
-def test_a_trained_model_keeps_its_methods_and_settings(task):
-    model = dt.load(SAVED[0] / task)
+@each_recorded("models")
+def test_a_trained_model_keeps_its_methods_and_settings(release, key):
+    model = dt.load(RELEASES[release] / key)
     assert_has_the_members(
-        {name: was for name, was in RECORD["models"][task].items() if was}, type(model)
+        {name: was for name, was in RECORDS[release]["models"][key].items() if was}, type(model)
     )
-    assert all(hasattr(model, name) for name in RECORD["models"][task])
-    assert model.settings.keys() >= set(RECORD["settings"])
+    assert all(hasattr(model, name) for name in RECORDS[release]["models"][key])
+    assert model.settings.keys() >= set(RECORDS[release]["settings"])
 
 
-@pytest.mark.parametrize("command", RECORD["flags"])
-def test_a_released_flag_is_still_taken(command):
-    was, now = RECORD["flags"][command], surface.flags(command)
+@each_recorded("flags")
+def test_a_released_flag_is_still_taken(release, key):
+    was, now = RECORDS[release]["flags"][key], surface.flags(key)
     for flag, before in was.items():
         assert not now[flag]["choices"] or set() < set(before["choices"]) <= set(
             now[flag]["choices"]

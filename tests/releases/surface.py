@@ -1,34 +1,23 @@
 """The public names, their signatures and the flags, as data.
 
-With a release first on the import path, ``python tests/releases/surface.py`` prints its record.
+With a release first on the import path, ``python tests/releases/surface.py FOLDER`` prints its
+record. The folder has the models that ``runs.py`` stored with that release.
 """
 
 import argparse
-import contextlib
 import importlib
 import inspect
 import json
+import re
 import runpy
 import sys
+from pathlib import Path
 from unittest import mock
 
 import dgl_treelstm as dt
 
-PACKAGES = ["", ".cells", ".models", ".datasets", ".testing"]
-#: Not in any ``__all__``, but the pipelines, which people copy, import them.
-FROM_PIPELINES = {
-    "dgl_treelstm.cli.main": ["main"],
-    "dgl_treelstm.cli.pipeline": ["pipeline"],
-    "dgl_treelstm.training.reports": ["comparison_table"],
-}
-COMMANDS = [
-    *("demo", "doctor", "convert", "parse", "draw"),
-    *("train", "evaluate", "predict", "embed", "explain"),
-]
-PIPELINES = [
-    *("sst", "mr", "subj", "trec", "sick", "snli"),
-    *("reconstruction", "translation", "ablations"),
-]
+PACKAGES = ["", ".cells", ".models", ".datasets", ".testing", ".protocols", ".sklearn"]
+ROOT = Path(dt.__file__).parents[1]
 
 
 def signature(function):
@@ -74,18 +63,38 @@ def _parser_of(start):
             return built.args[0]
 
 
+def commands():
+    top = _parser_of(importlib.import_module("dgl_treelstm.cli.main").main)
+    return top._subparsers._group_actions[0].choices
+
+
+def pipelines():
+    scripts = sorted((ROOT / "pipelines").glob("*.py"))
+    return [path.stem for path in scripts if "__main__" in path.read_text("utf-8")]
+
+
 def flags(command):
     """Each flag or positional argument, with its choices and whether it is required."""
-    if command in PIPELINES:
+    if command in pipelines():
+        sys.modules.pop(f"pipelines.{command}", None)  # Another pipeline may have imported it.
         parser = _parser_of(lambda: runpy.run_module(f"pipelines.{command}", run_name="__main__"))
     else:
-        top = _parser_of(importlib.import_module("dgl_treelstm.cli.main").main)
-        parser = top._subparsers._group_actions[0].choices[command]
+        parser = commands()[command]
     return {
         name: {"choices": list(action.choices or ()), "required": action.required}
         for action in parser._actions
         for name in action.option_strings or [action.metavar or action.dest]
     }
+
+
+def shown_imports():
+    """What the docs, the examples and the pipelines import. People copy them."""
+    found = {"dgl_treelstm.cli.main": {"main"}}
+    for pattern in ("README.md", "docs/*.md", "examples/**/*.ipynb", "pipelines/*.py"):
+        for text in (path.read_text("utf-8") for path in ROOT.glob(pattern)):
+            for module, names in re.findall(r"from (dgl_treelstm\.\S+) import ([\w, ]+)", text):
+                found.setdefault(module, set()).update(names.split(", "))
+    return {module: sorted(found[module]) for module in sorted(found)}
 
 
 def record(models):
@@ -95,23 +104,24 @@ def record(models):
         for package in PACKAGES
     }
     names = {}
-    for module, own in (exported | FROM_PIPELINES).items():
+    for module, own in [*exported.items(), *shown_imports().items()]:
         for name in own:
             value = getattr(importlib.import_module(module), name)
             names[f"{module}:{name}"] = describe(value)
-            with contextlib.suppress(AttributeError):  # Pickles and editors use this path.
-                names.setdefault(f"{value.__module__}:{name}", None)
+            if getattr(value, "__module__", "").startswith("dgl_treelstm"):
+                names.setdefault(f"{value.__module__}:{name}", None)  # Pickles use this path.
     return {
         "names": names,
         "models": {task: members(type(model)) for task, model in models.items()},
         "settings": sorted(models["classify"].settings),
-        "flags": {command: flags(command) for command in COMMANDS + PIPELINES},
+        "flags": {command: flags(command) for command in [*commands(), *pipelines()]},
     }
 
 
 if __name__ == "__main__":
-    tasks = ("classify", "match", "regress", "reconstruct", "translate")
-    found = record({task: dt.load(f"{sys.argv[1]}/{task}") for task in tasks})
+    from dgl_treelstm.tasks import TASKS
+
+    found = record({task: dt.load(f"{sys.argv[1]}/{task}") for task in TASKS})
     lines = [
         f'"{part}": '
         + (
