@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -22,11 +23,16 @@ class Interrupted(KeyboardInterrupt):
 def deferred_signals() -> Iterator[list[int]]:
     """Collect the signals, so that the loop stops between steps. A third Ctrl-C acts at once."""
     caught: list[int] = []
+    own_process = os.getpid()
 
     def note(number: int, _: object) -> None:
-        if caught.count(signal.SIGINT) > 1:  # torchrun passes on the one that the terminal sent.
+        if os.getpid() != own_process:  # One that a callback forked inherits this handler.
+            signal.signal(number, previous[signal.Signals(number)])
+            signal.raise_signal(number)
+        elif caught.count(signal.SIGINT) > 1:  # torchrun passes on the one that the terminal sent.
             raise KeyboardInterrupt
-        caught.append(number)
+        else:
+            caught.append(number)
 
     is_main = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, note) for number in _STOPS if is_main}

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import multiprocessing
+import multiprocessing.resource_tracker
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing.context import BaseContext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +56,96 @@ class Step(NamedTuple):
     seed: int
 
 
+#: Makes the inputs of a loss from examples and the step's seed.
+Collate = Callable[[Sequence[Example], int], Inputs]
+
+
+class _Order(NamedTuple):
+    """One process's part in a step."""
+
+    examples: list[int]
+    weight: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class _Maker(Dataset[Step | InputError]):
+    """All that a worker is given."""
+
+    corpus: Corpus
+    collate: Collate
+
+    def __getitem__(self, order: _Order) -> Step | InputError:
+        """A worker's error is returned: if raised, torch would wrap a traceback around it."""
+        try:
+            inputs = self.collate([self.corpus[index] for index in order.examples], order.seed)
+        except InputError as error:
+            return error
+        return Step(inputs, order.weight, order.seed)
+
+
+def _unchanged(step: Any) -> Any:
+    return step
+
+
+def _worker_context() -> BaseContext:
+    """Forked where the program's own processes are, and otherwise started as joblib's are.
+
+    Unlike ``spawn``, that does not run the caller's script again. Unlike ``forkserver``, it has no
+    server, which would die of a signal to the group or hand our signal mask on to others.
+    """
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    if (chosen or multiprocessing.get_all_start_methods()[0]) == "fork":
+        return multiprocessing.get_context("fork")
+    from joblib.externals.loky.backend import get_context, resource_tracker
+
+    if os.name == "posix":  # A tracker that started with the workers would unblock their signals.
+        resource_tracker.ensure_running()
+        multiprocessing.resource_tracker.ensure_running()
+    context: BaseContext = get_context("loky")
+    return context
+
+
+class StepSource:
+    """Makes this process's steps for a whole run. Workers start once, and end with ``close``."""
+
+    def __init__(self, corpus: Corpus, collate: Collate, team: Team, workers: int) -> None:
+        self._team = team
+        #: The loader reads this list anew for each epoch.
+        self._orders: list[_Order] = []
+        self._made: Iterator[Step | InputError] = iter(())
+        self._loader: Iterable[Step | InputError] = DataLoader(
+            _Maker(corpus, collate),
+            batch_size=None,
+            sampler=self._orders,
+            collate_fn=_unchanged,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            multiprocessing_context=_worker_context() if workers else None,
+            pin_memory=team.device.type == "cuda",
+            generator=torch.Generator(),
+        )
+
+    def epoch(self, batches: list[list[int]], seed: int, epoch: int, first: int) -> Iterator[Step]:
+        """The steps from number ``first`` on."""
+        rank, size = self._team.rank, self._team.size
+        self._orders.clear()
+        for number, whole in enumerate(batches[first:], first + 1):
+            # A process without a share still takes part in the step, with a weight of zero.
+            own, step_seed = whole[rank::size], derived_seed(seed, epoch, number, rank)
+            self._orders.append(_Order(own or whole[:1], bool(own) * size / len(whole), step_seed))
+        with deaf_children():
+            self._made = iter(self._loader)
+        while (step := next(self._made, None)) is not None:
+            if isinstance(step, InputError):
+                raise step
+            yield step
+
+    def close(self) -> None:
+        """Dropping the last references ends the workers."""
+        self._loader = self._made = iter(())
+
+
 @dataclass(frozen=True)
 class Steps(Dataset[Step | InputError]):
     """One epoch's steps for this process."""
@@ -74,10 +168,6 @@ class Steps(Dataset[Step | InputError]):
         except InputError as error:
             return error
         return Step(inputs, bool(own) * self.size / len(whole), seed)
-
-
-def _unchanged(step: Any) -> Any:
-    return step
 
 
 def _raising(step: Step | InputError) -> Step:
