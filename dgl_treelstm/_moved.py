@@ -9,7 +9,9 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-#: Each old path, and where its names are now.
+from . import _shortcuts
+
+#: Each old path, and the modules where its names are now, with spaces between them.
 MOVED = {
     "errors": "support.errors",
     "data": "reading",
@@ -20,10 +22,18 @@ MOVED = {
     "models.collation": "embeddings.collation",
     "models.tag_hyper": "models.encoders.tag_hyper",
     "models.words": "embeddings.words",
-    "parsing.parser": "parsing.spacy_parser",
+    "parsing.spacy_parser": "parsing.spacy_dependencies parsing.parser",
     "training.fitting": "api.fitting",
     "training.reports": "experiments.reports",
     "training.saved": "api.loading",
+    "trees.adapters": "parsing.adapters parsing.python_syntax trees.digraphs",
+    "trees.formats": "reading.formats",
+    "trees.formats.dialects": "reading.formats.dialects",
+    "trees.formats.escapes": "trees.escapes",
+    "trees.formats.objects": "reading.formats.objects trees.writing",
+    "trees.forms": "parsing.forms",
+    "trees.python_syntax": "parsing.python_syntax",
+    "trees.transforms": "parsing.phrases.transforms",
 }
 
 
@@ -37,9 +47,11 @@ class _Forwarder(Loader):
         return ModuleSpec(name, self, is_package=any(key.startswith(f"{old}.") for key in MOVED))
 
     def exec_module(self, module: ModuleType) -> None:
-        new = importlib.import_module(f".{MOVED[module.__name__.partition('.')[2]]}", __package__)
-        vars(module).update({k: v for k, v in vars(new).items() if not k.startswith("__")})
+        for home in MOVED[module.__name__.partition(".")[2]].split():
+            new = importlib.import_module(f".{home}", __package__)
+            vars(module).update({k: v for k, v in vars(new).items() if not k.startswith("__")})
 
 
 def install() -> None:
     sys.meta_path.append(_Forwarder())
+    _shortcuts.install()

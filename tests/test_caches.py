@@ -160,7 +160,7 @@ def test_work_goes_on_where_the_cache_cannot_be_written(write, monkeypatch, capl
 
 
 @pytest.mark.parametrize(
-    "package", ["support", "trees/formats", "parsing", "reading", "corpus", "datasets"]
+    "package", ["support", "trees", "reading/formats", "parsing", "reading", "corpus", "datasets"]
 )
 def test_a_change_to_the_code_that_makes_corpora_changes_their_key(tmp_path, monkeypatch, package):
     copy = tmp_path / "package"

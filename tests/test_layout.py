@@ -2,8 +2,17 @@
 
 import ast
 import graphlib
+import inspect
+import pickle
+import pkgutil
 import re
 from importlib.util import resolve_name
+
+import pytest
+
+import dgl_treelstm as dt
+from dgl_treelstm._moved import MOVED
+from dgl_treelstm._shortcuts import FUNCTIONS
 
 from .helpers import ROOT
 
@@ -67,15 +76,69 @@ def test_imports_point_down():
     assert upward == []
 
 
-def test_no_modules_import_each_other_in_a_circle():
-    """A package's ``__init__`` lists its modules, and Tree's methods call on its package's."""
-    modules = {module for module in IMPORTS if PATHS[module].stem not in ("__init__", "tree")}
-    graph = {
-        module: {name if name in PATHS else name.rpartition(".")[0] for name in IMPORTS[module]}
-        for module in modules
+def modules_used_by(module):
+    """A name that a package's ``__init__`` holds counts as that file."""
+    return {name if name in PATHS else name.rpartition(".")[0] for name in IMPORTS[module]} & {
+        *IMPORTS
     }
-    order = graphlib.TopologicalSorter({key: graph[key] & modules for key in graph}).static_order()
-    assert set(order) == modules
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {module: modules_used_by(module) - {module} for module in IMPORTS}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(IMPORTS)
+
+
+def test_the_tree_stands_alone():
+    assert modules_used_by(f"{PACKAGE}.trees.tree") == {f"{PACKAGE}.trees.validation"}
+    assert modules_used_by(f"{PACKAGE}.trees.validation") == {f"{PACKAGE}.support.errors"}
+
+
+def methods_called_by(module):
+    nodes = ast.walk(ast.parse(PATHS[module].read_text(encoding="utf-8")))
+    return {getattr(node.func, "attr", None) for node in nodes if isinstance(node, ast.Call)}
+
+
+@pytest.mark.parametrize("method", FUNCTIONS)
+def test_a_shortcut_of_the_tree_fits_its_function_and_leads_down(method):
+    """A call counts as an import of the function, so it may lead neither up nor in a circle."""
+    function = pkgutil.resolve_name(FUNCTIONS[method])
+    own = inspect.signature(getattr(dt.Tree, method)).parameters.values()
+    inspect.signature(function).bind(
+        *(None for each in own if each.kind != each.KEYWORD_ONLY),
+        **{each.name: None for each in own if each.kind == each.KEYWORD_ONLY},
+    )
+    home = function.__module__
+    below = {
+        module for module in IMPORTS if layer(module) in LAYERS[LAYERS.index(layer(home)) + 1 :]
+    }
+    waiting = [home]
+    for module in waiting:
+        waiting += modules_used_by(module) - set(waiting)
+    below = (below | set(waiting)) - {dt.Tree.__module__}
+    assert [module for module in below if method in methods_called_by(module)] == []
+
+
+@pytest.mark.parametrize("old", MOVED)
+def test_an_old_path_has_the_names_of_its_new_homes(old):
+    module = pkgutil.resolve_name(f"{PACKAGE}.{old}:")
+    assert f"{PACKAGE}.{old}" not in PATHS
+    for home in MOVED[old].split():
+        new = vars(pkgutil.resolve_name(f"{PACKAGE}.{home}:"))
+        own = [name for name in new if getattr(new[name], "__module__", "") == new["__name__"]]
+        assert all(getattr(module, name) is new[name] for name in own)
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("trees.python_syntax", "from_ast"),
+        ("trees.adapters", "from_nltk"),
+        ("trees.adapters", "to_networkx"),
+        ("parsing.spacy_parser", "parse"),
+    ],
+)
+def test_a_pickle_finds_a_function_that_has_moved(module, name):
+    assert pickle.loads(f"c{PACKAGE}.{module}\n{name}\n.".encode()) is getattr(dt, name)
 
 
 def test_trees_need_neither_torch_nor_dgl():

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies
 import dgl_treelstm as dt
 from dgl_treelstm.reading.settings import FORMATS, ReadingSettings
 from dgl_treelstm.reading.sources import tree_items
-from dgl_treelstm.trees.formats.objects import to_object
+from dgl_treelstm.trees.writing import to_object
 
 from .helpers import ROOT, T, json_lines, tree_strategy
 

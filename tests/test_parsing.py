@@ -1,7 +1,7 @@
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing import spacy_parser as parser
+from dgl_treelstm.parsing import spacy_dependencies as parser
 from dgl_treelstm.parsing.tagging import transfer_tags
 from dgl_treelstm.trees.dependencies import dependency_tree
 
@@ -224,8 +224,8 @@ def test_the_tokeniser_never_gets_a_long_stretch_without_spaces(pipeline, monkey
 def test_several_processes_keep_the_order_and_need_no_main_guard(write):
     script = (
         "import dgl_treelstm as dt\n"
-        "from dgl_treelstm.parsing import spacy_parser\n"
-        "spacy_parser._CHUNK = 3\n"
+        "from dgl_treelstm.parsing import spacy_dependencies\n"
+        "spacy_dependencies._CHUNK = 3\n"
         "print('started')\n"
         "texts = [f'Sentence number {n} is short' for n in range(11)]\n"
         "print([' '.join(tree.words) for tree in dt.parse(texts, processes=2)] == texts)\n"

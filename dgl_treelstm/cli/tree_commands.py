@@ -21,8 +21,8 @@ from ..support.files import refuse_overwriting
 from ..support.logs import log, progress
 from ..trees import drawing
 from ..trees.dependencies import is_dependency_tree
-from ..trees.formats.objects import to_object
 from ..trees.tree import UNTAGGED, Tree
+from ..trees.writing import to_object
 from .flags import FILE_FLAGS, add_command, add_file, given_settings
 
 

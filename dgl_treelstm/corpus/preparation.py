@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..parsing.named_parsers import is_built_in
+from ..parsing.phrases.label_sets import are_known_relations, are_known_tags
 from ..parsing.protocol import Parser, parse_each
 from ..parsing.settings import ParsingSettings
-from ..parsing.spacy_parser import Sentence, SpacyParser
+from ..parsing.spacy_dependencies import Sentence, SpacyParser
 from ..parsing.tagging import needs_tags, transfer_tags
-from ..parsing.tree_sitter_parser import TreeSitterParser
+from ..parsing.tree_sitter_parser import syntax_error, warn_of_syntax_errors
 from ..reading.examples import Example, Item
 from ..support.errors import InputError, SetupError
 from ..support.logs import advise, log
 from ..trees.dependencies import is_dependency_tree
-from ..trees.label_sets import are_known_relations, are_known_tags
 from ..trees.tree import Side, Tree
 from .shapes import Shape
 
@@ -114,8 +114,7 @@ class Preparation:
                 f"to read text, the model needs the code of {self.settings.parser}. If you trust "
                 "it, name it again with --parser, or pass --allow-code"
             )
-        texts = [text if isinstance(text, str) else " ".join(text) for text in sentences]
-        return parse_each(self.own_parser, texts)
+        return parse_each(self.own_parser, sentences)
 
 
 def _check_projection(trees: list[Tree]) -> None:
@@ -134,8 +133,7 @@ def _placed(error: InputError, example: Example) -> InputError:
     is_record = ".json" in Path(example.file).name or example.file == "<examples>"
     if error.line and example.line == 1 and not is_record:
         return InputError(error.cause, example.file, error.line, error.column)
-    where = f" (line {error.line} of the text)" if error.line else ""
-    return InputError(error.cause + where, example.file, example.line)
+    return error.within(example.file, example.line)
 
 
 class Preparer:
@@ -170,12 +168,7 @@ class Preparer:
                 yield failures[-1]
         if failures:
             log.warning("rows that do not parse: %d; the first is %s", len(failures), failures[0])
-        if recovered:
-            log.warning(
-                "inputs with syntax errors, whose recovered trees are used: %d; the first is %s",
-                len(recovered),
-                recovered[0],
-            )
+        warn_of_syntax_errors(recovered)
 
     def _side(self, number: int) -> Preparation:
         """One preparation serves both inputs of a pair."""
@@ -183,11 +176,8 @@ class Preparer:
 
     def _recovered(self, example: Example) -> Iterator[InputError]:
         for number, given in enumerate(example.inputs):
-            parser = self._side(number).own_parser
-            if not isinstance(parser, TreeSitterParser) or not isinstance(given, str):
-                continue
-            if line := parser.first_error(given):
-                yield _placed(InputError("a syntax error", line=line), example)
+            if error := syntax_error(self._side(number).own_parser, given):
+                yield _placed(error, example)
 
     def _column(self, number: int, examples: list[Example]) -> list[Tree | InputError]:
         side = self._side(number)

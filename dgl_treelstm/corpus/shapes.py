@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..trees.transforms import strictly_binary
+from ..parsing.phrases.transforms import strictly_binary
 from ..trees.tree import COLUMNS, Side, Tree, trusted_tree
 
 

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..parsing.forms import is_name, nest_form
+from ..parsing.phrases.label_sets import is_treebank_tag
 from ..reading.examples import Example, looks_like_brackets
 from ..support.errors import InputError
 from ..trees.dependencies import is_dependency_tree
-from ..trees.forms import is_name, nest_form
-from ..trees.label_sets import is_treebank_tag
 from ..trees.nesting import nest_tree
 from ..trees.tree import UNTAGGED, Tree
 from .preparation import Preparation

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from ..reading.examples import Example
+from ..reading.formats.brackets import read_brackets
 from ..reading.sources import Source
 from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import read_lines
-from ..trees.formats.brackets import read_brackets
 from .downloads import Distribution
 
 _CORNELL = "https://www.cs.cornell.edu/people/pabo/movie-review-data"

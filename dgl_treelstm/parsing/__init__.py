@@ -1,1 +1,1 @@
-"""Text to trees, with spaCy."""
+"""Text and code to trees."""

@@ -6,10 +6,10 @@ import sys
 
 from ..support.errors import InputError
 from ..support.user_code import import_function
-from ..trees.forms import bracket_tree
-from ..trees.python_syntax import from_ast
 from ..trees.tree import Tree
+from .forms import bracket_tree
 from .protocol import Parser
+from .python_syntax import from_ast
 from .tree_sitter_parser import PREFIX, TreeSitterParser
 
 

@@ -25,8 +25,11 @@ class Parser(Protocol):
     def __call__(self, texts: list[str], /) -> Sequence[Tree]: ...
 
 
-def parse_each(parser: Parser, texts: list[str]) -> list[Tree | InputError]:
-    """Each text's tree, or why it has none."""
+def parse_each(parser: Parser, given: Sequence[str | Sequence[str]]) -> list[Tree | InputError]:
+    """Each text's tree, or why it has none. A list of words is joined by spaces."""
+    texts = [text if isinstance(text, str) else " ".join(text) for text in given]
+    if not texts:
+        return []
     try:
         with blaming(f"the parser {code_name(parser)} must return a Tree for each text"):
             trees = parser(texts)

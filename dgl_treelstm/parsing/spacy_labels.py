@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..support.errors import SetupError
-from ..trees.adapters import from_spacy
-from ..trees.label_sets import are_known_relations, are_known_tags
 from ..trees.tree import Tree
+from .adapters import from_spacy
+from .phrases.label_sets import are_known_relations, are_known_tags
 
 _WAY_IN = "Use another pipeline, or parse elsewhere and give the trees"
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..trees.dependencies import has_inner_words
-from ..trees.phrase_rules import category
 from ..trees.tree import UNTAGGED, Tree
-from .spacy_parser import SpacyParser
+from .phrases.rules import category
+from .spacy_dependencies import SpacyParser
 
 
 def spans(tree: Tree) -> list[tuple[int, int]]:

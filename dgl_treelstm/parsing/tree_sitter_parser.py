@@ -9,6 +9,7 @@ from importlib import metadata
 from typing import Any
 
 from ..support.errors import InputError, SetupError
+from ..support.logs import log
 from ..trees.nodes import Node, unfold
 from ..trees.tree import Tree
 
@@ -106,11 +107,20 @@ class TreeSitterParser:
             trees.append(unfold(root, functools.partial(_expand, source)))
         return trees
 
-    def first_error(self, text: str) -> int | None:
-        """The line where the parser first had to recover, if it had to."""
-        node = _parser(self.grammar).parse(text.encode(errors="replace")).root_node
-        if not node.has_error:
-            return None
-        while inner := next((child for child in node.children if child.has_error), None):
-            node = inner
-        return int(node.start_point[0]) + 1
+
+def syntax_error(parser: object, text: object) -> InputError | None:
+    """Where tree-sitter first had to recover, if it is the parser and it had to."""
+    if not isinstance(parser, TreeSitterParser) or not isinstance(text, str):
+        return None
+    node = _parser(parser.grammar).parse(text.encode(errors="replace")).root_node
+    if not node.has_error:
+        return None
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    return InputError("a syntax error", line=int(node.start_point[0]) + 1)
+
+
+def warn_of_syntax_errors(errors: list[InputError]) -> None:
+    if errors:
+        note = "inputs with syntax errors, whose recovered trees are used: %d; the first is %s"
+        log.warning(note, len(errors), errors[0])

@@ -9,11 +9,11 @@ from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name
 from ..support.logs import log
-from ..trees.formats.dialects import DIALECTS
-from ..trees.formats.groups import balance
 from .columns import Needs
 from .data_file import DataFile, Record
 from .examples import CellReader, Example, Item
+from .formats.dialects import DIALECTS
+from .formats.groups import balance
 
 
 def _records(path: PathLike, reader: CellReader, side: int) -> Iterator[Record]:

@@ -10,14 +10,14 @@ from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import Line, display_name, read_lines
 from ..support.logs import advise
-from ..trees.formats.brackets import COMMENT, read_brackets
-from ..trees.formats.conllu import read_conllu
-from ..trees.formats.dialects import DIALECTS, wrapped_words
-from ..trees.formats.nested import TYPE_KEYS
-from ..trees.formats.objects import from_object, is_tree_object
 from .columns import Needs, all_named, count_known
 from .detection import detect
 from .edge_lists import read_edges
+from .formats.brackets import COMMENT, read_brackets
+from .formats.conllu import read_conllu
+from .formats.dialects import DIALECTS, wrapped_words
+from .formats.nested import TYPE_KEYS
+from .formats.objects import from_object, is_tree_object
 from .headers import grid, header_by_position, known_header
 from .json_values import read_json
 from .sample import Sample, suffix_of

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 
 from ..support.errors import InputError
-from ..trees.formats.brackets import COMMENT
-from ..trees.formats.conllu import looks_like_conllu
-from ..trees.formats.dialects import RANGE, detect_dialect, foreign
-from ..trees.formats.groups import balance, is_one_bracket
 from .columns import Needs, count_known
 from .edge_lists import named_edges, unnamed_edges
 from .examples import looks_like_brackets
+from .formats.brackets import COMMENT
+from .formats.conllu import looks_like_conllu
+from .formats.dialects import RANGE, detect_dialect, foreign
+from .formats.groups import balance, is_one_bracket
 from .headers import grid, is_bracketed, known_header
 from .sample import Sample
 from .settings import ReadingSettings

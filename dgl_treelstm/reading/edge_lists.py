@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..support.errors import InputError
 from ..support.logs import log
-from ..trees.formats.edges import Edge, trees_from_edges
 from ..trees.tree import Tree
+from .formats.edges import Edge, trees_from_edges
 from .genealogy import cut_genealogy
 from .headers import grid
 from .sample import Sample

@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..parsing.spacy_parser import Sentence, check_sentence
+from ..parsing.spacy_dependencies import Sentence, check_sentence
 from ..support.errors import InputError
-from ..trees.formats.brackets import parse_brackets
-from ..trees.formats.dialects import DIALECTS
-from ..trees.formats.objects import from_object
 from ..trees.tree import UNTAGGED, Tree
 from .columns import Columns, Needs
+from .formats.brackets import parse_brackets
+from .formats.dialects import DIALECTS
+from .formats.objects import from_object
 from .json_values import decode
 from .labels import Label, as_target, plain
 from .settings import ReadingSettings
@@ -103,8 +103,7 @@ class CellReader:
                 value = list(value)
             else:
                 raise InputError(f"expected a tree, text or a list of words, not {str(value)[:40]}")
-        if not (self.needs.raw_text and self._is_raw(side) and "".join(value).strip()):
-            check_sentence(value)
+        check_sentence(value, for_spacy=not self._is_raw(side))
         return value
 
     def _is_raw(self, side: int) -> bool:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ..support.logs import log
-from ..trees.formats.edges import Edge
 from ..trees.nodes import Node, unfold
 from ..trees.tree import Tree
+from .formats.edges import Edge
 
 DEPTH = 4
 

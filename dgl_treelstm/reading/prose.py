@@ -8,10 +8,10 @@ from itertools import chain, islice
 
 from ..support.errors import InputError
 from ..support.logs import advise
-from ..trees.formats.groups import balance, is_one_bracket
 from ..trees.tree import Tree
 from .columns import Needs
 from .examples import ARITHMETIC, Example, Item, looks_like_brackets
+from .formats.groups import balance, is_one_bracket
 
 _MARK = re.compile(r"[()\[\]{}=+*^|]")
 _NESTED = re.compile(r"[(\[][^)\]]*[(\[]")

@@ -6,7 +6,14 @@ import os
 
 
 class InputError(ValueError):
-    """A file, a tree or a setting cannot be used. Prints as ``FILE:LINE:COLUMN: cause``."""
+    """A file, a tree or a setting cannot be used. Prints as ``FILE:LINE:COLUMN: cause``.
+
+    Args:
+        cause: What is wrong, and where possible how to mend it.
+        file: The file that holds the fault.
+        line: The fault's line, or its example's place in a list, counted from 1.
+        column: The fault's character in that line, counted from 1.
+    """
 
     def __init__(
         self,
@@ -26,8 +33,13 @@ class InputError(ValueError):
         return f"{':'.join(place)}: {self.cause}" if place else self.cause
 
     def at(self, file: str, line: int | None) -> InputError:
-        """The same error, placed in the file that held the faulty value."""
+        """The same error, placed in the ``file`` and at the ``line`` that held the faulty value."""
         where = f" (character {self.column} of the value)" if self.column else ""
+        return InputError(self.cause + where, file, line)
+
+    def within(self, file: str, line: int) -> InputError:
+        """The same for an error in a text of several lines, which is at ``line`` of ``file``."""
+        where = f" (line {self.line} of the text)" if self.line else ""
         return InputError(self.cause + where, file, line)
 
 

@@ -1,1 +1,1 @@
-"""Trees, their file formats and their transformations. Imports neither torch nor DGL."""
+"""The tree, and what needs nothing but its shape. Imports neither torch nor DGL."""

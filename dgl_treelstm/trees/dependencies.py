@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..support.errors import InputError
-from .nodes import Node, freeze, link
+from .nodes import Node, freeze, link, thaw
 from .tree import Tree
 
 _GRAMMATICAL = re.compile(
@@ -76,3 +77,38 @@ def projective(heads: Sequence[int]) -> list[int]:
             lifted[stray] = heads[word]
             dependents[heads[word]].append(stray)
     return lifted
+
+
+def heads_as_leaves(tree: Tree) -> Tree:
+    """The same shape, with each inner node's word in a new leaf. Crossing arcs are lifted."""
+    if not has_inner_words(tree):
+        return tree
+    if None in tree.node_words or (tree.relations and not is_dependency_tree(tree)):
+        nodes = thaw(tree)
+        for node in nodes:
+            if node.children and node.word is not None:
+                node.children.append(Node(node.tag, word=node.word, position=node.position))
+                node.word = node.position = None
+        return freeze(nodes[-1])
+    leaves, _, heads = in_sentence_order(tree)
+    order, dependents = top_down(heads)
+    phrases = list(leaves)
+    for word in reversed(order):
+        if dependents[word]:
+            leaf = leaves[word]
+            parts = [phrases[part] for part in sorted([word, *dependents[word]])]
+            phrases[word] = Node(leaf.tag, parts, target=leaf.target)
+            leaf.target = None
+    return freeze(phrases[order[0]])
+
+
+def in_sentence_order(tree: Tree) -> tuple[list[Node], list[str], list[int]]:
+    """Each word as a leaf, its relation, and its head once crossing arcs are lifted."""
+    nodes, order = thaw(tree), tree.word_nodes
+    place = {node: position for position, node in enumerate(order)} | {-1: -1}
+    parents = tree.parents.tolist()
+    return (
+        [replace(nodes[node], children=[], position=None, relation=None) for node in order],
+        [(nodes[node].relation or "dep").lower() for node in order],
+        projective([place[parents[node]] for node in order]),
+    )

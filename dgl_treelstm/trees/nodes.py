@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..support.errors import InputError
-from .tree import Target, Tree, check_size, trusted_tree
-from .validation import checked_columns
+from .tree import Target, Tree, trusted_tree
+from .validation import check_size, checked_columns
 
 T = TypeVar("T")
 

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+import pkgutil
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..support.errors import InputError
+from .validation import checked_columns, checked_parents
 
 Target = int | float | str | None
 Side = Literal["head", "left", "right"]
 
-MAX_NODES = 200_000
 #: The tag of a node whose source gave it none.
 UNTAGGED = "X"
 COLUMNS = ("parents", "tags", "node_words", "positions", "targets", "relations", "features")
+#: The function behind each method that is only a shortcut. The package's top level fills this in.
+SHORTCUTS: dict[str, str] = {}
 
 
 class Tree:
@@ -61,56 +64,54 @@ class Tree:
         relations: Iterable[str | None] | None = None,
         features: ArrayLike | None = None,
     ) -> None:
-        from .validation import checked_columns, checked_parents
-
         columns = (tags, node_words, positions, targets, relations, features)
         _fill(self, checked_columns(checked_parents(parents), *columns))
 
     @staticmethod
     def from_brackets(text: str, *, format: str | None = None, simplify: bool = True) -> Tree:
-        """Read one bracketed tree.
+        """Read one tree from a string.
 
         Args:
-            format: ``penn``, ``sentiment``, ``unlabelled``, ``newick`` or another notation with
-                brackets; detected by default.
+            text: The tree in Penn brackets or another notation. It may take several lines.
+            format: The notation, by the name that ``--format`` has for it. By default it is
+                recognised from the text.
             simplify: Drop Penn function tags, co-indices and ``-NONE-`` elements.
         """
-        from .formats.brackets import parse_brackets
-
-        return parse_brackets(text, format=format, simplify=simplify)
+        return _shortcut("from_brackets")(text, format=format, simplify=simplify)
 
     def to_brackets(self) -> str:
-        """The tree on one line. A dependency tree is written with its heads as leaves."""
-        from .formats.brackets import write_brackets
-
-        return write_brackets(self)
+        """The tree as Penn brackets on one line. A word at an inner node is written as a leaf."""
+        return _shortcut("to_brackets")(self)
 
     def binarize(self, side: Side = "head") -> Tree:
-        """Split nodes with more than two children. The added nodes' tags start with ``@``."""
-        from .transforms import binarize
+        """Split nodes with more than two children. The added nodes' tags start with ``@``.
 
-        return binarize(self, side)
+        A dependency tree is first projected to phrases, as by `to_constituents`.
+
+        Args:
+            side: The child from which a wide node grows outwards: the ``head`` of its phrase, the
+                one at the ``left`` or the one at the ``right``.
+        """
+        return _shortcut("binarize")(self, side)
 
     def unbinarize(self) -> Tree:
-        """Undo :meth:`binarize`."""
-        from .transforms import unbinarize
-
-        return unbinarize(self)
+        """Remove the nodes that `binarize` added, and give their children back to their parents."""
+        return _shortcut("unbinarize")(self)
 
     def collapse_unary(self) -> Tree:
         """Merge each chain of only children into one node with the chain's top tag."""
-        from .transforms import collapse_unary
-
-        return collapse_unary(self)
+        return _shortcut("collapse_unary")(self)
 
     def to_constituents(self) -> Tree:
-        """Project a dependency tree to phrases. Any other tree is returned as it is."""
-        from .projection import to_constituents
-
-        return to_constituents(self)
+        """Move every word to a leaf. A dependency tree is projected to Penn-style phrases."""
+        return _shortcut("to_constituents")(self)
 
     def replace(self, **columns: Any) -> Tree:
-        """A copy with some columns replaced: ``tree.replace(features=x)``."""
+        """A copy with some columns replaced, as in ``tree.replace(features=x)``.
+
+        Args:
+            **columns: New columns, by the names of the constructor's arguments.
+        """
         return Tree(**{name: getattr(self, name) for name in COLUMNS} | columns)
 
     @property
@@ -122,7 +123,7 @@ class Tree:
 
     @property
     def words(self) -> list[str]:
-        """The sentence."""
+        """The words, in the order of the sentence."""
         return [self.node_words[node] or "" for node in self.word_nodes]
 
     @property
@@ -164,14 +165,15 @@ class Tree:
         return f"Tree({self.to_brackets()!r})"
 
     def __str__(self) -> str:
-        from .drawing import to_text
-
-        return to_text(self)
+        return _shortcut("__str__")(self)
 
     def _repr_svg_(self) -> str:
-        from .drawing import to_svg
+        return _shortcut("_repr_svg_")(self)
 
-        return to_svg([self])
+
+@functools.cache
+def _shortcut(method: str) -> Callable[..., Any]:
+    return pkgutil.resolve_name(SHORTCUTS[method])
 
 
 def _fill(tree: Tree, columns: Sequence[Any]) -> None:
@@ -193,8 +195,3 @@ def retagged(tree: Tree, tags: list[str]) -> Tree:
     return trusted_tree(
         *(tuple(tags) if name == "tags" else getattr(tree, name) for name in COLUMNS)
     )
-
-
-def check_size(nodes: int) -> None:
-    if nodes > MAX_NODES:
-        raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")

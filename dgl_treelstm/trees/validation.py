@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..support.errors import InputError
-from .tree import check_size
+
+MAX_NODES = 200_000
+
+
+def check_size(nodes: int) -> None:
+    if nodes > MAX_NODES:
+        raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")
 
 
 def checked_columns(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, chain
 
 from ...support.lines import Line
-from ..tree import MAX_NODES
+from ...trees.validation import MAX_NODES
 
 Balance = Callable[[str], int]
 

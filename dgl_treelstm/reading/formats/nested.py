@@ -6,8 +6,9 @@ import json
 from typing import Any
 
 from ...support.errors import InputError
-from ..nodes import Node, freeze
-from ..tree import UNTAGGED, Tree, check_size
+from ...trees.nodes import Node, freeze
+from ...trees.tree import UNTAGGED, Tree
+from ...trees.validation import check_size
 
 TYPE_KEYS = ("typeLabel", "type", "_type", "nodeType", "node_type", "ast_type", "kind")
 _TAG_KEYS = ("tag", *TYPE_KEYS[:-1], "label", "kind", "name")

@@ -1,51 +1,14 @@
-"""Trees from other libraries' objects. None of those libraries is imported until it is needed."""
+"""Trees to and from networkx, which is not imported until it is needed."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from ..support.errors import InputError
-from .dependencies import dependency_tree
-from .formats.escapes import unescape_word
 from .nodes import Node, thaw, unfold
-from .python_syntax import from_ast
-from .tree import UNTAGGED, Tree
-
-__all__ = ["from_ast", "from_networkx", "from_nltk", "from_spacy", "to_networkx"]
+from .tree import Tree
 
 _ATTRIBUTES = ("word", "position", "target", "relation", "features")
-
-
-def from_nltk(tree: Any) -> Tree:
-    """From an ``nltk.Tree``."""
-
-    def expand(item: Any) -> tuple[Node, list[Any]]:
-        if isinstance(item, str):
-            return Node(UNTAGGED, word=unescape_word(item)), []
-        if isinstance(item, tuple):  # A chunker's (word, tag) leaf.
-            return Node(item[1], word=item[0]), []
-        tag = str(item.label()) or "ROOT"
-        if len(item) == 1 and isinstance(item[0], str):
-            return Node(tag, word=unescape_word(item[0])), []
-        return Node(tag), list(item)
-
-    return unfold(tree, expand)
-
-
-def from_spacy(doc: Any) -> Tree:
-    """The dependency tree of a parsed ``Doc`` or ``Span``. Later sentences hang under the first."""
-    tokens = list(doc)
-    if not tokens or not all(token.dep_ for token in tokens):
-        raise InputError("the spaCy document is empty or has not been parsed")
-    places = {token.i: place for place, token in enumerate(tokens)}
-    heads = [-1 if token.head.i == token.i else places.get(token.head.i, -1) for token in tokens]
-    root = heads.index(-1)
-    relations = [token.dep_ for token in tokens]
-    for place in range(root + 1, len(tokens)):
-        if heads[place] < 0:
-            heads[place], relations[place] = root, "parataxis"
-    tags = [token.tag_ or token.pos_ or UNTAGGED for token in tokens]
-    return dependency_tree([token.text for token in tokens], tags, heads, relations)
 
 
 def to_networkx(tree: Tree) -> Any:

@@ -9,12 +9,12 @@ from functools import partial
 
 from ...support.errors import InputError
 from ...support.lines import Line
-from ..nodes import Node, freeze, post_order
-from ..projection import heads_as_leaves
-from ..tree import MAX_NODES, UNTAGGED, Tree
+from ...trees.escapes import unescape_tag, unescape_word
+from ...trees.nodes import Node, freeze, post_order
+from ...trees.tree import UNTAGGED, Tree
+from ...trees.validation import MAX_NODES
 from . import groups, newick, sexpressions, treebanks
 from .dialects import DIALECTS, detect_dialect
-from .escapes import escape_tag, escape_word, unescape_tag, unescape_word
 
 #: What stands between the trees of a treebank: remarks, and the Chinese Treebank's markup.
 COMMENT = re.compile(r"(;|#|%%|\*x\*)(?!\S*\))|</?[A-Za-z][^()]*>\s*$")
@@ -209,22 +209,3 @@ def _close(node: Node, is_wrapper: bool) -> None:
             child.tag = child.tag or UNTAGGED
     if not is_wrapper:
         node.tag = node.tag or UNTAGGED
-
-
-def write_brackets(tree: Tree) -> str:
-    """An untagged tree with a target at every node is written as a sentiment treebank has it."""
-    tree = heads_as_leaves(tree)
-    labels = tree.tags
-    if tree.targets and set(labels) == {UNTAGGED} and all(type(t) is int for t in tree.targets):
-        labels = tuple(map(str, tree.targets))
-    children = tree.children
-    parts, stack = [], [len(tree) - 1]
-    while stack:
-        node = stack.pop()
-        if node < 0:
-            parts.append(")")
-            continue
-        word = tree.node_words[node]
-        parts.append(f" ({escape_tag(labels[node])}" + (f" {escape_word(word)}" if word else ""))
-        stack += [-1, *reversed(children[node])]
-    return "".join(parts)[1:]

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from ...support.errors import InputError
 from ...support.lines import Line
-from ..dependencies import dependency_tree
-from ..tree import MAX_NODES, UNTAGGED, Tree
+from ...trees.dependencies import dependency_tree
+from ...trees.tree import UNTAGGED, Tree
+from ...trees.validation import MAX_NODES
 
 _HEAD = re.compile(r"-?[0-9]+|_")
 _NOT_A_WORD = re.compile(r"[0-9]+([-.])[0-9]+")

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from ...support.errors import InputError
 from ...support.lines import Line
-from ..nodes import Node
-from ..tree import UNTAGGED, check_size
+from ...trees.nodes import Node
+from ...trees.tree import UNTAGGED
+from ...trees.validation import check_size
 from .dialects import RANGE, STRING
 
 _CHARACTER = r"(?<=UNEXPECTED )'(?:\\.|.)'"

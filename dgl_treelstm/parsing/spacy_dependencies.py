@@ -1,4 +1,4 @@
-"""One line of text in, one tree out."""
+"""Dependency trees of sentences, from spaCy."""
 
 from __future__ import annotations
 
@@ -15,10 +15,9 @@ from ..support.database import remembered
 from ..support.errors import InputError, SetupError
 from ..support.files import cache_folder, digest
 from ..support.hashes import code_digest
-from ..trees.formats.escapes import ordinary_spelling, unescape_word
-from ..trees.formats.objects import from_object, to_object
+from ..trees.escapes import ordinary_spelling, unescape_word
 from ..trees.tree import Tree
-from .settings import TOKENIZERS
+from ..trees.writing import to_object
 from .spacy_labels import labelled_tree
 from .spacy_models import anchored, load_spacy, model_name, model_signature
 
@@ -29,17 +28,10 @@ MAX_CHARACTERS = 100_000
 #: spaCy's rules take time with the square of a stretch without spaces, so a longer one is cut.
 _LONGEST_STRETCH = 1000
 _CHUNK = 500
-_CODE = code_digest(
-    "parsing/spacy_*.py",
-    "trees/adapters.py",
-    "trees/dependencies.py",
-    "trees/label_sets.py",
-    "trees/formats/escapes.py",
-    "trees/formats/objects.py",
-)
+_CODE = code_digest("parsing/**/*.py", "trees/*.py")
 
 
-def check_sentence(sentence: Sentence) -> None:
+def check_sentence(sentence: Sentence, for_spacy: bool = True) -> None:
     if not isinstance(sentence, str) and not (
         isinstance(sentence, Sequence) and all(isinstance(word, str) and word for word in sentence)
     ):
@@ -47,6 +39,8 @@ def check_sentence(sentence: Sentence) -> None:
     text = sentence if isinstance(sentence, str) else " ".join(sentence)
     if not text.strip():
         raise InputError("the text is empty")
+    if not for_spacy:
+        return
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"the text passes the limit of {MAX_CHARACTERS:,} characters for one sentence"
@@ -61,7 +55,8 @@ class SpacyParser:
 
     Args:
         language: ``en``, ``zh``, or the name or folder of a spaCy pipeline with a parser.
-        tokenizer: See :func:`parse`.
+        tokenizer: As for ``parse``.
+        processes: How many processes share the sentences.
     """
 
     language: str = "en"
@@ -90,7 +85,7 @@ class SpacyParser:
                 options = self.signature, importlib.metadata.version("spacy"), self.tokenizer
                 cache = cache_folder("parses") / f"{digest(options, _CODE)}.sqlite"
             for parsed in remembered(cache, chunk, self._parse_in_parts):
-                yield from_object(json.loads(parsed))
+                yield Tree(**json.loads(parsed))
 
     def _parse_in_parts(self, sentences: list[Sentence]) -> list[bytes]:
         if len(sentences) <= _CHUNK:
@@ -151,7 +146,9 @@ class SpacyParser:
             node_words = [""] * len(words)
             for node, word in zip(tree.word_nodes, words, strict=True):
                 node_words[node] = word
-            results.append(json.dumps(to_object(tree) | {"words": node_words}).encode())
+            columns = to_object(tree)
+            del columns["words"]
+            results.append(json.dumps(columns | {"node_words": node_words}).encode())
         return results
 
 
@@ -168,28 +165,3 @@ def _jieba() -> Any:
         raise SetupError("Jieba is not installed: pip install jieba") from None
     jieba.setLogLevel("ERROR")
     return jieba
-
-
-def parse(
-    sentences: Iterable[Sentence],
-    *,
-    language: str = "en",
-    tokenizer: str = "auto",
-    binarize: bool = True,
-    processes: int = 1,
-) -> list[Tree]:
-    """One constituency tree for each sentence: a string, or a list of tokens that are kept.
-
-    Args:
-        language: ``en``, ``zh``, or the name or folder of a spaCy pipeline.
-        tokenizer: ``spacy``, ``jieba``, ``whitespace`` for tokenised strings, or ``auto``: spaCy,
-            except for a string whose punctuation, the final stop included, already stands apart.
-        binarize: Binarise around heads and collapse unary chains, as the models need.
-    """
-    if isinstance(sentences, str):
-        raise InputError("parse takes a list of sentences; put a single one in a list")
-    if tokenizer not in TOKENIZERS:
-        raise InputError(f"the tokenizer is one of {', '.join(TOKENIZERS)}, not {tokenizer!r}")
-    parser = SpacyParser(language=language, tokenizer=tokenizer, processes=processes)
-    trees = (tree.to_constituents() for tree in parser.dependencies(sentences))
-    return [tree.binarize().collapse_unary() if binarize else tree for tree in trees]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..support.errors import InputError
-from .dependencies import is_dependency_tree
+from ...support.errors import InputError
+from ...trees.dependencies import is_dependency_tree
+from ...trees.nodes import Node, freeze, thaw
+from ...trees.tree import Side, Tree
 from .heads import find_head
-from .nodes import Node, freeze, thaw
 from .projection import to_constituents
-from .tree import Side, Tree
 
 ADDED = "@"
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ...support.errors import InputError
-from ..nodes import Node, freeze, link
-from ..tree import Tree
+from ...trees.nodes import Node, freeze, link
+from ...trees.tree import Tree
 
 #: A line, a parent and its child. A row without a parent names a root.
 Edge = tuple[int, str | None, str]

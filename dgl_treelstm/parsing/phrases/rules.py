@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from .nodes import Node
+from ...trees.nodes import Node
 
 _CATEGORIES = {
     "VP": "VB VBD VBG VBN VBP VBZ MD VV VA VC VE VERB AUX",

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 
 from ...support.errors import InputError
-from ..nodes import Node, post_order
-from ..tree import UNTAGGED
+from ...trees.nodes import Node, post_order
+from ...trees.tree import UNTAGGED
 
 INTEGER = re.compile(r"-?[0-9]{1,18}")
 _FUNCTIONS = (

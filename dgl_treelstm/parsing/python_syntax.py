@@ -7,8 +7,8 @@ import sys
 from typing import Any
 
 from ..support.errors import InputError
-from .nodes import Node, unfold
-from .tree import Tree
+from ..trees.nodes import Node, unfold
+from ..trees.tree import Tree
 
 #: A node of ``ast`` or a finished leaf, and the field that holds it.
 Part = tuple[Any, str | None]

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ...support.errors import InputError
-from ..nodes import freeze, link, thaw
-from ..tree import UNTAGGED, Tree, check_size
-from ..validation import is_post_order
+from ...trees.nodes import freeze, link, thaw
+from ...trees.tree import UNTAGGED, Tree
+from ...trees.validation import check_size, is_post_order
+from ...trees.writing import OPTIONAL_COLUMNS
 from .nested import TYPE_KEYS, from_nested
 
-_OPTIONAL_COLUMNS = ("positions", "targets", "relations", "features")
-_FLAT_KEYS = {"parents", "tags", "words", *_OPTIONAL_COLUMNS}
+_FLAT_KEYS = {"parents", "tags", "words", *OPTIONAL_COLUMNS}
 _PARENT_KEYS = ("parent", "parent_id")
 
 
@@ -62,7 +62,7 @@ def from_object(value: Any, ignored: set[str] | None = None) -> Tree:
 
 def _from_columns(value: dict[str, Any]) -> Tree:
     parents, words = value["parents"], value.get("words")
-    optional = {name: value.get(name) for name in _OPTIONAL_COLUMNS}
+    optional = {name: value.get(name) for name in OPTIONAL_COLUMNS}
     if not isinstance(parents, list) or not parents:
         raise InputError("parents must be a list with one number for each node")
     size = len(parents)
@@ -121,11 +121,3 @@ def _linked(items: list[Any]) -> dict[str, Any]:
     if len(roots) != 1 or len(reached) != len(nodes):
         raise InputError(f"the list of nodes has {len(roots)} roots, or a cycle: it is no one tree")
     return reached[0]
-
-
-def to_object(tree: Tree) -> dict[str, Any]:
-    value = {"parents": tree.parents.tolist(), "tags": tree.tags, "words": tree.node_words}
-    for name in _OPTIONAL_COLUMNS:
-        if (column := getattr(tree, name)) is not None:
-            value[name] = column.tolist() if name == "features" else column
-    return value

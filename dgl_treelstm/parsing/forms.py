@@ -12,9 +12,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..support.errors import InputError
-from .nesting import END, OPEN, Piece, nest, pieces_of
-from .nodes import Node, freeze
-from .tree import UNTAGGED, Tree, check_size
+from ..trees.nesting import END, OPEN, Piece, nest, pieces_of
+from ..trees.nodes import Node, freeze
+from ..trees.tree import UNTAGGED, Tree
+from ..trees.validation import check_size
 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 #: With combining accents, and the vowel signs of South Asian scripts.

@@ -1,0 +1,1 @@
+"""Phrase structure: from dependencies to Penn-style phrases, and from those to binary trees."""

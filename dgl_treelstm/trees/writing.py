@@ -1,0 +1,38 @@
+"""A tree as Penn brackets, and as the flat JSON object that holds all of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .dependencies import heads_as_leaves
+from .escapes import escape_tag, escape_word
+from .tree import UNTAGGED, Tree
+
+OPTIONAL_COLUMNS = ("positions", "targets", "relations", "features")
+
+
+def write_brackets(tree: Tree) -> str:
+    """An untagged tree with a target at every node is written as a sentiment treebank has it."""
+    tree = heads_as_leaves(tree)
+    labels = tree.tags
+    if tree.targets and set(labels) == {UNTAGGED} and all(type(t) is int for t in tree.targets):
+        labels = tuple(map(str, tree.targets))
+    children = tree.children
+    parts, stack = [], [len(tree) - 1]
+    while stack:
+        node = stack.pop()
+        if node < 0:
+            parts.append(")")
+            continue
+        word = tree.node_words[node]
+        parts.append(f" ({escape_tag(labels[node])}" + (f" {escape_word(word)}" if word else ""))
+        stack += [-1, *reversed(children[node])]
+    return "".join(parts)[1:]
+
+
+def to_object(tree: Tree) -> dict[str, Any]:
+    value = {"parents": tree.parents.tolist(), "tags": tree.tags, "words": tree.node_words}
+    for name in OPTIONAL_COLUMNS:
+        if (column := getattr(tree, name)) is not None:
+            value[name] = column.tolist() if name == "features" else column
+    return value
