@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..support.settings import Settings, setting
 from ..trees.formats.dialects import DIALECTS
@@ -36,3 +36,5 @@ class ReadingSettings(Settings):
     keep_annotations: bool = setting(
         False, "keep Penn function tags, co-indices and -NONE- elements"
     )
+    #: No setting: the names that a user's task gives its columns, by which a header is known too.
+    task_columns: tuple[str, ...] = field(default=(), compare=False)

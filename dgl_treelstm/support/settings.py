@@ -54,6 +54,7 @@ class Settings:
             own.name: own.metadata.get("spec")
             or Spec(own.default if own.default_factory is MISSING else own.default_factory())
             for own in fields(cls)
+            if own.compare
         }
 
     @classmethod
