@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..corpus.vocabulary import Vocabulary
 from ..graphs.batching import Batch
-from ..trees.transforms import strictly_binary
+from ..parsing.phrases.transforms import strictly_binary
 from ..trees.tree import Tree
 from .contextual import ContextualVectors
 from .vectors import static_vectors

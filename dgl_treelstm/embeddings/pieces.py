@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from ..trees.formats.escapes import ordinary_spelling
+from ..trees.escapes import ordinary_spelling
 
 Words = Sequence[str]
 

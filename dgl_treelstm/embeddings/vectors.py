@@ -19,7 +19,7 @@ from ..support.database import connect, select
 from ..support.errors import InputError
 from ..support.hashes import code_digest, file_digest
 from ..support.logs import log, progress
-from ..trees.formats.escapes import escape_word, ordinary_spelling
+from ..trees.escapes import escape_word, ordinary_spelling
 from .vector_files import read_vectors
 
 Vector = NDArray[np.float32]

@@ -54,6 +54,8 @@ class Step(NamedTuple):
     #: Makes the mean of all processes' gradients that of the whole batch's mean loss.
     weight: float
     seed: int
+    #: How many examples ``inputs`` hold.
+    count: int  # type: ignore[assignment]
 
 
 #: Makes the inputs of a loss from examples and the step's seed.
@@ -81,7 +83,7 @@ class _Maker(Dataset[Step | InputError]):
             inputs = self.collate([self.corpus[index] for index in order.examples], order.seed)
         except InputError as error:
             return error
-        return Step(inputs, order.weight, order.seed)
+        return Step(inputs, order.weight, order.seed, len(order.examples))
 
 
 def _unchanged(step: Any) -> Any:
@@ -167,7 +169,7 @@ class Steps(Dataset[Step | InputError]):
             inputs = self.collate([self.corpus[index] for index in own or whole[:1]], seed)
         except InputError as error:
             return error
-        return Step(inputs, bool(own) * self.size / len(whole), seed)
+        return Step(inputs, bool(own) * self.size / len(whole), seed, len(own) or 1)
 
 
 def _raising(step: Step | InputError) -> Step:
