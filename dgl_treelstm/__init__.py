@@ -8,7 +8,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _dgl_guard, _moved
+from . import _dgl_guard, _moved, _shortcuts
 
 if TYPE_CHECKING:
     from . import cells, datasets, models, protocols, sklearn, testing
@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     from .graphs.conversion import from_dgl, to_dgl
     from .inspection.explaining import explain
     from .inspection.tracing import trace
-    from .parsing.spacy_parser import parse
+    from .parsing.adapters import from_nltk, from_spacy
+    from .parsing.parser import parse
+    from .parsing.python_syntax import from_ast
     from .parsing.tagging import add_tags
     from .reading.sources import read_trees
     from .support.errors import CellError, InputError, SetupError, TrainingError
-    from .trees.adapters import from_ast, from_networkx, from_nltk, from_spacy, to_networkx
+    from .trees.digraphs import from_networkx, to_networkx
     from .trees.drawing import draw
     from .trees.generators import random_trees
     from .trees.tree import Tree
@@ -82,11 +84,13 @@ _HOMES = {
     "inspection.explaining": "explain",
     "inspection.tracing": "trace",
     "embeddings.collation": "Collator",
-    "parsing.spacy_parser": "parse",
+    "parsing.parser": "parse",
     "parsing.tagging": "add_tags",
     "api.fitting": "fit",
     "api.loading": "load",
-    "trees.adapters": "from_ast from_networkx from_nltk from_spacy to_networkx",
+    "parsing.python_syntax": "from_ast",
+    "parsing.adapters": "from_nltk from_spacy",
+    "trees.digraphs": "from_networkx to_networkx",
     "trees.drawing": "draw",
     "trees.generators": "random_trees",
     "trees.tree": "Tree",
@@ -94,6 +98,7 @@ _HOMES = {
 
 _dgl_guard.install()
 _moved.install()
+_shortcuts.install()
 
 
 def _load(name: str) -> Any:

@@ -11,9 +11,9 @@ from hypothesis import strategies
 
 import dgl_treelstm as dt
 from dgl_treelstm.parsing.spacy_models import installed_model
-from dgl_treelstm.trees.formats.objects import to_object
 from dgl_treelstm.trees.generators import random_parse
 from dgl_treelstm.trees.nodes import Node, freeze
+from dgl_treelstm.trees.writing import to_object
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"

@@ -10,8 +10,8 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.cli.main import main
-from dgl_treelstm.trees import forms
-from dgl_treelstm.trees.formats.objects import to_object
+from dgl_treelstm.parsing import forms
+from dgl_treelstm.trees.writing import to_object
 
 from .helpers import TINY, T, flags
 

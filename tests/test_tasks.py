@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.reading.formats.objects import from_object
 from dgl_treelstm.trees.dependencies import dependency_tree
-from dgl_treelstm.trees.formats.objects import from_object
 
 from .helpers import TINY, T, examples, parses
 from .test_training import LEARN

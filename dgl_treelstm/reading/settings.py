@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..support.settings import Settings, setting
-from ..trees.formats.dialects import DIALECTS
+from .formats.dialects import DIALECTS
 
 #: Each format, as a note names it.
 DESCRIPTIONS = DIALECTS | {

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from ..trees import forms, nesting
+from ..parsing import forms
+from ..trees import nesting
 from ..trees.tree import Tree
 
 

@@ -21,8 +21,8 @@ from ..models.heads import Tagger
 from ..reading.columns import Needs
 from ..reading.examples import Example
 from ..support.errors import InputError
-from ..trees.formats.objects import to_object
 from ..trees.tree import Target, Tree
+from ..trees.writing import to_object
 from .encoding import LIGHTLY_REGULARISED, recipes_from
 from .labelling import LabellingTask, LabelSettings
 from .task import Inputs, Metrics, Outcome, Row

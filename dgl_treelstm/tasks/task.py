@@ -168,6 +168,14 @@ class Task(ABC):
         other.setup = setup
         return other
 
+    def collation(self) -> Any:
+        """``collate`` without the network and the user's code: all that a worker is sent."""
+        self.collator  # noqa: B018
+        architecture = replace(self.setup.architecture, code=UserCode())
+        bare = self.with_setup(replace(self.setup, code=UserCode(), architecture=architecture))
+        del bare.network
+        return bare.collate
+
     def measure(self, outcomes: Sequence[Outcome]) -> Metrics:
         """The task's metrics, then the user's."""
         own = {

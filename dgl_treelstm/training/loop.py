@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import signal
 import time
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -25,7 +26,7 @@ from .optimization import Weights
 from .run_folder import RunFolder
 from .settings import MachineSettings, TrainingSettings
 from .signals import Interrupted, deferred_signals
-from .steps import Step, Steps, derived_seed, epoch_batches, loading
+from .steps import Step, StepSource, derived_seed, epoch_batches
 from .team import Team
 
 
@@ -96,7 +97,14 @@ class Trainer:
         self._clock = self._saved_at = time.monotonic()
         try:
             bar = run_progress(self.state.epoch, self._settings.epochs)
-            with deferred_signals() as self._signals, bar as self._bar:
+            steps = StepSource(
+                self._train, self._task.collation(), self._team, self._machine.workers
+            )
+            with (
+                closing(steps) as self._steps,
+                deferred_signals() as self._signals,
+                bar as self._bar,
+            ):
                 stopped = False
                 while not stopped and self._has_more_to_do():
                     stopped = self._finish_epoch(self._train_epoch())
@@ -115,18 +123,13 @@ class Trainer:
         return state.epoch < settings.epochs and not 0 < settings.patience <= without_gain
 
     def _train_epoch(self) -> int:
-        state, settings, team = self.state, self._settings, self._team
+        state, settings = self.state, self._settings
         batches = epoch_batches(self._train, settings, state.epoch)
-        key = (settings.seed, state.epoch)
-        steps = Steps(self._train, batches, self._task.collate, team.rank, team.size, key)
         self._task.network.train()
-        with loading(steps, state.step, team, self._machine.workers) as loaded:
-            self._bar.set_description_str(f"epoch {state.epoch + 1}/{settings.epochs}", False)
-            for step in loaded:
-                self._take(
-                    step, (state.epoch + (state.step + 0.5) / len(batches)) / settings.epochs
-                )
-                self._bar.update(state.epoch + state.step / len(batches) - self._bar.n)
+        self._bar.set_description_str(f"epoch {state.epoch + 1}/{settings.epochs}", False)
+        for step in self._steps.epoch(batches, settings.seed, state.epoch, state.step):
+            self._take(step, (state.epoch + (state.step + 0.5) / len(batches)) / settings.epochs)
+            self._bar.update(state.epoch + state.step / len(batches) - self._bar.n)
         return len(batches)
 
     def _take(self, step: Step, done: float) -> None:
