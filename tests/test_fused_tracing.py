@@ -17,10 +17,10 @@ from torch.utils.checkpoint import checkpoint
 
 import dgl_treelstm as dt
 from dgl_treelstm import cells
-from dgl_treelstm.engines import dispatch, starting
+from dgl_treelstm.engines import dispatch, initial_state
 from dgl_treelstm.engines.fields import Lookup, dense
 from dgl_treelstm.engines.fused import engine, in_torch
-from dgl_treelstm.engines.starting import run_cell
+from dgl_treelstm.engines.initial_state import run_cell
 
 from .helpers import parses
 from .own_cells import MeanCell, TutorialCell
@@ -434,6 +434,6 @@ def test_a_sweep_computes_the_initial_state_itself(kind, monkeypatch):
     x = Lookup(noise(120, WIDTH), torch.randint(120, (batch.num_nodes,)))
     tag = noise(batch.num_nodes, 50)
     expected = run_cell(cell, batch, dense(x), "prop_nodes", tag=tag)["h"]
-    monkeypatch.setattr(starting, "propagate", None)
+    monkeypatch.setattr(initial_state, "propagate", None)
     found = run_cell(cell, batch, x, "auto", tag=tag)["h"]
     assert_same_with_gradients(found, expected, [x.table, tag, *cell.parameters()])

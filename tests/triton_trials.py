@@ -10,7 +10,7 @@ from benchmarks.own_cells import CELLS
 from dgl_treelstm.engines.fields import Lookup
 from dgl_treelstm.engines.fused import engine, in_torch
 from dgl_treelstm.engines.fused.gpu import backend as gpu
-from dgl_treelstm.engines.starting import run_cell
+from dgl_treelstm.engines.initial_state import run_cell
 
 from .helpers import T, parses
 from .random_cells import RandomCell

@@ -12,8 +12,8 @@ from typing import Any
 
 from .. import _dgl_guard
 from ..graphs.backend import load_dgl
+from ..parsing.spacy_dependencies import SpacyParser
 from ..parsing.spacy_models import installed_model, missing_model
-from ..parsing.spacy_parser import SpacyParser
 from ..support.errors import SetupError
 from ..support.files import cache_folder
 from .flags import add_command

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..support.errors import InputError
-from ..trees.adapters import from_networkx
+from ..trees.digraphs import from_networkx
 from ..trees.tree import UNTAGGED, Tree
 from .batching import Batch
 

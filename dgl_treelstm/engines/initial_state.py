@@ -1,0 +1,53 @@
+"""Running a cell from each node's input: its initial state, then the sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from torch import Tensor
+
+from ..graphs.batching import Batch, Direction
+from ..support.errors import CellError
+from .checks import check_cell_fits, check_rows
+from .dispatch import prepared, propagate
+from .fields import Field, Lookup, Tensors, dense
+from .fused import engine as fused
+from .fused.expressions import Unfusable
+
+
+def run_cell(
+    cell: Any, batch: Batch, x: Field, engine: str, direction: Direction = "up", **more: Tensor
+) -> Tensors:
+    """Run a cell that has ``initial_state`` and ``output_field``; ``more`` are further fields.
+
+    Returns at least the fields that the cell wrote, and its output.
+    """
+    name = type(cell).__name__
+    if isinstance(x, Lookup) and engine in ("auto", "fused"):
+        schedule, given, edata = prepared(batch, {"x": x, **more}, None, direction)
+        check_rows("node", given, schedule.num_nodes)
+        check_cell_fits(cell, schedule)
+        with suppress(Unfusable):  # Then the way below runs, and says what is wrong.
+            states = fused.run(schedule, cell, given, edata, engine == "fused", starts=True)
+            if cell.output_field in states:
+                return states
+    if isinstance(x, Lookup) and fused.starts_row_by_row(cell, x.table):
+        state = {key: Lookup(table, x.rows) for key, table in cell.initial_state(x.table).items()}
+    else:
+        state = cell.initial_state(x := dense(x))
+    if not isinstance(state, Mapping):
+        raise CellError(
+            f"{name}.initial_state must return a dict of tensors, not {type(state).__name__}"
+        )
+    fields = {"x": x, **more, **state}
+    states = propagate(batch, cell, fields, direction=direction, engine=engine)
+    if cell.output_field in fields.keys() - states.keys():
+        states[cell.output_field] = dense(fields[cell.output_field])
+    if cell.output_field not in states:
+        raise CellError(
+            f"{name} names {cell.output_field!r} as its output_field, "
+            f"but has only the fields {', '.join({**fields, **states})}"
+        )
+    return states
