@@ -8,7 +8,7 @@ not use its shortcut.
 from .trees.tree import SHORTCUTS
 
 FUNCTIONS = {
-    "from_brackets": "dgl_treelstm.reading.formats.brackets:parse_brackets",
+    "from_brackets": "dgl_treelstm.reading.recognition:parse_tree",
     "to_constituents": "dgl_treelstm.parsing.phrases.projection:to_constituents",
     "binarize": "dgl_treelstm.parsing.phrases.transforms:binarize",
     "unbinarize": "dgl_treelstm.parsing.phrases.transforms:unbinarize",

@@ -10,7 +10,8 @@ from typing import Any
 
 from ..parsing.forms import is_name, nest_form
 from ..parsing.phrases.label_sets import is_treebank_tag
-from ..reading.examples import Example, looks_like_brackets
+from ..reading.examples import Example
+from ..reading.formats.brackets import looks_like_brackets
 from ..support.errors import InputError
 from ..trees.dependencies import is_dependency_tree
 from ..trees.nesting import nest_tree

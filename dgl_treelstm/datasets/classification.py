@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ..reading.data_file import DataFile
 from ..reading.examples import Example
-from ..reading.formats.brackets import read_brackets
+from ..reading.formats.table import FORMATS
+from ..reading.settings import ReadingSettings
 from ..reading.sources import Source
 from ..support.errors import InputError
 from ..support.files import PathLike
@@ -63,7 +65,7 @@ def sst(data_dir: PathLike | None = None, *, classes: int = 2) -> dict[str, Sour
     folder, names = SST.folder(data_dir), _SENTIMENTS[classes]
 
     def read(path: Path) -> Iterator[Example]:
-        for line, tree in read_brackets(read_lines(path), str(path), "sentiment"):
+        for line, tree in FORMATS["sentiment"].read(DataFile(path, ReadingSettings(), None)):
             if isinstance(tree, InputError):
                 raise tree
             if not set(tree.targets or ()) <= set(range(5)):

@@ -12,6 +12,8 @@ from .protocol import Parser
 from .python_syntax import from_ast
 from .tree_sitter_parser import PREFIX, TreeSitterParser
 
+PARSER_NAMES = f"spacy, python, brackets, {PREFIX}NAME or MODULE:CALLABLE"
+
 
 class PythonParser:
     """Python's own ``ast``."""
@@ -44,8 +46,6 @@ def find_parser(name: str) -> Parser | None:
     if is_built_in(name):
         return PythonParser() if name == "python" else None
     if ":" not in name:
-        raise InputError(
-            f"the parser is spacy, python, brackets, {PREFIX}NAME or MODULE:CALLABLE, not {name!r}"
-        )
+        raise InputError(f"the parser is {PARSER_NAMES}, not {name!r}")
     parser: Parser = import_function(name, "parser")
     return parser

@@ -12,20 +12,18 @@ from ..support.logs import log
 from .columns import Needs
 from .data_file import DataFile, Record
 from .examples import CellReader, Example, Item
-from .formats.dialects import DIALECTS
-from .formats.groups import balance
+from .recognition import format_of
 
 
 def _records(path: PathLike, reader: CellReader, side: int) -> Iterator[Record]:
     """Tree by tree where a tree takes several lines, and otherwise line by line."""
     raw = reader.needs.raw_text and not side
     file = DataFile(path, reader.settings, Needs(raw_text=raw))
-    if file.format in ("parquet", "xlsx"):
+    format = format_of(file)
+    if format.is_binary:
         raise InputError("a table holds both sides: give it alone", file.name)
-    filled = file.sample.filled
-    spans = file.format in DIALECTS and 4 * sum(map(bool, map(balance, filled))) > len(filled)
-    if file.format in ("conllu", "json", "newick") or spans:
-        yield from file.records()
+    if format.is_aligned_by_record(file):
+        yield from format.read(file)
         reader.removed += file.removed
     else:
         yield from ((n, line if raw else line.strip()) for n, line in file.sample.whole())

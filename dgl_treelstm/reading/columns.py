@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ..support.errors import InputError
-from .settings import ReadingSettings
+from .options import Options
 from .tables import column_key
 
 _TARGETS = {
@@ -78,12 +78,12 @@ def named_columns(setting: str) -> list[str]:
     return [column_key(name) for name in setting.split(",")] if setting else []
 
 
-def all_named(settings: ReadingSettings) -> list[str]:
+def all_named(settings: Options) -> list[str]:
     names = (settings.text_column, settings.tree_column, settings.label_column)
     return [name for setting in names for name in named_columns(setting)]
 
 
-def count_known(columns: Names, settings: ReadingSettings) -> int:
+def count_known(columns: Names, settings: Options) -> int:
     """A number is a column's name only among numbers, as pandas writes them: 0, 1, 2."""
     named = all_named(settings)
     if [column for column in columns if column] != list(map(str, range(sum(map(bool, columns))))):
@@ -91,7 +91,7 @@ def count_known(columns: Names, settings: ReadingSettings) -> int:
     return len({column for column in columns if column in _KNOWN or column in named})
 
 
-def choose_columns(present: Collection[str], needs: Needs, settings: ReadingSettings) -> Columns:
+def choose_columns(present: Collection[str], needs: Needs, settings: Options) -> Columns:
     found = ", ".join(name for name in present if name)
     trees, texts, labels = map(
         named_columns, (settings.tree_column, settings.text_column, settings.label_column)

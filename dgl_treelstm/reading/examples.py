@@ -13,16 +13,14 @@ from ..parsing.spacy_dependencies import Sentence, check_sentence
 from ..support.errors import InputError
 from ..trees.tree import UNTAGGED, Tree
 from .columns import Columns, Needs
-from .formats.brackets import parse_brackets
-from .formats.dialects import DIALECTS
+from .formats.brackets import looks_like_brackets
+from .formats.json_values import decode
 from .formats.objects import from_object
-from .json_values import decode
+from .formats.table import NOTATIONS
 from .labels import Label, as_target, plain
+from .recognition import notation_of, parse_tree
 from .settings import ReadingSettings
 
-_BRACKETS = re.compile(r"\s*\((\s*[^\s()]*\s*(\(|$)|[^\s()a-z]+( [^\s()]+)?\)\s*$| .* \)\s*$)")
-#: ``--format`` with one of these says that even a column of text holds trees.
-_NEVER_PROSE = {"square", "sexp", "tree-sitter", "newick"}
 ARITHMETIC = re.compile(r"[-\s(]*([\d.]++|[a-z])[\s)]*([-+*/^][\s(]*([\d.]++|[a-z])[\s)]*)+")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _LEAF = re.compile(r"(?!(N/?A|#N/A|nan|NaN|None|null|NULL)$)[^\s()]+")
@@ -50,11 +48,6 @@ Item = Example | InputError
 Parts = tuple[tuple[Any, ...], Label, tuple[str | None, ...]]
 
 
-def looks_like_brackets(text: str) -> bool:
-    """True for ``(S (NP …`` and ``(UH Wow)``, but not for ``(Reuters) Prices rose``."""
-    return bool(_BRACKETS.match(text if len(text) < 2000 else text[:2000] + " )"))
-
-
 @dataclass
 class CellReader:
     """Makes inputs and labels of values, for one file or one list."""
@@ -66,31 +59,33 @@ class CellReader:
     #: A word alone is a tree of one leaf. Among Penn trees, it is a mistake.
     takes_leaves: bool = False
 
-    def tree(self, value: Any, dialect: str | None = None) -> Tree:
+    def tree(self, value: Any, notation: str | None = None) -> Tree:
         if isinstance(value, Tree):
             return value
         if type(value) in (int, float):
             value = str(value)
         if isinstance(value, str):
-            dialect = dialect or (
-                self.settings.format if self.settings.format in DIALECTS else None
+            notation = notation or (
+                self.settings.format if self.settings.format in NOTATIONS else None
             )
-            if dialect is None and _JSON.match(value):
-                if isinstance(value := decode(value, "<string>", 1), InputError):
-                    raise value
-            elif (_LEAF if self.takes_leaves else _NUMBER).fullmatch(value.strip()):
-                return parse_brackets(value.strip(), format="unlabelled")
-            else:
+            if notation or not _JSON.match(value):
+                if self._is_leaf(value.strip(), notation):
+                    value, notation = value.strip(), "unlabelled"
                 simplify = not self.settings.keep_annotations
-                return parse_brackets(
-                    value, format=dialect, simplify=simplify, removed=self.removed
-                )
+                return parse_tree(value, format=notation, simplify=simplify, removed=self.removed)
+            if isinstance(value := decode(value, "<string>", 1), InputError):
+                raise value
         if isinstance(value, list) and all(isinstance(part, str) for part in value):
             raise InputError(f"a list of words is no tree: {str(value)[:40]}")
-        ignored: set[str] = set()
-        tree = from_object(value, ignored)
-        self.removed.update(f"trees' key {key!r}" for key in sorted(ignored))
-        return tree
+        return from_object(value, self.removed)
+
+    def _is_leaf(self, text: str, named: str | None) -> bool:
+        """A word alone, and not a tree in a notation that needs no spaces."""
+        if not (_LEAF if self.takes_leaves else _NUMBER).fullmatch(text):
+            return False
+        if named:
+            return not NOTATIONS[named].matches(text)
+        return not ((found := notation_of(text)) and found.is_evident(text))
 
     def text(self, value: Any, side: int = 0) -> Sentence:
         if not isinstance(value, str):
@@ -113,7 +108,8 @@ class CellReader:
         """For a place that is meant for text: only what reads as a whole tree with words is one."""
         if not isinstance(value, str):
             return value if isinstance(value, Tree) else self.text(value, side)
-        if self.settings.format in _NEVER_PROSE and not self._is_raw(side):
+        named = NOTATIONS.get(self.settings.format)
+        if named and named.is_never_prose and not self._is_raw(side):
             return self.tree(value)
         if "(" in value and looks_like_brackets(value) and not self._is_raw(side):
             with suppress(InputError):

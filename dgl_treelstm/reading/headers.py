@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from ..support.errors import InputError
 from ..support.logs import log
 from .columns import Needs, all_named, count_known, named_columns
+from .options import Options
 from .sample import Sample
-from .settings import ReadingSettings
 from .tables import Header, cells_of, column_key, find_header
 
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
 Rows = list[list[str]]
 
 
-def known_header(sample: Sample, settings: ReadingSettings) -> Header | None:
+def known_header(sample: Sample, settings: Options) -> Header | None:
     """A line with the names of columns that we know, unless it is more likely to be data."""
     header = find_header(sample, lambda columns: count_known(columns, settings))
     if header is None:
@@ -68,7 +68,7 @@ def is_bracketed(cell: str) -> bool:
     return cell[:1] + cell[-1:] == "[]" and bool("[" in cell[1:] or re.match(r"\[[A-Z]+ ", cell))
 
 
-def header_by_position(sample: Sample, needs: Needs, settings: ReadingSettings) -> Header:
+def header_by_position(sample: Sample, needs: Needs, settings: Options) -> Header:
     """Names for the columns, from the flags' numbers or from a shape that leaves no doubt."""
     found = grid(sample, "\t;," if sample.is_tabular or settings.format == "table" else "\t")
     if found and not needs.target and needs.counts == (1,) and not all_named(settings):
@@ -102,7 +102,7 @@ def header_by_position(sample: Sample, needs: Needs, settings: ReadingSettings) 
     return Header(0, delimiter, names)
 
 
-def _numbered(width: int, needs: Needs, settings: ReadingSettings) -> dict[int, str] | None:
+def _numbered(width: int, needs: Needs, settings: Options) -> dict[int, str] | None:
     """The roles that flags give by number; None if they give names, which need a header."""
     roles = {"tree": settings.tree_column, "text": settings.text_column}
     roles |= {"label": settings.label_column} if needs.target else {}

@@ -10,7 +10,8 @@ from ..support.errors import InputError
 from ..support.logs import advise
 from ..trees.tree import Tree
 from .columns import Needs
-from .examples import ARITHMETIC, Example, Item, looks_like_brackets
+from .examples import ARITHMETIC, Example, Item
+from .formats.brackets import looks_like_brackets
 from .formats.groups import balance, is_one_bracket
 
 _MARK = re.compile(r"[()\[\]{}=+*^|]")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -10,6 +11,9 @@ from ..support.errors import InputError
 from ..support.lines import Line
 
 _LINES, _CHARACTERS = 2000, 2_000_000
+TABULAR = (".csv", ".tsv")
+#: What stands between the trees of a treebank: remarks, and the Chinese Treebank's markup.
+COMMENT = re.compile(r"(;|#|%%|\*x\*)(?!\S*\))|</?[A-Za-z][^()]*>\s*$")
 
 
 def suffix_of(name: str) -> str:
@@ -17,7 +21,7 @@ def suffix_of(name: str) -> str:
 
 
 class Sample:
-    def __init__(self, lines: Iterator[Line], name: str) -> None:
+    def __init__(self, lines: Iterator[Line], name: str, is_sheet: bool = False) -> None:
         self.name, self.suffix, self.rest = name, suffix_of(name), lines
         self.lines: list[Line] = []
         size = 0
@@ -31,8 +35,8 @@ class Sample:
         if not self.filled:
             raise InputError("the file is empty", name, 1)
         self.first_number = next(number for number, line in self.lines if line.strip())
-        #: The file's name says that it is a table.
-        self.is_tabular = self.suffix in (".csv", ".tsv", ".xlsx", ".xlsm")
+        #: It is a table, whatever it holds.
+        self.is_tabular = is_sheet or self.suffix in TABULAR
 
     def whole(self) -> Iterator[Line]:
         """All the file's lines, once."""

@@ -19,10 +19,12 @@ from .columns import Needs, choose_columns
 from .data_file import DataFile
 from .examples import CellReader, Example, Item
 from .folders import files_under, is_folder
+from .formats.workbooks import arrow_rows
 from .labels import MULTI_HOT
 from .prose import checked_prose
+from .recognition import format_of
 from .rows import NoConsensus, examples_of
-from .settings import DESCRIPTIONS, ReadingSettings
+from .settings import ReadingSettings
 from .tables import column_key
 
 
@@ -74,7 +76,7 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
             paths,
             "aligned",
         )
-    rows = _python_rows(data)
+    rows = _python_rows(data, needs, settings)
 
     def read(removed: Counter[str]) -> Iterator[Item]:
         keyed = (
@@ -88,8 +90,12 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
     return Source("<examples>", lambda: checked(read, refuse=False))
 
 
-def _python_rows(data: Any) -> Iterable[Any]:
+def _python_rows(data: Any, needs: Needs, settings: ReadingSettings) -> Iterable[Any]:
     """A data frame, an Arrow table and a dict of columns become rows."""
+    if hasattr(data, "column_names") and hasattr(data, "to_pylist"):
+        names = data.column_names
+        used = choose_columns([*map(column_key, names)], needs, settings).used
+        return list(arrow_rows(data, names, used))
     for method in ("to_dicts", "to_pylist"):
         if hasattr(data, method):
             return list(getattr(data, method)())
@@ -144,57 +150,27 @@ def _file_items(
     removed: Counter[str],
 ) -> Iterator[Item]:
     """``needs`` is None where only trees will do."""
-    in_folder, wanted = is_folder(given), needs or Needs("either")
-    reported: set[str] = set()
+    in_folder, reported = is_folder(given), set[str]()
     for path in files:
         relative = Path(path).relative_to(given).as_posix() if in_folder else ""
+        file = DataFile(path, settings, needs, relative)
         try:
-            file = DataFile(path, settings, needs, in_folder)
-            _check_text(file, needs, relative)
+            format = format_of(file).open(file)
         except InputError as error:
             if not in_folder:
                 raise
             yield error  # Here a file is an example, and can be skipped as a row can.
             continue
-        if file.format not in reported:
-            log.info("%s: reading %s", file.name, DESCRIPTIONS[file.format])
-            reported.add(file.format)
-        records, columns, empty = file.records(), None, True
-        if file.header is not None:
-            try:
-                columns = choose_columns(file.header.columns, wanted, settings)
-            except InputError as error:
-                raise error.at(file.name, file.header.line or 1) from None
-        reader = CellReader(wanted, settings, removed)
-        for item in examples_of(records, reader, file.name, columns, relative):
-            empty = False
+        if format.name not in reported:
+            log.info("%s: reading %s", file.name, format.description)
+            reported.add(format.name)
+        records, reader = format.read(file), CellReader(file.needs, settings, removed)
+        item = None
+        for item in examples_of(records, reader, file.name, file.columns, relative):
             yield item
-        if empty:
+        if item is None:
             raise InputError("the file holds no examples", file.name, 1)
         removed += file.removed
-
-
-def _check_text(file: DataFile, needs: Needs | None, relative_path: str) -> None:
-    """Plain text has no trees, no second input, and no label but its folder's name."""
-    if file.format not in ("text", "document"):
-        return
-    if needs is None:
-        cause = (
-            "these are not trees in a known format: 'parse' makes trees from text, "
-            "and --format names a format, as in --format edges"
-        )
-    elif 1 in needs.counts and (not needs.target or "/" in relative_path):
-        return
-    elif 1 in needs.counts and relative_path:
-        cause = "the file has no label: put it in a subfolder that is named after its label"
-    elif file.sample.filled[0].startswith("__label__"):
-        cause = "this is fastText's format: write label, a tab and the text on each line"
-    else:
-        cause = (
-            "found no header: a table's first row names its columns, such as label and text; "
-            "name others with --label-column and --text-column, or pass --format table"
-        )
-    raise InputError(cause, file.name, 1)
 
 
 def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:

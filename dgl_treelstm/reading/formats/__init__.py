@@ -1,1 +1,1 @@
-"""One module for each way of writing trees in a file."""
+"""The formats that trees and examples are read from. ``table`` lists them."""

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from ...support.errors import InputError
-from ...support.lines import Line
 from ...trees.dependencies import dependency_tree
 from ...trees.tree import UNTAGGED, Tree
 from ...trees.validation import MAX_NODES
+from ..data_file import DataFile, Record
+from .format import Format
 
 _HEAD = re.compile(r"-?[0-9]+|_")
 _NOT_A_WORD = re.compile(r"[0-9]+([-.])[0-9]+")
@@ -35,17 +36,48 @@ _STANDARD = _Layout(0, 1, (4, 3), (6,), (7,), 8, 10)
 _OF_2009 = _Layout(0, 1, (4, 5), (8, 9), (10, 11), 12, 14)
 
 
-def looks_like_conllu(sample: list[str]) -> bool:
-    if any(_DECLARATION.match(line) for line in sample[:20]):
+class Conll(Format):
+    name, description = "conllu", "CoNLL (its words, tags, heads and relations)"
+    suffixes = (".conllu", ".conllup", ".conll")
+
+    def recognises(self, file: DataFile) -> bool:
+        sample = file.sample.filled
+        if any(_DECLARATION.match(line) for line in sample[:20]):
+            return True
+        first = next((line for line in sample if line.strip() and not line.startswith("#")), "")
+        fields = _fields(first)
+        return (
+            len(fields) >= 8
+            and bool(re.fullmatch(r"1(-[0-9]+)?|0\.1", fields[0]))
+            and (len(fields) <= 10 or "_" in fields)
+            and (_is_of_2009(fields) or bool(_HEAD.fullmatch(fields[6])))
+        )
+
+    def is_aligned_by_record(self, file: DataFile) -> bool:
         return True
-    first = next((line for line in sample if line.strip() and not line.startswith("#")), "")
-    fields = _fields(first)
-    return (
-        len(fields) >= 8
-        and bool(re.fullmatch(r"1(-[0-9]+)?|0\.1", fields[0]))
-        and (len(fields) <= 10 or "_" in fields)
-        and (_is_of_2009(fields) or bool(_HEAD.fullmatch(fields[6])))
-    )
+
+    def read(self, file: DataFile) -> Iterator[Record]:
+        """A sentence is placed at its first word. Tags are XPOS, else UPOS."""
+        declared, name = None, file.name
+        for blank, block in groupby(file.sample.whole(), key=lambda line: not line[1].strip()):
+            rows: list[tuple[int, list[str]]] = []
+            for number, line in () if blank else block:
+                if match := line[0] == "#" and _DECLARATION.match(line):
+                    try:
+                        declared = _declared(match[1].upper().split())
+                    except InputError as error:
+                        raise error.at(name, number) from None
+                elif line[0] == "#" and not (declared and declared.number and "\t" in line):
+                    continue
+                elif len(rows) <= 2 * MAX_NODES:
+                    rows.append((number, _fields(line)))
+            if rows:
+                layout = declared or (_OF_2009 if _is_of_2009(rows[0][1]) else _STANDARD)
+                try:
+                    words = _words(rows, layout, name, file.removed)
+                    yield words[0][0], _sentence(words, layout, name)
+                except InputError as error:
+                    yield rows[0][0], error
 
 
 def _is_of_2009(fields: list[str]) -> bool:
@@ -70,32 +102,6 @@ def _declared(names: list[str]) -> _Layout:
     tags, heads, relations = places("XPOS", "UPOS"), places("HEAD"), places("DEPREL")
     least = max(number, word, *tags, *heads, *relations) + 1
     return _Layout(number, word, tags, heads, relations, least, len(names))
-
-
-def read_conllu(
-    lines: Iterable[Line], name: str, removed: Counter[str]
-) -> Iterator[tuple[int, Tree | InputError]]:
-    """Each sentence's first line, with its tree or why it is broken. Tags are XPOS, else UPOS."""
-    declared = None
-    for blank, block in groupby(lines, key=lambda line: not line[1].strip()):
-        rows: list[tuple[int, list[str]]] = []
-        for number, line in () if blank else block:
-            if match := line[0] == "#" and _DECLARATION.match(line):
-                try:
-                    declared = _declared(match[1].upper().split())
-                except InputError as error:
-                    raise error.at(name, number) from None
-            elif line[0] == "#" and not (declared and declared.number and "\t" in line):
-                continue
-            elif len(rows) <= 2 * MAX_NODES:
-                rows.append((number, _fields(line)))
-        if rows:
-            layout = declared or (_OF_2009 if _is_of_2009(rows[0][1]) else _STANDARD)
-            try:
-                words = _words(rows, layout, name, removed)
-                yield words[0][0], _sentence(words, layout, name)
-            except InputError as error:
-                yield rows[0][0], error
 
 
 def _words(

@@ -25,7 +25,7 @@ def is_one_bracket(text: str) -> bool:
     return text[:1] + text[-1:] == "()" and depths[-1] == 0 and min(depths[:-1]) > 0
 
 
-def tree_groups(lines: Iterable[Line], balance: Balance = balance) -> Iterator[list[Line]]:
+def tree_groups(lines: Iterable[Line], balance: Balance) -> Iterator[list[Line]]:
     """The lines of each tree. Trees that share a line share a group.
 
     Brackets decide while they balance. From a tree that is never closed on, the layout decides.

@@ -11,17 +11,58 @@ from ...support.lines import Line
 from ...trees.nodes import Node
 from ...trees.tree import UNTAGGED
 from ...trees.validation import check_size
+from ..data_file import DataFile
+from .brackets import Brackets, never_closed
+from .notation import Root
 
 _ASIDE = r"""'(?:[^']|'')*'|"[^"]*"|\[[^\[\]]*\]"""
 _TOKEN = re.compile(rf"{_ASIDE}|[(),;]|:\s*[^\s(),;\[]*|[^\s(),:;\[][^(),:;\[]*|\[")
+_START = re.compile(r"\s*(\[[^\[\]]*\]\s*)*\(")
+_EVIDENT = re.compile(r"(\[&\w\]\s*)?(?=\().*?(;$|\(\s*\(|,\s*\(|:\d|,$)")
+_NOT_NEWICK = re.compile(r"[^\s(,;\]]\s*\(")
+_PLAIN_START = re.compile(r"""\s*[^'"\[\n]{0,200}""")
+_QUOTE_OR_COMMENT = re.compile(r"'[^'\n]*'|\[[^\[\]]*\]")
 
 
-def balance(text: str) -> int:
-    plain = re.sub(_ASIDE, "", text)
-    return plain.count("(") - plain.count(")")
+class Newick(Brackets):
+    name, description, suffixes = "newick", "Newick", (".nwk", ".newick", ".nhx")
+
+    def matches(self, text: str) -> bool:
+        """A comment such as ``[&R]`` may come first."""
+        return bool(_START.match(text)) and self.fits(text)
+
+    def fits(self, text: str) -> bool:
+        """A bracket opens only after a comma or another bracket, and never after a name."""
+        if "," not in text and ";" not in text:
+            return False
+        if _NOT_NEWICK.search(_PLAIN_START.match(text)[0]):  # type: ignore[index]
+            return False
+        plain = _QUOTE_OR_COMMENT.sub(lambda match: "x" * (match[0][0] == "'"), text.strip())
+        lines = re.sub(r"(?<=[^\s,(])[ \t]*\n\s*\(", ";(", plain)
+        ended = bool(re.search(r"\)[^\s()]*\s*;\s*$", plain, re.MULTILINE))
+        return (
+            not _NOT_NEWICK.search(lines)
+            and (ended or bool(re.search(r"[^\s(],", plain)))
+            and (ended or not re.search(r"[^\s(),:;]\s+[^\s(),:;]", lines))
+        )
+
+    def is_evident(self, text: str) -> bool:
+        return super().is_evident(text) or bool(_EVIDENT.match(text))
+
+    def is_aligned_by_record(self, file: DataFile) -> bool:
+        return True
+
+    def is_comment(self, line: str) -> bool:
+        return super().is_comment(line) and line[0] != ";"
+
+    def balance(self, line: str) -> int:
+        return super().balance(re.sub(_ASIDE, "", line))
+
+    def nest(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
+        return _nest(lines, removed)
 
 
-def nest_newick(group: list[Line], removed: Counter[str]) -> Iterator[tuple[int, int, Node]]:
+def _nest(group: list[Line], removed: Counter[str]) -> Iterator[Root]:
     """Leaves' names are words, inner nodes' names are tags, and a length is a node's feature."""
     stack: list[Node] = []
     node, start, size, named = Node(UNTAGGED), None, 0, False
@@ -62,7 +103,6 @@ def nest_newick(group: list[Line], removed: Counter[str]) -> Iterator[tuple[int,
             else:
                 raise InputError(f"Newick has no place for {token[:40]!r} here", None, *place)
     if start and stack:
-        cause = f"the tree that opens here is never closed: {len(stack)} ')' missing"
-        raise InputError(cause, None, *start)
+        raise never_closed(len(stack), start)
     if start:
         yield *start, node

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 from ...support.errors import InputError
@@ -41,12 +42,19 @@ def is_node_list(value: Any) -> bool:
     return any(type(parent) in (int, str) for parent in parents)
 
 
-def from_object(value: Any, ignored: set[str] | None = None) -> Tree:
-    """``ignored`` collects the keys that mean nothing here."""
-    ignored = set() if ignored is None else ignored
+def from_object(value: Any, removed: Counter[str] | None = None) -> Tree:
+    """``removed`` counts the keys that mean nothing here."""
+    ignored: set[str] = set()
+    tree = _tree(value, ignored)
+    if removed is not None:
+        removed.update(f"trees' key {key!r}" for key in sorted(ignored))
+    return tree
+
+
+def _tree(value: Any, ignored: set[str]) -> Tree:
     if isinstance(value, dict) and ("parents" in value or "ast" in value):
         flat = "parents" in value
-        tree = _from_columns(value) if flat else from_object(value["ast"], ignored)
+        tree = _from_columns(value) if flat else _tree(value["ast"], ignored)
         rest = value.keys() - (_FLAT_KEYS if flat else {"ast"})
         for key in ("target", "label"):
             targets = list(tree.targets or [None] * len(tree)) if key in rest else [0]

@@ -7,9 +7,7 @@ from collections import Counter
 
 from ...support.errors import InputError
 from ...trees.nodes import Node, post_order
-from ...trees.tree import UNTAGGED
 
-INTEGER = re.compile(r"-?[0-9]{1,18}")
 _FUNCTIONS = (
     "ADV|NOM|DTV|LGS|PRD|PUT|SBJ|TPC|VOC|BNF|DIR|EXT|LOC|MNR|PRP|TMP|CLR|CLF|HLN|TTL"
     "|IMP|SEZ|UNF|ETC|OBJ|IO|PN|APP|CND|FRM|WH|SHORT|FOC|IJ|Q"
@@ -18,36 +16,6 @@ _ANNOTATED = re.compile(rf"(@?[A-Z]+)(?:[-=](?:{_FUNCTIONS}|[0-9]+))+")
 _TRACE = re.compile(r"\*(T|ICH|RNR|EXP|exp|PRO|pro|con|arb|OP|op)\*(-[0-9]+)?|\*-[0-9]+")
 #: In the treebanks that have ID nodes, nothing else is written so.
 _STARRED = re.compile(r"\*(.*\*)?(-[0-9]+)?")
-_SENTIMENT = re.compile(r"(.*?)\|sentiment=(-?[0-9]{1,9})(\|prob=.*)?")
-_PLACED = re.compile(r"([0-9]{1,9})=(.+)")
-
-
-def labels_to_targets(root: Node) -> None:
-    for node in post_order(root):
-        if not INTEGER.fullmatch(node.tag) or not (node.children or node.word):
-            raise InputError(
-                f"the file began as a sentiment treebank, but {node.tag[:40]!r} is not an integer "
-                "over words; if its labels are tags, pass --format penn"
-            )
-        node.target, node.tag = int(node.tag), UNTAGGED
-
-
-def split_sentiments(root: Node, removed: Counter[str]) -> None:
-    """CoreNLP writes ``NP|sentiment=3|prob=0.6``."""
-    for node in post_order(root):
-        if match := _SENTIMENT.fullmatch(node.tag):
-            node.tag, node.target = match[1] or UNTAGGED, int(match[2])
-            if match[3]:
-                removed["probabilities of sentiments"] += 1
-
-
-def place_words(root: Node) -> None:
-    """A discontinuous tree writes each word with its place: ``2=ripe``."""
-    for node in post_order(root):
-        if node.word is not None:
-            if not (match := _PLACED.fullmatch(node.word)):
-                raise InputError(f"{node.word[:40]!r} lacks its place, as in 0=word")
-            node.position, node.word = int(match[1]), match[2]
 
 
 def remove_identifier(root: Node, removed: Counter[str]) -> bool:
@@ -67,7 +35,7 @@ def _is_empty(node: Node, word: str, historical: bool) -> bool:
     return zero or node.tag == "CODE" or bool(_STARRED.fullmatch(word))
 
 
-def simplify(root: Node, removed: Counter[str], historical: bool = False) -> None:
+def remove_annotations(root: Node, removed: Counter[str], historical: bool) -> None:
     """``historical`` is the style of the Penn historical corpora, which has no ``-NONE-``."""
     nodes = post_order(root)
     if not any(node.word for node in nodes):

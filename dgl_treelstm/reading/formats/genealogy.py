@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ..support.logs import log
-from ..trees.nodes import Node, unfold
-from ..trees.tree import Tree
-from .formats.edges import Edge
+from ...support.logs import log
+from ...trees.nodes import Node, unfold
+from ...trees.tree import Tree
+from .edges import Edge, EdgeList
 
 DEPTH = 4
 
 
-def cut_genealogy(edges: Iterable[Edge], name: str) -> Iterator[tuple[int, Tree]]:
+class Genealogy(EdgeList):
+    name, description = "genealogy", "an advisor, student list"
+    ends, may_be_unnamed = (("advisor", "student"),), False
+
+    def trees(self, edges: Iterable[Edge], name: str) -> Iterator[tuple[int, Tree]]:
+        return _cut(edges, name)
+
+
+def _cut(edges: Iterable[Edge], name: str) -> Iterator[tuple[int, Tree]]:
     """Each kept edge ends up in exactly one tree.
 
     A student stays with the first advisor listed, and an edge that would close a cycle is left

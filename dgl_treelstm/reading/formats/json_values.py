@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from ..support.errors import InputError
-from ..support.lines import Line
+from ...support.errors import InputError
+from ...support.lines import Line
 
 _DECODER = json.JSONDecoder()
 _GAP = re.compile(r"\s*")

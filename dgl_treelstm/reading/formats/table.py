@@ -1,0 +1,41 @@
+"""The table of formats. A new one is a file in this folder, and a line here."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+
+from .format import Format
+from .notation import Notation
+
+#: In the order in which they are asked whether they recognise a file or a cell. A notation of its
+#: own kind goes first: those further down take whatever is left.
+_ENTRIES = (
+    ".newick:Newick",
+    ".penn_variants:Square",
+    ".sexpressions:TreeSitter",
+    ".penn_variants:Unlabelled",
+    ".penn_variants:Sentiment",
+    ".sexpressions:SExpressions",
+    ".penn_variants:Discontinuous",
+    ".penn_variants:Wrapped",
+    ".penn:Penn",
+    ".workbooks:Parquet",
+    ".workbooks:Workbook",
+    ".json_files:Json",
+    ".conllu:Conll",
+    ".text:Document",
+    ".genealogy:Genealogy",
+    ".edges:EdgeList",
+    ".text:Table",
+    ".text:Text",
+)
+
+FORMATS: dict[str, Format] = {
+    kind.name: kind() for kind in (resolve_name(f"{__package__}{entry}") for entry in _ENTRIES)
+}
+NOTATIONS = {name: entry for name, entry in FORMATS.items() if isinstance(entry, Notation)}
+DIALECTS = {name: entry.description for name, entry in NOTATIONS.items()}
+FORMAT_HELP = (
+    "the files' format, which is otherwise recognised; for a table, one of "
+    f"{', '.join(NOTATIONS)} names the notation in its cells"
+)

@@ -1,0 +1,16 @@
+"""What the readers know of the settings, which themselves list the formats."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, match_args=False)
+class Options(Protocol):
+    format: str
+    encoding: str
+    label_column: str
+    text_column: str
+    tree_column: str
+    keep_annotations: bool
