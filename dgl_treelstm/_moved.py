@@ -28,7 +28,7 @@ MOVED = {
     "training.saved": "api.loading",
     "trees.adapters": "parsing.adapters parsing.python_syntax trees.digraphs",
     "trees.formats": "reading.formats",
-    "trees.formats.dialects": "reading.formats.table",
+    "reading.formats.dialects": "reading.formats.table",
     "trees.formats.escapes": "trees.escapes",
     "trees.formats.objects": "reading.formats.objects trees.writing",
     "trees.forms": "parsing.forms",

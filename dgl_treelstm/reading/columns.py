@@ -41,9 +41,11 @@ _KNOWN = {
 class Needs:
     """What is wanted of each example."""
 
-    #: ``one``, ``pair``, ``either`` of those, ``translation``, or only a translation's ``source``.
+    #: ``one``, ``pair``, ``either`` of those, ``several`` (see ``input_names``), ``translation``,
+    #: or only a translation's ``source``.
     inputs: str = "one"
-    #: ``label``, ``labels`` (a tuple of any number), ``score``, or empty for none.
+    #: ``label``, ``labels`` (a tuple of any number), ``score``, ``values`` (a JSON list, with a
+    #: value for each of ``target_names``), or empty for none.
     target: str = ""
     #: A tree may lack a label if some of its nodes have one.
     node_labels: bool = False
@@ -52,10 +54,16 @@ class Needs:
     #: Text is for a parser of the user's choice. It is handed over as it stands: never taken for
     #: a tree, and never refused for not being prose. A translation's target is read as always.
     raw_text: bool = False
+    #: A task's own names for its inputs. With one or two, the usual names stand in for them.
+    input_names: tuple[str, ...] = ()
+    #: Its targets' names, each with its kind: ``label``, ``labels``, ``score`` or any ``value``.
+    target_names: tuple[tuple[str, str], ...] = ()
 
     @property
     def counts(self) -> tuple[int, ...]:
         """How many inputs an example may have."""
+        if self.input_names:
+            return (len(self.input_names),)
         return {"one": (1,), "source": (1,), "either": (1, 2)}.get(self.inputs, (2,))
 
     @property
@@ -65,13 +73,16 @@ class Needs:
 
 @dataclass(frozen=True)
 class Columns:
-    #: For each side, its tree column and its text column; one of them may be missing.
+    #: For each side, its tree column and its text column. One of them may be missing, and they are
+    #: the same where the column may hold either.
     sides: list[tuple[str | None, str | None]]
-    target: str | None
+    targets: list[str]
+    #: The cells have no types, as in CSV.
+    are_text: bool = False
 
     @property
     def used(self) -> set[str | None]:
-        return {self.target, *(name for side in self.sides for name in side)}
+        return {*self.targets, *(name for side in self.sides for name in side)}
 
 
 def named_columns(setting: str) -> list[str]:
@@ -83,9 +94,10 @@ def all_named(settings: Options) -> list[str]:
     return [name for setting in names for name in named_columns(setting)]
 
 
-def count_known(columns: Names, settings: Options) -> int:
+def count_known(columns: Names, needs: Needs, settings: Options) -> int:
     """A number is a column's name only among numbers, as pandas writes them: 0, 1, 2."""
-    named = all_named(settings)
+    own = (*needs.input_names, *(name for name, _ in needs.target_names))
+    named = [*all_named(settings), *map(column_key, own)]
     if [column for column in columns if column] != list(map(str, range(sum(map(bool, columns))))):
         named = [name for name in named if not name.isdecimal() or len(name) > 2]
     return len({column for column in columns if column in _KNOWN or column in named})
@@ -100,12 +112,13 @@ def choose_columns(present: Collection[str], needs: Needs, settings: Options) ->
         trees, texts, labels = (
             names if set(names) <= set(present) else [] for names in (trees, texts, labels)
         )
+    wanted = _target_names(needs)
     by_number = {str(number): name for number, name in enumerate(present, 1)}
     trees, texts, labels = (
         [name if name in present else by_number.get(name, name) for name in names]
         for names in (trees, texts, labels)
     )
-    for name in trees + texts + labels[: bool(needs.target)]:
+    for name in trees + texts + labels[: len(wanted)]:
         if name not in present:
             raise InputError(f"there is no column {name!r}; the columns are {found}")
 
@@ -116,27 +129,49 @@ def choose_columns(present: Collection[str], needs: Needs, settings: Options) ->
         return name
 
     def sides_of(kind: str) -> list[tuple[str | None, str | None]]:
+        known = _side_names(kind, needs)
         if trees or texts:
-            return [
-                (first(trees[n : n + 1]), first(texts[n : n + 1])) for n in range(len(_SIDES[kind]))
-            ]
-        return [(first(tree), first(text)) for tree, text in _SIDES[kind]]
+            return [(first(trees[n : n + 1]), first(texts[n : n + 1])) for n in range(len(known))]
+        return [(first(tree), first(text)) for tree, text in known]
 
     kind = needs.inputs
     if kind == "either":
         kind = "pair" if all(map(any, sides_of("pair"))) else "one"
-    if kind in ("one", "pair") and max(len(trees), len(texts)) > len(_SIDES[kind]):
-        raise InputError(f"this task takes {len(_SIDES[kind])} input column(s), but more are named")
     sides = sides_of(kind)
-    for side, (tree_names, text_names) in zip(sides, _SIDES[kind], strict=True):
+    if not needs.translates and max(len(trees), len(texts)) > len(sides):
+        raise InputError(f"this task takes {len(sides)} input column(s), but more are named")
+    for side, (tree_names, text_names) in zip(sides, _side_names(kind, needs), strict=True):
         if side == (None, None):
+            missing = " or ".join(map(repr, dict.fromkeys([*text_names[:1], *tree_names[:1]])))
             raise InputError(
-                f"no column {text_names[0]!r} or {tree_names[0]!r}; the columns are {found}. "
+                f"no column {missing}; the columns are {found}. "
                 "Name yours with --text-column or --tree-column"
             )
-    target = first(labels or _TARGETS[needs.target]) if needs.target else None
-    if needs.target and target is None:
-        raise InputError(
-            f"no column {needs.target!r}; the columns are {found}. Name yours with --label-column"
-        )
-    return Columns(sides, target)
+    if needs.target == "values" and labels and len(labels) != len(wanted):
+        raise InputError(f"this task takes {len(wanted)} target column(s), not {len(labels)}")
+    targets = []
+    for number, (shown, names) in enumerate(wanted):
+        if (target := first(labels[number : number + 1] or names)) is None:
+            raise InputError(
+                f"no column {shown!r}; the columns are {found}. Name yours with --label-column"
+            )
+        targets.append(target)
+    return Columns(sides, targets)
+
+
+def _target_names(needs: Needs) -> list[tuple[str, Names]]:
+    """For each target that is wanted, what a message calls it, and the names of its column."""
+    if needs.target == "values":
+        return [(name, [column_key(name)]) for name, _ in needs.target_names]
+    return [(needs.target, _TARGETS[needs.target])] if needs.target else []
+
+
+def _side_names(kind: str, needs: Needs) -> list[tuple[Names, Names]]:
+    """A task's own name comes first. If it is a usual one, it keeps its usual meaning."""
+    if not needs.input_names:
+        return _SIDES[kind]
+    usual = _SIDES.get(kind, [((), ())] * len(needs.input_names))
+    return [
+        (trees if key in texts else [key, *trees], texts if key in trees else [key, *texts])
+        for key, (trees, texts) in zip(map(column_key, needs.input_names), usual, strict=True)
+    ]

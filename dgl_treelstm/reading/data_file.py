@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name, read_lines
-from .columns import Columns, Needs, choose_columns
+from .columns import Columns, Needs, choose_columns, count_known
 from .headers import grid, is_bracketed, known_header
 from .options import Options
 from .sample import COMMENT, Sample, suffix_of
@@ -42,7 +43,7 @@ class DataFile:
     @cached_property
     def header(self) -> Header | None:
         """An early line with names of columns that we know."""
-        return known_header(self.sample, self.settings)
+        return known_header(self.sample, self.needs, self.settings)
 
     @cached_property
     def body(self) -> str:
@@ -64,10 +65,15 @@ class DataFile:
             return False
         return len(filled) > 1 or any(map(is_bracketed, found[1][0]))
 
-    def choose(self, names: list[str], line: int) -> Columns:
+    def count_known(self, columns: list[str]) -> int:
+        """How many of these names are of columns that we know."""
+        return count_known(columns, self.needs, self.settings)
+
+    def choose(self, names: list[str], line: int, are_text: bool) -> Columns:
         """Settle which of a table's columns are read. ``line`` is its header's."""
         try:
-            self.columns = choose_columns(names, self.needs, self.settings)
+            chosen = choose_columns(names, self.needs, self.settings)
         except InputError as error:
             raise error.at(self.name, line or 1) from None
+        self.columns = replace(chosen, are_text=are_text)
         return self.columns

@@ -15,9 +15,9 @@ from ..trees.tree import UNTAGGED, Tree
 from .columns import Columns, Needs
 from .formats.brackets import looks_like_brackets
 from .formats.json_values import decode
-from .formats.objects import from_object
+from .formats.objects import from_object, is_tree_object
 from .formats.table import NOTATIONS
-from .labels import Label, as_target, plain
+from .labels import Label, as_target, as_values, plain
 from .recognition import notation_of, parse_tree
 from .settings import ReadingSettings
 
@@ -58,6 +58,15 @@ class CellReader:
     removed: Counter[str] = field(default_factory=Counter)
     #: A word alone is a tree of one leaf. Among Penn trees, it is a mistake.
     takes_leaves: bool = False
+
+    def label(self, cells: Sequence[Any], from_text: bool = False) -> Label:
+        needs = self.needs
+        if needs.target != "values":
+            return as_target(cells[0], needs.target) if needs.target else None
+        if len(cells) != len(needs.target_names):
+            names = ", ".join(name for name, _ in needs.target_names)
+            raise InputError(f"this task needs {names} for each example: give a table")
+        return as_values(cells, needs.target_names, from_text)
 
     def tree(self, value: Any, notation: str | None = None) -> Tree:
         if isinstance(value, Tree):
@@ -126,26 +135,29 @@ class CellReader:
         """A tree's label is its root's target, or else the name of its ``folder``."""
         needs = self.needs
         if 1 not in needs.counts:
-            raise InputError("this task needs two inputs an example: give a table")
+            count = "two" if 2 in needs.counts else needs.counts[0]
+            raise InputError(f"this task needs {count} inputs an example: give a table")
         target = tree.targets[-1] if tree.targets else None
         if not needs.target or (target is None and needs.node_labels and tree.targets):
             return (tree,), None, ()
         if target is None and folder is None:
+            wanted = ", ".join(name for name, _ in needs.target_names) or needs.target
             raise InputError(
-                f"the tree has no {needs.target}: give a table with the columns {needs.target} "
+                f"the tree has no {wanted}: give a table with the columns {wanted} "
                 "and tree, a sentiment treebank, or a folder with a subfolder for each label"
             )
-        return (tree,), as_target(folder if target is None else target, needs.target), ()
+        return (tree,), self.label([folder if target is None else target], target is None), ()
 
     def from_text(self, text: str, folder: str | None = None) -> Parts:
-        label = as_target(folder, self.needs.target) if self.needs.target else None
-        return (self.text(text),), label, (text,)
+        return (self.text(text),), self.label([folder], from_text=True), (text,)
 
     def from_row(self, row: Mapping[str, Any], columns: Columns) -> Parts:
         inputs: list[Any] = []
         cells = []
         for side, (tree, text) in enumerate(columns.sides):
-            if tree is not None and (cell := _filled(row.get(tree))) is not None:
+            if tree is not None and tree == text:
+                inputs.append(self._of_either_kind(cell := row.get(tree), side))
+            elif tree is not None and (cell := _filled(row.get(tree))) is not None:
                 # SNLI writes a one-word sentence without brackets, so its column's name must tell.
                 inputs.append(self.tree(cell, "unlabelled" if "_binary_parse" in tree else None))
             elif text is None:
@@ -153,9 +165,16 @@ class CellReader:
             else:
                 inputs.append(self.text_or_tree(cell := row.get(text), side))
             cells.append(cell if isinstance(cell, str) else None)
-        target = columns.target
-        label = None if target is None else as_target(row.get(target), self.needs.target)
+        label = self.label([row.get(name) for name in columns.targets], columns.are_text)
         return tuple(inputs), label, tuple(cells)
+
+    def _of_either_kind(self, cell: Any, side: int) -> Sentence | Tree:
+        is_text = isinstance(cell, str)
+        if is_text and not self._is_raw(side):
+            is_tree = self.settings.format in NOTATIONS or bool(_JSON.match(cell))
+        else:
+            is_tree = not is_text and is_tree_object(cell)
+        return self.tree(cell) if is_tree else self._from_value(cell, side)
 
     def _from_value(self, value: Any, side: int) -> Sentence | Tree:
         if isinstance(value, Tree):
@@ -175,15 +194,18 @@ class CellReader:
         needs = self.needs
         values: Sequence[Any] = [value]
         is_alone = needs.counts == (1,) or (1 in needs.counts and isinstance(value, str))
-        if needs.target or not is_alone:
-            sizes = [count + bool(needs.target) for count in needs.counts]
+        targets = len(needs.target_names) if needs.input_names else bool(needs.target)
+        if needs.target or not is_alone or (needs.input_names and isinstance(value, tuple)):
+            # To predict, a task's own targets may be left out.
+            spare = {targets} if needs.target else {0, targets}
+            sizes = sorted(count + more for count in needs.counts for more in spare)
             value = plain(value)
             if not isinstance(value, list | tuple) or len(value) not in sizes:
                 either = " or ".join(map(str, sizes))
                 raise InputError(f"expected a tuple of {either} values, not {str(value)[:60]}")
-            values = value[:-1] if needs.target else value
+            values = value[: len(needs.input_names) or len(value) - targets]
         inputs = [self._from_value(v, side) for side, v in enumerate(values)]
-        label = as_target(value[-1], needs.target) if needs.target else None
+        label = self.label(value[len(values) :]) if needs.target else None
         return tuple(inputs), label, tuple(v if isinstance(v, str) else None for v in values)
 
 

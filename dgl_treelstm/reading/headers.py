@@ -18,12 +18,12 @@ _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
 Rows = list[list[str]]
 
 
-def known_header(sample: Sample, settings: Options) -> Header | None:
+def known_header(sample: Sample, needs: Needs, settings: Options) -> Header | None:
     """A line with the names of columns that we know, unless it is more likely to be data."""
-    header = find_header(sample, lambda columns: count_known(columns, settings))
+    header = find_header(sample, lambda columns: count_known(columns, needs, settings))
     if header is None:
         return None
-    known, width = count_known(header.columns, settings), len(header.columns)
+    known, width = count_known(header.columns, needs, settings), len(header.columns)
     is_first = header.line == sample.first_number
     if known > 1 and (is_first or sample.is_tabular):
         return header
@@ -77,6 +77,8 @@ def header_by_position(sample: Sample, needs: Needs, settings: Options) -> Heade
     delimiter, rows = found or (",", [[line.strip().strip('"')] for line in sample.filled[:200]])
     first = [column_key(cell)[:40] for cell in rows[0]]
     numbers = _numbered(len(first), needs, settings)
+    if not numbers and (needs.inputs == "several" or needs.target == "values"):
+        numbers = None  # A task's own columns are never guessed.
     if numbers is None:
         return Header(sample.first_number, delimiter, first)
     if needs.translates and not numbers and (found or needs.inputs == "translation"):

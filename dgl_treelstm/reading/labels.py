@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import json
 import math
 import re
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Mapping, Sequence, Set
+from contextlib import suppress
 from typing import Any
 
 from ..support.errors import InputError
@@ -25,6 +27,33 @@ def as_target(value: Any, kind: str) -> Label:
         return _labels(plain(value))
     text = _single(value, kind)
     return text if kind == "label" else _score(text)
+
+
+def as_values(cells: Sequence[Any], names: Sequence[tuple[str, str]], from_text: bool) -> str:
+    """The targets of a user's task as one JSON list. ``from_text``: the cells have no types."""
+    values = []
+    for cell, (name, kind) in zip(cells, names, strict=True):
+        try:
+            values.append(_value(cell, from_text) if kind == "value" else as_target(cell, kind))
+        except InputError as error:
+            raise InputError(f"{name}: {error.cause}") from None
+    return json.dumps(values)
+
+
+def _value(cell: Any, from_text: bool) -> Any:
+    """Text that spells a JSON value is that value, as are ``True`` and ``False``."""
+    if (cell := plain(cell)) is None or (isinstance(cell, str) and not cell.strip()):
+        raise InputError("the value is empty")
+    if from_text and isinstance(cell, str):
+        cell = cell.strip()
+        with suppress(ValueError, RecursionError):
+            value = json.loads(cell.lower() if cell.lower() in ("true", "false") else cell)
+            cell = cell if value is None or isinstance(value, str) else value
+    try:
+        return json.loads(json.dumps(cell, allow_nan=False, default=lambda part: part.tolist()))
+    except (TypeError, ValueError, AttributeError):
+        cause = f"expected text, a finite number, or a list or dict of them, not {str(cell)[:40]}"
+        raise InputError(cause) from None
 
 
 def plain(value: Any) -> Any:

@@ -67,7 +67,7 @@ def examples_of(
         if reader.needs.inputs == "either":
             reader.needs = replace(reader.needs, inputs="pair" if len(inputs) == 2 else "one")
             chosen.clear()
-        if label == "-" and own is not None and own.target == "gold_label":
+        if label == "-" and own is not None and own.targets == ["gold_label"]:
             yield NoConsensus("the label is '-': its annotators did not agree", shown, line)
         else:
             yield Example(inputs, label, shown, line, raw, relative_path)

@@ -10,7 +10,6 @@ from ...support.errors import InputError
 from ...support.logs import log
 from ...trees.nodes import Node, freeze, link
 from ...trees.tree import Tree
-from ..columns import count_known
 from ..data_file import DataFile, Record
 from ..headers import grid
 from ..sample import Sample
@@ -53,9 +52,7 @@ class EdgeList(Format):
         if needs.translates:
             return False
         named, columns = _named(sample, self.ends), file.header.columns if file.header else []
-        if count_known(
-            [c for c in columns if c not in ("source", "target", "label")], file.settings
-        ):
+        if file.count_known([c for c in columns if c not in ("source", "target", "label")]):
             # A column called tree holds trees, unless it only tells the edges' trees apart.
             tells_apart = named is not None and named.tree == "tree"
             return tells_apart and not any("(" in line for line in sample.filled)

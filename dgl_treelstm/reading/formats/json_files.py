@@ -8,9 +8,8 @@ from functools import cache
 from typing import Any
 
 from ...support.errors import InputError
-from ..columns import all_named, count_known
+from ..columns import all_named
 from ..data_file import DataFile, Record
-from ..options import Options
 from ..tables import column_key
 from .format import Format
 from .json_values import read_json
@@ -35,7 +34,7 @@ class Json(Format):
         among_trees, key_of = file.trees_only, cache(column_key)
 
         def is_tree(value: Any) -> bool:
-            return _is_tree(value, among_trees, file.settings)
+            return _is_tree(value, among_trees, file)
 
         for line, value in read_json(file.sample.whole(), file.name, is_tree):
             if isinstance(value, InputError):
@@ -61,7 +60,7 @@ def _checked_row(value: Any) -> dict[str, Any]:
     return value
 
 
-def _is_tree(value: Any, among_trees: bool, settings: Options) -> bool:
+def _is_tree(value: Any, among_trees: bool, file: DataFile) -> bool:
     """A row has columns that we know, though a typed node may have a ``text`` too."""
     is_list = isinstance(value, list) and value
     node = value[0] if is_list else value
@@ -73,14 +72,14 @@ def _is_tree(value: Any, among_trees: bool, settings: Options) -> bool:
     if not isinstance(value := node, dict):
         return True
     keys = [column_key(key) for key in value]
-    if set(keys) & set(all_named(settings)):
+    if set(keys) & set(all_named(file.settings)):
         return False
     own = ["label", "target", "ast"]
     if isinstance(value.get("label"), list | bool):
         own.remove("label")
     if value.get("children") and "label" not in keys and {"tag", *TYPE_KEYS} & value.keys():
         own += ["text", "source"]
-    return not count_known([key for key in keys if key not in own], settings)
+    return not file.count_known([key for key in keys if key not in own])
 
 
 def _is_lone(line: Any) -> bool:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 
 from ...support.errors import InputError
-from ..columns import count_known
 from ..data_file import DataFile, Record
 from ..headers import grid, header_by_position
 from ..sample import TABULAR
@@ -25,7 +24,7 @@ class Table(Format):
 
     def read(self, file: DataFile) -> Iterator[Record]:
         header = file.header or header_by_position(file.sample, file.needs, file.settings)
-        file.choose(header.columns, header.line)
+        file.choose(header.columns, header.line, are_text=True)
         return read_delimited(file.sample, header, strip=not file.needs.raw_text)
 
 
@@ -77,7 +76,7 @@ class Document(Text):
     def recognises(self, file: DataFile) -> bool:
         return file.is_whole and not (
             file.sample.is_tabular
-            or (file.header and count_known(file.header.columns, file.settings) > 1)
+            or (file.header and file.count_known(file.header.columns) > 1)
             or (file.needs.translates and grid(file.sample, "\t"))
         )
 

@@ -14,7 +14,6 @@ from typing import Any
 from ...support.errors import InputError, SetupError
 from ...support.lines import Line
 from ...support.logs import log
-from ..columns import count_known
 from ..data_file import DataFile, Record
 from ..sample import Sample
 from ..tables import column_key
@@ -56,7 +55,7 @@ class Parquet(Format):
         parquet = _library("pyarrow.parquet", "parquet", file.name)
         with _reading("Parquet", file.name), open(file.path, "rb") as stream:
             names = parquet.ParquetFile(stream).schema_arrow.names
-        used = file.choose([*map(column_key, names)], 1).used
+        used = file.choose([*map(column_key, names)], 1, are_text=False).used
 
         def rows() -> Iterator[dict[str, Any]]:
             with _reading("Parquet", file.name), open(file.path, "rb") as stream:
@@ -108,9 +107,7 @@ def _sheet_lines(given: DataFile) -> Iterator[Line]:
             headed = [
                 sheet
                 for sheet in filled
-                if any(
-                    count_known([*map(column_key, row)], given.settings) for row in starts[sheet]
-                )
+                if any(given.count_known([*map(column_key, row)]) for row in starts[sheet])
             ]
             for sheet in (headed or filled or book.worksheets)[:1]:
                 if others := [repr(other.title) for other in filled if other is not sheet]:
