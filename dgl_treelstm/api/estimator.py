@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
+from inspect import Parameter, Signature
 from typing import Any, Self
 
 import numpy as np
@@ -14,18 +15,37 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from ..corpus.vocabulary import label_key
 from ..support.errors import InputError
+from ..trees.tree import Tree
 from .fitting import fit
 from .flat_settings import SPECS, check_names
 from .naming import named_metrics
 
 
-def _rows(inputs: Any) -> list[tuple[Any, ...]]:
-    """An example's one input, or its two: a tuple, or a row of a table."""
-    if isinstance(inputs, str):
+def _is_word(item: Any) -> bool:
+    return isinstance(item, str) and len(item.split()) < 2
+
+
+def _rows(inputs: Any, widths: tuple[int, ...]) -> list[tuple[Any, ...]]:
+    """Each example's inputs, of which it may have any number in ``widths``.
+
+    An array counts as the list of its rows. Lists that all have such a length are the rows of a
+    table, and other lists are of words.
+    """
+    if isinstance(inputs, str | Tree):
         raise InputError("X is a list of trees or texts; put a single one in a list")
-    if getattr(inputs, "ndim", 1) == 2:
-        return [tuple(row) for row in np.asarray(inputs, dtype=object)]
-    return [row if isinstance(row, tuple) else (row,) for row in inputs]
+    rows = np.asarray(inputs, dtype=object) if getattr(inputs, "ndim", 1) == 2 else inputs
+    rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in rows]
+    if all(isinstance(row, list | tuple) for row in rows) and len(set(map(len, rows))) == 1:
+        items = [item for row in rows for item in row]
+        if len(rows[0]) in widths or 2 * sum(map(_is_word, items)) < len(items):
+            rows = list(map(tuple, rows))
+    rows = [row if isinstance(row, tuple) else (row,) for row in rows]
+    for number, row in enumerate(rows):
+        if len(row) not in widths:
+            wanted = " or ".join(map(str, widths))
+            raise InputError(f"X[{number}] has {len(row)} trees or texts, not {wanted}")
+        widths = (len(row),)
+    return rows
 
 
 def _on_classes(metric: Any, classes: dict[str, Any], gold: list[str], predicted: list[str]) -> Any:
@@ -33,7 +53,11 @@ def _on_classes(metric: Any, classes: dict[str, Any], gold: list[str], predicted
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):
-    """Takes the settings of :func:`fit`. ``X`` has trees or texts, or tuples of two for pairs.
+    """A classifier of trees or texts, or of pairs of them, that takes the settings of :func:`fit`.
+
+    ``X`` has a tree, a text or a list of words for each example. For pairs it has two columns: it
+    is an array, a data frame, or a list whose rows all have two items. A setting that is None or
+    left out has its default.
 
     >>> import dgl_treelstm as dt
     >>> from sklearn.model_selection import cross_val_score
@@ -49,10 +73,18 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
     def __init__(self, **settings: Any) -> None:
         self.set_params(**settings)
 
+    # scikit-learn, like help(), takes an estimator's parameters from this signature.
+    __init__.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+        + [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in SPECS]
+    )
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings that were given."""
         return {name: value for name, value in sorted(vars(self).items()) if name in SPECS}
 
     def set_params(self, **settings: Any) -> Self:
+        """Change settings. Their names are checked now, and their values by ``fit``."""
         check_names(settings)
         for name, value in settings.items():
             setattr(self, name, value)
@@ -63,15 +95,18 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return f"{type(self).__name__}({settings})"
 
     def fit(self, X: Any, y: Any) -> Self:
-        """A share of the examples is held out to choose the epoch."""
-        rows, y = _rows(X), column_or_1d(y, warn=True)
+        """Train a new model. A share of the examples is held out to choose the epoch."""
+        rows, y = _rows(X, (1, 2)), column_or_1d(y, warn=True)
         check_consistent_length(rows, y)
+        if not rows:
+            raise InputError("X has no examples")
         check_classification_targets(y)
         classes, numbers = np.unique(y, return_inverse=True)
         names = [" ".join(str(label).split()) for label in classes]
         if "" in names or len(set(map(label_key, names))) < len(names):  # As with "a" and "A".
             names = [f"class {number}" for number in range(len(names))]
-        settings, named = self.get_params(), dict(zip(names, classes.tolist(), strict=True))
+        settings = {name: value for name, value in self.get_params().items() if value is not None}
+        named = dict(zip(names, classes.tolist(), strict=True))
         if isinstance(weights := settings.get("class_weights"), Mapping):
             by_class = {label: name for name, label in named.items()}
             settings["class_weights"] = {by_class.get(key, key): weights[key] for key in weights}
@@ -83,12 +118,15 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each example's probabilities, with a column for each of ``classes_``."""
         check_is_fitted(self)
-        rows = self.model_.predict([row[0] if len(row) == 1 else row for row in _rows(X)])
+        inputs = _rows(X, (2 if self.model_.task == "match" else 1,))
+        rows = self.model_.predict([row[0] if len(row) == 1 else row for row in inputs])
         chances = [[row["probabilities"][name] for name in self._names] for row in rows]
         return np.reshape(chances, (-1, len(self._names)))
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Each example's likeliest class."""
         best = self.predict_proba(X).argmax(1)
         labels: NDArray[Any] = self.classes_[best]
         return labels
