@@ -14,17 +14,35 @@ from ..support.errors import SetupError
 from ..support.hashes import folder_digest
 from .vectors import version_of
 
+_INSTALL = "pip install 'transformers[torch]'"
+
 
 def _transformers() -> Any:
     try:
         import transformers
     except ImportError:
+        raise SetupError(f"hf: vectors need the transformers package: {_INSTALL}") from None
+    if not transformers.is_torch_available():
         raise SetupError(
-            "hf: vectors need the transformers package: pip install transformers"
-        ) from None
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+            f"transformers {transformers.__version__} needs a later torch than "
+            f"{torch.__version__}: {_INSTALL}"
+        )
     return transformers
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without transformers' notes and progress bars, which the rest of the program keeps."""
+    logging = _transformers().logging
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
 
 
 class EncoderFiles:
@@ -33,11 +51,16 @@ class EncoderFiles:
     def __init__(self, name: str) -> None:
         self.name = name
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker that finds all its features in the cache need not import transformers."""
+        return {key: value for key, value in vars(self).items() if key != "config"}
+
     @contextmanager
     def explained(self) -> Iterator[None]:
         """Turn whatever a model of any architecture may raise into one line that names it."""
         try:
-            yield
+            with _quietly():
+                yield
         except (SetupError, MemoryError, torch.cuda.OutOfMemoryError):
             raise
         except Exception as error:
@@ -46,16 +69,31 @@ class EncoderFiles:
                 cause = "there is no such folder"
             raise SetupError(f"cannot use {self.name} as an encoder of text: {cause}") from error
 
-    def _load(self, kind: str, **options: Any) -> Any:
-        auto = getattr(_transformers(), kind)
+    @functools.cached_property
+    def _commit(self) -> str | None:
+        """None for a folder."""
+        if Path(self.name).is_dir():
+            return None
         with self.explained():
+            return Path(_transformers().utils.cached_file(self.name, "config.json")).parent.name
+
+    def _load(self, kind: str, **options: Any) -> Any:
+        """From the commit that ``signature`` records.
+
+        Given no commit and no safetensors, transformers would ask a service to convert the
+        weights, and load them from that service's pull request.
+        """
+        if self._commit is not None:
+            options["revision"] = self._commit
+        with self.explained():
+            auto = getattr(_transformers(), kind)
             return auto.from_pretrained(self.name, trust_remote_code=False, **options)
 
     @functools.cached_property
     def config(self) -> Any:
         return self._load("AutoConfig")
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         with self.explained():
             return int(self.config.hidden_size)
@@ -63,13 +101,9 @@ class EncoderFiles:
     @functools.cached_property
     def signature(self) -> str:
         """A folder goes by its content, a model of the hub by its commit."""
+        patterns = ("*.safetensors", "*.json", "*.txt", "*.model")
         with self.explained():
-            if Path(self.name).is_dir():
-                patterns = ("*.safetensors", "*.json", "*.txt", "*.model")
-                version = folder_digest(Path(self.name), *patterns)
-            else:
-                config = _transformers().utils.cached_file(self.name, "config.json")
-                version = Path(config).parent.name
+            version = self._commit or folder_digest(Path(self.name), *patterns)
         return f"hf:{self.name}@{version[:16]}"
 
     def matches(self, recorded: str | None) -> bool:
