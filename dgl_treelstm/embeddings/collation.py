@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -10,50 +11,150 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.vocabulary import Vocabulary, stored_items
 from ..graphs.batching import Batch
+from ..parsing.phrases.label_sets import is_treebank_tag
+from ..parsing.phrases.projection import to_constituents
 from ..parsing.phrases.transforms import strictly_binary
+from ..support.errors import InputError
+from ..support.files import PathLike, read_json, write_json
+from ..support.logs import log
 from ..trees.tree import Tree
 from .contextual import ContextualVectors
-from .vectors import static_vectors
+from .new_words import NewWords
+from .vectors import StaticVectors, static_vectors
+
+#: The version of what ``Collator.save`` writes.
+_FORMAT = 1
 
 
 def ids_tensor(ids: Iterable[int]) -> Tensor:
     return torch.from_numpy(np.fromiter(ids, np.int64))
 
 
+def _lost_in_merging(tree: Tree) -> str | None:
+    """Names a node whose tag, features or target go when it is merged into its parent.
+
+    A sentence's treebank tags do not count: the models are defined on trees without them.
+    """
+    parents, targets = tree.parents[:-1], tree.targets or [None] * len(tree)
+    for node in (tree.child_counts[parents] == 1).nonzero()[0].tolist():
+        parent = int(parents[node])
+        tag, above = tree.tags[node], tree.tags[parent]
+        lost = {
+            "tag": tag != above and not is_treebank_tag(tag),
+            "features": tree.features is not None and tree.features[node].any(),
+            "target": targets[node] is not None and targets[parent] not in (None, targets[node]),
+        }
+        if any(lost.values()):
+            return f"the {' and '.join(filter(lost.get, lost))} of {tag!r} under {above!r}"
+    return None
+
+
 class Collator:
     """A ``collate_fn`` from trees to a :class:`Batch`.
 
     The batch's ``data`` gets ``tag_ids`` for each node; ``word_ids`` for each distinct word, with
-    ``word_rows`` pointing from each node into them (0 for no word); and ``features`` if the trees
-    have any.
+    ``word_rows`` pointing from each node into them (0 for no word); and ``features`` if all the
+    trees have them.
 
     Args:
-        binarize: Binarise and collapse unary chains first, where a tree needs it.
+        words: The vocabulary of words.
+        tags: The vocabulary of tags.
+        binarize: Give every node two children or none, as TagHyperTreeLSTM needs. Wide nodes are
+            split, and an only child is merged into its parent. The collator warns once if that
+            drops features, a target, or a tag other than a treebank's.
         vectors: Where words outside ``words`` get their vectors: a file or ``spacy:NAME``.
     """
+
+    _has_warned = False
 
     def __init__(
         self, words: Vocabulary, tags: Vocabulary, *, binarize: bool = True, vectors: Any = None
     ) -> None:
         self.words, self.tags, self.binarize = words, tags, binarize
-        self.vectors: Any = static_vectors(vectors) if isinstance(vectors, str) else vectors
+        is_named = isinstance(vectors, str | os.PathLike)
+        self.vectors: Any = static_vectors(vectors) if is_named else vectors
 
     @classmethod
     def from_trees(
-        cls, trees: Iterable[Tree], *, binarize: bool = True, vectors: str | None = None
+        cls, trees: Iterable[Tree], *, binarize: bool = True, vectors: PathLike | None = None
     ) -> Collator:
-        """With the vocabularies of these trees."""
+        """A collator whose vocabularies are the words and tags of these trees."""
+        collator = cls(Vocabulary(), Vocabulary(), binarize=binarize, vectors=vectors)
         words: dict[str, None] = {}
         tags: dict[str, None] = {}
-        for tree in map(strictly_binary, trees) if binarize else trees:
+        for tree in map(collator._shaped, trees):
             words.update(dict.fromkeys(filter(None, tree.node_words)))
             tags.update(dict.fromkeys(tree.tags))
-        return cls(Vocabulary(words), Vocabulary(tags), binarize=binarize, vectors=vectors)
+        collator.words, collator.tags = Vocabulary(words), Vocabulary(tags)
+        return collator
+
+    def save(self, path: PathLike) -> None:
+        """Write one JSON file. Of ``vectors`` it holds only the place and the version."""
+        vectors = self.vectors
+        if isinstance(vectors, StaticVectors):
+            vectors = NewWords(vectors, vectors.signature, vectors.width)
+        if not isinstance(vectors, NewWords | None):
+            raise InputError("a collator is saved only with vectors from a file or spacy:NAME")
+        stored = {
+            "collator_format": _FORMAT,
+            "binarize": bool(self.binarize),
+            "vectors": vectors
+            and {
+                "place": vectors.source.place,
+                "signature": vectors.signature,
+                "width": vectors.width,
+            },
+            "words": stored_items(self.words.items, path),
+            "tags": stored_items(self.tags.items, path),
+        }
+        write_json(path, stored)
+
+    @classmethod
+    def load(cls, path: PathLike, *, vectors: PathLike | None = None) -> Collator:
+        """Read a file that :meth:`save` wrote.
+
+        If the word vectors have changed or are gone, the collator warns at the first new word.
+
+        Args:
+            path: The file.
+            vectors: The new place of the word vectors.
+        """
+        match read_json(path):
+            case {"collator_format": int(newer)} if newer > _FORMAT:
+                raise InputError("a later release wrote this collator: upgrade dgl_treelstm", path)
+            case {"words": words, "tags": tags, "binarize": bool(binarize), "vectors": saved}:
+                words, tags = (Vocabulary(stored_items(items, path)) for items in (words, tags))
+            case _:
+                raise InputError("this is not a file that Collator.save wrote", path)
+        match saved:
+            case None if vectors is None:
+                return cls(words, tags, binarize=binarize)
+            case {"place": str(place), "signature": str(signature), "width": int(width)}:
+                source = static_vectors(vectors or place)
+                if vectors is not None and source.width != width:
+                    raise InputError(f"these vectors are {source.width} wide, not {width}", vectors)
+                return cls(
+                    words, tags, binarize=binarize, vectors=NewWords(source, signature, width)
+                )
+        raise InputError("this collator records no word vectors that could be found again", path)
+
+    def _shaped(self, tree: Tree) -> Tree:
+        shaped = strictly_binary(tree) if self.binarize else tree
+        changed = shaped is not tree and not self._has_warned
+        if changed and (lost := _lost_in_merging(to_constituents(tree))):
+            self._has_warned = True
+            log.warning(
+                "binarising merges each only child into its parent, which drops %s and the like. "
+                "To keep every node, pass binarize=False and use a cell such as child-sum",
+                lost,
+            )
+        return shaped
 
     def __call__(self, trees: Iterable[Tree]) -> Batch:
-        batch = Batch(map(strictly_binary, trees) if self.binarize else trees)
+        """The trees as one batch on the host, with their ids in its ``data``."""
+        batch = Batch(map(self._shaped, trees) if self.binarize else trees)
         data = batch.data
         data["tag_ids"] = ids_tensor(
             self.tags.ids(chain.from_iterable(tree.tags for tree in batch.trees))

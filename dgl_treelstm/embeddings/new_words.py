@@ -15,29 +15,29 @@ class NewWords:
     """Vectors for words that training never saw. If their source is gone, it says so once."""
 
     def __init__(self, source: StaticVectors, signature: str, width: int) -> None:
-        self._source, self._signature, self._width = source, signature, width
+        self.source, self.signature, self.width = source, signature, width
         self._usable: bool | None = None
         self._known: dict[str, Vector | None] = {}
 
     def _check(self) -> bool:
         try:
-            if self._source.width != self._width:
+            if self.source.width != self.width:
                 raise InputError(
-                    f"{self._source.signature} has {self._source.width} numbers a word, "
-                    f"not {self._width}"
+                    f"{self.source.signature} has {self.source.width} numbers a word, "
+                    f"not {self.width}"
                 )
         except (InputError, SetupError) as error:
             log.warning(
                 "the model's word vectors are gone (%s). Words outside its vocabulary count "
-                "as unknown; --vectors names their new place",
+                "as unknown; --vectors, or vectors= in Python, names their new place",
                 error,
             )
             return False
-        if not self._source.matches(self._signature):
+        if not self.source.matches(self.signature):
             log.warning(
                 "the model was trained with the vectors %s, but new words now come from %s",
-                self._signature,
-                self._source.signature,
+                self.signature,
+                self.source.signature,
             )
         return True
 
@@ -49,5 +49,5 @@ class NewWords:
         if len(self._known) > _REMEMBERED:
             self._known.clear()
         if new := [word for word in words if word not in self._known]:
-            self._known |= dict.fromkeys(new) | self._source.lookup(new)
+            self._known |= dict.fromkeys(new) | self.source.lookup(new)
         return {word: vector for word in words if (vector := self._known[word]) is not None}

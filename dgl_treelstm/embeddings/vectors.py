@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import os
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from ..parsing.spacy_models import load_spacy, model_name, model_signature
 from ..support.cached_folders import cached_entry
 from ..support.database import connect, select
 from ..support.errors import InputError
+from ..support.files import PathLike
 from ..support.hashes import code_digest, file_digest
 from ..support.logs import log, progress
 from ..trees.escapes import escape_word, ordinary_spelling
@@ -34,6 +36,9 @@ def version_of(signature: str | None) -> str:
 
 
 class StaticVectors(ABC):
+    #: What :func:`static_vectors` makes the same vectors from.
+    place: str
+
     @property
     @abstractmethod
     def signature(self) -> str:
@@ -74,7 +79,7 @@ class StaticVectors(ABC):
 
 class SpacyVectors(StaticVectors):
     def __init__(self, name: str) -> None:
-        self._name = model_name(name)
+        self._name, self.place = model_name(name), f"spacy:{name}"
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_table"}
@@ -107,7 +112,7 @@ class FileVectors(StaticVectors):
     """A file, read once into a cache on disk from which only the needed words are fetched."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self.place = path, str(path.absolute())
 
     def _check_path(self) -> None:
         if not self._path.is_file():
@@ -164,7 +169,8 @@ class FileVectors(StaticVectors):
             return {word: np.frombuffer(value, "<f4") for word, value in select(database, words)}
 
 
-def static_vectors(source: str) -> StaticVectors:
+def static_vectors(source: PathLike) -> StaticVectors:
+    source = os.fspath(source)
     return (
         SpacyVectors(source.removeprefix("spacy:"))
         if source.startswith("spacy:")
