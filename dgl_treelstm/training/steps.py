@@ -6,7 +6,6 @@ import multiprocessing
 import multiprocessing.resource_tracker
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.context import BaseContext
 from typing import Any, NamedTuple
@@ -18,7 +17,6 @@ from torch.utils.data import DataLoader, Dataset
 from ..corpus.arrays import Corpus
 from ..reading.examples import Example
 from ..support.errors import InputError
-from ..tasks.task import Inputs
 from .settings import TrainingSettings
 from .signals import deaf_children
 from .team import Team
@@ -50,7 +48,8 @@ def epoch_batches(corpus: Corpus, settings: TrainingSettings, epoch: int) -> lis
 
 
 class Step(NamedTuple):
-    inputs: Inputs
+    #: The arguments of the task's loss, each with a method ``to(device)``.
+    inputs: tuple[Any, ...]
     #: Makes the mean of all processes' gradients that of the whole batch's mean loss.
     weight: float
     seed: int
@@ -59,7 +58,7 @@ class Step(NamedTuple):
 
 
 #: Makes the inputs of a loss from examples and the step's seed.
-Collate = Callable[[Sequence[Example], int], Inputs]
+Collate = Callable[[Sequence[Example], int], tuple[Any, ...]]
 
 
 class _Order(NamedTuple):
@@ -146,56 +145,3 @@ class StepSource:
     def close(self) -> None:
         """Dropping the last references ends the workers."""
         self._loader = self._made = iter(())
-
-
-@dataclass(frozen=True)
-class Steps(Dataset[Step | InputError]):
-    """One epoch's steps for this process."""
-
-    corpus: Corpus
-    batches: list[list[int]]
-    collate: Callable[[Sequence[Example], int], Inputs]
-    rank: int
-    size: int
-    #: The run's seed, and the epoch.
-    key: tuple[int, int]
-
-    def __getitem__(self, step: int) -> Step | InputError:
-        """A worker's error is returned: if raised, torch would wrap a traceback around it."""
-        whole, seed = self.batches[step], derived_seed(*self.key, step + 1, self.rank)
-        own = whole[self.rank :: self.size]
-        try:
-            # A process without a share still takes part in the step, with a weight of zero.
-            inputs = self.collate([self.corpus[index] for index in own or whole[:1]], seed)
-        except InputError as error:
-            return error
-        return Step(inputs, bool(own) * self.size / len(whole), seed, len(own) or 1)
-
-
-def _raising(step: Step | InputError) -> Step:
-    if isinstance(step, InputError):
-        raise step
-    return step
-
-
-@contextmanager
-def loading(steps: Steps, first: int, team: Team, workers: int) -> Iterator[Iterator[Step]]:
-    numbers, on_gpu = range(first, len(steps.batches)), team.device.type == "cuda"
-    if not workers and not on_gpu:
-        yield map(_raising, map(steps.__getitem__, numbers))
-        return
-    loader = DataLoader(
-        steps,
-        batch_size=None,
-        sampler=numbers,
-        collate_fn=_unchanged,
-        num_workers=workers,
-        pin_memory=on_gpu,
-        generator=torch.Generator(),
-    )
-    with deaf_children():
-        running = [iter(loader)]
-    try:
-        yield (_raising(next(running[0])) for _ in numbers)
-    finally:
-        running.clear()  # Dropping the last reference ends the workers.
