@@ -22,16 +22,15 @@ from ..support.settings import Values
 from ..tasks.task import Metrics, Outcome, Row, Task
 from ..training.evaluation import inference
 from .configuration import Configuration
-from .flat_settings import NEUTRAL, checked
+from .flat_settings import NEUTRAL, SPECS, checked
 from .naming import named_metrics
 
 T = TypeVar("T")
 
 #: These describe one file and not the model, so they are not inherited from training.
-_PER_FILE = {name: NEUTRAL[name] for name in ReadingSettings.specs() if name not in REMEMBERED}
+_PER_FILE = {name: NEUTRAL[name] for name in ReadingSettings.specs if name not in REMEMBERED}
 _COLUMNS = {"label_column", "text_column", "tree_column"}
-SEARCH = ("beam", "n_best", "length_penalty", "max_nodes", "max_depth")
-_OPTIONS = {*_PER_FILE, *_COLUMNS, *SEARCH, "unordered", "tokenizer", "workers", "metrics"}
+_OPTIONS = {name for name, spec in SPECS.items() if spec.commands}
 
 
 class Call:

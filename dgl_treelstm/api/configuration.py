@@ -22,9 +22,6 @@ from ..tasks.task import Setup, Task
 from ..training.settings import MachineSettings, TrainingSettings
 from .flat_settings import NEUTRAL
 
-#: Read in choosing the owners, or by the loop for any task.
-_ALWAYS_READ = ("model", "recipe", "metrics", "callbacks")
-
 
 def task_type(name: str, multi_label: bool = False) -> type[Task]:
     if not isinstance(name, str) or name not in TASKS:
@@ -37,7 +34,7 @@ def _of_any_model(task: type[Task]) -> set[str]:
     kinds = [task.own_architecture, task.cell_architecture]
     kinds += map(resolve_name, task.architectures.values())
     return {
-        name for kind in kinds if kind and issubclass(kind, Architecture) for name in kind.specs()
+        name for kind in kinds if kind and issubclass(kind, Architecture) for name in kind.specs
     }
 
 
@@ -108,7 +105,7 @@ class Configuration:
     def unread(self) -> dict[str, str]:
         """The settings that nothing reads, each with what it does not apply to."""
         owners, task = self.owners, self.task_type
-        read = {*_ALWAYS_READ, *(name for owner in owners for name in owner.specs())}
+        read = {name for owner in owners for name in owner.specs}
         of_other_models = _of_any_model(task)
         model = f"the model {self['model']}"
         if type(self.architecture) is task.cell_architecture:
@@ -124,17 +121,16 @@ class Configuration:
             unread |= owner.idle()
         return unread
 
-    @property
+    @cached_property
     def of_the_task(self) -> set[str]:
         """The settings that the task reads with one model or another."""
-        read = {name for owner in self.owners for name in owner.specs()}
-        read |= task_type(self.task, multi_label=True).settings_type.specs().keys()
-        return {*_ALWAYS_READ, *read, *_of_any_model(self.task_type)}
+        read = {name for owner in self.owners for name in owner.specs}
+        return read | _of_any_model(self.task_type)
 
     @property
     def settings(self) -> Values:
         """What a saved model records."""
-        machine = MachineSettings.specs()
+        machine = MachineSettings.specs
         return {name: self[name] for name in NEUTRAL if name not in machine}
 
     def make_task(

@@ -14,7 +14,7 @@ from ..support.logs import log
 from ..support.settings import Values
 from ..training.settings import OPTIMIZERS
 from .configuration import Configuration, task_type
-from .flat_settings import NEUTRAL, SPECS, check_names, checked
+from .flat_settings import NEUTRAL, check_names, checked
 from .naming import is_own_code, named_parser, separate_code
 from .transfer import inherited_settings
 
@@ -68,7 +68,7 @@ def _recipe(task: str, given: Values, for_dataset: Mapping[str, Values]) -> Valu
 
 def _options_as_settings(config: Configuration, given: Values) -> Values:
     """The options of a built-in model are its settings."""
-    own = config.architecture.specs().keys() & SPECS.keys()
+    own = config.architecture.specs.keys()
     if "model_options" in own:
         return given
     options = given.get("model_options", {})
@@ -102,8 +102,7 @@ def resolve(
     own = {
         name: spec.default
         for owner in (architecture, first.task_settings)
-        for name, spec in owner.specs().items()
-        if name in SPECS
+        for name, spec in owner.specs.items()
     }
     model = first["model"] if code.model is None else kind.default_model()
     defaults = own | recipe | checked(architecture.defaults)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Set
 from typing import Any
 
+from ..support.settings import GENERATION, MODEL
 from ..tasks.encoding import ONE_INPUT
-from .flat_settings import GENERATION, GROUPS, MODEL
+from .flat_settings import NEUTRAL, in_groups
 
 #: Format 1 translated nothing else.
 _SENTENCES = {"sources": "sentences", "targets": "sentences"}
@@ -35,8 +36,7 @@ def migrate_checkpoint(about: dict[str, Any], left: Set[str]) -> dict[str, Any]:
     """
     if about["format_version"] == 1:
         about |= {"choices": {"inputs": ONE_INPUT} | _SENTENCES, "pinned": {}, "suited": {}}
-        switches = GROUPS[MODEL] | GROUPS[GENERATION]
-        later = {name: False for name, spec in switches.items() if spec.default is False}
+        later = {name: False for name in in_groups(MODEL, GENERATION) if NEUTRAL[name] is False}
         for name, value in (later | about["identity"]).items():
             if name in left and isinstance(value, int | float):
                 about["pinned"][name] = value

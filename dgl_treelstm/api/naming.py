@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any
 
-from ..models.named_cells import CELLS
+from ..models.settings import CELLS
 from ..parsing.named_parsers import find_parser, is_built_in
 from ..support.errors import InputError
 from ..support.settings import Values
@@ -38,7 +39,7 @@ def named_model(given: Any) -> tuple[str, Any]:
 
 
 def named_cell(given: Any) -> tuple[str, Any]:
-    name = next((name for name, kind in CELLS.items() if kind is given), given)
+    name = next((name for name, kind in CELLS.items() if resolve_name(kind) is given), given)
     if not isinstance(name, str) or ":" in name:
         return _class(given, "cell")
     if name and name not in CELLS:

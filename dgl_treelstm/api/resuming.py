@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from ..corpus.arrays import Corpus
-from ..support.settings import Values
+from ..support.settings import READING, Values
 from ..tasks.task import Task
 from ..training.checkpoints import Checkpoint
-from .calls import SEARCH
 from .configuration import Configuration
-from .flat_settings import GROUPS, NEUTRAL, READING
+from .flat_settings import NEUTRAL, SPECS, in_groups
 
 #: The reading settings show in the data's fingerprints.
-_FREE = {"epochs", "patience", "metrics", "callbacks", *SEARCH, *GROUPS[READING]}
+_FREE = {name for name, spec in SPECS.items() if spec.may_change} | in_groups(READING)
 _BATCHES = ("batch_size", "batch_nodes")
 
 

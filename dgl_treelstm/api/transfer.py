@@ -11,18 +11,15 @@ from torch import Tensor
 from ..parsing.settings import ParsingSettings
 from ..support.errors import InputError
 from ..support.logs import log
-from ..support.settings import Values
+from ..support.settings import GENERATION, MODEL, Values
 from ..tasks.task import Task
 from .configuration import Configuration, task_type
-from .flat_settings import GENERATION, GROUPS, MODEL
+from .flat_settings import in_groups
 from .loading import load
 from .model_files import read_config
 from .naming import is_own_code
 
-_INHERITED = {*GROUPS[MODEL], *GROUPS[GENERATION], *ParsingSettings.specs()} - {
-    "input_dropout",
-    "word_dropout",
-}
+_INHERITED = in_groups(MODEL, GENERATION) | ParsingSettings.specs.keys()
 
 
 def inherited_settings(task: str, given: Values) -> Values:

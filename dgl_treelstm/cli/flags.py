@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from ..api.flat_settings import CODE, GROUPS, SPECS, check_names, checked
+from ..api.flat_settings import CODE, SPECS, check_names, checked, flag
 from ..reading.settings import ReadingSettings
 from ..support.errors import InputError
 from ..support.files import read_json
+from ..support.settings import GROUPS
 
 #: The flags of every command that reads a file of examples or trees.
 FILE_FLAGS = tuple(
-    name for name in ReadingSettings.specs() if name not in ("label_column", "keep_annotations")
+    name for name in ReadingSettings.specs if name not in ("label_column", "keep_annotations")
 )
 
 
@@ -44,11 +45,11 @@ def add_settings(
 ) -> None:
     """A flag that is not given leaves no attribute, so that a recipe or a saved model decides."""
     wanted = set(names)
-    for title, specs in GROUPS.items():
+    for title in GROUPS:
         group = parser.add_argument_group(title) if grouped else parser
-        for name in (name for name in specs if name in wanted):
-            flag = "--" + name.replace("_", "-")
-            group.add_argument(flag, default=argparse.SUPPRESS, **_flag_options(name))
+        for name, spec in SPECS.items():
+            if name in wanted and spec.group == title:
+                group.add_argument(flag(name), default=argparse.SUPPRESS, **_flag_options(name))
 
 
 def _flag_options(name: str) -> dict[str, Any]:

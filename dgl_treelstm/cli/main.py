@@ -14,23 +14,23 @@ from .demo import demo
 from .flags import add_command
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
         prog="dgl-treelstm",
         description="Tree-structured neural networks on DGL.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     add_command(commands, demo)
     for group in (doctor, tree_commands, model_commands):
         group.add_commands(commands)
-    return parser
+    return top
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     if argv is None:
         atexit.register(skip_last_collection)
     with console():
-        arguments = _parser().parse_args(argv)
+        arguments = parser().parse_args(argv)
         arguments.run(arguments)

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..api.flat_settings import SPECS
 from ..support.errors import InputError
 from ..support.files import refuse_overwriting, write_json, write_rows
 from ..support.logs import log, progress
 from ..support.start_up import without_garbage_collection
 from ..tasks import TASKS
-from .flags import FILE_FLAGS, add_command, add_file, add_run_flags, given_settings
+from .flags import add_command, add_file, add_run_flags, given_settings
 from .task_help import TaskHelp
 
 
@@ -142,10 +143,9 @@ def explain(arguments: Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    def command(run: Callable[[Namespace], None], *settings: str) -> ArgumentParser:
-        own = add_command(
-            commands, run, *FILE_FLAGS, "tokenizer", "workers", "engine", "device", *settings
-        )
+    def command(run: Callable[[Namespace], None]) -> ArgumentParser:
+        settings = (name for name, spec in SPECS.items() if run.__name__ in spec.commands)
+        own = add_command(commands, run, *settings, "engine", "device")
         own.add_argument("folder", type=Path, metavar="DIR", help="a saved model")
         own.add_argument(
             "--batch-size",
@@ -198,14 +198,13 @@ def add_commands(commands: Any) -> None:
     )
     add_run_flags(own)
 
-    generation = ("beam", "length_penalty", "max_nodes", "max_depth")
-    own = command(evaluate, "label_column", "metrics", "unordered", *generation)
+    own = command(evaluate)
     own.add_argument(
         "references", nargs="?", metavar="REFERENCES", help="translations, line-aligned with FILE"
     )
     own.add_argument("--json", action="store_true", help="print one JSON object")
 
-    own = command(predict, "n_best", *generation)
+    own = command(predict)
     mode = own.add_mutually_exclusive_group()
     mode.add_argument("--nodes", action="store_true", help="also label every node")
     mode.add_argument(
@@ -214,7 +213,7 @@ def add_commands(commands: Any) -> None:
 
     command(embed).add_argument("--out", type=Path, required=True, metavar="X.npy")
 
-    own = command(explain, *generation)
+    own = command(explain)
     own.add_argument(
         "--out",
         type=Path,

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from ..support.settings import Settings, setting
+from ..support.settings import MODEL, TRAINING, Settings, setting
 
 
-@dataclass(frozen=True, kw_only=True)
 class WordSettings(Settings):
+    group = MODEL
+
     vectors: str = setting(
         "none", "a GloVe, word2vec or fastText file, spacy:NAME, hf:NAME or none"
     )
@@ -22,8 +21,10 @@ class WordSettings(Settings):
         2e-5, "the learning rate of an hf: encoder that is fine-tuned"
     )
     word_width: int = setting(300, "the width of word vectors learned from scratch", least=1)
-    input_dropout: float = setting(0.0, "dropout on word vectors", below=1)
-    word_dropout: float = setting(0.0, "the share of words replaced by the unknown word", below=1)
+    input_dropout: float = setting(0.0, "dropout on word vectors", below=1, group=TRAINING)
+    word_dropout: float = setting(
+        0.0, "the share of words replaced by the unknown word", below=1, group=TRAINING
+    )
 
     @property
     def is_contextual(self) -> bool:

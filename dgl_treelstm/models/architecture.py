@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
-from ..support.settings import Settings, Values
+from ..support.settings import Values
 from ..support.user_code import UserCode
+from .settings import ModelSettings
 
 
-@dataclass(frozen=True, kw_only=True)
-class Architecture(Settings):
-    """An architecture's own settings, with the methods that build its network from them."""
+class Architecture(ModelSettings):
+    """Settings, with the methods that build its network from them."""
 
     code: UserCode = field(default_factory=UserCode)
 

@@ -4,19 +4,19 @@ An entry is an :class:`Architecture`, or just a class that follows the :class:`E
 """
 
 ENCODERS = {
-    "tag-hyper": "dgl_treelstm.models.encoders.tag_hyper:TagHyperSettings",
-    "lstm": "dgl_treelstm.models.encoders.sequence_lstm:SequenceLSTMSettings",
-    "linear": "dgl_treelstm.models.encoders.mean_of_words:MeanOfWordsSettings",
+    "tag-hyper": "dgl_treelstm.models.encoders.tag_hyper:TagHyperArchitecture",
+    "lstm": "dgl_treelstm.models.encoders.sequence_lstm:SequenceArchitecture",
+    "linear": "dgl_treelstm.models.encoders.mean_of_words:LinearArchitecture",
     "bilstm": "dgl_treelstm.models.encoders.token_models:TokenBiLSTM",
     "transformer": "dgl_treelstm.models.encoders.token_models:TokenTransformer",
     "gumbel": "dgl_treelstm.models.encoders.gumbel:GumbelTreeLSTM",
 }
 TREE_TRANSDUCERS = {
-    "tree2tree-plus": "dgl_treelstm.models.transducers.tree2tree:ImprovedSettings",
-    "tree2tree": "dgl_treelstm.models.transducers.tree2tree:PrintedSettings",
-    "rae": "dgl_treelstm.models.transducers.autoencoder:AutoencoderSettings",
+    "tree2tree-plus": "dgl_treelstm.models.transducers.tree2tree:ImprovedTree2Tree",
+    "tree2tree": "dgl_treelstm.models.transducers.tree2tree:PrintedTree2Tree",
+    "rae": "dgl_treelstm.models.transducers.autoencoder:Autoencoder",
 }
 SEQUENCE_TRANSDUCERS = {
-    "lstm": "dgl_treelstm.models.transducers.seq2seq:Seq2SeqSettings",
-    "lstm-attention": "dgl_treelstm.models.transducers.seq2seq:AttentiveSettings",
+    "lstm": "dgl_treelstm.models.transducers.seq2seq:Seq2Seq",
+    "lstm-attention": "dgl_treelstm.models.transducers.seq2seq:AttentiveSeq2Seq",
 }

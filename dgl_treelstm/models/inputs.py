@@ -12,8 +12,7 @@ from ..embeddings.presence import faded
 from ..engines.fields import Lookup, dense
 from ..graphs.batching import Batch
 from ..support.errors import InputError
-
-KINDS = ("words", "tags", "relations", "features")
+from .settings import INPUT_KINDS
 
 
 class NodeInput(Protocol):
@@ -27,11 +26,11 @@ class NodeInput(Protocol):
 def input_kinds(inputs: str) -> list[str]:
     """The parts of ``words+tags``, in a fixed order."""
     named = [part.strip().lower() for part in inputs.split("+")]
-    if not set(named) <= set(KINDS):
+    if not set(named) <= set(INPUT_KINDS):
         raise InputError(
-            f"inputs is auto, or any of {', '.join(KINDS)} joined by +, not {inputs!r}"
+            f"inputs is auto, or any of {', '.join(INPUT_KINDS)} joined by +, not {inputs!r}"
         )
-    return [kind for kind in KINDS if kind in named]
+    return [kind for kind in INPUT_KINDS if kind in named]
 
 
 def _at_each_node(vectors: Tensor) -> Lookup:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ..graphs.batching import Batch
 from ..support.errors import InputError
+from .settings import READOUTS
 
 
 def _per_tree(values: Tensor, batch: Batch, reduction: str) -> Tensor:
@@ -21,7 +22,7 @@ class Readout(nn.Module):
 
     def __init__(self, kind: str = "root", *, width: int = 0) -> None:
         super().__init__()
-        if kind not in ("root", "mean", "max", "attention") or (kind == "attention" and width < 1):
+        if kind not in READOUTS or (kind == "attention" and width < 1):
             raise InputError(
                 f"a read-out is root, mean, max, or attention with a width, not {kind!r}"
             )

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from ..support.settings import Settings, setting
+from ..support.settings import READING, USING, Settings, setting
+from .named_parsers import PARSER_NAMES
 
 TOKENIZERS = ("auto", "spacy", "whitespace", "jieba")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ParsingSettings(Settings):
-    parser: str = setting(
-        "spacy",
-        "what makes trees from text: spacy, python, brackets, tree-sitter:NAME or MODULE:CALLABLE",
-    )
+    group = READING
+
+    parser: str = setting("spacy", f"what makes trees from text: {PARSER_NAMES}")
     lang: str = setting("en", "en, zh or the name of a spaCy pipeline")
-    tokenizer: str = setting("auto", "how text is split into words", choices=TOKENIZERS)
+    tokenizer: str = setting(
+        "auto", "how text is split into words", choices=TOKENIZERS, commands=USING
+    )
     binarization: str = setting(
         "head", "the child that wide nodes grow from", choices=("head", "left", "right")
     )

@@ -1,25 +1,48 @@
-"""Typed settings. Each part of the library declares those that it reads."""
+"""Typed settings. Each folder declares those that it reads in its ``settings.py``.
+
+Those modules import no torch, so that a command line is checked at once.
+"""
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import MISSING, Field, dataclass, field, fields
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 from .errors import InputError
 
 Values = dict[str, Any]
 
+#: The headings under which help and the reference list the settings.
+GROUPS = READING, MODEL, GENERATION, OBJECTIVE, TRAINING, MACHINE = (
+    "reading",
+    "model",
+    "tree-to-tree",
+    "objective",
+    "training",
+    "machine",
+)
+#: The commands that use a trained model.
+USING = ("evaluate", "predict", "embed", "explain")
+
 
 class Spec(NamedTuple):
     """What a setting means, and the values that it takes. Its type is its default's."""
 
+    #: Also the value of a model that was saved before the setting existed, or that never reads it.
     default: Any
-    help: str = ""
+    help: str
     choices: tuple[str, ...] = ()
     least: float = 0
     below: float = math.inf
+    #: Its heading, if that is not its class's.
+    group: str = ""
+    #: Those of ``USING`` that take it too. The trained model's methods then take it as an option.
+    commands: tuple[str, ...] = ()
+    #: A run may be resumed with another value.
+    may_change: bool = False
 
     def check(self, name: str, value: Any) -> None:
         kind = type(self.default)
@@ -32,30 +55,49 @@ class Spec(NamedTuple):
             raise InputError(f"{name} must be at least {self.least:g}{limit}, not {value!r}")
 
 
-def setting(default: Any, help: str, **limits: Any) -> Any:
-    """A field of :class:`Settings` that is also a flag. ``limits`` are those of :class:`Spec`."""
-    return field(default=default, metadata={"spec": Spec(default, help, **limits)})
+def setting(default: Any, help: str, **more: Any) -> Any:
+    """Declare a field of :class:`Settings` as a setting. ``more`` has fields of :class:`Spec`."""
+    spec = Spec(default, help, **more)
+    return field(default_factory=lambda: copy.copy(default), metadata={"spec": spec})
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
 class Settings:
-    """The settings of one owner, checked when they are made."""
+    """The settings of one owner: a frozen dataclass, checked when it is made.
 
+    A subclass gives a setting another default by naming the field again, with a plain value.
+    """
+
+    group: ClassVar[str] = ""
+    #: Its settings, with its own defaults.
+    specs: ClassVar[dict[str, Spec]] = {}
+    #: Those that it declares, and does not inherit.
+    declared: ClassVar[dict[str, Spec]] = {}
     #: Settings that it leaves unread and a release accepted, so that they get only a warning.
     tolerates: ClassVar[tuple[str, ...]] = ()
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        cls.declared = {
+            name: spec._replace(group=spec.group or cls.group)
+            for name, value in vars(cls).items()
+            if isinstance(value, Field) and (spec := value.metadata.get("spec"))
+        }
+        dataclass(frozen=True, kw_only=True)(cls)
+        specs = {
+            name: spec
+            for base in cls.__mro__[::-1]
+            for name, spec in vars(base).get("declared", {}).items()
+        }
+        again = {own.name: own.default for own in fields(cls) if own.default is not MISSING}
+        cls.specs = {
+            name: spec._replace(default=again.get(name, spec.default))
+            for name, spec in specs.items()
+        }
 
     def __post_init__(self) -> None:
-        for name, spec in self.specs().items():
+        for name, spec in self.specs.items():
             spec.check(name, getattr(self, name))
-
-    @classmethod
-    def specs(cls) -> dict[str, Spec]:
-        return {
-            own.name: own.metadata.get("spec")
-            or Spec(own.default if own.default_factory is MISSING else own.default_factory())
-            for own in fields(cls)
-            if own.compare
-        }
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import Tensor
@@ -20,13 +19,9 @@ from ..support.logs import log
 from ..support.settings import Settings
 from ..trees.tree import Target
 from .encoding import TUNED, recipes_from
-from .labelling import LabellingTask, LabelSettings
+from .labelling import LabellingTask
+from .settings import ClassifySettings
 from .task import Inputs, Metrics, Outcome, Row
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClassifySettings(LabelSettings):
-    node_loss: float = 0.0
 
 
 def _below_root(example: Example) -> tuple[Target, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar
@@ -18,14 +17,14 @@ from ..corpus.vocabulary import Vocabulary
 from ..embeddings.collation import ids_tensor
 from ..graphs.batching import Batch
 from ..models.catalog import ENCODERS
-from ..models.encoders.cell_encoder import CellEncoderSettings
-from ..models.encoders.settings import EncoderSettings, OwnEncoderSettings
+from ..models.encoders.architecture import EncoderArchitecture, OwnEncoder
+from ..models.encoders.cell_encoder import CellArchitecture
 from ..models.heads import Classifier, Matcher
 from ..models.inputs import FeatureInput, JoinedInputs, NodeInput, SymbolInput, input_kinds
 from ..reading.examples import Example
 from ..support.errors import InputError
 from ..support.logs import log
-from ..support.settings import Settings, Values
+from ..support.settings import Values
 from .task import Task
 
 #: The recipes were chosen on development data.
@@ -61,16 +60,10 @@ def recipes_from(tuned: Values, **contextual: Any) -> dict[str, Values]:
     }
 
 
-@dataclass(frozen=True, kw_only=True)
-class HeadSettings(Settings):
-    head_width: int = 100
-    dropout: float = 0.0
-
-
 class EncodingTask(Task):
     architectures = ENCODERS
-    own_architecture = OwnEncoderSettings
-    cell_architecture = CellEncoderSettings
+    own_architecture = OwnEncoder
+    cell_architecture = CellArchitecture
     choices = ("inputs",)
     #: The network for each number of trees in an example.
     heads: ClassVar[dict[int, Any]] = {1: Classifier, 2: Matcher}
@@ -78,8 +71,8 @@ class EncodingTask(Task):
     network: Classifier | Matcher
 
     @property
-    def architecture(self) -> EncoderSettings:
-        architecture: EncoderSettings = self.setup.architecture
+    def architecture(self) -> EncoderArchitecture:
+        architecture: EncoderArchitecture = self.setup.architecture
         return architecture
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,12 +16,12 @@ from ..corpus.vocabulary import Vocabulary
 from ..graphs.batching import Batch
 from ..models.decoders.node_labels import NodeLabels
 from ..models.search.hypotheses import Generated, Search
-from ..models.transducers.settings import TransducerSettings
+from ..models.transducers.architecture import TransducerArchitecture
 from ..models.transducers.transducer import Transducer
-from ..models.transducers.tree2tree import OwnSourceSettings
+from ..models.transducers.tree2tree import OwnSource
 from ..reading.examples import Example
 from ..support.errors import InputError
-from ..support.settings import Settings, Values
+from ..support.settings import Values
 from ..trees.tree import Tree
 from .objectives import mean_loss
 from .task import Inputs, Row, Task
@@ -29,30 +29,14 @@ from .task import Inputs, Row, Task
 GROWING: Values = {"batch_size": 64, "schedule": "linear", "clip": 5.0, "learning_rate": 2e-3}
 
 
-@dataclass(frozen=True, kw_only=True)
-class GrowingSettings(Settings):
-    dropout: float = 0.0
-    label_smoothing: float = 0.0
-    content_weight: float = 1.0
-    loss: str = ""
-    beam: int = 5
-    n_best: int = 0
-    length_penalty: float = 0.0
-    max_nodes: int = 400
-    max_depth: int = 100
-
-    def idle(self) -> dict[str, str]:
-        return {"label_smoothing": "a loss of your own"} if self.loss else {}
-
-
 class GrowingTask(Task):
-    own_architecture = OwnSourceSettings
+    own_architecture = OwnSource
 
     network: Transducer
 
     @property
-    def architecture(self) -> TransducerSettings:
-        architecture: TransducerSettings = self.setup.architecture
+    def architecture(self) -> TransducerArchitecture:
+        architecture: TransducerArchitecture = self.setup.architecture
         return architecture
 
     def sources(self, example: Example) -> Sequence[Tree]:

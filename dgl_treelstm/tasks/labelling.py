@@ -7,7 +7,6 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,24 +18,13 @@ from ..corpus.vocabulary import distinct_labels, label_key
 from ..reading.examples import Example
 from ..support.errors import InputError
 from ..support.logs import log
-from .encoding import EncodingTask, HeadSettings
+from .encoding import EncodingTask
 from .objectives import mean_loss
 from .task import Metrics, Row
 
 UNLABELLED = -100
 #: With more classes, metrics leave out the confusion matrix.
 MOST_CLASSES_IN_A_MATRIX = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabelSettings(HeadSettings):
-    label_smoothing: float = 0.0
-    class_weights: str = ""
-    loss: str = ""
-
-    def idle(self) -> dict[str, str]:
-        names = ("label_smoothing", "class_weights") if self.loss else ()
-        return dict.fromkeys(names, "a loss of your own")
 
 
 class LabellingTask(EncodingTask):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from ..reading.columns import Needs
 from .classify import Classify
 from .encoding import LIGHTLY_REGULARISED, recipes_from
-from .labelling import LabelSettings
+from .settings import MatchSettings
 
 
 class Match(Classify):
-    settings_type = LabelSettings
+    settings_type = MatchSettings
     # A pair is judged by where its words differ. An encoder's lower layers keep a word's identity,
     # and dropout would make the same word differ between the two sentences.
     recipes = recipes_from(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -16,21 +15,17 @@ from ..graphs.batching import Batch
 from ..reading.columns import Needs
 from ..reading.examples import Example
 from .classify import Classify
-from .labelling import LabellingTask, LabelSettings
+from .labelling import LabellingTask
 from .match import Match
 from .objectives import mean_loss
+from .settings import MatchSettings
 from .task import Inputs, Metrics, Outcome, Row
-
-
-@dataclass(frozen=True, kw_only=True)
-class MultiLabelSettings(LabelSettings):
-    multi_label: bool = True
 
 
 class MultiLabel(LabellingTask):
     """Each class has its own sigmoid, and is predicted where that passes one half."""
 
-    settings_type = MultiLabelSettings
+    settings_type = MatchSettings
     # With many classes, smoothing would outweigh the few positive examples of each.
     recipes = {name: each | {"label_smoothing": 0.0} for name, each in Classify.recipes.items()}  # noqa: RUF012
     selection = "micro_f1"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -16,22 +15,11 @@ from ..models.catalog import TREE_TRANSDUCERS
 from ..reading.columns import Needs
 from ..reading.examples import Example
 from ..trees.tree import Tree, retagged
-from .growing import GROWING, GrowingSettings, GrowingTask
+from .growing import GROWING, GrowingTask
+from .settings import ReconstructSettings
 from .task import Inputs, Metrics, Outcome
 
 _TUNED = GROWING | {"epochs": 25, "learning_rate": 1.5e-3, "relabel": 1.0}
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReconstructSettings(GrowingSettings):
-    max_children: int = 8
-    relabel: float = 0.0
-
-    tolerates = ("target_lang", "target_tokenizer")
-
-    def idle(self) -> dict[str, str]:
-        alone = "reconstruction, which goes through the root vector alone"
-        return super().idle() | {"attention": alone}
 
 
 def matching_labels(reference: Tree, result: Tree) -> int:

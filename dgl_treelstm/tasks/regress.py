@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,16 +14,12 @@ from ..graphs.batching import Batch
 from ..reading.columns import Needs
 from ..reading.examples import Example
 from ..support.errors import InputError
-from .encoding import LIGHTLY_REGULARISED, EncodingTask, HeadSettings, recipes_from
+from .encoding import LIGHTLY_REGULARISED, EncodingTask, recipes_from
 from .objectives import mean_loss
+from .settings import HeadSettings
 from .task import Inputs, Metrics, Outcome, Row
 
 _LEVELS = 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class RegressSettings(HeadSettings):
-    loss: str = ""
 
 
 class Regress(EncodingTask):
@@ -33,7 +28,7 @@ class Regress(EncodingTask):
     The levels span the training scores, so a prediction never leaves that range.
     """
 
-    settings_type = RegressSettings
+    settings_type = HeadSettings
     recipes = recipes_from(LIGHTLY_REGULARISED)
     selection = "pearson"
     costs = ("mean_squared_error",)

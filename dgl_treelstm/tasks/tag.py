@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar
@@ -24,19 +23,14 @@ from ..support.errors import InputError
 from ..trees.tree import Target, Tree
 from ..trees.writing import to_object
 from .encoding import LIGHTLY_REGULARISED, recipes_from
-from .labelling import LabellingTask, LabelSettings
+from .labelling import LabellingTask
+from .settings import TagSettings
 from .task import Inputs, Metrics, Outcome, Row
 
 _NO_TARGETS = (
     "no node has a target: give trees in JSON with the key target at their nodes, "
     "or a sentiment treebank"
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class TagSettings(LabelSettings):
-    def idle(self) -> dict[str, str]:
-        return super().idle() | {"readout": "the task tag, which reads every node"}
 
 
 def _targets(example: Example) -> Sequence[Target]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar, NamedTuple, Self
 
 from ..corpus.arrays import Corpus
@@ -20,9 +20,10 @@ from ..support.logs import log
 from ..support.settings import Values
 from ..trees.nesting import child_count, nesting_depth
 from ..trees.tree import Tree
-from .growing import GROWING, GrowingSettings, GrowingTask
+from .growing import GROWING, GrowingTask
 from .hiding import Hiding, hide_words
 from .notations import Sentences, Trees, notation
+from .settings import TranslateSettings
 from .task import Inputs, Metrics, Outcome, Row
 
 _TUNED = GROWING | {
@@ -45,17 +46,6 @@ _BY_SIZE: dict[int, Values] = {
 }
 #: Epochs are as many as give so many steps, up to a limit that only the fewest steps override.
 _STEPS, _MOST_EPOCHS, _FEWEST_STEPS = 2500, 40, 120
-
-
-@dataclass(frozen=True, kw_only=True)
-class TranslateSettings(GrowingSettings):
-    targets: str = "auto"
-    copy: bool = False
-    unordered: str = ""
-    target_lang: str = "zh"
-    target_tokenizer: str = "auto"
-
-    tolerates = ("max_children",)
 
 
 class _Details(NamedTuple):

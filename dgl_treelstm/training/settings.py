@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..engines.names import ENGINES
-from ..support.settings import Settings, setting
+from ..support.settings import MACHINE, TRAINING, USING, Settings, setting
 
 #: The learning rate that suits each optimiser.
 OPTIMIZERS = {"adam": 1e-3, "adadelta": 1.0, "adagrad": 0.05}
 
 
-@dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Settings):
-    epochs: int = setting(12, "how many passes over the training data", least=1)
+    group = TRAINING
+
+    recipe: str = setting(
+        "tuned", "the defaults for everything else", choices=("tuned", "paper", "contextual")
+    )
+    epochs: int = setting(12, "how many passes over the training data", least=1, may_change=True)
     patience: int = setting(
-        0, "stop after so many epochs without a better development score; 0 never"
+        0, "stop after so many epochs without a better development score; 0 never", may_change=True
     )
     select: str = setting("", "the development metric that picks the epoch, such as macro_f1")
     batch_size: int = setting(32, "examples a step, over all processes together", least=1)
@@ -43,13 +45,19 @@ class TrainingSettings(Settings):
     seed: int = setting(0, "seeds the weights, the split, the order and dropout", below=2**31)
     autocast: bool = setting(False, "train in bfloat16, where the hardware has it")
     init_from: str = setting("", "start from the weights and the vocabularies of this saved model")
+    callbacks: list[str] = setting(
+        [], "called after each epoch, each as MODULE:FUNCTION", may_change=True
+    )
 
 
-@dataclass(frozen=True, kw_only=True)
 class MachineSettings(Settings):
     """None of these changes what is learned, so a saved model leaves them out."""
 
+    group = MACHINE
+
     engine: str = setting("auto", "what runs the cells", choices=ENGINES)
     device: str = setting("auto", "cpu, cuda, cuda:N, or auto for a GPU if there is one")
-    workers: int = setting(0, "extra processes for parsing and for making batches", below=1025)
+    workers: int = setting(
+        0, "extra processes for parsing and for making batches", below=1025, commands=USING
+    )
     checkpoint_seconds: float = setting(300.0, "also checkpoint this often within an epoch")

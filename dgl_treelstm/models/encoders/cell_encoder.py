@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor, nn
@@ -11,13 +10,14 @@ from ...cells import TopDownLSTMCell
 from ...cells.bidirectional import with_top_down
 from ...corpus.shapes import Shape
 from ...engines.fields import Lookup
-from ...engines.starting import run_cell
+from ...engines.initial_state import run_cell
 from ...graphs.batching import Batch
 from ...support.errors import CellError
 from ..backbone import Backbone
 from ..inputs import FeatureInput, NodeInput
 from ..named_cells import WithCell
-from .settings import EncoderSettings
+from ..settings import TwoWaySettings
+from .architecture import EncoderArchitecture
 
 
 class CellEncoder(Backbone):
@@ -72,10 +72,7 @@ class CellEncoder(Backbone):
         return states if self.down is None else with_top_down(batch, self.down, states, self.engine)
 
 
-@dataclass(frozen=True, kw_only=True)
-class CellEncoderSettings(WithCell, EncoderSettings):
-    bidirectional: bool = False
-
+class CellArchitecture(TwoWaySettings, WithCell, EncoderArchitecture):
     usual_inputs = "auto"
 
     @property

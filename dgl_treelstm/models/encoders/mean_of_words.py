@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from torch import Tensor
 
 from ...embeddings.words import WordInput
 from ...graphs.batching import Batch
 from ...support.settings import Values
 from ..backbone import Backbone
-from .settings import EncoderSettings
+from .architecture import EncoderArchitecture
 
 
 class MeanOfWords(Backbone):
@@ -33,8 +31,7 @@ class MeanOfWords(Backbone):
         return means
 
 
-@dataclass(frozen=True, kw_only=True)
-class MeanOfWordsSettings(EncoderSettings):
+class LinearArchitecture(EncoderArchitecture):
     builds = MeanOfWords
     deep_head = False
     tolerates = ("head_width",)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from torch import Tensor
 
 from ...cells import LeafLSTMCell
@@ -11,7 +9,8 @@ from ...graphs.batching import Batch
 from ..backbone import Backbone
 from ..chains import run_lstm
 from ..inputs import NodeInput
-from .settings import EncoderSettings
+from ..settings import TwoWaySettings
+from .architecture import EncoderArchitecture
 
 
 class SequenceLSTM(Backbone):
@@ -46,10 +45,7 @@ class SequenceLSTM(Backbone):
         return h + run_lstm(self.backwards, turned, words, self.engine)["h"].index_select(0, rows)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SequenceLSTMSettings(EncoderSettings):
-    bidirectional: bool = False
-
+class SequenceArchitecture(TwoWaySettings, EncoderArchitecture):
     builds = SequenceLSTM
 
     @property

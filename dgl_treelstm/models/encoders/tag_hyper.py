@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 import zlib
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +13,8 @@ from ...embeddings.presence import faded
 from ...embeddings.words import SMALL
 from ...engines.dispatch import propagate
 from ...engines.fields import Field, Lookup, dense
+from ...engines.initial_state import run_cell
 from ...engines.stacked import propagate_stacked
-from ...engines.starting import run_cell
 from ...graphs.batching import Batch
 from ...support.errors import InputError
 from ...support.settings import Values
@@ -23,7 +22,8 @@ from ...trees.tree import Tree, retagged
 from ..backbone import Backbone
 from ..chains import run_lstm
 from ..inputs import NodeInput
-from .settings import EncoderSettings
+from ..settings import TagHyperSettings
+from .architecture import EncoderArchitecture
 
 
 class TagHyperTreeLSTM(Backbone):
@@ -155,14 +155,7 @@ class TagHyperTreeLSTM(Backbone):
         return vectors
 
 
-@dataclass(frozen=True, kw_only=True)
-class TagHyperSettings(EncoderSettings):
-    hyper_input: str = "tags"
-    leaf_lstm: bool = True
-    bidirectional: bool = False
-    candidate: str = "tanh"
-    unit_scale: bool = True
-
+class TagHyperArchitecture(TagHyperSettings, EncoderArchitecture):
     builds = TagHyperTreeLSTM
 
     @property

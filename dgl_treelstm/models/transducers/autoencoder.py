@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
 
 from ...cells import RecursiveCell, UnfoldingCell
-from .settings import TransducerSettings
+from .architecture import TransducerArchitecture
 
 
-@dataclass(frozen=True, kw_only=True)
-class AutoencoderSettings(TransducerSettings):
+class Autoencoder(TransducerArchitecture):
     def cells(self, children: int) -> tuple[Any, Any]:
         width = self.hidden_width
         up = RecursiveCell(input_width=width, hidden_width=width, max_children=children)

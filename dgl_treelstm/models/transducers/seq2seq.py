@@ -5,20 +5,18 @@ Forms and whole trees they write token by token, until the brackets balance.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...support.errors import InputError
 from ...trees.tree import UNTAGGED, Tree, trusted_tree
-from .settings import TransducerSettings
+from .architecture import TransducerArchitecture
 
 END = "END"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Seq2SeqSettings(TransducerSettings):
+class Seq2Seq(TransducerArchitecture):
     left_context: bool = True
 
     reads_tree = False
@@ -50,6 +48,5 @@ class Seq2SeqSettings(TransducerSettings):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class AttentiveSettings(Seq2SeqSettings):
+class AttentiveSeq2Seq(Seq2Seq):
     attention: bool = True

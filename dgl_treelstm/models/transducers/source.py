@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...cells import LeafLSTMCell
 from ...embeddings.words import WordInput, dropped
 from ...engines.fields import Lookup, dense
-from ...engines.starting import run_cell
+from ...engines.initial_state import run_cell
 from ...graphs.batching import Batch
 from ..chains import run_lstm
 from ..decoders.attention import Encoded

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -10,7 +9,8 @@ import torch
 from ...cells import SplitGatedCell, TreeMemoryCell
 from ...support.settings import Values
 from ...support.user_code import construct
-from .settings import TransducerSettings
+from ..settings import OwnModelSettings, Tree2TreeSettings
+from .architecture import TransducerArchitecture
 
 _OPEN = 2.0
 
@@ -27,11 +27,7 @@ def _start_as_inverse(up: TreeMemoryCell, down: SplitGatedCell) -> None:
         back.get_parameter("weight").copy_(there.get_parameter("weight").T)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Tree2TreeSettings(TransducerSettings):
-    memory_maps: bool = False
-    label_feeding: bool = False
-
+class _Tree2Tree(Tree2TreeSettings, TransducerArchitecture):
     def cells(self, children: int) -> tuple[Any, Any]:
         width, maps = self.hidden_width, self.memory_maps
         up = TreeMemoryCell(
@@ -48,8 +44,7 @@ class _Tree2TreeSettings(TransducerSettings):
         return up, down
 
 
-@dataclass(frozen=True, kw_only=True)
-class PrintedSettings(_Tree2TreeSettings):
+class PrintedTree2Tree(_Tree2Tree):
     paper_init: bool = True
 
     @property
@@ -57,18 +52,14 @@ class PrintedSettings(_Tree2TreeSettings):
         return {"relabel": 0.0}
 
 
-@dataclass(frozen=True, kw_only=True)
-class ImprovedSettings(_Tree2TreeSettings):
+class ImprovedTree2Tree(_Tree2Tree):
     memory_maps: bool = True
     label_feeding: bool = True
     left_context: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
-class OwnSourceSettings(ImprovedSettings):
+class OwnSource(ImprovedTree2Tree, OwnModelSettings):
     """The improved decoder behind a user's encoder."""
-
-    model_options: Values = field(default_factory=dict)
 
     @property
     def defaults(self) -> Values:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from typing import Any, ClassVar
 
 from ...corpus.shapes import Shape
@@ -13,17 +13,12 @@ from ...trees.tree import Tree
 from ..architecture import Architecture
 from ..backbone import Backbone
 from ..inputs import NodeInput, input_kinds
+from ..settings import EncoderSettings, OwnModelSettings
 from .protocol import EncoderBackbone
 
 
-@dataclass(frozen=True, kw_only=True)
-class EncoderSettings(Architecture):
+class EncoderArchitecture(EncoderSettings, Architecture):
     """Built-in classes and a user's are made alike: each gets the keywords that it names."""
-
-    hidden_width: int = 100
-    tag_width: int = 50
-    inputs: str = "auto"
-    readout: str = "root"
 
     #: The class, which follows the protocol of an encoder or is a :class:`Backbone`.
     builds: ClassVar[Any] = None
@@ -76,11 +71,8 @@ class EncoderSettings(Architecture):
         return EncoderBackbone(encoder, inputs, self.readout, engine)
 
 
-@dataclass(frozen=True, kw_only=True)
-class OwnEncoderSettings(EncoderSettings):
+class OwnEncoder(OwnModelSettings, EncoderArchitecture):
     """For a class whose settings are its constructor's keywords."""
-
-    model_options: Values = field(default_factory=dict)
 
     usual_inputs = "auto"
 

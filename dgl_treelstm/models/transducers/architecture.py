@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
@@ -13,19 +12,12 @@ from ...trees.tree import Tree
 from ..decoders.decoder import Decoder
 from ..decoders.node_labels import NodeLabels
 from ..named_cells import WithCell
+from ..settings import TransducerSettings
 from .source import SourceEncoder
 from .transducer import Transducer
 
 
-@dataclass(frozen=True, kw_only=True)
-class TransducerSettings(WithCell):
-    hidden_width: int = 256
-    left_context: bool = False
-    attention: bool = False
-    source_context: bool = False
-    paper_init: bool = False
-    inverse_start: bool = False
-
+class TransducerArchitecture(TransducerSettings, WithCell):
     #: Whether the encoder follows the source's tree, and does not just read its words.
     reads_tree = True
 

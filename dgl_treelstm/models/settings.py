@@ -1,0 +1,75 @@
+"""What shapes a network. An :class:`Architecture` inherits the settings that it reads."""
+
+from __future__ import annotations
+
+from ..support.settings import GENERATION, MODEL, Settings, Values, setting
+
+CELLS = {
+    "binary": "dgl_treelstm.cells:NaryTreeLSTMCell",
+    "child-sum": "dgl_treelstm.cells:ChildSumTreeLSTMCell",
+    "recursive": "dgl_treelstm.cells:RecursiveCell",
+    "gated-recursive": "dgl_treelstm.cells:GatedRecursiveCell",
+    "gru": "dgl_treelstm.cells:TreeGRUCell",
+    "tag-gated": "dgl_treelstm.cells:TagGatedTreeLSTMCell",
+    "tree-memory": "dgl_treelstm.cells:TreeMemoryCell",
+}
+INPUT_KINDS = ("words", "tags", "relations", "features")
+READOUTS = ("root", "mean", "max", "attention")
+
+
+class ModelSettings(Settings):
+    group = MODEL
+
+    hidden_width: int = setting(100, "the width of the encoder's states", least=1, below=2**31)
+
+
+class OwnModelSettings(ModelSettings):
+    model_options: Values = setting({}, "keywords for the model's constructor")
+
+
+class CellSettings(ModelSettings):
+    cell: str = setting("", f"encode with this cell: {', '.join(CELLS)} or MODULE:CLASS")
+    cell_options: Values = setting({}, "keywords for the cell's constructor")
+
+
+class EncoderSettings(ModelSettings):
+    inputs: str = setting(
+        "auto", f"what is read at each node: any of {', '.join(INPUT_KINDS)}, joined by +; or auto"
+    )
+    tag_width: int = setting(
+        50, "the width of tag embeddings and of the hypernetwork", least=1, below=2**31
+    )
+    readout: str = setting("root", "how node states become one vector", choices=READOUTS)
+
+
+class TwoWaySettings(EncoderSettings):
+    bidirectional: bool = setting(False, "also run a cell downwards, or the words' LSTM backwards")
+
+
+class TagHyperSettings(TwoWaySettings):
+    hyper_input: str = setting(
+        "tags", "what the hypernetwork reads", choices=("tags", "words", "both", "shuffled", "none")
+    )
+    leaf_lstm: bool = setting(True, "run an LSTM over the words before the tree")
+    candidate: str = setting(
+        "tanh", "the function of TagHyperTreeLSTM's candidate state", choices=("tanh", "sigmoid")
+    )
+    unit_scale: bool = setting(True, "start the scaling vector's bias at 1")
+
+
+class TransducerSettings(CellSettings):
+    group = GENERATION
+
+    hidden_width: int = 256
+    left_context: bool = setting(False, "each node sees all that was generated before it")
+    attention: bool = setting(False, "attend to the source tree's nodes (translation only)")
+    source_context: bool = setting(False, "run a bidirectional LSTM over the source's words first")
+    paper_init: bool = setting(False, "start all weights from U[-0.01, 0.01]")
+    inverse_start: bool = setting(
+        False, "start the decoder as the encoder's inverse, with open gates"
+    )
+
+
+class Tree2TreeSettings(TransducerSettings):
+    memory_maps: bool = setting(False, "a linear map of the memory for each child position")
+    label_feeding: bool = setting(False, "children see their parent's chosen label")

@@ -1,0 +1,130 @@
+"""The settings of the tasks. A task names the class with those that it reads."""
+
+from __future__ import annotations
+
+from ..models.catalog import ENCODERS, SEQUENCE_TRANSDUCERS, TREE_TRANSDUCERS
+from ..parsing.settings import TOKENIZERS
+from ..support.settings import GENERATION, MODEL, OBJECTIVE, TRAINING, Settings, Values, setting
+
+_SEARCH: Values = {"commands": ("evaluate", "predict", "explain"), "may_change": True}
+
+
+class TaskSettings(Settings):
+    group = OBJECTIVE
+
+    model: str = setting(
+        "tag-hyper",
+        f"the architecture: {', '.join(ENCODERS)}; to generate, {', '.join(TREE_TRANSDUCERS)}; "
+        f"to translate, also {', '.join(SEQUENCE_TRANSDUCERS)}; or MODULE:CLASS",
+        group=MODEL,
+    )
+    metrics: Values = setting(
+        {},
+        "metrics of your own, each as NAME=MODULE:FUNCTION",
+        commands=("evaluate",),
+        may_change=True,
+    )
+
+
+class OwnTaskSettings(TaskSettings):
+    task_options: Values = setting({}, "keywords for the constructor of a task of your own")
+
+
+class BuiltInSettings(TaskSettings):
+    loss: str = setting("", "a loss of your own, as MODULE:FUNCTION")
+    dropout: float = setting(
+        0.0, "dropout on the encoder's output and in the head", below=1, group=TRAINING
+    )
+
+
+class HeadSettings(BuiltInSettings):
+    head_width: int = setting(
+        100, "the width of the head's hidden layer", least=1, below=2**31, group=MODEL
+    )
+
+
+class SmoothingSettings(BuiltInSettings):
+    label_smoothing: float = setting(
+        0.0, "the share of a label's probability that is spread over all classes", below=1
+    )
+
+    def idle(self) -> dict[str, str]:
+        names = self.specs.keys() & {"label_smoothing", "class_weights"} if self.loss else ()
+        return dict.fromkeys(names, "a loss of your own")
+
+
+class LabelSettings(HeadSettings, SmoothingSettings):
+    class_weights: str = setting("", "balanced, or a JSON object of labels and their weights")
+
+
+class TagSettings(LabelSettings):
+    def idle(self) -> dict[str, str]:
+        return super().idle() | {"readout": "the task tag, which reads every node"}
+
+
+class MatchSettings(LabelSettings):
+    multi_label: bool = setting(False, "an example has any number of labels")
+
+
+class ClassifySettings(MatchSettings):
+    node_loss: float = setting(0.0, "the weight of each labelled node below the root")
+
+
+class GenerationSettings(SmoothingSettings):
+    group = GENERATION
+
+    content_weight: float = setting(1.0, "λ in the loss structure + λ · content")
+    beam: int = setting(5, "the beam's width; 1 is greedy", least=1, below=1001, **_SEARCH)
+    n_best: int = setting(
+        0,
+        "also list so many trees for each input, with probabilities",
+        below=1001,
+        commands=("predict",),
+        may_change=True,
+    )
+    length_penalty: float = setting(
+        0.0, "rank finished trees by log-probability / nodes ** this", below=10, **_SEARCH
+    )
+    max_nodes: int = setting(
+        400, "the most nodes that a generated tree may have", least=1, below=2**31, **_SEARCH
+    )
+    max_depth: int = setting(
+        100, "the greatest depth that a generated tree may have", below=2**31, **_SEARCH
+    )
+
+
+class ReconstructSettings(GenerationSettings):
+    max_children: int = setting(
+        8, "a tree to reconstruct is binarised if a node has more children", least=2
+    )
+    relabel: float = setting(
+        0.0, "the share of wordless training trees whose labels are drawn anew", below=1.0001
+    )
+
+    tolerates = ("target_lang", "target_tokenizer")
+
+    def idle(self) -> dict[str, str]:
+        alone = "reconstruction, which goes through the root vector alone"
+        return super().idle() | {"attention": alone}
+
+
+class TranslateSettings(GenerationSettings):
+    targets: str = setting(
+        "auto",
+        "what targets are: sentences, forms (any text with brackets) or whole trees",
+        choices=("auto", "sentences", "forms", "trees"),
+    )
+    copy: bool = setting(
+        False, "the decoder may copy source words, such as names that it has never seen"
+    )
+    unordered: str = setting(
+        "",
+        "exact match ignores the order of these functions' arguments: and,or",
+        commands=("evaluate",),
+    )
+    target_lang: str = setting("zh", "the language translated into")
+    target_tokenizer: str = setting(
+        "auto", "how target text is split into words", choices=TOKENIZERS
+    )
+
+    tolerates = ("max_children",)
