@@ -78,6 +78,9 @@ def assert_takes_the_same_calls(was, now):
     positional = [parameter for parameter in was if parameter[1].startswith("POSITIONAL")]
     assert [p[0] for p in now[: len(positional)]] == [p[0] for p in positional]
     by_name = {parameter[0]: parameter for parameter in now}
+    if was and was[-1][:2] == ["settings", "VAR_KEYWORD"] and "settings" not in by_name:
+        spelt_out = RECORDS["c702a7d"]["settings"]
+        was = was[:-1] + [[name, "KEYWORD_ONLY", None] for name in spelt_out]
     for name, kind, default in was:
         assert by_name[name][1] in (kind, "POSITIONAL_OR_KEYWORD"), name
         assert default in (None, by_name[name][2]), name
