@@ -13,7 +13,6 @@ from ...cells import LeafLSTMCell, SplitGatedCell
 from ...embeddings.words import dropped
 from ...engines.dispatch import propagate
 from ...engines.fields import Lookup, Tensors
-from ...engines.fused.linear import linear, speed_up_linear_layers
 from ...engines.single_step import advance
 from ...graphs.batching import Batch
 from ..chains import run_lstm
@@ -73,10 +72,8 @@ class Decoder(nn.Module):
         features += width * (len(self.lstms) + attention)
         self.shape_head = nn.Linear(features, labels.shape_count)
         self.tag_head = nn.Linear(features, len(labels.tags))
-        speed_up_linear_layers(self.shape_head, self.tag_head, self.attention)
         if labels.words.items:
             self.word_head = nn.Linear(features, width)
-            speed_up_linear_layers(self.word_head)
             self.word_bias = nn.Parameter(torch.zeros(len(labels.words)))
         if labels.nested:
             fitting = torch.zeros(3, len(labels.tags), dtype=torch.bool)
@@ -84,7 +81,6 @@ class Decoder(nn.Module):
                 fitting[children, [0, *tags]] = True
             self.register_buffer("fitting_tags", fitting, persistent=False)
         self.pointer = Pointer(features, width) if labels.can_copy else None
-        speed_up_linear_layers(self.pointer)
 
     def _embed(self, labels: Tensor) -> Tensor:
         if self.pointer is not None:
@@ -138,7 +134,7 @@ class Decoder(nn.Module):
     def word_logits(self, features: Tensor, memory: Memory | None, owners: Owners) -> Tensor:
         """The output layer shares the words' embedding. Copying adds columns for unknown words."""
         first = len(self.labels.tags)
-        logits = linear(self.word_head(features), self.embedding[first:], self.word_bias)
+        logits = functional.linear(self.word_head(features), self.embedding[first:], self.word_bias)
         if self.pointer is None or memory is None:
             return logits
         columns = memory.copy_labels.index_select(0, owners.cells // owners.most) - first
@@ -148,7 +144,7 @@ class Decoder(nn.Module):
         """For one tree: how much of each node's word's chance each node of the source gave."""
         assert self.pointer is not None
         memory, first = Memory.of(source), len(self.labels.tags)
-        known = linear(self.word_head(features), self.embedding[first:], self.word_bias)
+        known = functional.linear(self.word_head(features), self.embedding[first:], self.word_bias)
         pointed = self.pointer.logits(features, memory, Owners.of([len(features)], target.device))
         words = torch.arange(first, len(self.labels), device=features.device)
         right = torch.cat([words, memory.copy_labels[0]]) == target.data["labels"].unsqueeze(1)

@@ -7,7 +7,6 @@ from typing import Any
 from torch import nn
 
 from ...embeddings.words import WordInput
-from ...engines.fused.linear import speed_up_linear_layers
 from ...trees.tree import Tree
 from ..decoders.decoder import Decoder
 from ..decoders.node_labels import NodeLabels
@@ -52,7 +51,6 @@ class TransducerArchitecture(TransducerSettings, WithCell):
     ) -> Transducer:
         width = self.hidden_width
         up, down = self.cells(labels.max_children)
-        speed_up_linear_layers(up, down)
         own = self.own_encoder(tags, engine)
         if self.cell:
             up = self.make_cell(width, width)
