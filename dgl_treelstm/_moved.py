@@ -9,8 +9,6 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from . import _shortcuts
-
 #: Each old path, and the modules where its names are now, with spaces between them.
 MOVED = {
     "errors": "support.errors",
@@ -28,7 +26,6 @@ MOVED = {
     "training.saved": "api.loading",
     "trees.adapters": "parsing.adapters parsing.python_syntax trees.digraphs",
     "trees.formats": "reading.formats",
-    "reading.formats.dialects": "reading.formats.table",
     "trees.formats.escapes": "trees.escapes",
     "trees.formats.objects": "reading.formats.objects trees.writing",
     "trees.forms": "parsing.forms",
@@ -54,4 +51,3 @@ class _Forwarder(Loader):
 
 def install() -> None:
     sys.meta_path.append(_Forwarder())
-    _shortcuts.install()

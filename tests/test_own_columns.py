@@ -99,3 +99,12 @@ def test_a_target_of_a_given_kind(kind, value, write):
 def test_a_bad_table_is_refused_with_its_place(content, message, write):
     with pytest.raises(dt.InputError, match=message):
         read(write("a.csv" if "," in content else "a.ptb", content))
+
+
+def test_to_embed_an_example_has_all_the_inputs_or_one(write):
+    def sizes(data):
+        needs = Needs("either", input_names=NAMES[:3], target_names=(("weight", "value"),))
+        return [len(each.inputs) for each in open_source(data, needs, ReadingSettings()).read()]
+
+    assert sizes(write("a.csv", CSV)) == sizes([(A, B, A), (A, B, A, 1)]) == [3, 3]
+    assert sizes(write("b.csv", "text\nit rains\nit pours\n")) == sizes([A, "it rains"]) == [1, 1]

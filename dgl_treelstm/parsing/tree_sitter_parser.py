@@ -23,18 +23,22 @@ Part = tuple[Any, str | None]
 
 @functools.cache
 def _parser(grammar: str) -> Any:
+    wanted = f"tree-sitter tree-sitter-{grammar.replace('_', '-')}"
     try:
         import tree_sitter
 
         package = importlib.import_module(f"tree_sitter_{grammar}")
     except ImportError:
+        raise SetupError(f"{PREFIX}{grammar} needs its grammar: pip install {wanted}") from None
+    try:
+        # A package with several grammars, such as TypeScript's, has a function for each.
+        language = getattr(package, "language", None) or getattr(package, f"language_{grammar}")
+        return tree_sitter.Parser(tree_sitter.Language(language()))
+    except (AttributeError, TypeError, ValueError) as error:
         raise SetupError(
-            f"{PREFIX}{grammar} needs its grammar: "
-            f"pip install tree-sitter tree-sitter-{grammar.replace('_', '-')}"
+            f"the grammar {PREFIX}{grammar} does not fit the installed tree-sitter ({error}): "
+            f"pip install --upgrade {wanted}"
         ) from None
-    # A package with several grammars, such as TypeScript's, has a function for each.
-    language = getattr(package, "language", None) or getattr(package, f"language_{grammar}")
-    return tree_sitter.Parser(tree_sitter.Language(language()))
 
 
 def _word(source: bytes) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..support.errors import InputError
 from .options import Options
@@ -63,8 +63,13 @@ class Needs:
     def counts(self) -> tuple[int, ...]:
         """How many inputs an example may have."""
         if self.input_names:
-            return (len(self.input_names),)
+            return (1,) * (self.inputs == "either") + (len(self.input_names),)
         return {"one": (1,), "source": (1,), "either": (1, 2)}.get(self.inputs, (2,))
+
+    def settled(self, count: int) -> Needs:
+        """What ``either`` turns out to be, once an example has so many inputs."""
+        inputs = {1: "one", 2: "pair"}.get(count, "several")
+        return replace(self, inputs=inputs, input_names=self.input_names if count > 1 else ())
 
     @property
     def translates(self) -> bool:
@@ -136,7 +141,8 @@ def choose_columns(present: Collection[str], needs: Needs, settings: Options) ->
 
     kind = needs.inputs
     if kind == "either":
-        kind = "pair" if all(map(any, sides_of("pair"))) else "one"
+        kind = "several" if len(needs.input_names) > 2 else "pair"
+        kind = kind if all(map(any, sides_of(kind))) else "one"
     sides = sides_of(kind)
     if not needs.translates and max(len(trees), len(texts)) > len(sides):
         raise InputError(f"this task takes {len(sides)} input column(s), but more are named")
@@ -168,7 +174,7 @@ def _target_names(needs: Needs) -> list[tuple[str, Names]]:
 
 def _side_names(kind: str, needs: Needs) -> list[tuple[Names, Names]]:
     """A task's own name comes first. If it is a usual one, it keeps its usual meaning."""
-    if not needs.input_names:
+    if not needs.input_names or (kind == "one" and needs.inputs == "either"):
         return _SIDES[kind]
     usual = _SIDES.get(kind, [((), ())] * len(needs.input_names))
     return [

@@ -11,19 +11,20 @@ from typing import Any
 
 from ..parsing.spacy_dependencies import Sentence, check_sentence
 from ..support.errors import InputError
+from ..support.logs import advise
 from ..trees.tree import UNTAGGED, Tree
 from .columns import Columns, Needs
 from .formats.brackets import looks_like_brackets
 from .formats.json_values import decode
 from .formats.objects import from_object, is_tree_object
 from .formats.table import NOTATIONS
-from .labels import Label, as_target, as_values, plain
+from .labels import NO_VALUE, Label, as_target, as_values, plain
 from .recognition import notation_of, parse_tree
 from .settings import ReadingSettings
 
 ARITHMETIC = re.compile(r"[-\s(]*([\d.]++|[a-z])[\s)]*([-+*/^][\s(]*([\d.]++|[a-z])[\s)]*)+")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_LEAF = re.compile(r"(?!(N/?A|#N/A|nan|NaN|None|null|NULL)$)[^\s()]+")
+_LEAF = re.compile(rf"(?!({NO_VALUE.pattern}|N/?A|nan|None|null|NULL)$)[^\s()]+")
 _JSON = re.compile(r'\s*(\{|\[\s*["{])')
 
 
@@ -107,6 +108,8 @@ class CellReader:
                 value = list(value)
             else:
                 raise InputError(f"expected a tree, text or a list of words, not {str(value)[:40]}")
+        elif NO_VALUE.fullmatch(value):
+            advise("the text %s is read as it stands, but may mark a cell without a value", value)
         check_sentence(value, for_spacy=not self._is_raw(side))
         return value
 
@@ -198,7 +201,8 @@ class CellReader:
         if needs.target or not is_alone or (needs.input_names and isinstance(value, tuple)):
             # To predict, a task's own targets may be left out.
             spare = {targets} if needs.target else {0, targets}
-            sizes = sorted(count + more for count in needs.counts for more in spare)
+            counts = needs.counts[-1:] if needs.input_names else needs.counts
+            sizes = sorted(count + more for count in counts for more in spare)
             value = plain(value)
             if not isinstance(value, list | tuple) or len(value) not in sizes:
                 either = " or ".join(map(str, sizes))

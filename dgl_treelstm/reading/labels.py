@@ -18,6 +18,8 @@ MULTI_HOT = (
     "the labels look like a multi-hot vector: list each example's own labels instead, "
     "by name or by number, as numpy.flatnonzero does"
 )
+#: What a spreadsheet or a data frame leaves where it has no value.
+NO_VALUE = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)|NaN|<NA>")
 _BITS = {"0", "1", "0.", "1.", "0.0", "1.0"}
 
 
@@ -74,6 +76,8 @@ def _single(value: Any, kind: str) -> str:
     text = "" if value is None else str(value).strip()
     if not text:
         raise InputError(f"the {kind} is empty")
+    if NO_VALUE.fullmatch(text):
+        raise InputError(f"the {kind} is missing: {text} marks a cell without a value")
     return text
 
 

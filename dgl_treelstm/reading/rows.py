@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain, islice
 
 from ..support.errors import InputError
@@ -65,7 +64,7 @@ def examples_of(
             continue
         inputs, label, raw = parts
         if reader.needs.inputs == "either":
-            reader.needs = replace(reader.needs, inputs="pair" if len(inputs) == 2 else "one")
+            reader.needs = reader.needs.settled(len(inputs))
             chosen.clear()
         if label == "-" and own is not None and own.targets == ["gold_label"]:
             yield NoConsensus("the label is '-': its annotators did not agree", shown, line)

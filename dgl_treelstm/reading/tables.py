@@ -79,6 +79,8 @@ def read_delimited(sample: Sample, header: Header, strip: bool = True) -> Iterat
         blanks, trailing = blanks + trailing, 0
         if may_repeat and len(cells[0]) < 100 and _repeats(cells, named):
             log.info("%s:%d: passed over a repeat of the header", name, number)
+        elif given == ["```"]:
+            log.info("%s:%d: passed over the end of a Markdown block", name, number)
         elif len(cells) > len(columns) and any(cells[len(columns) :]):
             cause = (
                 f"{len(cells)} cells under {len(columns)} columns: "

@@ -34,7 +34,6 @@ FORMATS: dict[str, Format] = {
     kind.name: kind() for kind in (resolve_name(f"{__package__}{entry}") for entry in _ENTRIES)
 }
 NOTATIONS = {name: entry for name, entry in FORMATS.items() if isinstance(entry, Notation)}
-DIALECTS = {name: entry.description for name, entry in NOTATIONS.items()}
 FORMAT_HELP = (
     "the files' format, which is otherwise recognised; for a table, one of "
     f"{', '.join(NOTATIONS)} names the notation in its cells"
