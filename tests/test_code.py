@@ -1,7 +1,9 @@
 """Source code as input, the formal languages, and the baselines over tokens."""
 
 import statistics
+import sys
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -87,6 +89,52 @@ def test_a_folder_of_programs(parser, write, cli, tmp_path):
 def test_a_missing_grammar_is_named():
     with pytest.raises(dt.SetupError, match="pip install tree-sitter tree-sitter-no-such"):
         dt.fit("classify", [("a", "x"), ("b", "y")], parser="tree-sitter:no-such")
+
+
+@pytest.mark.parametrize(
+    "error", [ValueError("Incompatible Language version 99"), TypeError("int")]
+)
+def test_a_grammar_that_does_not_fit_is_a_fault_of_the_setup(monkeypatch, error):
+    def refuse(grammar):
+        raise error
+
+    monkeypatch.setitem(sys.modules, "tree_sitter_new", SimpleNamespace(language=object))
+    monkeypatch.setattr("tree_sitter.Language", refuse)
+    message = f"does not fit .*{error}.* --upgrade tree-sitter tree-sitter-new"
+    with pytest.raises(dt.SetupError, match=message):
+        dt.parse(["a"], parser="tree-sitter:new")
+    with pytest.raises(dt.SetupError, match=message):
+        dt.fit("classify", [("a", "x"), ("b", "y")], parser="tree-sitter:new", skip_invalid=True)
+
+
+@pytest.mark.parametrize("parser", ["python", "brackets", "tree-sitter:cpp"])
+@pytest.mark.parametrize(
+    ("options", "given"),
+    [
+        ({}, []),
+        ({"binarize": False}, ["--no-binarize"]),
+        ({"binarization": "right"}, ["--binarization=right"]),
+    ],
+)
+def test_parse_gives_what_the_command_gives(parser, options, given, write, cli):
+    sources = ["f(a, b, c + 1);\n", "x = g(y)[2];\ny = 1;\n"]
+    write("code/a.cpp", sources[0])
+    folder = write("code/b.cpp", sources[1]).parent
+    trees = dt.parse(sources, parser=parser, **options)
+    printed = cli("parse", folder, "--parser", parser, *given).out
+    assert [tree.to_brackets() for tree in trees] == printed.splitlines()
+    assert [{"a", "1"} <= set(trees[0].words), "g" in trees[1].words] == [True, True]
+
+
+def test_parse_takes_a_function_and_places_what_does_not_parse(caplog):
+    assert dt.parse(["a"], parser=lambda texts: [T(f"(W {t})") for t in texts]) == [T("(W a)")]
+    assert dt.parse([], parser="python") == []
+    with pytest.raises(dt.InputError, match=r"<sentences>:2: .* \(line 3 of the text\)"):
+        dt.parse(["a", "b\n\n1 +"], parser="python")
+    assert len(dt.parse(["int a;", "int b;\nint f( {"], parser="tree-sitter:c")) == 2
+    assert "the first is <sentences>:2: a syntax error (line 2" in caplog.text
+    dt.parse(["a"], parser="python", language="zh")
+    assert "apply only to spaCy" in caplog.text
 
 
 def test_large_programs_are_batched_by_their_nodes():

@@ -80,3 +80,12 @@ def test_a_failure_says_which_files_to_put_where(serve, tmp_path, name, answers,
     with pytest.raises(dt.InputError, match=f"{message}.*Put these files in .*a.txt from http"):
         serve(name, *answers).folder(None)
     assert not list(tmp_path.rglob("a.txt"))
+
+
+@pytest.mark.parametrize("name", ["geo", "atis", "un", "poj104"])
+def test_a_dataset_that_is_fetched_by_hand_says_from_where(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(downloads, "_download", None)
+    for data_dir in (None, tmp_path):
+        with pytest.raises(dt.InputError, match=f"is missing.*DIR/{name} and pass.* from https"):
+            getattr(dt.datasets, name)(data_dir)

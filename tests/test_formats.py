@@ -70,6 +70,11 @@ def test_what_is_left_out_is_counted_and_can_be_kept(write, cli):
     assert cli("convert", path, "--keep-annotations").out == path.read_text() + "\n"
 
 
+def test_read_trees_skips_a_broken_tree_when_asked(write, caplog):
+    assert list(dt.read_trees(write("a", "(A a\n(B b)\n"), skip_invalid=True)) == [T("(B b)")]
+    assert "skipped 1 row" in caplog.text
+
+
 def test_a_folder_is_read_by_name(write):
     write("d/README", "words")
     write("d/b/2.txt", "(B b)")

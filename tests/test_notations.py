@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings, strategies
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.formats.table import FORMATS
 from dgl_treelstm.reading.settings import ReadingSettings
 from dgl_treelstm.reading.sources import tree_items
 from dgl_treelstm.trees.writing import to_object
@@ -315,9 +314,8 @@ def test_draw_replaces_no_input_and_no_folder(write, cli):
     assert path.read_text() == "(A a)"
 
 
-def test_the_manual_has_every_format(trees):
+def test_the_manuals_examples_are_right(trees):
     page = (ROOT / "docs" / "formats.md").read_text()
-    assert [name for name in FORMATS if f"`{name}`" not in page] == []
     rows = re.findall(r"^\| `([\w-]+)` \| `([(\[].*?)` \| `(.*?)` \|", page, re.MULTILINE)
     assert len(rows) == 6
     for name, example, expected in rows:

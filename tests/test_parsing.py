@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 import dgl_treelstm as dt
@@ -220,15 +222,31 @@ def test_the_tokeniser_never_gets_a_long_stretch_without_spaces(pipeline, monkey
     assert max(map(len, texts[0].split())) == 1000
 
 
+WITH_WORKERS = """
+import multiprocessing, signal, sys, time
+import dgl_treelstm as dt
+from dgl_treelstm.parsing import spacy_dependencies
+
+multiprocessing.set_start_method(sys.argv[1])
+spacy_dependencies._CHUNK = 3
+print("started")
+texts = [f"Sentence number {n} is for {sys.argv[1]}" for n in range(11)]
+print([" ".join(tree.words) for tree in dt.parse(texts, processes=2)] == texts)
+print(len(multiprocessing.active_children()), signal.pthread_sigmask(signal.SIG_BLOCK, []))
+
+del __file__  # The script's own process would run it again.
+own = multiprocessing.Process(target=time.sleep, args=(200,), daemon=True)
+own.start()
+own.terminate()
+own.join(60)
+print(own.exitcode == -signal.SIGTERM)
+own.kill()
+"""
+
+
 @needs_english
-def test_several_processes_keep_the_order_and_need_no_main_guard(write):
-    script = (
-        "import dgl_treelstm as dt\n"
-        "from dgl_treelstm.parsing import spacy_dependencies\n"
-        "spacy_dependencies._CHUNK = 3\n"
-        "print('started')\n"
-        "texts = [f'Sentence number {n} is short' for n in range(11)]\n"
-        "print([' '.join(tree.words) for tree in dt.parse(texts, processes=2)] == texts)\n"
-    )
-    ended = python(write("script.py", script))
-    assert (ended.stdout, ended.stderr) == ("started\nTrue\n", "")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal masks")
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_several_processes_keep_the_order_need_no_main_guard_and_block_no_signal(write, method):
+    ended = python(write("script.py", WITH_WORKERS), method)
+    assert (ended.stdout, ended.stderr) == ("started\nTrue\n2 set()\nTrue\n", "")

@@ -186,6 +186,27 @@ def test_parquet(tmp_path, monkeypatch):
         read(path)
 
 
+def test_only_the_columns_in_use_are_converted(tmp_path, monkeypatch, caplog):
+    """Python has no value for these: a time in nanoseconds needs pandas."""
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    caplog.set_level("INFO", "dgl_treelstm")
+    table = arrow.table(
+        {
+            "at": arrow.array([1], arrow.timestamp("ns")),
+            "Label": ["x"],
+            "until": arrow.array([2**31 - 1], arrow.date32()),
+            "text": ["a"],
+        }
+    )
+    parquet.write_table(table, path := tmp_path / "a.parquet")
+    for data in (path, table, table.to_batches()[0]):
+        assert read(data) == [("a", "x")]
+        with pytest.raises(dt.InputError, match="the column 'until' cannot be read"):
+            read(data, label_column="until")
+    assert caplog.text.count("left out the columns at, until") == 3
+
+
 def test_a_workbook(tmp_path, caplog):
     book = pytest.importorskip("openpyxl").Workbook()
     book.active.append(["About these data"])

@@ -28,6 +28,7 @@ def read(data, needs=None, **settings):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\n\n,\n"),
+        f"```csv\n{CLEAN}```\n",
         "My survey, 2024\n\n" + CLEAN,
         "sep=;\n" + 'label;text\npos;"Good, ""very"" good"\nneg;"café; no"\n',
         ' Text , LABEL ,id,\n "Good, ""very"" good" , pos ,1,\ncafé; no,neg,2,\n',
@@ -65,6 +66,9 @@ def test_a_tree_wins_over_text_and_flags_name_columns(write):
     ("content", "message"),
     [
         ("label,text\na,b\nc,\n", ":3: the text is empty"),
+        ("label,text\na,b\n#DIV/0!,c\n", ":3: the label is missing: #DIV/0!"),
+        ("label,text\nNaN,b\n", ":2: the label is missing: NaN"),
+        ("label,tree\na,( b c )\nd,#REF!\n", ":3: a tree starts with"),
         ("label,text\n,b\n", ":2: the label is empty"),
         ("label,text\na,b, c\n", ":2: 3 cells under 2 columns"),
         ('label,text\na,"b\nc,d\n', ":2: a quotation mark is not closed"),
@@ -83,6 +87,11 @@ def test_bad_tables_name_line_and_cause(write, content, message):
 def test_skipped_rows_keep_their_place_and_are_counted(write, caplog):
     assert read(write("a.csv", "label,text\na,\nb,c\n"), skip_invalid=True) == [None, ("c", "b")]
     assert "skipped 1 row;" in caplog.text
+
+
+def test_a_spreadsheets_error_as_text_gets_a_warning(write, caplog):
+    assert read(write("a.csv", "label,text\nnan,#NAME?\n")) == [("#NAME?", "nan")]
+    assert "#NAME? is read as it stands" in caplog.text
 
 
 def test_scores_with_a_decimal_comma(write):

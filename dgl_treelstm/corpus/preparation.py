@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from ..parsing.named_parsers import is_built_in
 from ..parsing.phrases.label_sets import are_known_relations, are_known_tags
-from ..parsing.protocol import Parser, parse_each
+from ..parsing.protocol import Parser, parse_each, placed_text
 from ..parsing.settings import ParsingSettings
 from ..parsing.spacy_dependencies import Sentence, SpacyParser
 from ..parsing.tagging import needs_tags, transfer_tags
@@ -133,7 +133,7 @@ def _placed(error: InputError, example: Example) -> InputError:
     is_record = ".json" in Path(example.file).name or example.file == "<examples>"
     if error.line and example.line == 1 and not is_record:
         return InputError(error.cause, example.file, error.line, error.column)
-    return error.within(example.file, example.line)
+    return placed_text(error, example.file, example.line)
 
 
 class Preparer:

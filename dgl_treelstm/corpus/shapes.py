@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ..parsing.phrases.transforms import strictly_binary
-from ..trees.tree import COLUMNS, Side, Tree, trusted_tree
+from ..trees.tree import Side, Tree, with_column
 
 
 class Traced(NamedTuple):
@@ -44,10 +44,8 @@ class Shape:
 
     def trace(self, tree: Tree) -> Traced:
         """The result's targets are not the tree's: each node's number travels as its target."""
-        numbers = tuple(range(len(tree)))
-        shaped = self.apply(
-            trusted_tree(*(numbers if key == "targets" else getattr(tree, key) for key in COLUMNS))
-        )
+        numbers = range(len(tree))
+        shaped = self.apply(with_column(tree, "targets", numbers))
         found = {given: node for node, given in enumerate(shaped.targets or ())}
         nodes, merged, parents = [0] * len(tree), [0] * len(tree), tree.parents.tolist()
         for given in reversed(numbers):

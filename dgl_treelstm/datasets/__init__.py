@@ -1,7 +1,7 @@
 """Named datasets, from the files as distributed.
 
 Each but ``questions`` returns a dict of splits that ``fit``, ``evaluate`` and ``predict`` accept.
-``data_dir`` has a subfolder for each dataset; without it, the files are downloaded into the cache.
+Downloads go into the cache.
 """
 
 from .bundled import questions

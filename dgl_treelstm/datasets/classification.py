@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -54,15 +54,27 @@ def _tokens(text: str) -> list[str]:
     return [token for token in text.split(" ") if token.strip()]
 
 
+def _sources(
+    paths: dict[str, Path], read: Callable[[Path], Iterator[Example]], variant: str
+) -> dict[str, Source]:
+    return {
+        s: Source(str(path), partial(read, path), (path,), variant) for s, path in paths.items()
+    }
+
+
 def sst(data_dir: PathLike | None = None, *, classes: int = 2) -> dict[str, Source]:
     """The Stanford Sentiment Treebank (Socher et al. 2013): ``train``, ``dev`` and ``test``.
 
-    Every node keeps its sentiment as a target. With two classes, neutral sentences are left out and
-    neutral phrases have none.
+    Every node keeps its sentiment as a target.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``sst`` with them. Without it,
+            they are downloaded.
+        classes: 2 or 5. With 2, neutral sentences are left out and neutral phrases have no target.
     """
     if classes not in _SENTIMENTS:
         raise InputError(f"SST has 2 or 5 classes, not {classes}")
-    folder, names = SST.folder(data_dir), _SENTIMENTS[classes]
+    names = _SENTIMENTS[classes]
 
     def read(path: Path) -> Iterator[Example]:
         for line, tree in FORMATS["sentiment"].read(DataFile(path, ReadingSettings(), None)):
@@ -74,42 +86,51 @@ def sst(data_dir: PathLike | None = None, *, classes: int = 2) -> dict[str, Sour
             if targets[-1] is not None:
                 yield Example((tree.replace(targets=targets),), targets[-1], str(path), line)
 
-    paths = {split: SST.find(folder, f"{split}.txt") for split in ("train", "dev", "test")}
-    return {
-        split: Source(str(path), partial(read, path), (path,), f"sst{classes}")
-        for split, path in paths.items()
-    }
+    return _sources(SST.splits(data_dir, "train", "dev", "test"), read, f"sst{classes}")
 
 
 def _one_file_a_class(
     distribution: Distribution, data_dir: PathLike | None, labels: tuple[str, str]
 ) -> dict[str, Source]:
-    folder = distribution.folder(data_dir)
-    paths = tuple(distribution.find(folder, name) for name in distribution.files)
+    paths = distribution.splits(data_dir, *labels)
 
     def read() -> Iterator[Example]:
-        for path, label in zip(paths, labels, strict=True):
-            yield from (
-                Example((_tokens(line),), label, str(path), number)
-                for number, line in read_lines(path)
-                if line.strip()
-            )
+        for label, path in paths.items():
+            for number, line in read_lines(path):
+                if tokens := _tokens(line):
+                    yield Example((tokens,), label, str(path), number)
 
-    return {"all": Source(str(folder), read, paths, distribution.name)}
+    files = tuple(paths.values())
+    return {"all": Source(str(files[0].parent), read, files, distribution.name)}
 
 
 def mr(data_dir: PathLike | None = None) -> dict[str, Source]:
-    """Movie review polarity (Pang and Lee 2005). It has no official split: ``all``."""
+    """Movie review polarity (Pang and Lee 2005), as ``all``: it has no official split.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``mr`` with them. Without it,
+            they are downloaded.
+    """
     return _one_file_a_class(MR, data_dir, ("positive", "negative"))
 
 
 def subj(data_dir: PathLike | None = None) -> dict[str, Source]:
-    """Subjectivity (Pang and Lee 2004). It has no official split: ``all``."""
+    """Subjectivity (Pang and Lee 2004), as ``all``: it has no official split.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``subj`` with them. Without it,
+            they are downloaded.
+    """
     return _one_file_a_class(SUBJ, data_dir, ("subjective", "objective"))
 
 
 def trec(data_dir: PathLike | None = None) -> dict[str, Source]:
-    """TREC questions in six coarse classes (Li and Roth 2002): ``train`` and ``test``."""
+    """TREC questions in six coarse classes (Li and Roth 2002): ``train`` and ``test``.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``trec`` with them. Without it,
+            they are downloaded.
+    """
 
     def read(path: Path) -> Iterator[Example]:
         for number, line in read_lines(path):
@@ -118,12 +139,4 @@ def trec(data_dir: PathLike | None = None) -> dict[str, Source]:
                     raise InputError("expected 'COARSE:fine question'", path, number)
                 yield Example((tokens[1:],), tokens[0].partition(":")[0], str(path), number)
 
-    folder = TREC.folder(data_dir)
-    paths = {
-        split: TREC.find(folder, name)
-        for split, name in zip(("train", "test"), TREC.files, strict=True)
-    }
-    return {
-        split: Source(str(path), partial(read, path), (path,), "trec")
-        for split, path in paths.items()
-    }
+    return _sources(TREC.splits(data_dir, "train", "test"), read, "trec")

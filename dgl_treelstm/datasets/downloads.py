@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import lzma
 import sys
 import tarfile
 import tempfile
@@ -18,6 +19,8 @@ from ..support.errors import InputError
 from ..support.files import PathLike, cache_folder, replacing
 from ..support.lines import read_lines
 
+#: What reading a damaged archive raises.
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 _RETRIES = 2
 _LARGEST_FILE = 2_000_000_000
 
@@ -27,6 +30,12 @@ class Distribution:
     name: str
     #: For each address, the files to take from it and each one's number of non-empty lines.
     downloads: dict[str, dict[str, int | None]]
+    #: The addresses are pages that tell how to get the files.
+    by_hand: bool = False
+
+    @classmethod
+    def from_page(cls, name: str, page: str, *files: str) -> Distribution:
+        return cls(name, {page: dict.fromkeys(files)}, by_hand=True)
 
     @property
     def files(self) -> dict[str, int | None]:
@@ -34,10 +43,9 @@ class Distribution:
 
     def folder(self, data_dir: PathLike | None) -> Path:
         """``data_dir/NAME`` or ``data_dir`` itself; without one, a complete download."""
-        if data_dir is not None:
-            return (
-                Path(data_dir, self.name) if Path(data_dir, self.name).is_dir() else Path(data_dir)
-            )
+        if data_dir is not None or self.by_hand:
+            given = Path(data_dir or ".")
+            return given / self.name if (given / self.name).is_dir() else given
         folder = cache_folder("datasets") / self.name
         with FileLock(f"{folder}.lock"):
             for url, files in self.downloads.items():
@@ -46,20 +54,22 @@ class Distribution:
         return folder
 
     def find(self, folder: Path, name: str) -> Path:
-        """The file, gzipped or not."""
-        found = next(
-            (path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None
-        )
-        if found is None:
-            raise InputError(f"{name} is missing. {self._advice(folder)}", folder)
-        return found
+        """The first file that matches ``name``, gzipped or not."""
+        for path in (*sorted(folder.glob(name)), *folder.glob(f"{name}.gz")):
+            if path.is_file():
+                return path
+        raise InputError(f"{name} is missing. {self._advice(folder)}", folder)
+
+    def splits(self, data_dir: PathLike | None, *splits: str) -> dict[str, Path]:
+        """The files in their order, under these names."""
+        folder = self.folder(data_dir)
+        return {s: self.find(folder, name) for s, name in zip(splits, self.files, strict=True)}
 
     def _advice(self, folder: Path) -> str:
-        sources = "; ".join(
-            f"{', '.join(files)} from {url}" for url, files in self.downloads.items()
-        )
+        sources = (f"{', '.join(files)} from {url}" for url, files in self.downloads.items())
         return (
-            f"Put these files in {folder}, or in DIR/{self.name} and pass --data-dir DIR: {sources}"
+            f"Put these files in {folder}, or in DIR/{self.name} and pass --data-dir DIR: "
+            + "; ".join(sources)
         )
 
     def _fetch(self, url: str, files: dict[str, int | None], folder: Path) -> None:
@@ -67,17 +77,10 @@ class Distribution:
             download, missing = Path(scratch, "download"), dict(files)
             try:
                 _download(url, download)
-                for name, member in _members(download, PurePosixPath(url).name):
-                    if name in missing:
+                for inner, member in members(download, PurePosixPath(url).name):
+                    if (name := inner.name) in missing:
                         _unpack(member, folder / name, missing.pop(name))
-            except (
-                OSError,
-                EOFError,
-                zlib.error,
-                tarfile.TarError,
-                zipfile.BadZipFile,
-                InputError,
-            ) as error:
+            except (*DAMAGE, InputError) as error:
                 raise InputError(f"cannot get {url} ({error}). {self._advice(folder)}") from None
         if missing:
             raise InputError(f"{url} does not hold {', '.join(missing)}. {self._advice(folder)}")
@@ -98,28 +101,24 @@ def _download(url: str, path: Path) -> None:
     ).fetch(path.name, downloader=downloader)
 
 
-def _members(path: Path, own_name: str) -> Iterator[tuple[str, IO[bytes]]]:
-    """Regular files by their last name alone: an archive's paths and links are never followed.
+def members(path: Path, own_name: str) -> Iterator[tuple[PurePosixPath, IO[bytes]]]:
+    """An archive's regular files. Its paths and links are never followed.
 
     Pooch's own unpacking follows both before Python 3.12.
     """
     if own_name.endswith(".zip"):
         with zipfile.ZipFile(path) as archive:
-            yield from (
-                (PurePosixPath(item.filename).name, archive.open(item))
-                for item in archive.infolist()
-                if not item.is_dir()
-            )
-    elif own_name.endswith(".tar.gz"):
+            for entry in archive.infolist():
+                if not entry.is_dir():
+                    yield PurePosixPath(entry.filename), archive.open(entry)
+    elif ".tar" in own_name:
         with tarfile.open(path) as tar:
-            yield from (
-                (PurePosixPath(item.name).name, file)
-                for item in tar
-                if item.isfile() and (file := tar.extractfile(item))
-            )
+            for item in tar:
+                if item.isfile() and (file := tar.extractfile(item)):
+                    yield PurePosixPath(item.name), file
     else:
         with path.open("rb") as whole:
-            yield own_name, whole
+            yield PurePosixPath(own_name), whole
 
 
 def _unpack(member: IO[bytes], path: Path, expected: int | None) -> None:

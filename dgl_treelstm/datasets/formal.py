@@ -26,23 +26,14 @@ LISTOPS = Distribution(
         }
     },
 )
-_LOGIC_ROWS = {
-    **dict(
-        zip(
-            map("train{}".format, range(7)),
-            (30, 2319, 12451, 23252, 30373, 34152, 32952),
-            strict=True,
-        )
-    ),
-    **dict(
-        zip(map("test{}".format, range(7, 13)), (4707, 3347, 2230, 1444, 864, 853), strict=True)
-    ),
-}
+#: By the number of operators. Files of up to 6 are for training.
+_LOGIC_ROWS = (30, 2319, 12451, 23252, 30373, 34152, 32952, 4707, 3347, 2230, 1444, 864, 853)
+_LOGIC_FILES = {f"{'train' if n < 7 else 'test'}{n}": rows for n, rows in enumerate(_LOGIC_ROWS)}
 LOGIC = Distribution(
     "logic",
     {
         f"{_GITHUB}/sleepinyourhat/vector-entailment/master/propositionallogic/{name}": {name: rows}
-        for name, rows in _LOGIC_ROWS.items()
+        for name, rows in _LOGIC_FILES.items()
     },
 )
 _OPERATORS: dict[str, Callable[[list[int]], int]] = {
@@ -104,6 +95,11 @@ def listops(data_dir: PathLike | None = None, *, count: int = 90_000) -> dict[st
     """ListOps (Nangia and Bowman 2018): its ``test`` set, with a generated ``train`` and ``dev``.
 
     They follow the paper's rules. No row occurs twice, and none is a test row.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``listops`` with them. Without it,
+            they are downloaded.
+        count: How many rows ``train`` has. ``dev`` has a thirtieth as many.
     """
     test = LISTOPS.find(LISTOPS.folder(data_dir), _LISTOPS_TEST)
     parts = {"train": (0, count), "dev": (count, count // 30 + 1)}
@@ -117,6 +113,10 @@ def logic(data_dir: PathLike | None = None) -> dict[str, Source]:
     """The relations between two formulas (Bowman, Manning and Potts 2015).
 
     ``train`` has up to 6 operators in a formula, and ``test`` 7 to 12.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``logic`` with them. Without it,
+            they are downloaded.
     """
     folder = LOGIC.folder(data_dir)
     return {

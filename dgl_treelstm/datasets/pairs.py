@@ -32,16 +32,21 @@ def sick(data_dir: PathLike | None = None) -> dict[str, Path]:
     """SICK (Marelli et al. 2014): ``train``, ``dev`` and ``test``.
 
     The task ``match`` reads its entailment labels, and ``regress`` its relatedness scores.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``sick`` with them. Without it,
+            they are downloaded.
     """
-    folder = SICK.folder(data_dir)
-    return {
-        split: SICK.find(folder, name)
-        for split, name in zip(("train", "dev", "test"), SICK.files, strict=True)
-    }
+    return SICK.splits(data_dir, "train", "dev", "test")
 
 
 def snli(data_dir: PathLike | None = None) -> dict[str, Path]:
-    """SNLI (Bowman et al. 2015) with its own parses: ``dev``, ``test`` and any ``train``."""
+    """SNLI (Bowman et al. 2015) with its own parses: ``dev``, ``test`` and any ``train``.
+
+    Args:
+        data_dir: The folder that has the files, or a subfolder ``snli`` with them. Without it,
+            they are downloaded.
+    """
     folder = SNLI.folder(data_dir)
     has_train = any((folder / f"snli_1.0_train.jsonl{ending}").exists() for ending in ("", ".gz"))
     return {

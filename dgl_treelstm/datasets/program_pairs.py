@@ -86,6 +86,11 @@ def programs(
 
     No identifier is in two splits. Nor is a program, even with other identifiers. Training has
     programs of every length up to the longest, as the long ones are learned sooner with the short.
+
+    Args:
+        length: ``short`` for sources of 10 to 30 tokens, or ``long`` for 40 to 60.
+        count: How many pairs ``train`` has.
+        seed: The same seed gives the same programs.
     """
     if length not in LENGTHS or not 1 <= count <= 10**6:
         raise InputError(f"programs are {' or '.join(LENGTHS)}, and from 1 to 1,000,000 in number")

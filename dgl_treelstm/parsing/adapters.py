@@ -12,7 +12,11 @@ from ..trees.tree import UNTAGGED, Tree
 
 
 def from_nltk(tree: Any) -> Tree:
-    """From an ``nltk.Tree``."""
+    """A tree from NLTK's, with its labels as tags.
+
+    Args:
+        tree: An ``nltk.Tree``. A leaf is a word, or a chunker's pair of a word and its tag.
+    """
 
     def expand(item: Any) -> tuple[Node, list[Any]]:
         if isinstance(item, str):
@@ -28,7 +32,11 @@ def from_nltk(tree: Any) -> Tree:
 
 
 def from_spacy(doc: Any) -> Tree:
-    """The dependency tree of a parsed ``Doc`` or ``Span``. Later sentences hang under the first."""
+    """The dependency tree of text that spaCy has parsed, with a node for each token.
+
+    Args:
+        doc: A ``Doc`` or a ``Span``. Later sentences hang under the first.
+    """
     tokens = list(doc)
     if not tokens or not all(token.dep_ for token in tokens):
         raise InputError("the spaCy document is empty or has not been parsed")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from ..support.errors import InputError
 from ..support.user_code import import_function
@@ -12,39 +14,35 @@ from .protocol import Parser
 from .python_syntax import from_ast
 from .tree_sitter_parser import PREFIX, TreeSitterParser
 
-PARSER_NAMES = f"spacy, python, brackets, {PREFIX}NAME or MODULE:CALLABLE"
 
-
-class PythonParser:
-    """Python's own ``ast``."""
-
-    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+@dataclass(frozen=True)
+class _OneByOne:
+    parse: Callable[[str], Tree]
+    version: str
 
     def __call__(self, texts: list[str]) -> list[Tree]:
-        return [from_ast(text) for text in texts]
+        return list(map(self.parse, texts))
 
 
-class BracketParser:
-    """Any notation, by its brackets alone."""
-
-    version = "1"
-
-    def __call__(self, texts: list[str]) -> list[Tree]:
-        return list(map(bracket_tree, texts))
+#: spaCy has none: it also tags, and has settings of its own.
+_BUILT_IN = {
+    "spacy": None,
+    "python": _OneByOne(from_ast, f"{sys.version_info.major}.{sys.version_info.minor}"),
+    "brackets": _OneByOne(bracket_tree, "1"),
+}
+PARSER_NAMES = f"{', '.join(_BUILT_IN)}, {PREFIX}NAME or MODULE:CALLABLE"
 
 
 def is_built_in(name: str) -> bool:
-    return name in ("spacy", "python", "brackets") or name.startswith(PREFIX)
+    return name in _BUILT_IN or name.startswith(PREFIX)
 
 
 def find_parser(name: str) -> Parser | None:
-    """None for spaCy, which also tags and has settings of its own."""
+    """None for spaCy."""
     if name.startswith(PREFIX):
         return TreeSitterParser(name)
-    if name == "brackets":
-        return BracketParser()
-    if is_built_in(name):
-        return PythonParser() if name == "python" else None
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
     if ":" not in name:
         raise InputError(f"the parser is {PARSER_NAMES}, not {name!r}")
     parser: Parser = import_function(name, "parser")

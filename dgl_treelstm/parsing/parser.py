@@ -11,7 +11,7 @@ from ..trees.tree import Side, Tree
 from .named_parsers import find_parser
 from .phrases.projection import to_constituents
 from .phrases.transforms import strictly_binary
-from .protocol import Parser, parse_each
+from .protocol import Parser, parse_each, placed_text
 from .settings import ParsingSettings
 from .spacy_dependencies import Sentence, SpacyParser, check_sentence
 from .tree_sitter_parser import syntax_error, warn_of_syntax_errors
@@ -59,7 +59,7 @@ def parse(
         try:
             check_sentence(text, for_spacy=own is None)
         except InputError as error:
-            raise error.within(_NAME, number) from None
+            raise placed_text(error, _NAME, number) from None
     if own is not None and spacy != SpacyParser():
         log.warning("language, tokenizer and processes apply only to spaCy, and are ignored")
     trees = map(to_constituents, spacy.dependencies(texts)) if own is None else _parsed(own, texts)
@@ -70,9 +70,9 @@ def _parsed(parser: Parser, texts: list[Sentence]) -> list[Tree]:
     trees, recovered = [], []
     for number, (text, tree) in enumerate(zip(texts, parse_each(parser, texts), strict=True), 1):
         if isinstance(tree, InputError):
-            raise tree.within(_NAME, number) from tree.__cause__
+            raise placed_text(tree, _NAME, number) from tree.__cause__
         if error := syntax_error(parser, text):
-            recovered.append(error.within(_NAME, number))
+            recovered.append(placed_text(error, _NAME, number))
         trees.append(tree)
     warn_of_syntax_errors(recovered)
     return trees

@@ -22,7 +22,18 @@ class Parser(Protocol):
     ['c', 'a', 'b']
     """
 
-    def __call__(self, texts: list[str], /) -> Sequence[Tree]: ...
+    def __call__(self, texts: list[str], /) -> Sequence[Tree]:
+        """One tree for each text, in their order.
+
+        Args:
+            texts: Cells, lines or whole files, as they stand.
+        """
+
+
+def placed_text(error: InputError, file: str, line: int) -> InputError:
+    """A parser's error, for the text that stood at ``line`` of ``file``."""
+    where = f" (line {error.line} of the text)" if error.line else ""
+    return InputError(error.cause + where, file, line)
 
 
 def parse_each(parser: Parser, given: Sequence[str | Sequence[str]]) -> list[Tree | InputError]:

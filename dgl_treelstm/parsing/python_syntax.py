@@ -24,12 +24,15 @@ _SYMBOLS = {
 
 
 def from_ast(code: ast.AST | str) -> Tree:
-    """From Python source or its ``ast``.
+    """The syntax tree of Python code.
 
     Node types are tags, and fields are relations. Names, literals and operators are words.
 
     Binary models see no relations and merge an only child with its parent. So a leaf with the
     field's name stands before an only child, and before a field that its place does not identify.
+
+    Args:
+        code: The source as a string, or a node from the module ``ast``.
 
     >>> from_ast(ast.parse("x[:n+1]", mode="eval").body).to_brackets()
     '(Subscript (Name x) (Slice (upper) (BinOp (Name n) (Add +) (Constant 1))))'

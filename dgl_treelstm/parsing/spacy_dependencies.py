@@ -143,12 +143,10 @@ class SpacyParser:
                     "save it without the component that does"
                 )
             tree = labelled_tree(doc, labels, self.model)
-            node_words = [""] * len(words)
-            for node, word in zip(tree.word_nodes, words, strict=True):
-                node_words[node] = word
-            columns = to_object(tree)
+            given = dict(zip(tree.word_nodes, words, strict=True))
+            columns = to_object(tree) | {"node_words": [given[node] for node in sorted(given)]}
             del columns["words"]
-            results.append(json.dumps(columns | {"node_words": node_words}).encode())
+            results.append(json.dumps(columns).encode())
         return results
 
 

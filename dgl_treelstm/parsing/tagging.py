@@ -54,7 +54,14 @@ def transfer_tags(tree: Tree, dependencies: Tree) -> Tree:
 
 
 def add_tags(trees: Iterable[Tree], *, language: str = "en") -> list[Tree]:
-    """Tag bracketings, such as the sentiment treebank's, from spaCy's analysis of their words."""
+    """Tag bracketings, such as the sentiment treebank's, from spaCy's analysis of their words.
+
+    The trees keep their shapes and their targets.
+
+    Args:
+        trees: Trees with a word at every leaf. Any tags that they have are replaced.
+        language: ``en``, ``zh``, or the name or folder of a spaCy pipeline.
+    """
     trees = [tree.to_constituents() for tree in trees]
     parses = SpacyParser(language=language).dependencies(tree.words for tree in trees)
     return [transfer_tags(tree, parse) for tree, parse in zip(trees, parses, strict=True)]

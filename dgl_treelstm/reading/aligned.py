@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -12,7 +13,9 @@ from ..support.logs import log
 from .columns import Needs
 from .data_file import DataFile, Record
 from .examples import CellReader, Example, Item
+from .formats.groups import balance
 from .recognition import format_of
+from .settings import ReadingSettings
 
 
 def _records(path: PathLike, reader: CellReader, side: int) -> Iterator[Record]:
@@ -22,15 +25,19 @@ def _records(path: PathLike, reader: CellReader, side: int) -> Iterator[Record]:
     format = format_of(file)
     if format.is_binary:
         raise InputError("a table holds both sides: give it alone", file.name)
-    if format.is_aligned_by_record(file):
+    filled = file.sample.filled
+    spans_lines = 4 * sum(map(bool, map(balance, filled))) > len(filled)
+    if format.aligned_by == "record" or (format.aligned_by == "tree" and spans_lines):
         yield from format.read(file)
         reader.removed += file.removed
     else:
         yield from ((n, line if raw else line.strip()) for n, line in file.sample.whole())
 
 
-def aligned_items(paths: tuple[PathLike, PathLike], reader: CellReader) -> Iterator[Item]:
-    names = [display_name(path) for path in paths]
+def aligned_items(
+    paths: tuple[PathLike, PathLike], needs: Needs, settings: ReadingSettings, removed: Counter[str]
+) -> Iterator[Item]:
+    names, reader = [display_name(path) for path in paths], CellReader(needs, settings, removed)
     blanks = trailing = 0
     for records in zip_longest(*(_records(path, reader, n) for n, path in enumerate(paths))):
         source, target = records

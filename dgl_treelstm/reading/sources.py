@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set, Sized
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,9 @@ from .rows import NoConsensus, examples_of
 from .settings import ReadingSettings
 from .tables import column_key
 
+#: It gives the items, and counts what it leaves out.
+_Read = Callable[[Counter[str]], Iterable[Item]]
+
 
 @dataclass(frozen=True)
 class Source:
@@ -45,24 +49,19 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
     if isinstance(data, Source):
         return data
 
-    def checked(read: Callable[[Counter[str]], Iterable[Item]], refuse: bool) -> Iterator[Item]:
-        removed: Counter[str] = Counter()
-        items = read(removed)
-        is_told = bool(settings.text_column) or settings.format in ("text", "document")
-        if not needs.raw_text:
-            items = checked_prose(items, needs, refuse and not is_told)
-        yield from _items(items, settings)
-        _report(removed)
+    def source(name: str, read: _Read, *rest: Any, refuse: bool = False) -> Source:
+        def checked(removed: Counter[str]) -> Iterable[Item]:
+            return read(removed) if needs.raw_text else checked_prose(read(removed), needs, refuse)
+
+        return Source(name, partial(_items, checked, settings), *rest)
 
     if isinstance(data, str | os.PathLike):
         if isinstance(data, str) and " " in data and not os.path.exists(data):
             raise InputError("No such file; if this is a sentence, put it in a list", data[:200])
         files = files_under(data)
-        return Source(
-            display_name(data),
-            lambda: checked(lambda r: _file_items(data, files, needs, settings, r), refuse=True),
-            tuple(files),
-        )
+        is_told = bool(settings.text_column) or settings.format in ("text", "document")
+        from_files = partial(_file_items, data, files, needs, settings)
+        return source(display_name(data), from_files, tuple(files), refuse=not is_told)
     if (
         needs.inputs == "translation"
         and isinstance(data, list | tuple)
@@ -70,12 +69,8 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
         and all(isinstance(path, str | os.PathLike) for path in data)
     ):
         paths = (data[0], data[1])
-        return Source(
-            display_name(data[0]),
-            lambda: checked(lambda r: aligned_items(paths, CellReader(needs, settings, r)), False),
-            paths,
-            "aligned",
-        )
+        from_both = partial(aligned_items, paths, needs, settings)
+        return source(display_name(data[0]), from_both, paths, "aligned")
     rows = _python_rows(data, needs, settings)
 
     def read(removed: Counter[str]) -> Iterator[Item]:
@@ -87,7 +82,7 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
         )
         return examples_of(enumerate(keyed, 1), CellReader(needs, settings, removed), None)
 
-    return Source("<examples>", lambda: checked(read, refuse=False))
+    return source("<examples>", read)
 
 
 def _python_rows(data: Any, needs: Needs, settings: ReadingSettings) -> Iterable[Any]:
@@ -114,11 +109,12 @@ def _python_rows(data: Any, needs: Needs, settings: ReadingSettings) -> Iterable
     return [dict(zip(data, cells, strict=True)) for cells in zip(*data.values(), strict=True)]
 
 
-def _items(items: Iterable[Item], settings: ReadingSettings) -> Iterator[Item]:
+def _items(read: _Read, settings: ReadingSettings) -> Iterator[Item]:
+    removed: Counter[str] = Counter()
     skipped: list[InputError] = []
     count = 0
     label_lists: set[tuple[str, ...]] = set()
-    for item in items:
+    for item in read(removed):
         if isinstance(item, InputError):
             if not settings.skip_invalid and not isinstance(item, NoConsensus):
                 raise InputError(
@@ -135,11 +131,8 @@ def _items(items: Iterable[Item], settings: ReadingSettings) -> Iterator[Item]:
         raise InputError(MULTI_HOT)
     if count:
         log.warning("skipped %d row%s; the first is %s", count, "s" * (count > 1), skipped[0])
-
-
-def _report(removed: Counter[str]) -> None:
     if removed:
-        log.info("left out %s", ", ".join(f"{count:,} {kind}" for kind, count in removed.items()))
+        log.info("left out %s", ", ".join(f"{n:,} {kind}" for kind, n in removed.items()))
 
 
 def _file_items(
@@ -175,7 +168,6 @@ def _file_items(
 
 def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
     """Examples that hold nothing but trees: one each, or two for a table of pairs."""
-    removed: Counter[str] = Counter()
 
     def checked(item: Item) -> Item:
         if isinstance(item, InputError) or all(isinstance(tree, Tree) for tree in item.inputs):
@@ -186,9 +178,8 @@ def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
         )
         return InputError(cause, item.file, item.line)
 
-    items = _file_items(path, files_under(path), None, settings, removed)
-    yield from _items(map(checked, items), settings)
-    _report(removed)
+    read = partial(_file_items, path, files_under(path), None, settings)
+    return _items(lambda removed: map(checked, read(removed)), settings)
 
 
 def read_trees(
@@ -198,10 +189,27 @@ def read_trees(
     encoding: str = "",
     tree_column: str = "",
     keep_annotations: bool = False,
+    skip_invalid: bool = False,
 ) -> Iterator[Tree]:
-    """Stream the trees of a file or a folder, in any supported format."""
+    """Stream the trees of a file or a folder, as the command ``convert`` reads them.
+
+    Args:
+        path: A file, which may be gzipped, a folder of files, or ``-`` for standard input.
+        format: The format, by the name that ``--format`` has for it. ``auto`` recognises it.
+        encoding: The encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        tree_column: In a table, the column of trees, by name or by number from 1.
+        keep_annotations: Keep Penn function tags, co-indices and ``-NONE-`` elements.
+        skip_invalid: Leave broken trees out, and count them in a warning.
+
+    Raises:
+        InputError: The file or one of its trees cannot be read. The message has its line.
+    """
     settings = ReadingSettings(
-        format=format, encoding=encoding, tree_column=tree_column, keep_annotations=keep_annotations
+        format=format,
+        encoding=encoding,
+        tree_column=tree_column,
+        keep_annotations=keep_annotations,
+        skip_invalid=skip_invalid,
     )
     for item in tree_items(path, settings):
         if isinstance(item, Example):

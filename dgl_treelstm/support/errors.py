@@ -33,13 +33,13 @@ class InputError(ValueError):
         return f"{':'.join(place)}: {self.cause}" if place else self.cause
 
     def at(self, file: str, line: int | None) -> InputError:
-        """The same error, placed in the ``file`` and at the ``line`` that held the faulty value."""
-        where = f" (character {self.column} of the value)" if self.column else ""
-        return InputError(self.cause + where, file, line)
+        """The same error, placed where the faulty value stood.
 
-    def within(self, file: str, line: int) -> InputError:
-        """The same for an error in a text of several lines, which is at ``line`` of ``file``."""
-        where = f" (line {self.line} of the text)" if self.line else ""
+        Args:
+            file: The file that held the value.
+            line: The value's line in that file.
+        """
+        where = f" (character {self.column} of the value)" if self.column else ""
         return InputError(self.cause + where, file, line)
 
 

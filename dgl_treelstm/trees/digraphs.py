@@ -12,7 +12,11 @@ _ATTRIBUTES = ("word", "position", "target", "relation", "features")
 
 
 def to_networkx(tree: Tree) -> Any:
-    """A ``DiGraph`` with edges from child to parent, each carrying the child's ``position``."""
+    """A ``DiGraph`` with edges from child to parent, each carrying the child's ``position``.
+
+    Args:
+        tree: Its nodes keep their numbers, and carry the attributes that `from_networkx` reads.
+    """
     import networkx
 
     graph = networkx.DiGraph()
@@ -25,12 +29,15 @@ def to_networkx(tree: Tree) -> Any:
 
 
 def from_networkx(graph: Any, *, root: Any = None) -> Tree:
-    """From a networkx tree whose edges all point to the root, all point away, or have no direction.
+    """A tree from a graph of networkx.
 
     Nodes may carry ``tag`` (by default the node's name), ``word``, ``position``, ``target``,
     ``relation`` and ``features``. Children are ordered by their edges' ``position``, else as added.
-    A path reads both ways: it runs child to parent if its edges have positions, and otherwise
-    parent to child, unless ``root`` says.
+
+    Args:
+        graph: A tree whose edges all point to the root, all point away, or have no direction.
+        root: The root's name, which an undirected graph needs. Without it, a path runs from child
+            to parent if its edges have positions, and otherwise from parent to child.
     """
     import networkx
 

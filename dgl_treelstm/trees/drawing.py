@@ -151,7 +151,14 @@ def draw(
     captions: Sequence[str] | None = None,
     columns: int = 1,
 ) -> str:
-    """Draw trees as SVG, in a grid. Returns the text, and writes it to ``path`` if one is given."""
+    """Draw trees in a grid, and return the SVG as text.
+
+    Args:
+        trees: One tree, or several.
+        path: A file to which the SVG is written too.
+        captions: A line to put above each tree.
+        columns: How many trees stand side by side.
+    """
     svg = to_svg([trees] if isinstance(trees, Tree) else trees, captions, columns=columns)
     if path is not None:
         write_text(path, svg)

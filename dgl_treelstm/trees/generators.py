@@ -11,8 +11,13 @@ from .tree import Tree
 def random_trees(count: int, *, depth: int = 4, labels: int = 32, seed: int = 0) -> list[Tree]:
     """Trees of uniform integer labels, without words.
 
-    A node has 0, 1 or 2 children with chances 0.35, 0.25 and 0.40 (the root: 0, 0.3 and 0.7);
-    nodes at ``depth`` have none.
+    A node has 0, 1 or 2 children with chances 0.35, 0.25 and 0.40 (the root: 0, 0.3 and 0.7).
+
+    Args:
+        count: How many trees are made.
+        depth: Nodes this far below the root have no children.
+        labels: How many different labels there are. Each is a node's tag.
+        seed: The same seed gives the same trees.
     """
     rng = random.Random(seed)
 

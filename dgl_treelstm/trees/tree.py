@@ -190,8 +190,10 @@ def trusted_tree(*columns: Any) -> Tree:
     return tree
 
 
+def with_column(tree: Tree, name: str, column: Iterable[Any]) -> Tree:
+    """The same tree with another column, unchecked."""
+    return trusted_tree(*(tuple(column) if key == name else getattr(tree, key) for key in COLUMNS))
+
+
 def retagged(tree: Tree, tags: list[str]) -> Tree:
-    """The same tree with other tags, unchecked."""
-    return trusted_tree(
-        *(tuple(tags) if name == "tags" else getattr(tree, name) for name in COLUMNS)
-    )
+    return with_column(tree, "tags", tags)

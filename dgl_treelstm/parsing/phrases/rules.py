@@ -55,8 +55,7 @@ def category(tag: str) -> str:
 
 
 def build_phrase(head: Node, relation: str, left: Phrases, right: Phrases) -> Phrase:
-    relation = "poss" if relation == "nmod:poss" else relation
-    relation = {"acl:relcl": "relcl", "compound:prt": "prt"}.get(relation, relation.split(":")[0])
+    relation = relation.split(":")[relation in ("nmod:poss", "acl:relcl", "compound:prt")]
     if not left and not right and _stays_a_word(head, relation):
         return Phrase([head], relation, head)
     lead = (
@@ -68,9 +67,7 @@ def build_phrase(head: Node, relation: str, left: Phrases, right: Phrases) -> Ph
     has_subject = any(p.relation in _SUBJECTS for p in left + right)
     if kind == "VP" and relation in ("prep", "agent"):
         kind = "PP"
-    if kind == "VP" and relation in _PREMODIFIERS:
-        kind = "ADJP"
-    if kind == "VP" and relation == "acomp":
+    if kind == "VP" and (relation in _PREMODIFIERS or relation == "acomp"):
         kind = "ADJP"
     if kind != "VP" and relation in _NOMINALS and head.tag != "WRB":
         kind = "NP"

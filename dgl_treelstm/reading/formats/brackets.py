@@ -54,6 +54,7 @@ class Brackets(Notation):
     """A tree may take many lines, and comments may stand between trees."""
 
     hints = (".ptb", ".mrg", ".tree", ".psd", ".sexp", ".bracket", ".discbracket")
+    aligned_by = "tree"
 
     @abstractmethod
     def fits(self, text: str) -> bool:
@@ -95,11 +96,6 @@ class Brackets(Notation):
             return True
         nested = sum(line.count("(") for line in lines) > len(lines)
         return nested and all(is_one_bracket(line.strip()) for line in lines[:20])
-
-    def is_aligned_by_record(self, file: DataFile) -> bool:
-        """A tree on one line stays text, which a target may have to give back as it is."""
-        filled = file.sample.filled
-        return 4 * sum(map(bool, map(balance, filled))) > len(filled)
 
     def groups(self, lines: Iterable[Line], removed: Counter[str]) -> Iterator[list[Line]]:
         def kept() -> Iterator[Line]:

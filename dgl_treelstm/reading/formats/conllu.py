@@ -39,6 +39,7 @@ _OF_2009 = _Layout(0, 1, (4, 5), (8, 9), (10, 11), 12, 14)
 class Conll(Format):
     name, description = "conllu", "CoNLL (its words, tags, heads and relations)"
     suffixes = (".conllu", ".conllup", ".conll")
+    aligned_by = "record"
 
     def recognises(self, file: DataFile) -> bool:
         sample = file.sample.filled
@@ -52,9 +53,6 @@ class Conll(Format):
             and (len(fields) <= 10 or "_" in fields)
             and (_is_of_2009(fields) or bool(_HEAD.fullmatch(fields[6])))
         )
-
-    def is_aligned_by_record(self, file: DataFile) -> bool:
-        return True
 
     def read(self, file: DataFile) -> Iterator[Record]:
         """A sentence is placed at its first word. Tags are XPOS, else UPOS."""

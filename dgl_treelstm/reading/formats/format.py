@@ -21,6 +21,9 @@ class Format(ABC):
     hints: tuple[str, ...] = ()
     #: Its files are no text, so their suffix counts even beside ``--format``.
     is_binary = False
+    #: How it is paired with an aligned file: by ``line``, by ``record``, or by ``tree`` only where
+    #: trees take several lines. A line stays text, which a target may have to give back as it is.
+    aligned_by = "line"
 
     def claims(self, file: DataFile) -> bool:
         """Whether the file's name settles it. Every format is asked this first."""
@@ -38,7 +41,3 @@ class Format(ABC):
     @abstractmethod
     def read(self, file: DataFile) -> Iterator[Record]:
         """The file's records. What is left out is counted in ``file.removed``."""
-
-    def is_aligned_by_record(self, file: DataFile) -> bool:
-        """As one of two aligned files, it is paired record by record, and not line by line."""
-        return False

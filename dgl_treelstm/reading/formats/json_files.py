@@ -21,14 +21,12 @@ _START = re.compile(r'\{\s*("|$)|\[\s*(\{|$|\[\s*[{"]|"[^"]*"\s*,\s*\[)')
 
 class Json(Format):
     name, description, suffixes, hints = "json", "JSON", (".jsonl",), (".json",)
+    aligned_by = "record"
 
     def recognises(self, file: DataFile) -> bool:
         first = file.sample.filled[0].lstrip()
         is_code = file.needs.raw_text and first[0] == "["
         return file.suffix in self.hints or (bool(_START.match(first)) and not is_code)
-
-    def is_aligned_by_record(self, file: DataFile) -> bool:
-        return True
 
     def read(self, file: DataFile) -> Iterator[Record]:
         among_trees, key_of = file.trees_only, cache(column_key)

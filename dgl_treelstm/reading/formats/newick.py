@@ -11,7 +11,6 @@ from ...support.lines import Line
 from ...trees.nodes import Node
 from ...trees.tree import UNTAGGED
 from ...trees.validation import check_size
-from ..data_file import DataFile
 from .brackets import Brackets, never_closed
 from .notation import Root
 
@@ -26,6 +25,7 @@ _QUOTE_OR_COMMENT = re.compile(r"'[^'\n]*'|\[[^\[\]]*\]")
 
 class Newick(Brackets):
     name, description, suffixes = "newick", "Newick", (".nwk", ".newick", ".nhx")
+    aligned_by = "record"
 
     def matches(self, text: str) -> bool:
         """A comment such as ``[&R]`` may come first."""
@@ -48,9 +48,6 @@ class Newick(Brackets):
 
     def is_evident(self, text: str) -> bool:
         return super().is_evident(text) or bool(_EVIDENT.match(text))
-
-    def is_aligned_by_record(self, file: DataFile) -> bool:
-        return True
 
     def is_comment(self, line: str) -> bool:
         return super().is_comment(line) and line[0] != ";"

@@ -23,6 +23,7 @@ class Notation(Format):
 
     #: With ``--format``, even a column of text holds trees.
     is_never_prose = True
+    aligned_by = "record"
 
     @abstractmethod
     def matches(self, text: str) -> bool:
@@ -55,9 +56,6 @@ class Notation(Format):
             or (file.needs.raw_text and file.suffix not in self.hints)
             or (tab and file.is_tabbed and not balance(cell))
         )
-
-    def is_aligned_by_record(self, file: DataFile) -> bool:
-        return True
 
     def read(self, file: DataFile) -> Iterator[Record]:
         simplify = not file.settings.keep_annotations
