@@ -11,6 +11,7 @@ from ...support.errors import InputError
 from ..columns import all_named
 from ..data_file import DataFile, Record
 from ..tables import column_key
+from .brackets import Brackets
 from .format import Format
 from .json_values import read_json
 from .nested import TYPE_KEYS
@@ -25,7 +26,7 @@ class Json(Format):
 
     def recognises(self, file: DataFile) -> bool:
         first = file.sample.filled[0].lstrip()
-        is_code = file.needs.raw_text and first[0] == "["
+        is_code = file.needs.raw_text and first[0] == "[" and file.suffix not in Brackets.hints
         return file.suffix in self.hints or (bool(_START.match(first)) and not is_code)
 
     def read(self, file: DataFile) -> Iterator[Record]:

@@ -23,6 +23,7 @@ _OPAQUE = re.compile(rf"{_STRING}|{_CHARACTER}|(?<!\S);.*?(?=\)*$)")
 _COMMENTED = re.compile(rf"{_STRING}|(?<![^\s()]);.*")
 _ASIDE = re.compile(rf"(?:; )?{_RANGE}")
 _RANGED = re.compile(rf"\s*\([^\s()]+\s+(; )?{_RANGE}")
+_LABEL = re.compile(r"\(([^()\s]+)")
 _FIELD = re.compile(r"\s[a-z_]\w*: \(")
 _BARE_WORD = re.compile(r"(?<!MISSING)(?<!UNEXPECTED)\s[^\s()]*[^\s():](?=[\s)])")
 _WHOLE_STRING = re.compile(rf"(?<=[\s(]){_STRING}(?=[\s)])")
@@ -33,7 +34,7 @@ class SExpressions(Brackets):
     name, description = "sexp", "s-expressions"
 
     def fits(self, text: str) -> bool:
-        text, label = start_of(text), re.search(r"\(([^()\s]+)", text)
+        text, label = start_of(text), _LABEL.search(text)
         is_upper = label is not None and label[1].isupper()
         return ('"' in text and _has_strings(text)) or (
             not is_upper and bool(_LISP_SIGN.search(text))
