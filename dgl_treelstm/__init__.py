@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .parsing.tagging import add_tags
     from .reading.sources import read_trees
     from .support.errors import CellError, InputError, SetupError, TrainingError
+    from .tasks.encoded import Encoded
     from .trees.digraphs import from_networkx, to_networkx
     from .trees.drawing import draw
     from .trees.generators import random_trees
@@ -39,6 +40,7 @@ __all__ = [
     "Batch",
     "CellError",
     "Collator",
+    "Encoded",
     "InputError",
     "Lookup",
     "SetupError",
@@ -86,6 +88,7 @@ _HOMES = {
     "embeddings.collation": "Collator",
     "parsing.parser": "parse",
     "parsing.tagging": "add_tags",
+    "tasks.encoded": "Encoded",
     "api.fitting": "fit",
     "api.loading": "load",
     "parsing.python_syntax": "from_ast",

@@ -7,6 +7,7 @@ from .cells.protocol import Cell
 from .models.encoders.protocol import Encoder
 from .parsing.protocol import Parser
 from .tasks.objectives import Loss, Metric
+from .tasks.protocol import Task
 from .training.callbacks import Callback, EpochEnd
 
-__all__ = ["Callback", "Cell", "Encoder", "EpochEnd", "Loss", "Metric", "Parser"]
+__all__ = ["Callback", "Cell", "Encoder", "EpochEnd", "Loss", "Metric", "Parser", "Task"]

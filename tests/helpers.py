@@ -10,6 +10,7 @@ import safetensors.torch
 from hypothesis import strategies
 
 import dgl_treelstm as dt
+from dgl_treelstm.api.trained import inference
 from dgl_treelstm.parsing.spacy_models import installed_model
 from dgl_treelstm.trees.generators import random_parse
 from dgl_treelstm.trees.nodes import Node, freeze
@@ -76,8 +77,8 @@ def as_jsonl(task, rows):
 
 def training_batches(model, rows):
     """What the loop would give the model's loss."""
-    call = model._call(len(rows), {})
-    return call.task.collate(next(call.chunks(rows, call.needs(True))))
+    run = inference(model, len(rows))
+    return run.task.collate(next(run.chunks(rows, run.needs(True))))
 
 
 def tensors_in(path):
@@ -114,3 +115,9 @@ def tree_strategy(tags=None, words=None):
         return Node(item[0], [build(child) for child in item[2]], item[1])
 
     return nested.map(lambda item: freeze(build(item)))
+
+
+def triples(count=40, seed=0):
+    """Examples for ``Ranked``: the second tree starts with the same word as the first."""
+    trees = [tree for tree, _ in examples("classify", count + 2, seed)]
+    return [(trees[n], trees[n + 2], trees[n + 1], 1 + n % 3 / 2) for n in range(count)]

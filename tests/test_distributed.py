@@ -6,12 +6,14 @@ import signal
 import socket
 
 import psutil
+import pytest
 import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.tasks import TASKS
 
-from .helpers import TINY, T, as_jsonl, examples, flags, python, tensors_in
+from .helpers import TINY, T, as_jsonl, examples, flags, python, tensors_in, triples
+from .own_tasks import Contrastive, Grouped, Ranked
 from .test_resuming import NOISY, ROWS, same_files, start, steps_saved
 
 QUIET = TINY | {
@@ -23,6 +25,13 @@ QUIET = TINY | {
     "batch_size": 5,
     "learning_rate": 0.0,
 }
+
+
+class Paired(Grouped):
+    @staticmethod
+    def survey(group):
+        """The processes must go by the first one's facts."""
+        return {"groups": sorted(set(group), reverse=os.environ.get("RANK") == "1")}
 
 
 def torchrun():
@@ -42,6 +51,13 @@ def train_everything(folder):
     """Batches of 5, 5 and 1 leave uneven shards and an empty one. Most trees are one word."""
     for task in TASKS:
         dt.fit(task, examples(task, 11), examples(task, 7), out=f"{folder}/{task}", **QUIET)
+    rows = triples(11)
+    pairs = [row[:2] for row in rows]
+    dt.fit(Ranked, rows, rows[:7], out=f"{folder}/ranked", **QUIET)
+    dt.fit(Contrastive, pairs, pairs[:7], out=f"{folder}/contrastive", **QUIET)
+    dt.fit(
+        Paired, examples("classify", 11), examples("classify", 7), out=f"{folder}/paired", **QUIET
+    )
     words = [(T(f"(A w{n})"), n % 2) for n in range(10)]
     dt.fit(
         "classify",
@@ -62,8 +78,9 @@ def test_two_processes_have_the_gradients_of_one(write, tmp_path):
     )
     done = python(*torchrun(), script)
     assert done.returncode == 0, done.stderr
+    assert "FutureWarning" not in done.stderr
     train_everything(tmp_path / "one")
-    for name in (*TASKS, "words"):
+    for name in (*TASKS, "ranked", "contrastive", "paired", "words"):
         one, two = (
             tensors_in(tmp_path / run / name / "checkpoint.safetensors") for run in ("one", "two")
         )
@@ -73,10 +90,13 @@ def test_two_processes_have_the_gradients_of_one(write, tmp_path):
             torch.testing.assert_close(
                 two[key], one[key], atol=1e-6, rtol=1e-3, msg=f"{name} {key}"
             )
-        counts = [
-            json.loads((tmp_path / run / name / "metrics.json").read_text())["dev"]["examples"]
+        said = [
+            json.loads((tmp_path / run / name / "metrics.json").read_text())
             for run in ("one", "two")
         ]
+        losses = [each["history"][-1]["train_loss"] for each in said]
+        assert losses[1] == pytest.approx(losses[0], rel=1e-4), name
+        counts = [each["dev"]["examples"] for each in said]
         assert counts == [1 if name == "words" else 7] * 2
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -224,3 +225,14 @@ def test_a_sequence_models_steps_are_its_words_and_attend_to_words():
     assert words == T(example["prediction"]["tree"]).words != []
     for step in example["steps"]:
         assert sum(step["attention"][:3]) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.skipif(not hasattr(torch.backends.cudnn, "conv"), reason="torch has one precision API")
+def test_explaining_leaves_the_users_cudnn_settings_alone(request):
+    cudnn = torch.backends.cudnn
+    request.addfinalizer(partial(setattr, cudnn.conv, "fp32_precision", cudnn.conv.fp32_precision))
+    cudnn.conv.fp32_precision = "ieee"
+    tree = T(f"(S {'(A yes) (B no) ' * 20})")
+    (example,) = dt.explain(dt.fit("classify", examples("classify"), **TINY), [tree]).examples
+    assert example.method == "integrated gradients"
+    assert (cudnn.conv.fp32_precision, cudnn.enabled) == ("ieee", True)

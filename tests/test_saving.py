@@ -1,15 +1,20 @@
 """Nothing is lost, and what loads is what was saved."""
 
 import itertools
+import linecache
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 import dgl_treelstm as dt
 
-from .helpers import TINY, as_jsonl, examples, flags
+from . import own_parts
+from .helpers import TINY, as_jsonl, examples, flags, triples
+from .own_cells import MeanCell
+from .own_tasks import Ranked
 from .releases.runs import ROWS as ROWS_OF_RELEASE
 
 ROWS = examples("classify", 12)
@@ -154,3 +159,139 @@ def test_a_decoders_checkpoint_of_format_1_goes_on_without_later_defaults(task, 
     model = dt.fit(task, rows, rows, out=tmp_path, resume=True, **settings)
     assert [row["epoch"] for row in model.history] == [1, 2]
     assert (model.settings["batch_size"], model.settings["inverse_start"]) == (64, False)
+
+
+ENCODER = '''
+import torch
+import helpers_of_mine
+SCALE = 2.0
+
+def flip(x):
+    return x + 1
+
+def unused():
+    return 1
+
+class Base(torch.nn.Module):
+    def pool(self, x):
+        return x * 3
+
+class Mine(Base):
+    """An encoder."""
+    def __init__(self, *, input_width, hidden_width):
+        super().__init__()
+        self.w, self.output_width = torch.nn.Linear(input_width, hidden_width), hidden_width
+
+    def forward(self, batch, x):
+        return helpers_of_mine.shift(self.pool(flip(+self.w(x)))) * SCALE
+'''
+
+
+@pytest.fixture
+def own_code(write, tmp_path, monkeypatch):
+    """Writes the user's two files, with a change, as a new process would find them."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    files = {"encoder_of_mine": ENCODER, "helpers_of_mine": "def shift(x):\n    return x + 5\n"}
+
+    def store(old="", new=""):
+        assert any(old in text for text in files.values())
+        for name, text in files.items():
+            write(f"{name}.py", text.replace(old, new))
+            sys.modules.pop(name, None)
+        linecache.clearcache()
+        return "encoder_of_mine:Mine"
+
+    yield store
+    store()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "differs"),
+    [
+        ("+self.w", "-self.w", True),
+        ("x + 1", "x - 1", True),
+        ("x * 3", "x / 3", True),
+        ("2.0", "-2.0", True),
+        ("x + 5", "x - 5", True),
+        ("return 1", "return 2", False),
+        ("An encoder.", "The best one.", False),
+        ("x + 1\n", "(x+1)  # Why not?\r\n", False),
+    ],
+)
+def test_loading_tells_when_a_users_code_has_changed(old, new, differs, own_code, caplog):
+    before = dt.fit("classify", ROWS, model=own_code(), out="run", **TINY).predict(TREES)
+    model = dt.load("run", model=own_code(old, new))
+    said = "the code of the model encoder_of_mine:Mine differs" in caplog.text
+    assert said == (model.predict(TREES) != before) == differs
+
+
+def test_changed_code_is_told_on_resuming_and_after_saving_again(own_code, caplog):
+    dt.fit("classify", ROWS, model=own_code(), out="run", **TINY | {"epochs": 1})
+    changed = own_code("+self.w", "-self.w")
+    dt.load("run", model=changed).save("copy")
+    dt.load("copy", allow_code=True)
+    dt.fit("classify", ROWS, model=changed, out="run", resume=True, **TINY)
+    dt.load("run", model=changed)
+    assert [text.split(":")[0] for text in caplog.messages if "differs" in text] == [
+        "run",
+        "copy",
+        "run",
+    ]
+
+
+@pytest.mark.parametrize("role", ["task", "cell", "parser"])
+def test_every_kind_of_code_that_loading_takes_is_compared(role, tmp_path, caplog):
+    class OtherTask(Ranked):
+        def predict(self, *inputs):
+            return []
+
+    class OtherCell(MeanCell):
+        def unneeded(self):
+            return 1
+
+    trained, now = {
+        "task": (Ranked, OtherTask),
+        "cell": (MeanCell, OtherCell),
+        "parser": (own_parts.letters, own_parts.mistakes),
+    }[role]
+    named = {role: trained}
+    dt.fit(
+        **{"task": "classify"} | named,
+        train=triples(8) if role == "task" else ROWS,
+        out=tmp_path,
+        **TINY,
+    )
+    dt.load(tmp_path, **named)
+    assert "differs" not in caplog.text
+    dt.load(tmp_path, **{role: now})
+    assert f"the code of the {role}" in caplog.text
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_metrics_are_saved_only_with_the_weights_that_they_measured(loaded, run):
+    model = dt.load(run) if loaded else dt.fit("classify", ROWS, **TINY)
+    model.save(run)
+    assert dt.load(run).metrics == model.metrics and model.metrics["dev"]
+    model.network.head[-1].bias.data[0] += 1
+    model.save(run)
+    assert (dt.load(run).metrics, dt.load(run).history) == ({}, [])
+    model.metrics["test"] = model.evaluate(ROWS)
+    for _ in range(2):
+        model.save(run)
+    assert dt.load(run).metrics.keys() == {"test", "signature", "parameters"}
+
+
+@pytest.mark.parametrize("content", [b"", b" \n", b'{"task": "cla', b"[]", b"\xff\x00"])
+def test_a_model_opens_without_metrics_that_are_damaged(content, runs, run, caplog):
+    (run / "metrics.json").write_bytes(content)
+    model = dt.load(run)
+    assert (model.metrics, model.predict(TREES)) == ({}, dt.load(runs[0]).predict(TREES))
+    assert "metrics.json" in caplog.text and "without its metrics" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["metrics.json", "log.csv"])
+def test_an_emptied_file_does_not_keep_a_run_from_going_on(name, run):
+    (run / name).write_bytes(b"")
+    dt.fit("classify", ROWS, out=run, resume=True, **TINY | {"epochs": 3})
+    assert len(dt.load(run).history) == len((run / "log.csv").read_text().splitlines()) - 1 == 3

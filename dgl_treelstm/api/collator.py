@@ -8,7 +8,7 @@ from typing import Any
 from ..graphs.batching import Batch
 from ..reading.examples import Example
 from ..support.errors import InputError
-from .calls import Call
+from .inference import Inference
 
 
 class ModelCollator:
@@ -18,13 +18,13 @@ class ModelCollator:
         words, tags: The vocabularies, as in a :class:`Collator`.
     """
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self.words, self.tags = call.task.collator.words, call.task.collator.tags
+    def __init__(self, run: Inference) -> None:
+        self._run = run
+        self.words, self.tags = run.task.collator.words, run.task.collator.tags
 
     def __call__(self, inputs: Iterable[Any]) -> Batch:
-        chunks = self._call.chunks(inputs, self._call.needs(False))
+        chunks = self._run.chunks(inputs, self._run.needs(False))
         examples = [item for chunk in chunks for item in chunk if isinstance(item, Example)]
         if not examples:
             raise InputError("a batch needs at least one input")
-        return self._call.task.batch(examples)
+        return self._run.task.batch(examples)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -18,19 +19,42 @@ from ..support.errors import InputError
 from ..support.settings import Settings, Values
 from ..support.user_code import UserCode
 from ..tasks import MULTI_LABEL_TASKS, TASKS
-from ..tasks.task import Setup, Task
+from ..tasks.driver import Driver, Setup
+from ..tasks.module_driver import ModuleDriver
+from ..tasks.recipes import LIGHTLY_REGULARISED, recipes_from
+from ..tasks.settings import OwnTaskSettings
 from ..training.settings import MachineSettings, TrainingSettings
 from .flat_settings import NEUTRAL
 
 
-def task_type(name: str, multi_label: bool = False) -> type[Task]:
-    if not isinstance(name, str) or name not in TASKS:
-        raise InputError(f"the task is one of {', '.join(TASKS)}, not {name!r}")
-    kind: type[Task] = resolve_name((TASKS | MULTI_LABEL_TASKS if multi_label else TASKS)[name])
-    return kind
+class TaskKind(NamedTuple):
+    """A task's class, and what follows from it."""
+
+    definition: Any
+    driver: type[Driver]
+    settings_type: type[Settings]
+    #: The defaults of all owners' settings, by recipe.
+    recipes: dict[str, Values]
 
 
-def _of_any_model(task: type[Task]) -> set[str]:
+def task_kind(name: str, own: Any = None, multi_label: bool = False) -> TaskKind:
+    """``own`` is the class of a user's task."""
+    if own is None and name not in TASKS:
+        raise InputError(f"the task is one of {', '.join(TASKS)} or MODULE:CLASS, not {name!r}")
+    kind = own or resolve_name((TASKS | MULTI_LABEL_TASKS if multi_label else TASKS)[name])
+    defaults = getattr(kind, "defaults", {})
+    if not isinstance(defaults, Mapping):
+        raise InputError(f"{kind.__name__}.defaults must be a dict of settings, not {defaults!r}")
+    recipes = getattr(kind, "recipes", None) or recipes_from(LIGHTLY_REGULARISED)
+    return TaskKind(
+        kind,
+        kind if issubclass(kind, Driver) else ModuleDriver,
+        getattr(kind, "settings_type", OwnTaskSettings),
+        {recipe: {**values, **defaults} for recipe, values in recipes.items()},
+    )
+
+
+def _of_any_model(task: type[Driver]) -> set[str]:
     kinds = [task.own_architecture, task.cell_architecture]
     kinds += map(resolve_name, task.architectures.values())
     return {
@@ -53,12 +77,12 @@ class Configuration:
         return replace(self, values=self.values | values)
 
     @cached_property
-    def task_type(self) -> type[Task]:
-        return task_type(self.task, self["multi_label"])
+    def kind(self) -> TaskKind:
+        return task_kind(self.task, self.code.task, self["multi_label"])
 
     @cached_property
     def architecture(self) -> Architecture:
-        task, model, code = self.task_type, self["model"], self.code
+        task, model, code = self.kind.driver, self["model"], self.code
         if code.model is None and model not in task.architectures:
             raise InputError(
                 f"the model for {self.task} is one of {', '.join(task.architectures)} or "
@@ -74,7 +98,7 @@ class Configuration:
 
     @cached_property
     def task_settings(self) -> Settings:
-        return self.task_type.settings_type.pick(self.values)
+        return self.kind.settings_type.pick(self.values)
 
     @property
     def reading(self) -> ReadingSettings:
@@ -104,7 +128,7 @@ class Configuration:
     @cached_property
     def unread(self) -> dict[str, str]:
         """The settings that nothing reads, each with what it does not apply to."""
-        owners, task = self.owners, self.task_type
+        owners, task = self.owners, self.kind.driver
         read = {name for owner in owners for name in owner.specs}
         of_other_models = _of_any_model(task)
         model = f"the model {self['model']}"
@@ -125,7 +149,7 @@ class Configuration:
     def of_the_task(self) -> set[str]:
         """The settings that the task reads with one model or another."""
         read = {name for owner in self.owners for name in owner.specs}
-        return read | _of_any_model(self.task_type)
+        return read | _of_any_model(self.kind.driver)
 
     @property
     def settings(self) -> Values:
@@ -135,8 +159,9 @@ class Configuration:
 
     def make_task(
         self, device: torch.device, vocabularies: dict[str, list[str]], facts: Values
-    ) -> Task:
+    ) -> Driver:
         setup = Setup(
+            definition=self.kind.definition,
             settings=self.task_settings,
             architecture=self.architecture,
             parsing=self.parsing,
@@ -146,4 +171,4 @@ class Configuration:
             engine=self["engine"],
             workers=self["workers"],
         )
-        return self.task_type(setup, vocabularies, facts)
+        return self.kind.driver(setup, vocabularies, facts)

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..embeddings.settings import WordSettings
 from ..support.errors import InputError
 from ..support.logs import log
 from ..support.settings import Values
+from ..support.user_code import UserCode
 from ..training.settings import OPTIMIZERS
-from .configuration import Configuration, task_type
+from .configuration import Configuration, TaskKind, task_kind
 from .flat_settings import NEUTRAL, check_names, checked
-from .naming import is_own_code, named_parser, separate_code
+from .naming import is_own_code, named_class, separate_code
 from .transfer import inherited_settings
 
 #: A release took these with any model, so where nothing reads them they get only a warning.
@@ -47,15 +47,14 @@ def _plain(given: Mapping[str, Any]) -> Values:
     return values
 
 
-def _recipe(task: str, given: Values, for_dataset: Mapping[str, Values]) -> Values:
-    kind = task_type(task, given.get("multi_label", False))
+def _recipe(task: str, kind: TaskKind, given: Values, for_dataset: Mapping[str, Values]) -> Values:
     contextual = WordSettings.pick(given).is_contextual
     name = given.get(
         "recipe", "contextual" if contextual and "contextual" in kind.recipes else "tuned"
     )
     if name not in kind.recipes:
         raise InputError(f"the {name} recipe does not apply to {task}")
-    values = {"model": kind.default_model(), **kind.recipes[name], **for_dataset.get(name, {})}
+    values = {"model": kind.driver.default_model()} | kind.recipes[name] | for_dataset.get(name, {})
     if "model" in given:
         values.pop("cell", None)
     if values.get("dev_share") == 0 and (given.get("patience") or given.get("select")):
@@ -81,32 +80,41 @@ def _options_as_settings(config: Configuration, given: Values) -> Values:
 
 
 def resolve(
-    task: str, settings: Mapping[str, Any], for_dataset: Mapping[str, Values] | None = None
+    task: Any, settings: Mapping[str, Any], for_dataset: Mapping[str, Values] | None = None
 ) -> Resolved:
     """The recipe's values, then the dataset's, the model's, those of ``init_from``, and the given.
 
     ``for_dataset`` has values by recipe. Defaults that nothing reads are left out.
     """
     check_names(settings)
-    given, code = separate_code(settings)
+    task, own_task = named_class(task, "task")
+    given, code = separate_code(settings, UserCode(task=own_task))
     given = _plain(given)
-    inherited = inherited_settings(task, given) if given.get("init_from") else {}
-    recipe = _recipe(task, inherited | given, for_dataset or {})
-    parser = (recipe | inherited | given).get("parser", NEUTRAL["parser"])
-    if "parser" not in given and not is_own_code("parser", parser):
-        code = replace(code, parser=named_parser(parser)[1])
+    kind = task_kind(task, own_task, given.get("multi_label", False))
+    inherited = inherited_settings(task, kind, given) if given.get("init_from") else {}
+    recipe = _recipe(task, kind, inherited | given, for_dataset or {})
+    # An earlier model's own code is imported only if the caller names it again.
+    preset = {name: value for name, value in recipe.items() if name not in inherited | given}
+    if "parser" in inherited.keys() - given.keys() and not is_own_code(
+        "parser", inherited["parser"]
+    ):
+        preset["parser"] = inherited["parser"]
+    preset, code = separate_code(preset, code)
+    recipe |= _plain(preset)
 
     first = Configuration(task, recipe | inherited | given, code)
     given = _options_as_settings(first, given)
-    kind, architecture = first.task_type, first.architecture
+    architecture = first.architecture
+    if unread := getattr(own_task, "defaults", {}).keys() - first.of_the_task:
+        raise InputError(f"{task} has a default for {min(unread)}, which does not apply to it")
     own = {
         name: spec.default
         for owner in (architecture, first.task_settings)
         for name, spec in owner.specs.items()
     }
-    model = first["model"] if code.model is None else kind.default_model()
+    model = first["model"] if code.model is None else kind.driver.default_model()
     defaults = own | recipe | checked(architecture.defaults)
-    defaults |= kind.architecture_defaults.get(model, {}) | inherited
+    defaults |= kind.driver.architecture_defaults.get(model, {}) | inherited
     fixed = {*inherited, *architecture.defaults}
     fixed |= (for_dataset or {}).get(recipe["recipe"], {}).keys()
     optimizer = defaults.get("optimizer", NEUTRAL["optimizer"])

@@ -20,7 +20,7 @@ from ..support.errors import InputError, TrainingError
 from ..support.files import PathLike
 from ..support.logs import log
 from ..support.settings import Values
-from ..tasks.task import Metrics, Task
+from ..tasks.driver import Driver, Metrics
 from ..training.callbacks import check_callback
 from ..training.devices import choose_device, own_randomness, seed_generators, within_memory
 from ..training.evaluation import Judge, LastEpochJudge
@@ -28,16 +28,18 @@ from ..training.loop import RunState, Trainer
 from ..training.run_folder import RunFolder
 from ..training.signals import Interrupted
 from ..training.team import join_team
+from .code_digests import code_digests, warn_of_changed_code
+from .configuration import Configuration
 from .defaults import resolve, warn_unread
 from .migrations import migrate_checkpoint
 from .model_files import write_model
 from .resuming import changes_since, identity
-from .trained import TrainedModel, trained_model
-from .transfer import earlier_task, take_over_weights
+from .trained import TrainedModel, saved_form, trained_model
+from .transfer import earlier_model, take_over_weights
 
 
 def fit(
-    task: str,
+    task: str | type,
     train: Any,
     dev: Any = None,
     *,
@@ -49,7 +51,8 @@ def fit(
     """Train a model, and return it with the weights of its best epoch on the development data.
 
     Args:
-        task: ``classify``, ``match``, ``regress``, ``tag``, ``reconstruct`` or ``translate``.
+        task: ``classify``, ``match``, ``regress``, ``tag``, ``reconstruct`` or ``translate``; or a
+            class of your own that follows :class:`protocols.Task`, or its ``MODULE:CLASS``.
         train: A file or folder, or examples: ``(input, label)``, ``(a, b, label)``, a tree to tag
             or reconstruct, ``(source, target)``, or dicts with a table's columns. An input is a
             :class:`Tree`, a string or a list of words. To translate, also two line-aligned files.
@@ -60,6 +63,9 @@ def fit(
         settings: Any flag of the ``train`` command, with underscores: ``epochs=5``, ``vectors=…``.
             ``model``, ``cell``, ``parser``, ``loss``, ``metrics`` and ``callbacks`` also take your
             own classes and functions; see :mod:`dgl_treelstm.protocols`.
+
+    Returns:
+        The trained model.
     """
     return Job(task, settings).fit(train, dev, out=out, resume=resume, overwrite=overwrite)
 
@@ -68,17 +74,18 @@ class Job:
     """A task with its settings resolved. ``for_dataset`` has defaults by recipe."""
 
     def __init__(
-        self, task: str, given: Mapping[str, Any], for_dataset: Mapping[str, Values] | None = None
+        self, task: Any, given: Mapping[str, Any], for_dataset: Mapping[str, Values] | None = None
     ) -> None:
         self.config, self._chosen, self._left, self._open = resolve(task, given, for_dataset)
         for callback in self.config.code.callbacks:
             check_callback(callback)
+        self._code = code_digests(self.config.code)  # Its file may be edited during the run.
         self.team = join_team(choose_device(self.config["device"]))
 
-    def new_task(self) -> Task:
+    def new_task(self) -> Driver:
         return self.config.make_task(self.team.device, {}, {})
 
-    def corpus(self, data: Any, task: Task) -> Corpus:
+    def corpus(self, data: Any, task: Driver) -> Corpus:
         if isinstance(data, Corpus):
             task.facts |= data.about["previewed"]
             return data
@@ -107,21 +114,21 @@ class Job:
             if folder is not None and self.team.leads:
                 stack.enter_context(folder.claimed())
             stack.enter_context(own_randomness(self.team.device))
-            model, trainer = self._start(train, dev, folder)
+            config, task, metrics, trainer = self._start(train, dev, folder)
             try:
                 trainer.run()
             except (TrainingError, Interrupted):
                 if trainer.state.best_epoch and folder is not None and not folder.replaces:
                     with suppress(TrainingError):
-                        self._finish(model, trainer.state, folder)
+                        self._finish(config, task, metrics, trainer.state, folder)
                 raise
-            self._finish(model, trainer.state, folder)
+            model = self._finish(config, task, metrics, trainer.state, folder)
         self.team.wait()
         return model
 
     def _start(
         self, train: Any, dev: Any, folder: RunFolder | None
-    ) -> tuple[TrainedModel, Trainer]:
+    ) -> tuple[Configuration, Driver, Metrics, Trainer]:
         checkpoint = None if folder is None else folder.read_checkpoint()
         about = (
             migrate_checkpoint(checkpoint.about, self._left)
@@ -133,12 +140,12 @@ class Job:
         config = self.config.changed(
             {name: value for name, value in pinned if name in {*self._left, "train_vectors"}}
         )
-        earlier = earlier_task(config) if config["init_from"] else None
+        earlier = earlier_model(config) if config["init_from"] else None
         known = (earlier.facts if earlier else {}) | about["choices"]
         task = config.make_task(
             self.team.device,
             copy.deepcopy(earlier.vocabularies) if earlier else {},
-            {name: known[name] for name in config.task_type.choices if name in known},
+            {name: known[name] for name in config.kind.driver.choices if name in known},
         )
         task.setup.words.signature  # noqa: B018  A wrong path is to fail before any parsing.
         train = self.corpus(train, task)
@@ -147,7 +154,10 @@ class Job:
             config = config.changed(changed)
             task = config.make_task(self.team.device, task.vocabularies, task.facts)
         train, dev, metrics = self._survey(task, train, dev)
+        if config.code.task is not None:  # Its survey may depend on chance, as a set's order does.
+            task.learned = about.get("learned") or self.team.leaders(task.learned)
         metrics |= self._build(task, train, dev)
+        task.check_labels(dev)
         if earlier is not None:
             take_over_weights(task, earlier, config["init_from"])
         kind, judged = (Judge, dev) if len(dev) else (LastEpochJudge, train)
@@ -158,10 +168,13 @@ class Job:
         if folder is not None:
             choices = {name: task.facts[name] for name in task.choices}
             folder.about = {"identity": now, "choices": choices, "pinned": about["pinned"]}
-            folder.about["suited"] = suited
+            folder.about |= {"suited": suited, "code": self._code}
+            if config.code.task is not None:
+                folder.about["learned"] = task.learned
             if checkpoint is not None:
                 if changes := changes_since(checkpoint, now, task):
                     raise folder.refusal(changes)
+                warn_of_changed_code(about.get("code", {}), config.code, folder.path)
                 trainer.resume(checkpoint)
         log.info(
             "training on %d examples, %s; %s parameters besides word vectors",
@@ -170,9 +183,9 @@ class Job:
             f"{metrics['parameters']:,}",
         )
         self.team.wait()
-        return trained_model(config, task, metrics | {"select": judge.metric}), trainer
+        return config, task, metrics | {"select": judge.metric}, trainer
 
-    def _survey(self, task: Task, train: Corpus, dev: Any) -> tuple[Corpus, Corpus, Metrics]:
+    def _survey(self, task: Driver, train: Corpus, dev: Any) -> tuple[Corpus, Corpus, Metrics]:
         config, held_out = self.config, dev is None
         vectors, whole = task.setup.words.signature, train
         if held_out:
@@ -188,7 +201,6 @@ class Job:
                 "examples; add more, or give --dev",
                 whole.about["name"],
             )
-        task.check_labels(dev)
         idle = task.idle() | ({} if held_out else {"dev_share": "a run with development data"})
         if not len(dev):
             idle |= dict.fromkeys(("select", "patience"), "a run with dev_share 0")
@@ -212,7 +224,7 @@ class Job:
         }
         return train, dev, metrics | {"signature": signature}
 
-    def _build(self, task: Task, train: Corpus, dev: Corpus) -> Metrics:
+    def _build(self, task: Driver, train: Corpus, dev: Corpus) -> Metrics:
         seed_generators(self.team.device, self.config["seed"])
         with within_memory():
             network = task.network = task.build()
@@ -232,21 +244,30 @@ class Job:
         others = set(network.parameters()) - set(words.parameters() if words else ())
         return {"parameters": sum(p.numel() for p in others), "vector_coverage": coverage}
 
-    def _finish(self, model: TrainedModel, state: RunState, folder: RunFolder | None) -> None:
-        model.metrics |= {
+    def _finish(
+        self,
+        config: Configuration,
+        task: Driver,
+        metrics: Metrics,
+        state: RunState,
+        folder: RunFolder | None,
+    ) -> TrainedModel:
+        metrics = metrics | {
             "epochs": state.epoch,
             "best_epoch": state.best_epoch,
             "dev": state.best,
             "seconds": round(state.seconds, 2),
             "history": state.history,
         }
+        model = trained_model(config, task, metrics, self._code)
         if folder is None or not self.team.leads:
-            return
+            return model
         try:
             with folder.finishing() as scratch:
-                write_model(scratch, model._saved())
+                write_model(scratch, saved_form(model))
         except OSError as error:
             raise TrainingError(
                 f"cannot write the model to {folder.path}: {error.strerror}. "
                 f"Make room and add {folder.how_to_resume}"
             ) from None
+        return model

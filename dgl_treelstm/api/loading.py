@@ -12,13 +12,17 @@ from ..support.errors import CellError, InputError, SetupError
 from ..support.files import PathLike
 from ..support.settings import Values
 from ..support.user_code import UserCode
+from ..tasks import TASKS
 from ..training.devices import choose_device, own_randomness
 from ..training.ownership import CONFIG
-from .configuration import Configuration, task_type
+from .code_digests import warn_of_changed_code
+from .configuration import Configuration
 from .flat_settings import NEUTRAL, checked
 from .model_files import read_model
-from .naming import is_own_code, separate_code
+from .naming import is_own_code, named_class, separate_code, unnamed_code
 from .trained import TrainedModel, trained_model
+
+_OR_ALLOW = ", or pass --allow-code"
 
 
 def load(
@@ -30,70 +34,98 @@ def load(
     cell: str | type | None = None,
     model: str | type | None = None,
     parser: Any = None,
+    task: str | type | None = None,
     allow_code: bool = False,
 ) -> TrainedModel:
     """Open the folder that ``train`` or a model's ``save`` wrote.
 
+    Loading imports only code that you name, and warns if that code has changed since training.
+
     Args:
+        folder: The saved model.
+        device: ``cpu``, ``cuda``, ``cuda:N``, or ``auto`` for a GPU if there is one.
+        engine: What runs the cells: ``auto``, ``prop_nodes``, ``planned`` or ``fused``.
         vectors: Where the model's pretrained vectors are now, if they have moved.
-        cell, model, parser: Your own code that it was trained with, or its ``module:Name``. A
-            parser is needed only to read text. Loading never imports code that you have not
-            named, unless you pass ``allow_code``.
+        cell: Your own cell, if it was trained with one: the class, or ``MODULE:CLASS``.
+        model: Your own encoder, likewise.
+        parser: Your own parser, likewise. It is needed only to read text.
+        task: Your own task, likewise.
+        allow_code: Import all the code that the saved model names. Pass it only for a model that
+            you trust.
+
+    Returns:
+        The model, as :func:`fit` returns it.
     """
     folder = Path(folder)
     saved = read_model(folder)
     now = {"device": device, "engine": engine} | ({} if vectors is None else {"vectors": vectors})
     now = checked(now)
+    name, trained = saved.config["task"], saved.config.get("code", {})
+    own_task = _task(folder, name, task, allow_code)
     try:
-        values, name, facts = (
-            checked(saved.config["settings"]),
-            saved.config["task"],
-            saved.config["facts"],
-        )
-        task_type(name)
+        values, facts = checked(saved.config["settings"]), saved.config["facts"]
     except (KeyError, TypeError, AttributeError, InputError) as error:
         raise InputError(
             f"the configuration is damaged, or from a newer release: {error}", folder / CONFIG
         ) from None
     named = {"cell": cell, "model": model, "parser": parser}
-    config = Configuration(name, values | now, _code(folder, NEUTRAL | values, named, allow_code))
+    named = _to_import(folder, NEUTRAL | values, named, allow_code)
+    config = Configuration(name, values | now, separate_code(named, UserCode(task=own_task))[1])
+    warn_of_changed_code(trained, config.code, folder)
     if vectors is not None:
         _check_moved_vectors(config, values["vectors"], facts.get("word_width", 0), folder)
     where = choose_device(device)
     try:
         with own_randomness(where):
-            task = config.make_task(where, saved.vocabularies, facts)
-            task.network = task.build()
-        task.network.load_state_dict(saved.weights)
+            driver = config.make_task(where, saved.vocabularies, facts)
+            driver.network = driver.build()
+        driver.network.load_state_dict(saved.weights)
     except (SetupError, InputError, CellError):
         raise
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())
+        parts = "the code that is named" if trained else "the configuration"
         raise InputError(
-            f"the weights, the vocabularies and the configuration do not belong together: {cause}",
-            folder,
+            f"the weights, the vocabularies and {parts} do not belong together: {cause}", folder
         ) from None
-    task.network.to(where).eval()
-    return trained_model(config, task, saved.metrics)
+    driver.network.to(where).eval()
+    if "history" in saved.metrics:  # Format 1 had no choice of metric.
+        saved.metrics.setdefault("select", driver.selection)
+    return trained_model(config, driver, saved.metrics, trained)
 
 
-def _code(folder: Path, values: Values, named: Values, allow_code: bool) -> UserCode:
+def _task(folder: Path, name: str, given: Any, allow_code: bool) -> Any:
+    """The class of a user's task."""
+    if name in TASKS:
+        if given not in (None, name):
+            raise InputError(f"the model was trained for the task {name}, not your own", folder)
+        return None
+    if given is None and ":" not in name:
+        raise InputError(
+            f"this release has no task {name}: upgrade dgl_treelstm, or name the task's class "
+            "with --task (in Python, task=)",
+            folder,
+        )
+    if given is None and not allow_code:
+        raise unnamed_code("task", name, folder, _OR_ALLOW)
+    if (kind := named_class(given or name, "task")[1]) is None:
+        raise InputError(f"the model was trained for the task {name}, not {given}", folder)
+    return kind
+
+
+def _to_import(folder: Path, values: Values, named: Values, allow_code: bool) -> Values:
     for setting, given in named.items():
         name = values[setting]
         if is_own_code(setting, name):
             if given is None and allow_code:
                 named[setting] = name
             elif given is None and setting != "parser":
-                raise InputError(
-                    f"the model needs the code of {name}. If you trust it, "
-                    f"name it again with --{setting}, or pass --allow-code",
-                    folder,
-                )
+                raise unnamed_code(setting, name, folder, _OR_ALLOW)
         elif given is None:
             named[setting] = name
         elif not (setting == "cell" and name) and given != name:
             raise InputError(f"the model was not trained with a {setting} of your own", folder)
-    return separate_code(named)[1]
+    return named
 
 
 def _check_moved_vectors(

@@ -12,13 +12,14 @@ from torch import Tensor
 from ..support.errors import InputError
 from ..support.files import replacing, write_json
 from ..support.folders import read_current
+from ..support.logs import log
 from ..training.ownership import CHECKPOINT, CONFIG, METRICS, VOCABULARIES, WEIGHTS
 from ..training.tensor_files import check_stamp, parse_tensors, stamp, tensor_bytes
 from .migrations import migrate_config
 
 
 class SavedModel(NamedTuple):
-    #: Has ``task``, ``settings`` and ``facts``.
+    #: Has ``task``, ``settings`` and ``facts``, and ``code`` with digests of any that is a user's.
     config: dict[str, Any]
     vocabularies: dict[str, list[str]]
     weights: dict[str, Tensor]
@@ -74,6 +75,8 @@ def read_config(folder: Path) -> dict[str, Any]:
             rest = {key: value for key, value in config.items() if key != "sha256"}
             if config["sha256"][CONFIG] != _checksum(rest):
                 raise InputError("the file was changed or damaged after saving", folder / CONFIG)
+        if not isinstance(config["task"], str):
+            raise TypeError("the task has no name")
         return migrate_config(config)
     except (KeyError, TypeError) as error:
         raise InputError(f"the configuration is damaged: {error}", folder / CONFIG) from None
@@ -92,7 +95,11 @@ def _read_parts(folder: Path, config: dict[str, Any]) -> SavedModel:
                 )
     elif not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError("the file is damaged: some weights are not finite", folder / WEIGHTS)
-    metrics = {} if read_current(folder, METRICS) is None else _object(folder, METRICS)
+    try:
+        metrics = {} if read_current(folder, METRICS) is None else _object(folder, METRICS)
+    except InputError as error:
+        log.warning("%s; the model is whole, and opens without its metrics", error)
+        metrics = {}
     return SavedModel(config, vocabularies, weights, metrics)
 
 

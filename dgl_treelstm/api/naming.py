@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -33,9 +36,9 @@ def _function(given: Any, role: str) -> tuple[str, Any]:
     return _name(given), import_function(given, role)
 
 
-def named_model(given: Any) -> tuple[str, Any]:
-    """A built-in model is looked up by its task, so it has no class here."""
-    return (given, None) if isinstance(given, str) and ":" not in given else _class(given, "model")
+def named_class(given: Any, role: str) -> tuple[str, Any]:
+    """A built-in task or model is looked up later, so it has no class here."""
+    return (given, None) if isinstance(given, str) and ":" not in given else _class(given, role)
 
 
 def named_cell(given: Any) -> tuple[str, Any]:
@@ -96,8 +99,8 @@ def _named_callbacks(given: Any) -> tuple[list[str], tuple[Any, ...]]:
     return [name for name, _ in pairs], tuple(function for _, function in pairs)
 
 
-_NAMERS = {
-    "model": named_model,
+_NAMERS: dict[str, Callable[[Any], tuple[Any, Any]]] = {
+    "model": partial(named_class, role="model"),
     "cell": named_cell,
     "parser": named_parser,
     "loss": _named_loss,
@@ -106,16 +109,27 @@ _NAMERS = {
 }
 
 
-def separate_code(given: Mapping[str, Any]) -> tuple[Values, UserCode]:
-    """The settings with names in the place of code, and that code. None stands for not given."""
+def separate_code(given: Mapping[str, Any], known: UserCode) -> tuple[Values, UserCode]:
+    """The settings with names in the place of code, and ``known`` with that code added.
+
+    None stands for not given.
+    """
     values = {name: value for name, value in given.items() if name not in CODE}
     code = {}
     for name in CODE:
         if given.get(name) is not None:
             values[name], code[name] = _NAMERS[name](given[name])
-    return values, UserCode(**code)
+    return values, replace(known, **code)
 
 
 def is_own_code(setting: str, name: str) -> bool:
     """Whether a saved model's setting names code that only the caller may have imported."""
     return ":" in name and not (setting == "parser" and is_built_in(name))
+
+
+def unnamed_code(setting: str, name: str, folder: Path, way: str = "") -> InputError:
+    return InputError(
+        f"the model needs the code of {name}. If you trust it, name it again with --{setting} "
+        f"(in Python, {setting}=){way}",
+        folder,
+    )

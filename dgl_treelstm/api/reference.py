@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..tasks import TASKS
+from .configuration import task_kind
 from .defaults import resolve
 from .flat_settings import SPECS, flag
 
@@ -25,7 +26,7 @@ def settings_reference() -> Iterator[Entry]:
     configs = {
         (task, recipe): resolve(task, {"recipe": recipe}).config
         for task in TASKS
-        for recipe in resolve(task, {}).config.task_type.recipes
+        for recipe in task_kind(task).recipes
     }
     for name, spec in SPECS.items():
         defaults = {key: each[name] for key, each in configs.items() if name in each.of_the_task}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..corpus.arrays import Corpus
 from ..support.settings import READING, Values
-from ..tasks.task import Task
+from ..tasks.driver import Driver
 from ..training.checkpoints import Checkpoint
 from .configuration import Configuration
 from .flat_settings import NEUTRAL, SPECS, in_groups
@@ -14,7 +14,7 @@ _FREE = {name for name, spec in SPECS.items() if spec.may_change} | in_groups(RE
 _BATCHES = ("batch_size", "batch_nodes")
 
 
-def identity(config: Configuration, task: Task, train: Corpus, dev: Corpus) -> Values:
+def identity(config: Configuration, task: Driver, train: Corpus, dev: Corpus) -> Values:
     ignored = _FREE | config.unread.keys()
     fixed = {name: value for name, value in config.settings.items() if name not in ignored}
     data = {
@@ -24,7 +24,7 @@ def identity(config: Configuration, task: Task, train: Corpus, dev: Corpus) -> V
     return fixed | {"task": config.task, "vectors": task.facts["vectors"]} | data
 
 
-def changes_since(checkpoint: Checkpoint, now: Values, task: Task) -> list[str]:
+def changes_since(checkpoint: Checkpoint, now: Values, task: Driver) -> list[str]:
     """After running out of memory the batches may change, and the epoch then starts again."""
     was, progress = NEUTRAL | checkpoint.about["identity"], checkpoint.about["progress"]
     changed = [name for name, value in now.items() if was[name] != value]

@@ -4,52 +4,59 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ..corpus.vocabulary import Vocabulary
-from ..graphs.batching import Batch
-from ..reading.columns import Needs
-from ..reading.examples import Example
 from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.folders import updating
+from ..support.logs import log
 from ..support.settings import Values
-from ..tasks.growing import GrowingTask
+from ..tasks.driver import Driver, Metrics, Row
+from ..tasks.generation import GeneratingDriver
 from ..tasks.labelling import LabellingTask
-from ..tasks.task import Metrics, Row, Task
+from ..training.checkpoints import checksum
 from ..training.ownership import MODEL_FILES, check_ours
 from ..trees.tree import Tree
-from .calls import Call
+from .code_digests import code_digests
 from .collator import ModelCollator
 from .configuration import Configuration
+from .inference import Inference, Vectors
 from .model_files import SavedModel, write_model
 
-Vectors = NDArray[np.float32]
+
+def _checksum(state: dict[str, Any]) -> str:
+    return checksum({key: x for key, x in state.items() if torch.is_tensor(x) and not x.is_sparse})
 
 
 class TrainedModel:
-    """Methods take a list of trees or strings (tuples for pairs), or the path of a file.
+    """What :func:`fit` and :func:`load` return.
 
-    Their ``**options`` are the reading settings (``format``, ``encoding``, ``skip_invalid``, the
-    columns, ``tokenizer``, ``workers``) and those of generation (``beam``, ``n_best``,
-    ``length_penalty``, ``max_nodes``, ``max_depth``, ``unordered``).
+    Its methods share three arguments. ``data`` is the path of a file or a folder, or a list of
+    trees or strings, with a tuple for an example of several inputs. ``batch_size`` is how many
+    examples are computed together. ``options`` are settings for this call alone: those of reading
+    (``format``, ``encoding``, ``skip_invalid``, the columns, ``tokenizer``, ``workers``) and those
+    of generation (``beam``, ``n_best``, ``length_penalty``, ``max_nodes``, ``max_depth``,
+    ``unordered``).
 
     Attributes:
-        task: The task's name, such as ``classify``.
+        task: The task's name, such as ``classify`` or ``mine:Ranked``.
         metrics: What training measured; the content of ``metrics.json``.
     """
 
-    def __init__(self, config: Configuration, task: Task, metrics: Metrics) -> None:
+    def __init__(
+        self, config: Configuration, task: Driver, metrics: Metrics, code: dict[str, str]
+    ) -> None:
         self._config, self._task, self._warned = config, task, set[str]()
         self.task, self.metrics = config.task, metrics
+        # The metrics and the digests of the user's code hold for these weights only.
+        self._weights = _checksum(task.network.state_dict())
+        self._measured, self._code = copy.deepcopy(metrics), code
 
     def __repr__(self) -> str:
         model = self._config["cell"] or self._config["model"]
@@ -57,7 +64,7 @@ class TrainedModel:
 
     @property
     def network(self) -> Any:
-        """The ``nn.Module``."""
+        """The ``nn.Module``. With a task of your own it is that task, with its ``encoder``."""
         return self._task.network
 
     @network.setter
@@ -83,131 +90,156 @@ class TrainedModel:
     @property
     def collator(self) -> ModelCollator:
         """A ``collate_fn`` from inputs to the :class:`Batch` that ``network`` takes."""
-        return ModelCollator(self._call(2**31, {}))
-
-    def _call(self, batch_size: int, options: Values) -> Call:
-        return Call(self._config, self._task, self._warned, batch_size, options)
+        return ModelCollator(inference(self, 2**31))
 
     def predict(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
-        """One dict for each input, as the ``predict`` command prints them."""
-        return list(self._call(batch_size, options).rows(data))
+        """Predict for each input.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading and of generation, for this call.
+
+        Returns:
+            One dict for each input, as the ``predict`` command prints them.
+        """
+        return list(inference(self, batch_size, **options).rows(data))
 
     def evaluate(self, data: Any, *, batch_size: int = 32, **options: Any) -> Metrics:
-        """The task's metrics on labelled examples, with their number as ``examples``.
+        """Score the model on labelled examples.
 
-        The option ``metrics`` adds your own, as in :func:`fit`.
+        Args:
+            data: Examples in any form that :func:`fit` takes.
+            batch_size: How many examples are computed together.
+            options: As for ``predict``. ``metrics`` adds your own, as in :func:`fit`.
+
+        Returns:
+            The task's metrics, with the number of examples as ``examples``.
         """
-        return self._call(batch_size, options).evaluate(data)[0]
+        return inference(self, batch_size, **options).evaluate(data)[0]
 
     def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
-        """One vector for each sentence; for pairs, the shape ``(pairs, 2, width)``."""
-        parts = list(self._embeddings(data, batch_size, options))
+        """Give the encoder's vector of each tree or text.
+
+        Args:
+            data: As for ``predict``. A model of several inputs also takes single ones.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            An array of the shape ``(examples, width)``, or ``(examples, inputs, width)`` where an
+            example has several inputs. A row that was skipped is NaN.
+        """
+        parts = list(inference(self, batch_size, **options).embeddings(data))
         empty = np.zeros((0, self._task.facts["width"]), np.float32)
         return np.concatenate(parts) if parts else empty
 
     def node_states(
         self, data: Any, *, batch_size: int = 32, **options: Any
     ) -> list[tuple[Tree, Vectors]]:
-        """Each tree as the model reads it, with a row of state for each of its nodes."""
+        """Give the encoder's state at each node.
 
-        def compute(examples: Sequence[Example]) -> list[list[tuple[Tree, Vectors]]]:
-            batch, _, states = self._encode(examples)
-            ends = np.cumsum([len(tree) for tree in batch.trees])
-            pairs = list(zip(batch.trees, np.split(states, ends[:-1]), strict=True))
-            arity = len(pairs) // len(examples)
-            return [pairs[start : start + arity] for start in range(0, len(pairs), arity)]
+        Args:
+            data: As for ``embed``.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
 
-        call = self._call(batch_size, options)
-        results = call.each(data, _sentences(call), compute)
-        return [pair for pairs in results if isinstance(pairs, list) for pair in pairs]
+        Returns:
+            Each tree as the model reads it, with an array that has a row for each of its nodes.
+        """
+        return list(inference(self, batch_size, **options).node_states(data))
 
     def save(self, folder: PathLike) -> None:
-        """Write the folder that :func:`load` opens. An older model there is replaced as a whole."""
+        """Write the folder that :func:`load` opens.
+
+        If you have changed the weights, what was measured of the earlier ones is left out.
+
+        Args:
+            folder: Where to write. An older model there is replaced as a whole.
+        """
         check_ours(Path(folder), MODEL_FILES)
         with updating(Path(folder)) as scratch:
-            write_model(scratch, self._saved())
-
-    def _saved(self) -> SavedModel:
-        task = self._task
-        config = {"task": self.task, "settings": self.settings, "facts": task.facts}
-        return SavedModel(config, task.vocabularies, self.network.state_dict(), self.metrics)
-
-    def _encode(self, examples: Sequence[Example]) -> tuple[Batch, Vectors, Vectors]:
-        batch = self._task.batch(examples).to(self._task.setup.device)
-        vectors, states = (part.float().cpu().numpy() for part in self._task.encode(batch))
-        return batch, vectors, states
-
-    def _embeddings(self, data: Any, batch_size: int, options: Values) -> Iterator[Vectors]:
-        """A skipped row keeps its place, filled with NaN."""
-
-        def compute(examples: Sequence[Example]) -> list[Vectors]:
-            vectors = self._encode(examples)[1]
-            single = len(vectors) == len(examples)
-            return list(vectors if single else vectors.reshape(len(examples), 2, -1))
-
-        call, skipped = self._call(batch_size, options), 0
-        shape: tuple[int, ...] = (self._task.facts["width"],)
-        for vector in call.each(data, _sentences(call), compute):
-            if isinstance(vector, InputError):
-                skipped += 1
-                continue
-            shape = vector.shape
-            if skipped:
-                yield np.full((skipped, *shape), np.nan, np.float32)
-                skipped = 0
-            yield vector[None]
-        if skipped:
-            yield np.full((skipped, *shape), np.nan, np.float32)
-
-
-def _sentences(call: Call) -> Needs:
-    """A model of pairs also encodes single sentences."""
-    needs = call.needs(False)
-    return replace(needs, inputs="either") if needs.inputs == "pair" else needs
+            write_model(scratch, saved_form(self))
 
 
 class TrainedClassifier(TrainedModel):
+    """A model for ``classify``, ``match`` or ``tag``."""
+
     @property
     def labels(self) -> list[str]:
-        """In the order of the network's outputs."""
+        """The classes, in the order of the network's outputs."""
         return list(self._task.vocabularies["labels"])
 
     def predict_nodes(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
-        """As :meth:`predict`, with ``nodes``: a label for each node of the tree, in post-order."""
-        return list(self._node_rows(data, batch_size, options))
+        """Label every node as well as the whole tree, with a model for ``classify``.
 
-    def _node_rows(self, data: Any, batch_size: int, options: Values) -> Iterator[Row]:
-        call = self._call(batch_size, options)
-        task: Any = call.task
-        if not hasattr(task, "predict_nodes") or task.facts["arity"] != 1:
-            raise InputError("only a model for the task classify labels nodes beside its tree")
-        return call.rows(data, task.predict_nodes, task.sides(keeps_given=True))
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            The rows of ``predict``, each with ``nodes``: a label for each node, in post-order.
+        """
+        return list(inference(self, batch_size, **options).node_rows(data))
 
 
 class TrainedGenerator(TrainedModel):
+    """A model for ``reconstruct`` or ``translate``."""
+
     def sample(
         self, data: Any, *, seed: int = 0, batch_size: int = 32, **options: Any
     ) -> list[Row]:
-        """As :meth:`predict`, but each tree is drawn from the model's distribution."""
-        return list(self._samples(data, seed, batch_size, options))
+        """As ``predict``, but draw each tree from the model's distribution.
 
-    def _samples(self, data: Any, seed: int, batch_size: int, options: Values) -> Iterator[Row]:
-        call = self._call(batch_size, options)
-        assert isinstance(call.task, GrowingTask)
-        sampler = torch.Generator().manual_seed(seed % 2**64)
-        return call.rows(data, partial(call.task.predict, sampler=sampler))
+        Args:
+            data: A file, a folder, or a list of inputs.
+            seed: The same seed and batch size give the same trees.
+            batch_size: How many examples are computed together.
+            options: Settings of reading and of generation, for this call.
+        """
+        return list(inference(self, batch_size, **options).samples(data, seed))
 
     def score(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[float]:
-        """The natural log of each target's probability, for ``(source, target)`` pairs."""
-        call = self._call(batch_size, options)
-        assert isinstance(call.task, GrowingTask)
-        needs = replace(call.needs(True), inputs="translation")
-        scores = call.each(data, needs, call.task.log_probabilities)
+        """Give the natural logarithm of each target's probability.
+
+        Args:
+            data: ``(source, target)`` pairs, or a file of them.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+        """
+        run = inference(self, batch_size, **options)
+        assert isinstance(run.task, GeneratingDriver)
+        needs = replace(run.needs(True), inputs="translation")
+        scores = run.each(data, needs, run.task.log_probabilities)
         return [math.nan if isinstance(score, InputError) else score for score in scores]
 
 
-def trained_model(config: Configuration, task: Task, metrics: Metrics) -> TrainedModel:
-    if isinstance(task, GrowingTask):
-        return TrainedGenerator(config, task, metrics)
-    kind = TrainedClassifier if isinstance(task, LabellingTask) else TrainedModel
-    return kind(config, task, metrics)
+def trained_model(
+    config: Configuration, task: Driver, metrics: Metrics, code: dict[str, str]
+) -> TrainedModel:
+    if isinstance(task, GeneratingDriver):
+        return TrainedGenerator(config, task, metrics, code)
+    kind = TrainedClassifier if isinstance(task.network, LabellingTask) else TrainedModel
+    return kind(config, task, metrics, code)
+
+
+def inference(model: TrainedModel, batch_size: int = 32, /, **options: Any) -> Inference:
+    """The way into a model for the rest of the package. Its results stream."""
+    return Inference(model._config, model._task, model._warned, batch_size, options)
+
+
+def saved_form(model: TrainedModel) -> SavedModel:
+    task, weights = model._task, model.network.state_dict()
+    metrics, code, was = model.metrics, model._code, model._measured
+    if _checksum(weights) != model._weights:
+        log.info("the weights have changed since they were measured, so those metrics are left out")
+        code = code | code_digests(model._config.code)
+        if added := {key: x for key, x in metrics.items() if key not in was or was[key] != x}:
+            # A folder's metrics.json is known as ours by these two.
+            added = {key: was[key] for key in ("signature", "parameters") if key in was} | added
+        metrics = added
+    config = {"task": model.task, "settings": model.settings, "facts": task.facts}
+    return SavedModel(
+        config | ({"code": code} if code else {}), task.vocabularies, weights, metrics
+    )

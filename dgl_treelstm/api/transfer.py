@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,42 +14,56 @@ from ..parsing.settings import ParsingSettings
 from ..support.errors import InputError
 from ..support.logs import log
 from ..support.settings import GENERATION, MODEL, Values
-from ..tasks.task import Task
-from .configuration import Configuration, task_type
+from ..tasks import TASKS
+from ..tasks.driver import Driver
+from ..tasks.module_driver import ModuleDriver
+from .code_digests import warn_of_changed_code
+from .configuration import Configuration, TaskKind, task_kind
 from .flat_settings import in_groups
 from .loading import load
-from .model_files import read_config
-from .naming import is_own_code
+from .model_files import read_config, read_model
+from .naming import is_own_code, unnamed_code
+from .trained import inference
 
 _INHERITED = in_groups(MODEL, GENERATION) | ParsingSettings.specs.keys()
 
 
-def inherited_settings(task: str, given: Values) -> Values:
+class Earlier(NamedTuple):
+    facts: Values
+    vocabularies: dict[str, list[str]]
+    weights: dict[str, Tensor]
+    row_names: dict[str, list[Hashable]]
+
+
+def inherited_settings(task: str, kind: TaskKind, given: Values) -> Values:
     """The settings that shaped the earlier model. Its own code must be named again."""
     folder = Path(given["init_from"])
     config = read_config(folder)
-    if task_type(config["task"]).own_architecture is not task_type(task).own_architecture:
+    driver = task_kind(config["task"]).driver if config["task"] in TASKS else ModuleDriver
+    if driver.own_architecture is not kind.driver.own_architecture:
         raise InputError(f"a model for {config['task']} cannot start one for {task}", folder)
     values = {name: value for name, value in config["settings"].items() if name in _INHERITED}
     for setting in ("model", "cell"):
         if is_own_code(setting, values[setting]) and setting not in given:
-            raise InputError(
-                f"the model needs the code of {values[setting]}. If you trust it, name it again "
-                f"with --{setting}",
-                folder,
-            )
+            raise unnamed_code(setting, values[setting], folder)
     return values
 
 
-def earlier_task(config: Configuration) -> Task:
-    folder = Path(config["init_from"])
-    settings = read_config(folder)["settings"]
+def earlier_model(config: Configuration) -> Earlier:
+    """Of a user's task other than the present one, only the encoder counts, so it needs no code."""
+    folder, code = Path(config["init_from"]), config.code
+    saved = read_model(folder)
+    name, settings, facts = (saved.config[key] for key in ("task", "settings", "facts"))
+    if name not in TASKS and name.rpartition(":")[2] != config.task.rpartition(":")[2]:
+        warn_of_changed_code(saved.config.get("code", {}), replace(code, task=None), folder)
+        encoder = {key: x for key, x in saved.weights.items() if key.startswith("encoder.")}
+        return Earlier(facts, saved.vocabularies, encoder, {})
     named = {
-        setting: getattr(config.code, setting)
-        for setting in ("model", "cell")
-        if is_own_code(setting, settings[setting])
+        key: getattr(code, key) for key in ("model", "cell") if is_own_code(key, settings[key])
     }
-    return load(folder, device="cpu", **named)._task
+    model = load(folder, device="cpu", task=None if name in TASKS else code.task, **named)
+    task = inference(model).task
+    return Earlier(task.facts, task.vocabularies, task.network.state_dict(), task.row_names())
 
 
 def _copy_rows(new: Tensor, old: Tensor, names: list[Hashable], earlier: list[Hashable]) -> None:
@@ -57,13 +73,13 @@ def _copy_rows(new: Tensor, old: Tensor, names: list[Hashable], earlier: list[Ha
 
 
 @torch.no_grad()
-def take_over_weights(task: Task, earlier: Task, folder: str) -> None:
+def take_over_weights(task: Driver, earlier: Earlier, folder: str) -> None:
     """The encoder must fit. Of the rest, what does not fit or means something else starts anew.
 
     A vocabulary has only grown, so a table that is longer now keeps its first rows.
     """
-    weights, fresh = earlier.network.state_dict(), []
-    names, earlier_names = task.row_names(), earlier.row_names()
+    weights, fresh = earlier.weights, []
+    names, earlier_names = task.row_names(), earlier.row_names
     for name, new in task.network.state_dict().items():
         old = weights.get(name)
         fits = old is not None and old.shape[1:] == new.shape[1:] and old.dim() == new.dim()

@@ -36,10 +36,26 @@ def _open(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
         cell=arguments.own_cell,
         model=arguments.own_model,
         parser=arguments.own_parser,
+        task=arguments.own_task,
         allow_code=arguments.allow_code,
         **machine,
     )
     return model, options
+
+
+def _inference(arguments: Namespace) -> Any:
+    model, options = _open(arguments)
+    from ..api.trained import inference
+
+    return inference(model, arguments.rows, **options)
+
+
+def _plain(value: Any) -> Any:
+    """The rows of a user's task may hold tensors, arrays and trees."""
+    for method in ("tolist", "to_brackets"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise InputError(f"the task's results must be JSON values to be printed, not {value!r:.60}")
 
 
 def _shown(value: Any) -> str:
@@ -89,7 +105,7 @@ def evaluate(arguments: Namespace) -> None:
     data = _data([path for path in (arguments.file, arguments.references) if path], model.task)
     metrics = model.evaluate(data, batch_size=arguments.rows, **options)
     if arguments.json:
-        print(json.dumps(metrics, ensure_ascii=False))
+        print(json.dumps(metrics, ensure_ascii=False, default=_plain))
         return
     for name, value in metrics.items():
         if not isinstance(value, list):
@@ -98,29 +114,22 @@ def evaluate(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     """Print one JSON line for each input, in order."""
-    model, options = _open(arguments)
-    if arguments.nodes and not hasattr(model, "predict_nodes"):
-        raise InputError("--nodes needs a model for the task classify")
-    if arguments.sample is not None and not hasattr(model, "sample"):
-        raise InputError("--sample needs a model that generates trees")
+    run = _inference(arguments)
     if arguments.nodes:
-        rows = model._node_rows(arguments.file, arguments.rows, options)
+        rows = run.node_rows(arguments.file)
     elif arguments.sample is not None:
-        rows = model._samples(arguments.file, arguments.sample, arguments.rows, options)
+        rows = run.samples(arguments.file, arguments.sample)
     else:
-        rows = model._call(arguments.rows, options).rows(arguments.file)
+        rows = run.rows(arguments.file)
     for row in progress(rows, "predicting"):
-        print(json.dumps(row, ensure_ascii=False))
+        print(json.dumps(row, ensure_ascii=False, default=_plain))
 
 
 def embed(arguments: Namespace) -> None:
     """Write each input's vector to a NumPy file."""
     _check_out(arguments)
-    model, options = _open(arguments)
-    shape = write_rows(
-        arguments.out,
-        progress(model._embeddings(arguments.file, arguments.rows, options), "embedding"),
-    )
+    vectors = _inference(arguments).embeddings(arguments.file)
+    shape = write_rows(arguments.out, progress(vectors, "embedding"))
     log.info("%s: wrote an array of shape %s", arguments.out, shape)
 
 
@@ -155,11 +164,11 @@ def add_commands(commands: Any) -> None:
             metavar="N",
             help="examples computed together",
         )
-        for role, kind in (("cell", "CLASS"), ("model", "CLASS"), ("parser", "CALLABLE")):
+        for role in ("task", "cell", "model", "parser"):
             own.add_argument(
                 f"--{role}",
                 dest=f"own_{role}",
-                metavar=f"MODULE:{kind}",
+                metavar="MODULE:CALLABLE" if role == "parser" else "MODULE:CLASS",
                 help=f"your own {role}, if it was trained with one",
             )
         own.add_argument(
@@ -179,7 +188,7 @@ def add_commands(commands: Any) -> None:
     own.add_argument(
         "-h", "--help", action=TaskHelp, help="after TASK, only its settings, with their defaults"
     )
-    own.add_argument("task", choices=TASKS)
+    own.add_argument("task", help=f"{', '.join(TASKS)}, or MODULE:CLASS for your own")
     own.add_argument(
         "--train",
         required=True,

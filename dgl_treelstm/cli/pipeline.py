@@ -51,7 +51,8 @@ class Pipeline:
         **recipes: dict[str, Any],
     ) -> dict[str, Any]:
         """Train and test. ``settings`` and the chosen one of ``recipes`` give way to the flags."""
-        from ..api.configuration import task_type
+        from ..api.configuration import task_kind
+        from ..api.naming import named_class
         from ..experiments.experiment import Experiment
 
         given = self._given
@@ -59,7 +60,10 @@ class Pipeline:
             "recipe", "contextual" if given.get("vectors", "").startswith("hf:") else "tuned"
         )
         inputs = given.get("inputs", "auto").lower()
-        is_prose = task_type(task).reads_sentences and given.get("parser", "spacy") == "spacy"
+        is_prose = (
+            task_kind(*named_class(task, "task")).driver.reads_sentences
+            and given.get("parser", "spacy") == "spacy"
+        )
         has_words = is_prose and ("words" in inputs or inputs == "auto")
         vectors = {"vectors": VECTORS} if has_words and recipe != "contextual" else {}
         folds = getattr(self._arguments, "folds", 10)

@@ -24,22 +24,22 @@ class TaskHelp(Action):
 
 def _narrow(parser: ArgumentParser, given: Namespace) -> None:
     from ..api.defaults import resolve
-    from ..tasks.task import Task
+    from ..tasks.driver import Driver
 
-    # These decide other defaults. A name with a colon is the user's code, which help never imports.
+    # These decide other defaults. Of the user's code, help imports only a task.
     chosen = {
         name: value
         for name, value in vars(given).items()
         if name in ("recipe", "model", "cell", "multi_label", "optimizer") and ":" not in str(value)
     }
     config = resolve(given.task, chosen).config
-    kind, read = config.task_type, config.of_the_task
+    kind, read = config.kind.driver, config.of_the_task
     parser.usage = str(parser.usage).replace("TASK", given.task)
     parser.description = (
         f"{parser.description} The defaults are those of the recipe {config['recipe']} and the "
         f"model {config['cell'] or config['model']}; name others before --help to see theirs."
     )
-    if kind.suited_settings is not Task.suited_settings:
+    if kind.suited_settings is not Driver.suited_settings:
         parser.description += " A small dataset gets other widths, rates and epochs."
     for action in parser._actions:
         name = action.dest
@@ -49,7 +49,7 @@ def _narrow(parser: ArgumentParser, given: Namespace) -> None:
             if name == "model":
                 action.help = f"the architecture: {', '.join(kind.architectures)} or MODULE:CLASS"
             if name == "recipe":
-                action.choices = list(kind.recipes)
+                action.choices = list(config.kind.recipes)
             action.help = f"{action.help} (default: {_shown(config[name])})"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..reading.examples import Example
-from ..tasks.task import Metrics, Outcome
+from ..tasks.driver import Metrics, Outcome
 from ..trees.tree import Tree
 
 

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from ..api.fitting import Job
-from ..api.trained import TrainedModel
+from ..api.trained import TrainedModel, inference
 from ..corpus.arrays import Corpus
 from ..corpus.splits import folds
 from ..support.errors import InputError
 from ..support.files import write_json, write_text
 from ..support.logs import log
-from ..tasks.task import Metrics
+from ..tasks.driver import Metrics
 from ..training.ownership import METRICS, check_ours
 from ..training.run_folder import ALREADY_A_RUN, locked
 from . import extras
@@ -72,7 +72,7 @@ class Experiment:
                 if leads:
                     with locked(folder):
                         if self.breakdown is not None:
-                            test = job.corpus(test, model._task)
+                            test = job.corpus(test, inference(model).task)
                         scores, rows = _test(model, test, folder, self.breakdown)
                         runs.append(
                             model.metrics
@@ -139,7 +139,7 @@ def _write(folder: Path, metrics: Metrics, rows: Rows) -> None:
 def _test(
     model: TrainedModel, test: Any, folder: Path, breakdown: Breakdown | None
 ) -> tuple[Metrics, Rows]:
-    scores, outcomes = model._call(128, {}).evaluate(test)
+    scores, outcomes = inference(model, 128).evaluate(test)
     if breakdown is not None:
         scores["breakdown"] = breakdown.measure(test, outcomes)
     rows = [outcome.row for outcome in outcomes if outcome.row]

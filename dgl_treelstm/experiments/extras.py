@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..api.trained import TrainedModel
+from ..api.trained import TrainedModel, inference
 from ..corpus.preparation import as_given
 from ..reading.examples import Example
 from ..support.files import write_text
-from ..tasks.task import Metrics, Outcome
+from ..tasks.driver import Metrics, Outcome
 from ..trees.drawing import draw
 
 FILES = ("hypotheses.txt", "references.txt", "comparison.svg")
@@ -32,11 +32,11 @@ def _test_robustness(
     """Between sentences, replace one source word at random, parse anew, and see BLEU fall."""
     write_text(folder / "hypotheses.txt", "".join(f"{each.predicted}\n" for each in outcomes))
     write_text(folder / "references.txt", "".join(f"{each.gold}\n" for each in outcomes))
-    call, rng, pairs = model._call(1000, {}), random.Random(0), []
+    run, rng, pairs = inference(model, 1000), random.Random(0), []
     known = model.vocabularies["words"].items
-    if not known or {model._task.facts[side] for side in ("sources", "targets")} != {"sentences"}:
+    if not known or {run.task.facts[side] for side in ("sources", "targets")} != {"sentences"}:
         return {}
-    for chunk in call.chunks(test, call.needs(True)):
+    for chunk in run.chunks(test, run.needs(True)):
         for example in (item for item in chunk if isinstance(item, Example)):
             words = example.inputs[0].words
             words[rng.randrange(len(words))] = rng.choice(known)

@@ -65,7 +65,7 @@ def learning_curve(models: Any, path: PathLike | None = None) -> Any:
     named = models if isinstance(models, Mapping) else {"": models}
     if not named or not all(getattr(model, "history", None) for model in named.values()):
         raise InputError("learning_curve takes a model that fit has trained, or a dict of them")
-    metrics = sorted({each.metrics.get("select", each._task.selection) for each in named.values()})
+    metrics = sorted({each.metrics["select"] for each in named.values()})
     if len(metrics) > 1:
         raise InputError(
             f"the models' epochs were chosen by different metrics: {', '.join(metrics)}"

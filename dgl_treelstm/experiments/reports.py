@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..tasks.task import Metrics
+from ..tasks.driver import Metrics
 
 #: The scores worth printing, with their factor and decimals.
 _SHOWN = {

@@ -21,7 +21,7 @@ from tqdm import TqdmWarning
 from ..embeddings.presence import PRESENCE
 from ..graphs.batching import Batch
 from ..reading.examples import Example
-from ..tasks.encoding import EncodingTask
+from ..tasks.encoding import EncodingDriver
 
 GRADIENTS, SHAPLEY = "integrated gradients", "sampled Shapley values"
 NODES_AT_ONCE = 8000
@@ -60,7 +60,7 @@ def _fading_embeddings(network: nn.Module, batch: Batch) -> Iterator[None]:
 class _Support:
     """From ``(copies, nodes)`` of presence to each copy's support for the example's prediction."""
 
-    def __init__(self, task: EncodingTask, example: Example) -> None:
+    def __init__(self, task: EncodingDriver, example: Example) -> None:
         self._task, self._device = task, task.setup.device
         self._copies = functools.cache(lambda count: task.batch([example] * count))
         self.nodes = self._copies(1).num_nodes
@@ -75,7 +75,7 @@ class _Support:
             batch.data["features"] = batch.data["features"] * factors.unsqueeze(1)
         with _fading_embeddings(network, batch):
             logits = network(batch)
-        support = self._task.support(logits, self._decided.repeat(copies, 1))
+        support = network.support(logits, self._decided.repeat(copies, 1))
         # Autograd refuses a model that lets no gradient through, unless this ties the two.
         return support.view(copies, -1).sum(1).cpu() + 0 * presence.sum(1)
 
@@ -111,19 +111,28 @@ def _without_subnormals() -> Iterator[None]:
         torch.set_flush_denormal(was_flushing)
 
 
+@contextmanager
+def _without_cudnn() -> Iterator[None]:
+    """Its RNNs have gradients only in training. ``cudnn.flags`` would touch its precision too."""
+    was_enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = was_enabled
+
+
 @_without_subnormals()
+@_without_cudnn()
 def _integrated_gradients(support: _Support, steps: int) -> Tensor:
     """Sundararajan et al. 2017."""
-    with torch.backends.cudnn.flags(enabled=False):  # Its RNNs have gradients only in training.
-        values: Tensor = (
-            _captum()
-            .IntegratedGradients(support)
-            .attribute(support.whole, 0, n_steps=steps, internal_batch_size=support.at_once)
-        )
+    method = _captum().IntegratedGradients(support)
+    values: Tensor = method.attribute(
+        support.whole, 0, n_steps=steps, internal_batch_size=support.at_once
+    )
     return values[0].detach()
 
 
-def attribute(task: EncodingTask, example: Example) -> Attribution:
+def attribute(task: EncodingDriver, example: Example) -> Attribution:
     """Shapley values where they are cheap, as gradients also credit a node for opening a gate.
 
     They also stand in where gradients do not add up: under discrete choices or normalised inputs.

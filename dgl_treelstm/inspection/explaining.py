@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..api.trained import TrainedModel
+from ..api.trained import TrainedModel, inference
 from ..reading.examples import Example
 from ..support.errors import InputError
 from ..support.logs import progress
-from ..tasks.encoding import EncodingTask
-from ..tasks.growing import GrowingTask
-from ..tasks.task import Task
-from ..training.evaluation import inference
+from ..tasks.driver import Driver
+from ..tasks.generation import GeneratingDriver
+from ..tasks.module_driver import ModuleDriver
+from ..training.evaluation import eval_mode
 from .attribution import attribute
 from .explanation import Explained, Explanation
 from .growth import growth
@@ -31,15 +31,24 @@ def explain(
 
     Args:
         model: What :func:`fit` or :func:`load` returned.
-        data, options: As for ``model.predict``.
+        data: A file, a folder, or a list of inputs, as for ``model.predict``.
         limit: How many examples to explain. The table of neurons counts them all.
+        batch_size: How many examples are read together.
+        options: Settings of reading and of generation, as for ``model.predict``.
+
+    Returns:
+        An explanation, which a notebook shows and whose ``save`` writes a page.
     """
     if not isinstance(model, TrainedModel):
         raise InputError(
             f"explain takes the model that fit or load returns, not a {type(model).__name__}"
         )
-    call, groups = model._call(batch_size, options), dict[Any, NeuronGroup]()
-    task, encoder = call.task, model.network.encoder
+    run, groups = inference(model, batch_size, **options), dict[Any, NeuronGroup]()
+    task, encoder = run.task, model.network.encoder
+    if task.setup.code.task is not None:
+        raise InputError(
+            f"explain knows the predictions of built-in tasks only, not of {model.task}"
+        )
     kept: list[Example] = []
 
     def note(examples: Sequence[Example]) -> Sequence[Example]:
@@ -50,26 +59,26 @@ def explain(
         kept.extend(examples[: max(limit, 1) - len(kept)])
         return examples
 
-    count = sum(isinstance(item, Example) for item in call.each(data, call.needs(False), note))
+    count = sum(isinstance(item, Example) for item in run.each(data, run.needs(False), note))
     if not count:
         raise InputError("there are no examples to explain")
-    with inference(task.network):
+    with eval_mode(task.network):
         examples = [_explained(task, example) for example in progress(kept, "explaining")]
     table = sorted(groups.values(), key=lambda group: -group.count)
     reads_words = has_hypernetwork(encoder) and encoder.hyper_input != "tags"
     return Explanation(examples, table, count, reads_words)
 
 
-def _explained(task: Task, example: Example) -> Explained:
-    if isinstance(task, GrowingTask):
+def _explained(task: Driver, example: Example) -> Explained:
+    if isinstance(task, GeneratingDriver):
         return growth(task, example)
-    assert isinstance(task, EncodingTask)
+    assert isinstance(task, ModuleDriver)
     batch = task.batch([example]).to(task.setup.device)
     encoder: Any = task.network.encoder
     (prediction,) = task.predict([example])
     values, method, effect = attribute(task, example)
     attributions = np.split(values, batch._offsets[1:-1])
-    if "given_nodes" in batch.data:
+    if task.per_node:
         subtrees = [node_predictions(prediction, batch)]
     else:
         subtrees = [subtree_predictions(task, example, *each) for each in enumerate(attributions)]

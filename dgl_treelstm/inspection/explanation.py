@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tasks.task import Row
+from ..tasks.driver import Row
 from ..trees.drawing import to_svg
 from ..trees.tree import Tree
 from .hypernetwork import NeuronGroup

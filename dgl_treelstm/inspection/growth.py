@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..graphs.batching import Batch
 from ..reading.examples import Example
-from ..tasks.growing import GrowingTask
+from ..tasks.generation import GeneratingDriver
 from ..trees.drawing import to_svg
 from ..trees.nesting import END, OPEN, OWN_WORD
 from ..trees.nodes import Node, freeze
@@ -100,7 +100,7 @@ def _sparse(weights: Weights | None) -> list[tuple[int, float]]:
     return [(node, round(float(weights[node]), 3)) for node in nodes if weights[node] >= 0.005]
 
 
-def growth(task: GrowingTask, example: Example) -> Growth:
+def growth(task: GeneratingDriver, example: Example) -> Growth:
     """Generates the answer, then watches the decoder follow it."""
     (ranked,) = task.generate([example])
     pair = replace(example, inputs=(example.inputs[0], ranked[0].tree))

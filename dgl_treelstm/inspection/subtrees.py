@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..graphs.batching import Batch
 from ..reading.examples import Example
-from ..tasks.task import Row, Task
+from ..tasks.driver import Driver, Row
 from ..trees.tree import COLUMNS, Tree, trusted_tree
 from .attribution import NODES_AT_ONCE
 
@@ -43,7 +43,7 @@ def brief(row: Row) -> Row:
 
 
 def subtree_predictions(
-    task: Task, example: Example, side: int, attributions: NDArray[np.float64]
+    task: Driver, example: Example, side: int, attributions: NDArray[np.float64]
 ) -> list[Row | None]:
     """For each node of one of the example's trees. Of a pair, the other tree stays whole."""
     trees: Sequence[Tree] = example.inputs

@@ -15,9 +15,13 @@ class _Dropout(nn.Dropout):
         return dropped(input, self.p, self.training)
 
 
-def _head(width: int, hidden_width: int, classes: int, dropout: float) -> nn.Sequential:
+def feed_forward(width: int, hidden_width: int, classes: int, dropout: float) -> nn.Sequential:
     hidden = [nn.Linear(width, hidden_width), nn.ReLU(), _Dropout(dropout)] if hidden_width else []
     return nn.Sequential(_Dropout(dropout), *hidden, nn.Linear(hidden_width or width, classes))
+
+
+def pair_features(a: Tensor, b: Tensor) -> Tensor:
+    return torch.cat([a, b, a * b, (a - b).abs()], dim=1)
 
 
 class Classifier(nn.Module):
@@ -32,7 +36,10 @@ class Classifier(nn.Module):
         self, encoder: Backbone, *, classes: int, hidden_width: int = 100, dropout: float = 0.0
     ) -> None:
         super().__init__()
-        self.encoder, self.head = encoder, _head(encoder.width, hidden_width, classes, dropout)
+        self.encoder, self.head = (
+            encoder,
+            feed_forward(encoder.width, hidden_width, classes, dropout),
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         """``(trees, classes)``"""
@@ -52,7 +59,10 @@ class Matcher(nn.Module):
         self, encoder: Backbone, *, classes: int, hidden_width: int = 100, dropout: float = 0.0
     ) -> None:
         super().__init__()
-        self.encoder, self.head = encoder, _head(4 * encoder.width, hidden_width, classes, dropout)
+        self.encoder, self.head = (
+            encoder,
+            feed_forward(4 * encoder.width, hidden_width, classes, dropout),
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         """The batch holds each pair's two trees one after the other.
@@ -60,31 +70,5 @@ class Matcher(nn.Module):
         Returns ``(pairs, classes)``.
         """
         a, b = self.encoder(batch).unflatten(0, (-1, 2)).unbind(1)
-        logits: Tensor = self.head(torch.cat([a, b, a * b, (a - b).abs()], dim=1))
-        return logits
-
-
-class Tagger(Classifier):
-    """The classifier at each node of the trees as they were given.
-
-    The batch's ``given_nodes`` has a row for each: the node that stands for it, its place among
-    its siblings, and its place in a unary chain that became one node. Those two places tell apart
-    nodes that the encoder cannot.
-    """
-
-    PLACES = 16
-
-    def __init__(
-        self, encoder: Backbone, *, classes: int, hidden_width: int = 100, dropout: float = 0.0
-    ) -> None:
-        super().__init__(encoder, classes=classes, hidden_width=hidden_width, dropout=dropout)
-        self.places = nn.Parameter(torch.zeros(2, self.PLACES, encoder.width))
-
-    def forward(self, batch: Batch) -> Tensor:
-        """``(given nodes, classes)``"""
-        rows, *places = batch.data["given_nodes"].unbind(1)
-        states = self.encoder.node_states(batch).index_select(0, rows)
-        for table, place in zip(self.places, places, strict=True):
-            states = states + table.index_select(0, place.clamp(max=self.PLACES - 1))
-        logits: Tensor = self.head(states)
+        logits: Tensor = self.head(pair_features(a, b))
         return logits

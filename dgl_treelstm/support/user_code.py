@@ -21,6 +21,7 @@ from .errors import CellError, InputError, SetupError, is_out_of_memory
 class UserCode:
     """What the settings of the same names stand for, where that is not built in."""
 
+    task: Any = None
     model: Any = None
     cell: Any = None
     parser: Any = None

@@ -1,8 +1,12 @@
-"""What a model is trained to do. One file a task."""
+"""What a model is trained to do. One file a task.
+
+A task that encodes follows :class:`protocol.Task`, as a user's does. One that generates trees is a
+:class:`driver.Driver` by itself.
+"""
 
 TASKS = {
     "classify": "dgl_treelstm.tasks.classify:Classify",
-    "match": "dgl_treelstm.tasks.match:Match",
+    "match": "dgl_treelstm.tasks.classify:Match",
     "regress": "dgl_treelstm.tasks.regress:Regress",
     "tag": "dgl_treelstm.tasks.tag:Tag",
     "reconstruct": "dgl_treelstm.tasks.reconstruct:Reconstruct",

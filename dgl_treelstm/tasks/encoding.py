@@ -1,91 +1,62 @@
-"""What the tasks with an encoder under a head share."""
+"""The encoder's side of a task: what it reads of the trees, and their batches."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any
 
-from torch import Tensor
+import torch
 
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import Preparation
-from ..corpus.shapes import has_bare_leaves
+from ..corpus.shapes import Shape, has_bare_leaves
 from ..corpus.vocabulary import Vocabulary
 from ..embeddings.collation import ids_tensor
 from ..graphs.batching import Batch
+from ..models.backbone import Backbone
 from ..models.catalog import ENCODERS
 from ..models.encoders.architecture import EncoderArchitecture, OwnEncoder
 from ..models.encoders.cell_encoder import CellArchitecture
-from ..models.heads import Classifier, Matcher
 from ..models.inputs import FeatureInput, JoinedInputs, NodeInput, SymbolInput, input_kinds
 from ..reading.examples import Example
 from ..support.errors import InputError
 from ..support.logs import log
-from ..support.settings import Values
-from .task import Task
+from ..trees.tree import Tree
+from .driver import Driver
+from .encoded import GIVEN_NODES
 
-#: The recipes were chosen on development data.
-TUNED: Values = {
-    "learning_rate": 8e-3,
-    "schedule": "linear",
-    "weight_decay": 0.1,
-    "label_smoothing": 0.1,
-    "dropout": 0.3,
-    "input_dropout": 0.3,
-    "word_dropout": 0.05,
-    "averaging": 1.0,
-    "epochs": 12,
-    "batch_nodes": 30_000,
-}
-LIGHTLY_REGULARISED: Values = TUNED | {
-    "dropout": 0.1,
-    "input_dropout": 0.1,
-    "word_dropout": 0.0,
-    "learning_rate": 6e-3,
-}
 #: In ``facts`` before the survey: the first of features, words and tags that the trees have.
 ONE_INPUT = "one"
 
 
-def recipes_from(tuned: Values, **contextual: Any) -> dict[str, Values]:
-    paper = {"optimizer": "adadelta", "learning_rate": 1.0, "epochs": 20}
-    encoder = {"vectors": "hf:FacebookAI/roberta-base", "learning_rate": 2e-3, "epochs": 8}
-    return {
-        "tuned": tuned,
-        "paper": paper | {"candidate": "sigmoid", "unit_scale": False},
-        "contextual": tuned | encoder | contextual,
-    }
-
-
-class EncodingTask(Task):
+class EncodingDriver(Driver):
     architectures = ENCODERS
     own_architecture = OwnEncoder
     cell_architecture = CellArchitecture
     choices = ("inputs",)
-    #: The network for each number of trees in an example.
-    heads: ClassVar[dict[int, Any]] = {1: Classifier, 2: Matcher}
-
-    network: Classifier | Matcher
+    #: The task gets its trees as they were given, with the row of each of their nodes.
+    per_node = False
 
     @property
     def architecture(self) -> EncoderArchitecture:
         architecture: EncoderArchitecture = self.setup.architecture
         return architecture
 
-    @property
-    def outputs(self) -> int:
-        """How many logits the head gives."""
-        return len(self.vocabularies["labels"])
-
-    def sides(self, keeps_given: bool = False) -> list[Preparation]:
+    def sides(self) -> list[Preparation]:
         architecture = self.architecture
         wants_tags = architecture.reads_tags or "tags" in architecture.inputs.lower()
         return [
-            self.preparation(architecture.shape, wants_tags=wants_tags, keeps_given=keeps_given)
+            self.preparation(architecture.shape, wants_tags=wants_tags, keeps_given=self.per_node)
         ]
+
+    @cached_property
+    def _shape(self) -> Shape:
+        return self.sides()[0].shape
+
+    def sources(self, example: Example) -> Sequence[Tree]:
+        return [self._shape.apply(example.inputs[0])] if self.per_node else example.inputs
 
     def survey(self, train: Corpus, whole: Corpus) -> None:
         seen: dict[str, dict[Any, None]] = {"words": {}, "tags": {}, "relations": {}}
@@ -136,12 +107,11 @@ class EncodingTask(Task):
                 return [next(kind for kind in ("features", "words", "tags") if kind in present)]
             if inputs not in ("auto", None):
                 return input_kinds(inputs)
-        return self.automatic_inputs(present, sentences)
-
-    def automatic_inputs(self, present: list[str], sentences: bool) -> list[str]:
-        """Words say all in a sentence, but not in a program, where ``+`` may be a mere tag."""
+        if self.per_node:  # An inner node has no word, so its tag matters in sentences too.
+            return present
         if "features" in present:
             return ["features"]
+        # Words say all in a sentence, but not in a program, where ``+`` may be a mere tag.
         return ["words"] if sentences else present
 
     def idle(self) -> dict[str, str]:
@@ -169,19 +139,12 @@ class EncodingTask(Task):
         key = "tag_ids" if kind == "tags" else "relation_ids"
         return SymbolInput(key, len(self.vocabularies[kind]) + 1, self.architecture.tag_width)
 
-    def build(self) -> Classifier | Matcher:
-        architecture, settings = self.architecture, self.setup.settings
+    def build_encoder(self) -> Backbone:
         parts = {kind: self._input(kind) for kind in self._kinds}
         inputs = JoinedInputs(parts) if len(parts) > 1 else parts[self._kinds[0]]
-        encoder = architecture.build(inputs, len(self.collator.tags), self.setup.engine)
+        encoder = self.architecture.build(inputs, len(self.collator.tags), self.setup.engine)
         self.facts["width"] = encoder.width
-        network: Classifier | Matcher = self.heads[self.facts["arity"]](
-            encoder,
-            classes=self.outputs,
-            hidden_width=settings.head_width if architecture.deep_head else 0,
-            dropout=settings.dropout,
-        )
-        return network
+        return encoder
 
     def batch(self, examples: Sequence[Example]) -> Batch:
         width, trees = self.facts["feature_width"], []
@@ -193,6 +156,13 @@ class EncodingTask(Task):
                     cause = f"the model reads {width} features at each node"
                     raise InputError(cause, example.file, example.line)
                 trees.append(self.architecture.edit(tree))
+        batch = self.numbered(trees)
+        if self.per_node:
+            batch.data[GIVEN_NODES] = torch.tensor(self._given_nodes(examples))
+        return batch
+
+    def numbered(self, trees: Sequence[Tree]) -> Batch:
+        """Of trees that have their final shape."""
         batch = self.collator(trees)
         if "relations" in self._kinds:
             relations: Any = chain.from_iterable(
@@ -201,15 +171,14 @@ class EncodingTask(Task):
             batch.data["relation_ids"] = ids_tensor(self._relations.ids(relations))
         return batch
 
-    def logits(self, examples: Sequence[Example]) -> Tensor:
-        """In double precision, on the host."""
-        logits: Tensor = self.network(self.batch(examples).to(self.setup.device))
-        return logits.cpu().double()
-
-    @abstractmethod
-    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
-        """How much each row of logits speaks for what the same row of ``decided`` predicts."""
-
-    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        states = self.network.encoder.node_states(batch)
-        return self.network.encoder.readout(batch, states), states
+    def _given_nodes(self, examples: Sequence[Example]) -> list[tuple[int, int, int]]:
+        start, rows = 0, list[tuple[int, int, int]]()
+        for example in examples:
+            trace = self._shape.trace(example.inputs[0])
+            places = [0] * len(trace.nodes)
+            for children in example.inputs[0].children:
+                for place, child in enumerate(children, 1):
+                    places[child] = place
+            rows += zip((start + node for node in trace.nodes), places, trace.merged, strict=True)
+            start += len(trace.tree)
+        return rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from torch import Tensor
@@ -49,20 +50,27 @@ def mean_loss(loss: Loss, logits: Tensor, targets: Tensor) -> Tensor:
         f"the loss {code_name(loss)} must take tensors of the shapes {tuple(logits.shape)} and "
         f"{tuple(targets.shape)}, and return a scalar tensor, of the shape ()"
     )
+    return checked_loss(contract, loss, (logits, targets), logits.requires_grad)
+
+
+def checked_loss(contract: str, loss: Any, arguments: Sequence[Any], trains: bool) -> Tensor:
     with blaming(contract):
-        value = loss(logits, targets)
+        value = loss(*arguments)
     if not isinstance(value, Tensor) or value.dim():
         raise InputError(f"{contract}, not {shape_of(value)}")
-    if logits.requires_grad and not value.requires_grad:
+    if trains and not value.requires_grad:
         raise InputError(f"{contract}, that has a gradient: is something detached?")
     return value
 
 
 def metric_value(name: str, metric: Metric, gold: list[Any], predicted: list[Any]) -> float | None:
-    """None where the metric is undefined."""
     contract = f"the metric {name} must take (gold, predicted), two lists, and return a float"
     with blaming(contract):
-        value = metric(list(gold), list(predicted))
+        return as_metric(metric(list(gold), list(predicted)), contract)
+
+
+def as_metric(value: Any, contract: str) -> float | None:
+    """None where the metric is undefined."""
     if not hasattr(value, "__float__") or math.prod(getattr(value, "shape", ())) != 1:
         raise InputError(f"{contract}, not {shape_of(value)}")
     return float(value) if math.isfinite(value) else None

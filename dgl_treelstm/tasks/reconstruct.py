@@ -15,11 +15,11 @@ from ..models.catalog import TREE_TRANSDUCERS
 from ..reading.columns import Needs
 from ..reading.examples import Example
 from ..trees.tree import Tree, retagged
-from .growing import GROWING, GrowingTask
+from .driver import Inputs, Metrics, Outcome
+from .generation import GENERATING, GeneratingDriver
 from .settings import ReconstructSettings
-from .task import Inputs, Metrics, Outcome
 
-_TUNED = GROWING | {"epochs": 25, "learning_rate": 1.5e-3, "relabel": 1.0}
+_TUNED = GENERATING | {"epochs": 25, "learning_rate": 1.5e-3, "relabel": 1.0}
 
 
 def matching_labels(reference: Tree, result: Tree) -> int:
@@ -36,7 +36,7 @@ def matching_labels(reference: Tree, result: Tree) -> int:
     return right
 
 
-class Reconstruct(GrowingTask):
+class Reconstruct(GeneratingDriver):
     settings_type = ReconstructSettings
     recipes: ClassVar = {"tuned": _TUNED, "paper": _TUNED | {"model": "tree2tree"}}
     architectures = TREE_TRANSDUCERS
@@ -44,8 +44,11 @@ class Reconstruct(GrowingTask):
         "tree2tree-plus": {"inverse_start": True},
         "tree2tree": {"learning_rate": 5e-3},
     }
-    selection = "label_accuracy"
     reads_sentences = False
+
+    @property
+    def selection(self) -> str:
+        return "label_accuracy"
 
     def needs(self, labelled: bool) -> Needs:
         return Needs("one")

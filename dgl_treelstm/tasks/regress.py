@@ -2,93 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..corpus.arrays import Corpus
-from ..graphs.batching import Batch
-from ..reading.columns import Needs
-from ..reading.examples import Example
 from ..support.errors import InputError
-from .encoding import LIGHTLY_REGULARISED, EncodingTask, recipes_from
-from .objectives import mean_loss
+from ..support.settings import Values
+from .driver import Metrics, Row
+from .encoded import Encoded
+from .head import HeadTask
+from .module_driver import ONE_OR_PAIR
+from .recipes import LIGHTLY_REGULARISED, recipes_from
 from .settings import HeadSettings
-from .task import Inputs, Metrics, Outcome, Row
 
 _LEVELS = 5
 
 
-class Regress(EncodingTask):
+class Regress(HeadTask):
     """As in Tai et al. 2015, a score is the mean of a distribution over five evenly spaced levels.
 
     The levels span the training scores, so a prediction never leaves that range.
     """
 
+    inputs = ONE_OR_PAIR
+    targets: ClassVar = {"score": float}
+    select = "pearson"
+    costs = ("mean_squared_error",)
     settings_type = HeadSettings
     recipes = recipes_from(LIGHTLY_REGULARISED)
-    selection = "pearson"
-    costs = ("mean_squared_error",)
 
-    @property
-    def outputs(self) -> int:
-        return _LEVELS
+    @staticmethod
+    def survey(score: list[float]) -> Values:
+        if min(score) == max(score):
+            raise InputError(f"every example has the score {score[0]}: there is nothing to learn")
+        return {"scores": [min(score), max(score)]}
 
-    def needs(self, labelled: bool) -> Needs:
-        inputs = {0: "either", 1: "one", 2: "pair"}[self.facts.get("arity", 0)]
-        return Needs(inputs, "score" * labelled)
-
-    def survey(self, train: Corpus, whole: Corpus) -> None:
-        super().survey(train, whole)
-        low, high = min(train.labels), max(train.labels)
-        if low == high:
-            raise InputError(
-                f"every example has the score {low}: there is nothing to learn", train.about["name"]
-            )
-        self.facts["scores"] = [low, high]
-
-    def collate(self, examples: Sequence[Example], seed: int | None = None) -> Inputs:
-        batch, (low, high) = self.batch(examples), self.facts["scores"]
-        scores = torch.tensor([example.label for example in examples], dtype=torch.float64)
-        levels = (scores - low) / (high - low) * (_LEVELS - 1)
-        shares = (1 - (levels.unsqueeze(1) - torch.arange(_LEVELS)).abs()).clamp(min=0)
-        batch.data |= {"labels": shares.float(), "scores": scores.float()}
-        return (batch,)
+    def __init__(self, *, scores: list[float], **shared: Any) -> None:
+        super().__init__(outputs=_LEVELS, **shared)
+        self.low, self.high = scores
 
     def _mean(self, logits: Tensor) -> Tensor:
-        low, high = self.facts["scores"]
-        levels = torch.linspace(low, high, _LEVELS, dtype=logits.dtype, device=logits.device)
-        return (logits.softmax(1) * levels).sum(1)
+        options: Values = {"dtype": logits.dtype, "device": logits.device}
+        return (logits.softmax(1) * torch.linspace(self.low, self.high, _LEVELS, **options)).sum(1)
 
-    def loss(self, *inputs: Batch) -> Tensor:
-        logits, data = self.network(inputs[0]).float(), inputs[0].data
-        if self.setup.code.loss is not None:
-            return mean_loss(self.setup.code.loss, self._mean(logits), data["scores"]) * len(logits)
-        return functional.kl_div(logits.log_softmax(1), data["labels"], reduction="sum")
+    def loss(self, *columns: Any) -> Tensor:
+        logits = self.logits(*columns[:-1]).float()
+        scores = torch.tensor(columns[-1], dtype=torch.float64)
+        if self.own_loss is not None:
+            return self.own_loss(self._mean(logits), scores.to(logits, non_blocking=True))
+        levels = (scores - self.low) / (self.high - self.low) * (_LEVELS - 1)
+        shares = (1 - (levels.unsqueeze(1) - torch.arange(_LEVELS)).abs()).clamp(min=0)
+        shares = shares.to(logits, non_blocking=True)
+        return functional.kl_div(logits.log_softmax(1), shares, reduction="batchmean")
 
-    def outcomes(self, examples: Sequence[Example]) -> list[Outcome]:
+    def predict(self, *inputs: Encoded) -> list[Row]:
+        scores = self._mean(self.logits(*inputs).cpu().double())
+        return [{"score": score} for score in scores.tolist()]
+
+    def compare(self, *columns: Any) -> list[Row]:
+        pairs = zip(self.predict(*columns[:-1]), columns[-1], strict=True)
         return [
-            Outcome(example.label, row["score"], abs(row["score"] - example.label))
-            for example, row in zip(examples, self.predict(examples), strict=True)
+            {"predicted": row["score"], "loss": abs(row["score"] - gold)} for row, gold in pairs
         ]
 
-    def scores(self, outcomes: Sequence[Outcome]) -> Metrics:
-        from sklearn.metrics import mean_squared_error
-
-        gold, predicted = self.answers(outcomes)
-        varies = np.ptp(gold) > 0 and np.ptp(predicted) > 0
+    def metrics(self, rows: list[Row], score: list[float]) -> Metrics:
+        predicted = [row["predicted"] for row in rows]
+        varies = np.ptp(score) > 0 and np.ptp(predicted) > 0
         return {
-            "examples": len(gold),
-            "pearson": float(np.corrcoef(gold, predicted)[0, 1]) if varies else 0.0,
-            "mean_squared_error": float(mean_squared_error(gold, predicted)),
+            "pearson": np.corrcoef(score, predicted)[0, 1] if varies else 0.0,
+            "mean_squared_error": np.mean(np.subtract(score, predicted) ** 2),
         }
 
     def support(self, logits: Tensor, decided: Tensor) -> Tensor:
         """The score itself."""
         return self._mean(logits)
-
-    def predict(self, examples: Sequence[Example]) -> list[Row]:
-        return [{"score": score} for score in self._mean(self.logits(examples)).tolist()]

@@ -2,150 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
-from ..corpus.arrays import Corpus
-from ..corpus.preparation import Preparation, as_given
-from ..corpus.shapes import Shape
-from ..embeddings.collation import ids_tensor
-from ..graphs.batching import Batch
-from ..models.heads import Tagger
-from ..reading.columns import Needs
-from ..reading.examples import Example
 from ..support.errors import InputError
+from ..support.settings import Values
 from ..trees.tree import Target, Tree
 from ..trees.writing import to_object
-from .encoding import LIGHTLY_REGULARISED, recipes_from
-from .labelling import LabellingTask
+from .driver import Metrics, Row
+from .encoded import GIVEN_NODES, Encoded
+from .labelling import LabellingTask, survey_classes
+from .module_driver import ONE
+from .recipes import LIGHTLY_REGULARISED, recipes_from
 from .settings import TagSettings
-from .task import Inputs, Metrics, Outcome, Row
 
 _NO_TARGETS = (
     "no node has a target: give trees in JSON with the key target at their nodes, "
     "or a sentiment treebank"
 )
+_PLACES = 16
 
 
-def _targets(example: Example) -> Sequence[Target]:
-    tree: Tree = example.inputs[0]
-    return tree.targets or [None] * len(tree)
-
-
-def _all_targets(corpus: Corpus) -> Iterator[Target]:
-    return chain.from_iterable(map(_targets, corpus))
+def _targets(trees: Iterable[Tree]) -> Iterator[Target]:
+    return chain.from_iterable(tree.targets or [None] * len(tree) for tree in trees)
 
 
 class Tag(LabellingTask):
     """Nodes without a target count neither in the loss nor in the metrics."""
 
+    inputs = ONE
+    per_node = True
     settings_type = TagSettings
-    recipes: ClassVar = {
-        name: recipe | {"cell": "child-sum", "bidirectional": True}
-        for name, recipe in recipes_from(LIGHTLY_REGULARISED).items()
-    }
-    heads: ClassVar = {1: Tagger}
+    recipes = recipes_from(LIGHTLY_REGULARISED)
+    defaults: ClassVar = {"cell": "child-sum", "bidirectional": True}
 
-    def needs(self, labelled: bool) -> Needs:
-        return Needs("one")
+    @staticmethod
+    def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], settings: Any) -> Values:
+        if all(target is None for target in _targets(tree)):
+            raise InputError(_NO_TARGETS)
+        return survey_classes(_targets(tree), _targets(whole["tree"]), settings.class_weights)
 
-    def sides(self, keeps_given: bool = True) -> list[Preparation]:
-        if not self.architecture.labels_nodes:
-            raise InputError("this model has no state for each node of a tree, so it cannot tag")
-        return super().sides(keeps_given)
+    def __init__(
+        self, *, width: int, labels: list[str], class_weights: Any = None, **shared: Any
+    ) -> None:
+        super().__init__(width=width, labels=labels, class_weights=class_weights, **shared)
+        #: A node's places among its siblings and in a chain tell apart what the encoder cannot.
+        self.places = nn.Parameter(torch.zeros(2, _PLACES, width))
 
-    def automatic_inputs(self, present: list[str], sentences: bool) -> list[str]:
-        """An inner node has no word, so its tag matters in sentences too."""
-        return present
+    def logits(self, *inputs: Encoded) -> Tensor:
+        """``(given nodes, classes)``"""
+        rows, *places = inputs[0].batch.data[GIVEN_NODES].unbind(1)
+        states = inputs[0].states.index_select(0, rows)
+        for table, place in zip(self.places, places, strict=True):
+            states = states + table.index_select(0, place.clamp(max=_PLACES - 1))
+        logits: Tensor = self.head(states)
+        return logits
 
-    @cached_property
-    def _shape(self) -> Shape:
-        return self.sides()[0].shape
+    def loss(self, tree: Encoded) -> Tensor:
+        return self.summed_loss(self.logits(tree), _targets(tree.trees)) / len(tree.trees)
 
-    def sources(self, example: Example) -> Sequence[Tree]:
-        return [self._shape.apply(example.inputs[0])]
+    def predict(self, tree: Encoded) -> list[Row]:
+        nodes, rows = iter(self.rows(self.logits(tree))), []
+        for given in tree.trees:
+            own = list(islice(nodes, len(given)))
+            labels, chances = ([node[key] for node in own] for key in ("label", "probabilities"))
+            written = to_object(given.replace(targets=labels))
+            rows.append({"labels": labels, "probabilities": chances, "tree": written})
+        return rows
 
-    def survey(self, train: Corpus, whole: Corpus) -> None:
-        if all(target is None for target in _all_targets(train)):
-            raise InputError(_NO_TARGETS, train.about["name"])
-        super().survey(train, whole)
-        self.survey_classes(_all_targets(train), _all_targets(whole), train.about["name"])
+    def compare(self, tree: Encoded) -> list[Row]:
+        nodes, rows = iter(self.compared(self.logits(tree), list(_targets(tree.trees)))), []
+        for given in tree.trees:
+            own = [node for node in islice(nodes, len(given)) if node["gold"] is not None]
+            row: Row = {key: [node[key] for node in own] for key in ("gold", "predicted")}
+            rows.append(row | {"loss": sum(node["loss"] for node in own)})
+        return rows
 
-    def batch(self, examples: Sequence[Example]) -> Batch:
-        batch, start, rows = super().batch(examples), 0, list[tuple[int, int, int]]()
-        for example in examples:
-            trace = self._shape.trace(example.inputs[0])
-            places = [0] * len(trace.nodes)
-            for children in example.inputs[0].children:
-                for place, child in enumerate(children, 1):
-                    places[child] = place
-            rows += zip((start + node for node in trace.nodes), places, trace.merged, strict=True)
-            start += len(trace.tree)
-        batch.data["given_nodes"] = torch.tensor(rows)
-        return batch
-
-    def _classes(self, examples: Sequence[Example]) -> Tensor:
-        return ids_tensor(self.class_of(target) for e in examples for target in _targets(e))
-
-    def collate(self, examples: Sequence[Example], seed: int | None = None) -> Inputs:
-        batch = self.batch(examples)
-        batch.data["labels"] = self._classes(examples)
-        return (batch,)
-
-    def loss(self, *inputs: Batch) -> Tensor:
-        return self.summed_loss(self.network(inputs[0]), inputs[0].data["labels"])
-
-    def outcomes(self, examples: Sequence[Example]) -> list[Outcome]:
-        """A label that training never saw counts as a mistake."""
-        logits, classes = self.logits(examples), self._classes(examples)
-        losses = functional.cross_entropy(logits, classes, reduction="none")
-        nodes = zip(classes.tolist(), logits.argmax(1).tolist(), losses.tolist(), strict=True)
-        outcomes = []
-        for example in examples:
-            gold, predicted, total = [], [], 0.0
-            for target, (right, best, loss) in zip(_targets(example), nodes, strict=False):
-                if target is not None:
-                    gold.append(self.labels[right] if right >= 0 else str(target))
-                    predicted.append(self.labels[best])
-                    total += loss
-            outcomes.append(Outcome(gold, predicted, total))
-        return outcomes
-
-    def answers(self, outcomes: Sequence[Outcome]) -> tuple[list[Any], list[Any]]:
-        gold, predicted = super().answers(outcomes)
-        return list(chain.from_iterable(gold)), list(chain.from_iterable(predicted))
-
-    def scores(self, outcomes: Sequence[Outcome]) -> Metrics:
-        gold, predicted = self.answers(outcomes)
+    def metrics(self, rows: list[Row]) -> Metrics:
+        gold, predicted = ([x for row in rows for x in row[key]] for key in ("gold", "predicted"))
         if not gold:
             raise InputError(f"among the trees to evaluate on, {_NO_TARGETS}")
-        whole = [outcome.gold == outcome.predicted for outcome in outcomes if outcome.gold]
+        whole = [row["gold"] == row["predicted"] for row in rows if row["gold"]]
         return {
-            "examples": len(outcomes),
             "nodes": len(gold),
             **self.class_scores(gold, predicted),
             "exact_match": sum(whole) / len(whole),
-            "loss": sum(outcome.loss for outcome in outcomes) / len(gold),
+            "loss": sum(row["loss"] for row in rows) / len(gold),
         }
-
-    def predict(self, examples: Sequence[Example]) -> list[Row]:
-        parts = self.logits(examples).split([len(example.inputs[0]) for example in examples])
-        rows = []
-        for example, logits in zip(examples, parts, strict=True):
-            given, nodes = as_given(example, 0), self.rows(logits)
-            tree = given if isinstance(given, Tree) else example.inputs[0]
-            labels = [node["label"] for node in nodes]
-            rows.append(
-                {
-                    "labels": labels,
-                    "probabilities": [node["probabilities"] for node in nodes],
-                    "tree": to_object(tree.replace(targets=labels)),
-                }
-            )
-        return rows

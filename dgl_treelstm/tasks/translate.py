@@ -20,13 +20,13 @@ from ..support.logs import log
 from ..support.settings import Values
 from ..trees.nesting import child_count, nesting_depth
 from ..trees.tree import Tree
-from .growing import GROWING, GrowingTask
-from .hiding import Hiding, hide_words
+from .driver import Inputs, Metrics, Outcome, Row
+from .generation import GENERATING, GeneratingDriver
+from .name_dropout import NameDropout, hide_words
 from .notations import Sentences, Trees, notation
 from .settings import TranslateSettings
-from .task import Inputs, Metrics, Outcome, Row
 
-_TUNED = GROWING | {
+_TUNED = GENERATING | {
     "epochs": 7,
     "train_vectors": True,
     "dropout": 0.2,
@@ -71,23 +71,22 @@ def translation_scores(hypotheses: list[str], references: list[str], tokenizer: 
     return metrics
 
 
-class Translate(GrowingTask):
+class Translate(GeneratingDriver):
     settings_type = TranslateSettings
     recipes: ClassVar = {"tuned": _TUNED, "paper": _TUNED | {"model": "tree2tree"}}
     architectures = TREE_TRANSDUCERS | SEQUENCE_TRANSDUCERS
     architecture_defaults: ClassVar = {"tree2tree-plus": _ATTENTIVE}
-    costs = ("perplexity",)
     choices = previewed = ("sources", "targets")
 
     _generates = True
-    _hiding: Hiding | None = None
+    _name_dropout: NameDropout | None = None
 
     @property
     def is_nested(self) -> bool:
         return bool(self.facts["targets"] != "sentences")
 
     @property
-    def selection(self) -> str:  # type: ignore[override]
+    def selection(self) -> str:
         return "exact_match" if self.is_nested else "perplexity"
 
     @property
@@ -157,8 +156,8 @@ class Translate(GrowingTask):
             shapes |= {(1, True)} if self.vocabularies["target_words"] else set()
             self.facts["shapes"] = [list(shape) for shape in sorted(shapes)]
         if self.setup.settings.copy:
-            self._hiding = Hiding(example.inputs for example in train)
-            if not self._hiding.shares:
+            self._name_dropout = NameDropout(example.inputs for example in train)
+            if not self._name_dropout.shares:
                 raise InputError(
                     "there is nothing to copy: no target has a word of its source",
                     train.about["name"],
@@ -180,8 +179,8 @@ class Translate(GrowingTask):
             return super().collate(examples)
         source = super().batch(examples)
         hidden: list[set[str]] = [set()] * len(examples)
-        if seed is not None and self._hiding is not None:
-            hidden = self._hiding.draw(source.trees, seed)
+        if seed is not None and self._name_dropout is not None:
+            hidden = self._name_dropout.draw(source.trees, seed)
             hide_words(source, hidden)
         copies = list(map(labels.copies, source.trees, hidden))
         target = Batch(map(self.target, examples))

@@ -21,7 +21,7 @@ class Checkpoint(NamedTuple):
     about: dict[str, Any]
 
 
-def _checksum(tensors: dict[str, Tensor], about: str) -> str:
+def checksum(tensors: dict[str, Tensor], about: str = "") -> str:
     digest = hashlib.sha256(about.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name}{tensor.dtype}{tuple(tensor.shape)}".encode())
@@ -31,7 +31,7 @@ def _checksum(tensors: dict[str, Tensor], about: str) -> str:
 
 def write_checkpoint(path: Path, tensors: dict[str, Tensor], about: dict[str, Any]) -> None:
     text = json.dumps(stamp() | about)
-    data = tensor_bytes(tensors, {"about": text, "sha256": _checksum(tensors, text)})
+    data = tensor_bytes(tensors, {"about": text, "sha256": checksum(tensors, text)})
     with replacing(path) as scratch:
         scratch.write_bytes(data)
 
@@ -46,7 +46,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise damaged from None
     check_stamp(about, path)
     if about["format_version"] > 1 or "sha256" in metadata:
-        whole = metadata.get("sha256") == _checksum(tensors, text)
+        whole = metadata.get("sha256") == checksum(tensors, text)
     else:
         whole = all(tensor.isfinite().all() for tensor in tensors.values())
     if not whole:

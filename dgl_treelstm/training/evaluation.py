@@ -11,14 +11,14 @@ from torch import nn
 
 from ..corpus.arrays import Corpus
 from ..support.errors import InputError
-from ..tasks.task import Metrics, Outcome, Task
+from ..tasks.driver import Driver, Metrics, Outcome
 from .settings import TrainingSettings
 from .steps import cut
 from .team import Team
 
 
 @contextmanager
-def inference(network: nn.Module) -> Iterator[None]:
+def eval_mode(network: nn.Module) -> Iterator[None]:
     if network.training:
         network.eval()
     with torch.no_grad():
@@ -28,7 +28,7 @@ def inference(network: nn.Module) -> Iterator[None]:
 class Judge:
     """Scores each epoch, and tells which is better."""
 
-    def __init__(self, task: Task, dev: Corpus, team: Team, settings: TrainingSettings) -> None:
+    def __init__(self, task: Driver, dev: Corpus, team: Team, settings: TrainingSettings) -> None:
         self.metric = settings.select or task.selection
         self._task, self._dev, self._team = task.for_development(self.metric), dev, team
         # Without gradients, four batches take no more memory than one does in training.
@@ -36,8 +36,8 @@ class Judge:
 
     def check(self) -> None:
         """Try the metrics, before an epoch is spent."""
-        own = self._task.setup.code.metrics
-        if not own and self.metric == self._task.selection:
+        own = (code := self._task.setup.code).metrics
+        if not own and code.task is None and self.metric == self._task.selection:
             return
         outcomes = self._outcomes(range(len(self._dev)))
         if taken := own.keys() & self._task.scores(outcomes).keys():
@@ -49,7 +49,7 @@ class Judge:
 
     def _outcomes(self, indices: range) -> list[Outcome]:
         chunks = cut(list(indices), self._dev, self._most_examples, self._most_nodes)
-        with inference(self._task.network):
+        with eval_mode(self._task.network):
             return [
                 outcome
                 for chunk in chunks
@@ -59,7 +59,9 @@ class Judge:
     def evaluate(self) -> Metrics | None:
         """None if the loss is not finite. Each process takes its own examples."""
         team = self._team
-        outcomes = team.gather(self._outcomes(range(team.rank, len(self._dev), team.size)))
+        own = range(team.rank, len(self._dev), team.size)
+        found = dict(team.gather(list(zip(own, self._outcomes(own), strict=True))))
+        outcomes = [found[index] for index in range(len(found))]
         finite = math.isfinite(sum(outcome.loss for outcome in outcomes))
         return self._task.measure(outcomes) if finite else None
 
@@ -77,11 +79,12 @@ class LastEpochJudge(Judge):
     A few training examples show whether the model's outputs are still finite.
     """
 
-    def __init__(self, task: Task, train: Corpus, team: Team, settings: TrainingSettings) -> None:
+    def __init__(self, task: Driver, train: Corpus, team: Team, settings: TrainingSettings) -> None:
         super().__init__(task, train.subset(range(min(4, len(train)))), team, settings)
 
     def check(self) -> None:
-        pass
+        if self._task.setup.code.task is not None:
+            self.evaluate()
 
     def evaluate(self) -> Metrics | None:
         outcomes = self._outcomes(range(len(self._dev)))

@@ -13,11 +13,10 @@ import torch
 from torch import Tensor, nn
 
 from ..corpus.arrays import Corpus
-from ..graphs.batching import Batch
 from ..support.errors import InputError, TrainingError, is_out_of_memory
 from ..support.logs import log, run_progress
 from ..support.precision import has_fast_bfloat16
-from ..tasks.task import Metrics, Task
+from ..tasks.driver import Driver, Metrics
 from .callbacks import EpochEnd
 from .checkpoints import Checkpoint
 from .devices import seed_generators
@@ -49,18 +48,18 @@ class RunState:
 class _Objective(nn.Module):
     """The task's loss as a module's ``forward``, which DistributedDataParallel needs."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Driver) -> None:
         super().__init__()
         self.network, self.loss = task.network, task.loss
 
-    def forward(self, *inputs: Batch) -> Tensor:
+    def forward(self, *inputs: Any) -> Tensor:
         return self.loss(*inputs)
 
 
 class Trainer:
     def __init__(
         self,
-        task: Task,
+        task: Driver,
         train: Corpus,
         judge: Judge,
         settings: TrainingSettings,
@@ -70,9 +69,13 @@ class Trainer:
     ) -> None:
         self._task, self._train, self._judge, self._team = task, train, judge, team
         self._settings, self._machine, self._folder = settings, machine, folder
-        whole_epoch = epoch_batches(train, replace(settings, curriculum=0.0), 0)
+        whole_epoch = self._batches(replace(settings, curriculum=0.0), 0)
         self._weights = Weights(task.network, settings, len(whole_epoch))
-        self._objective: nn.Module = _Objective(task)
+        #: Each process then gets whole batches, and encodes its share of them.
+        self._gathers = team.size > 1 and not task.separable
+        if self._gathers:
+            self._task = task.shared(team.rank, team.size)
+        self._objective: nn.Module = _Objective(self._task)
         self._autocast = settings.autocast and has_fast_bfloat16(team.device)
         if settings.autocast and not self._autocast:
             log.warning("this %s has no fast bfloat16, so autocast is left off", team.device.type)
@@ -91,15 +94,12 @@ class Trainer:
     def run(self) -> None:
         """Leaves the best epoch's weights in the network, also when it raises."""
         if self._team.size > 1:
-            self._objective = nn.parallel.DistributedDataParallel(
-                self._objective, find_unused_parameters=True, broadcast_buffers=False
-            )
+            self._objective = self._team.parallel(self._objective)
         self._clock = self._saved_at = time.monotonic()
         try:
             bar = run_progress(self.state.epoch, self._settings.epochs)
-            steps = StepSource(
-                self._train, self._task.collation(), self._team, self._machine.workers
-            )
+            sharing = Team(self._team.device) if self._gathers else self._team
+            steps = StepSource(self._train, self._task.collation(), sharing, self._machine.workers)
             with (
                 closing(steps) as self._steps,
                 deferred_signals() as self._signals,
@@ -122,9 +122,14 @@ class Trainer:
         without_gain = len(scores) - 1 - scores.index(scores[state.best_epoch - 1]) if scores else 0
         return state.epoch < settings.epochs and not 0 < settings.patience <= without_gain
 
+    def _batches(self, settings: TrainingSettings, epoch: int) -> list[list[int]]:
+        plain = epoch_batches(self._train, settings, epoch)
+        made = self._task.batches(self._train, plain, settings.batch_size)
+        return plain if made is plain else self._team.leaders(made)
+
     def _train_epoch(self) -> int:
         state, settings = self.state, self._settings
-        batches = epoch_batches(self._train, settings, state.epoch)
+        batches = self._batches(settings, state.epoch)
         self._task.network.train()
         self._bar.set_description_str(f"epoch {state.epoch + 1}/{settings.epochs}", False)
         for step in self._steps.epoch(batches, settings.seed, state.epoch, state.step):
@@ -134,11 +139,11 @@ class Trainer:
 
     def _take(self, step: Step, done: float) -> None:
         state, device = self.state, self._team.device
-        seed_generators(device, step.seed)
+        seed = derived_seed(step.seed, self._team.rank) if self._gathers else step.seed
+        seed_generators(device, seed)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._autocast):
-            own = (
-                self._objective(*(batch.to(device) for batch in step.inputs)).float() * step.weight
-            )
+            mean = self._objective(*(part.to(device) for part in step.inputs))
+        own = mean.float() * (step.weight * step.count)
         own.backward()
         shared = torch.stack([own.detach(), own.new_full((), len(self._signals))])
         loss, stop = self._team.total(shared).tolist()

@@ -46,7 +46,7 @@ def check_ours(folder: Path, names: Iterable[str]) -> list[str]:
     marks = {
         name: is_ours(data)
         for name, is_ours in _MARKS.items()
-        if (data := read_current(folder, name)) is not None
+        if (data := read_current(folder, name)) and data.strip()
     }
     present = [name for name in names if name in marks or (folder / name).exists()]
     holds_a_run = any(marks.get(name) for name in (CONFIG, METRICS, CHECKPOINT))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import atexit
 import functools
+import inspect
 import os
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 T = TypeVar("T")
 
@@ -46,6 +47,17 @@ class Team:
         parts: list[Any] = [None] * self.size
         distributed.all_gather_object(parts, items, self.patient)
         return [item for part in parts for item in part]
+
+    def leaders(self, value: T) -> T:
+        """The first process's value."""
+        return self.gather([value] if self.leads else [])[0]
+
+    def parallel(self, module: nn.Module) -> nn.Module:
+        """Its gradients are averaged over the processes. Each keeps its own buffers."""
+        kind = nn.parallel.DistributedDataParallel
+        has_new_name = "forward_sync_buffers" in inspect.signature(kind).parameters
+        buffers: Any = {"forward_sync_buffers" if has_new_name else "broadcast_buffers": False}
+        return kind(module, find_unused_parameters=True, **buffers)
 
     def wait(self) -> None:
         self.gather([])

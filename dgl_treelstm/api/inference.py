@@ -1,13 +1,19 @@
-"""One call of a trained model: its options, and its data in batches."""
+"""A trained model at work on some data: its options, its batches, and its results as streams."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import Preparation, Preparer
@@ -19,13 +25,17 @@ from ..reading.sources import open_source
 from ..support.errors import InputError
 from ..support.logs import advising_once, log
 from ..support.settings import Values
-from ..tasks.task import Metrics, Outcome, Row, Task
-from ..training.evaluation import inference
+from ..tasks.driver import Driver, Metrics, Outcome, Row
+from ..tasks.generation import GeneratingDriver
+from ..tasks.module_driver import ModuleDriver
+from ..training.evaluation import eval_mode
+from ..trees.tree import Tree
 from .configuration import Configuration
 from .flat_settings import NEUTRAL, SPECS, checked
 from .naming import named_metrics
 
 T = TypeVar("T")
+Vectors = NDArray[np.float32]
 
 #: These describe one file and not the model, so they are not inherited from training.
 _PER_FILE = {name: NEUTRAL[name] for name in ReadingSettings.specs if name not in REMEMBERED}
@@ -33,11 +43,16 @@ _COLUMNS = {"label_column", "text_column", "tree_column"}
 _OPTIONS = {name for name, spec in SPECS.items() if spec.commands}
 
 
-class Call:
+class Inference:
     """``warned`` has what the model has said before, and will not say again."""
 
     def __init__(
-        self, config: Configuration, task: Task, warned: set[str], batch_size: int, options: Values
+        self,
+        config: Configuration,
+        task: Driver,
+        warned: set[str],
+        batch_size: int,
+        options: Values,
     ) -> None:
         if unknown := options.keys() - _OPTIONS:
             raise InputError(
@@ -131,7 +146,7 @@ class Call:
         """A result for each row of the data, or why it was skipped."""
         for chunk in self.chunks(data, needs, sides):
             examples = [item for item in chunk if isinstance(item, Example)]
-            with inference(self.task.network):
+            with eval_mode(self.task.network):
                 results = iter(compute(examples) if examples else ())
             yield from (next(results) if isinstance(item, Example) else item for item in chunk)
 
@@ -154,6 +169,56 @@ class Call:
                 yield {"file": Path(os.path.relpath(row.file, data)).as_posix(), "error": str(row)}
             else:
                 yield {"error": str(row)}
+
+    def node_rows(self, data: Any) -> Iterator[Row]:
+        task = self.task
+        has_them = hasattr(task.network, "predict_nodes") and task.facts["arity"] == 1
+        if not (has_them and isinstance(task, ModuleDriver)):
+            raise InputError("only a model for the task classify labels nodes beside its tree")
+        at_nodes = task.for_nodes()
+        return self.rows(data, at_nodes.predict_nodes, at_nodes.sides())
+
+    def samples(self, data: Any, seed: int) -> Iterator[Row]:
+        if not isinstance(self.task, GeneratingDriver):
+            raise InputError("--sample needs a model that generates trees")
+        sampler = torch.Generator().manual_seed(seed % 2**64)
+        return self.rows(data, partial(self.task.predict, sampler=sampler))
+
+    def _encoded(self, data: Any) -> Iterator[list[tuple[Tree, Tensor, Tensor]] | InputError]:
+        """Each example's trees, with their vectors and states. An example may be a single tree."""
+
+        def compute(examples: list[Example]) -> list[list[tuple[Tree, Tensor, Tensor]]]:
+            batch = self.task.batch(examples).to(self.task.setup.device)
+            vectors, states = (part.float().cpu() for part in self.task.encode(batch))
+            sizes = list(map(len, batch.trees))
+            trees = list(zip(batch.trees, vectors, states.split(sizes), strict=True))
+            count = len(trees) // len(examples)
+            return [trees[start : start + count] for start in range(0, len(trees), count)]
+
+        needs = self.needs(False)
+        needs = replace(needs, inputs="either") if max(needs.counts) > 1 else needs
+        return self.each(data, needs, compute)
+
+    def node_states(self, data: Any) -> Iterator[tuple[Tree, Vectors]]:
+        for trees in self._encoded(data):
+            if not isinstance(trees, InputError):
+                yield from ((tree, states.numpy()) for tree, _, states in trees)
+
+    def embeddings(self, data: Any) -> Iterator[Vectors]:
+        """A skipped row keeps its place, filled with NaN."""
+        skipped, shape = 0, (self.task.facts["width"],)
+        for trees in self._encoded(data):
+            if isinstance(trees, InputError):
+                skipped += 1
+                continue
+            vectors = torch.stack([vector for _, vector, _ in trees]).squeeze(0).numpy()
+            shape = vectors.shape
+            if skipped:
+                yield np.full((skipped, *shape), np.nan, np.float32)
+                skipped = 0
+            yield vectors[None]
+        if skipped:
+            yield np.full((skipped, *shape), np.nan, np.float32)
 
     def evaluate(self, data: Any) -> tuple[Metrics, list[Outcome]]:
         results = list(self.each(data, self.needs(True), self.task.outcomes))

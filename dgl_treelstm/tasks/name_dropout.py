@@ -15,7 +15,7 @@ from ..trees.tree import Tree
 _RATES = (0.0, 0.5, 1.0)
 
 
-class Hiding:
+class NameDropout:
     """A word is like a name if targets have it when sources do, and few sources have it.
 
     Attributes:

@@ -1,4 +1,4 @@
-"""What the loop and a trained model ask of a task."""
+"""What the loop and a trained model ask of a task: its driver."""
 
 from __future__ import annotations
 
@@ -24,12 +24,13 @@ from ..models.architecture import Architecture
 from ..parsing.settings import ParsingSettings
 from ..reading.columns import Needs
 from ..reading.examples import Example
-from ..support.settings import Settings, Values
+from ..support.settings import Values
 from ..support.user_code import UserCode
 from ..trees.tree import Tree
 from .objectives import metric_value
 
-Inputs = tuple[Batch, ...]
+#: The arguments of ``loss``. Each has a method ``to(device)``.
+Inputs = tuple[Any, ...]
 Metrics = dict[str, Any]
 Row = dict[str, Any]
 
@@ -50,6 +51,8 @@ class Outcome(NamedTuple):
 class Setup:
     """All that a task is given. ``settings`` are its own."""
 
+    #: The task's class.
+    definition: Any
     settings: Any
     architecture: Any
     parsing: ParsingSettings
@@ -60,25 +63,21 @@ class Setup:
     workers: int
 
 
-class Task(ABC):
+class Driver(ABC):
     """How examples become tensors, a loss, metrics and rows of predictions.
 
     ``survey`` fills ``vocabularies`` and ``facts`` from the training data. They are saved with the
     weights, and ``build`` makes the network from them alone.
     """
 
-    settings_type: ClassVar[type[Settings]]
-    #: The defaults of all owners' settings, by recipe.
-    recipes: ClassVar[dict[str, Values]]
     #: The architectures that it takes, the default first, and what they need for this task.
     architectures: ClassVar[dict[str, str]]
     architecture_defaults: ClassVar[dict[str, Values]] = {}
     #: The architectures for a class of the user's, and for a cell in place of the default.
     own_architecture: ClassVar[type[Architecture]]
     cell_architecture: ClassVar[type[Architecture] | None] = None
-    #: The development metric that picks the epoch, and those of which less is better.
-    selection: str
-    costs: ClassVar[tuple[str, ...]] = ("loss",)
+    #: The loss is a mean of terms that each need one example, so processes can share it out.
+    separable = True
     #: Its usual data are sentences, which pretrained word vectors suit.
     reads_sentences: ClassVar[bool] = True
     #: The facts that ``survey`` chooses, unless a resumed run or an earlier model has them.
@@ -86,7 +85,9 @@ class Task(ABC):
     #: Those of them that ``sides`` depends on, so that ``preview`` makes them before any parsing.
     previewed: ClassVar[tuple[str, ...]] = ()
 
-    network: nn.Module
+    network: Any
+    #: What a module's own ``survey`` found.
+    learned: Values
 
     def __init__(self, setup: Setup, vocabularies: dict[str, list[str]], facts: Values) -> None:
         self.setup, self.vocabularies, self.facts = setup, vocabularies, facts
@@ -94,6 +95,16 @@ class Task(ABC):
     @classmethod
     def default_model(cls) -> str:
         return next(iter(cls.architectures))
+
+    @property
+    @abstractmethod
+    def selection(self) -> str:
+        """The development metric that picks the epoch."""
+
+    @property
+    def costs(self) -> Sequence[str]:
+        """The metrics of which less is better."""
+        return ("perplexity",)
 
     @abstractmethod
     def needs(self, labelled: bool) -> Needs:
@@ -115,8 +126,8 @@ class Task(ABC):
         """With the targets. ``seed`` is given in training only."""
 
     @abstractmethod
-    def loss(self, *inputs: Batch) -> Tensor:
-        """Summed over the examples."""
+    def loss(self, *inputs: Any) -> Tensor:
+        """The mean over the examples."""
 
     @abstractmethod
     def outcomes(self, examples: Sequence[Example]) -> list[Outcome]: ...
@@ -147,6 +158,14 @@ class Task(ABC):
         """The groups that a split keeps in proportion."""
         return [0] * len(corpus)
 
+    def batches(self, train: Corpus, plain: list[list[int]], size: int) -> list[list[int]]:
+        """An epoch's batches, given those that the loop would take."""
+        return plain
+
+    def shared(self, rank: int, size: int) -> Self:
+        """If not ``separable``: the driver that gets whole batches, and encodes its share."""
+        raise NotImplementedError
+
     def check_labels(self, examples: Iterable[Example]) -> None:  # noqa: B027
         """Raise for a label that the model cannot predict, before an epoch is spent."""
 
@@ -172,7 +191,8 @@ class Task(ABC):
         """``collate`` without the network and the user's code: all that a worker is sent."""
         self.collator  # noqa: B018
         architecture = replace(self.setup.architecture, code=UserCode())
-        bare = self.with_setup(replace(self.setup, code=UserCode(), architecture=architecture))
+        setup = replace(self.setup, definition=None, code=UserCode(), architecture=architecture)
+        bare = self.with_setup(setup)
         del bare.network
         return bare.collate
 

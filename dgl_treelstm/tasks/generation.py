@@ -1,4 +1,4 @@
-"""What the tasks that grow a tree share."""
+"""What the tasks that generate a tree share."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ from ..reading.examples import Example
 from ..support.errors import InputError
 from ..support.settings import Values
 from ..trees.tree import Tree
+from .driver import Driver, Inputs, Row
 from .objectives import mean_loss
-from .task import Inputs, Row, Task
 
-GROWING: Values = {"batch_size": 64, "schedule": "linear", "clip": 5.0, "learning_rate": 2e-3}
+GENERATING: Values = {"batch_size": 64, "schedule": "linear", "clip": 5.0, "learning_rate": 2e-3}
 
 
-class GrowingTask(Task):
+class GeneratingDriver(Driver):
     own_architecture = OwnSource
 
     network: Transducer
@@ -130,7 +130,7 @@ class GrowingTask(Task):
     def _own_losses(self, logits: Tensor, right: Tensor) -> Tensor:
         return mean_loss(self.setup.code.loss, logits, right).float().expand(len(right))
 
-    def loss(self, *inputs: Batch) -> Tensor:
+    def loss(self, *inputs: Any) -> Tensor:
         settings = self.setup.settings
         structure, content = self.network(
             *inputs,
@@ -138,7 +138,7 @@ class GrowingTask(Task):
             None if self.setup.code.loss is None else self._own_losses,
         )
         loss: Tensor = structure.sum() + settings.content_weight * content.sum()
-        return loss
+        return loss / len(inputs[0])
 
     def for_development(self, select: str) -> Self:
         """Greedy, as a beam would take longer than the epoch."""

@@ -1,0 +1,58 @@
+"""What the built-in tasks that encode share: a small network from their inputs to logits."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from ..graphs.batching import Batch
+from ..models.backbone import Backbone
+from ..models.heads import feed_forward, pair_features
+from ..support.settings import Settings, Values
+from .encoded import Encoded, by_input, encode
+from .objectives import Loss, mean_loss
+
+
+class HeadTask(nn.Module):
+    """Follows :class:`protocol.Task`. In place of ``task_options``, it has flat settings."""
+
+    settings_type: ClassVar[type[Settings]]
+    #: The defaults of all owners' settings, by recipe.
+    recipes: ClassVar[dict[str, Values]]
+    separable = True
+
+    encoder: Backbone
+
+    def __init__(
+        self,
+        *,
+        outputs: int,
+        width: int,
+        settings: Any,
+        own_loss: Loss | None,
+        input_count: int,
+        deep_head: bool,
+    ) -> None:
+        super().__init__()
+        self.settings, self.input_count = settings, input_count
+        # A loss that is a module stays out of the weights.
+        self.own_loss = None if own_loss is None else partial(mean_loss, own_loss)
+        self.add_module("encoder", None)  # Its weights come first, as in a Classifier.
+        features = width if input_count == 1 else 4 * width
+        hidden_width = settings.head_width * deep_head
+        self.head = feed_forward(features, hidden_width, outputs, settings.dropout)
+
+    def logits(self, *inputs: Encoded) -> Tensor:
+        vectors = [each.vectors for each in inputs]
+        logits: Tensor = self.head(vectors[0] if len(vectors) == 1 else pair_features(*vectors))
+        return logits
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The logits. A batch of pairs has each pair's two trees one after the other."""
+        return self.logits(*by_input(encode(self.encoder, batch), self.input_count))
+
+    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
+        """How much each row of logits speaks for what the same row of ``decided`` predicts."""
+        raise NotImplementedError

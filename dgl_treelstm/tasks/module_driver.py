@@ -1,0 +1,340 @@
+"""Running a task that follows the public protocol, whether it is built in or a user's."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from numbers import Integral
+from typing import Any, Self
+
+from torch import Tensor
+
+from ..corpus.arrays import Corpus
+from ..corpus.preparation import as_given
+from ..corpus.vocabulary import label_key
+from ..graphs.batching import Batch
+from ..reading.columns import Needs
+from ..reading.examples import Example
+from ..support.errors import InputError
+from ..support.settings import Values
+from ..support.user_code import blaming, construct, shape_of
+from ..trees.tree import Tree
+from .driver import Inputs, Metrics, Outcome, Row, Setup
+from .encoded import Encoded, by_input, encode, gathered
+from .encoding import EncodingDriver
+from .objectives import as_metric, checked_loss
+from .protocol import declaration, named_keywords
+from .settings import OwnTaskSettings
+
+#: The reader has many names for these columns, and tells from the data which of the last two is.
+ONE, PAIR, ONE_OR_PAIR = ("tree",), ("tree_a", "tree_b"), ("tree_a", "tree_b?")
+_USUAL: dict[tuple[str, ...], str] = {ONE: "one", PAIR: "pair", ONE_OR_PAIR: "either"}
+#: The facts that are not the task's own.
+_OURS = {
+    "arity",
+    "inputs",
+    "feature_width",
+    "word_width",
+    "reads_tags",
+    "width",
+    "parser",
+    "vectors",
+}
+
+
+@dataclass(frozen=True)
+class _OnHost:
+    """What a loss needs beside the encoder's batch."""
+
+    targets: list[list[Any]]
+    trees: Sequence[Tree]
+
+    def to(self, device: Any) -> Self:
+        return self
+
+
+class _Trees(Sequence[Tree]):
+    """A corpus's column of trees, each made when it is asked for."""
+
+    def __init__(self, corpus: Corpus, side: int) -> None:
+        self._corpus, self._side = corpus, side
+
+    def __len__(self) -> int:
+        return len(self._corpus)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        return self._corpus[index].inputs[self._side]
+
+
+class ModuleDriver(EncodingDriver):
+    """``network`` is the task's own module, with the encoder added to it."""
+
+    #: This process's rank and the number of them, where the loss gets all their examples.
+    _share: tuple[int, int] | None = None
+
+    def __init__(self, setup: Setup, vocabularies: dict[str, list[str]], facts: Values) -> None:
+        super().__init__(setup, vocabularies, facts)
+        declared = self._declared = declaration(setup.definition)
+        self.separable, self.per_node = declared.separable, declared.per_node
+        if self.per_node and not self.architecture.labels_nodes:
+            raise InputError("this model has no state for each node of a tree, so it cannot tag")
+        targets = list(declared.targets.items())
+        self._is_usual = declared.inputs in _USUAL and targets in (
+            [],
+            *([(kind, kind)] for kind in ("label", "labels", "score")),
+        )
+
+    @property
+    def selection(self) -> str:
+        return str(self.network.select)
+
+    @property
+    def costs(self) -> Sequence[str]:
+        return getattr(self.network, "costs", ("loss",))
+
+    # Reading.
+
+    def needs(self, labelled: bool) -> Needs:
+        inputs, targets = self._declared.inputs, self._declared.targets
+        if not self._is_usual:
+            count = {1: "one", 2: "pair"}.get(len(inputs), "several")
+            wanted = "values" * (labelled and bool(targets))
+            return Needs(count, wanted, input_names=inputs, target_names=tuple(targets.items()))
+        if inputs == ONE_OR_PAIR and "arity" in self.facts:
+            inputs = ONE if self.facts["arity"] == 1 else PAIR
+        at_nodes = labelled and getattr(self.setup.settings, "node_loss", 0) > 0
+        return Needs(_USUAL[inputs], "".join(targets) * labelled, node_labels=at_nodes)
+
+    def _values(self, label: Any) -> list[Any]:
+        """One example's targets. A named dataset has its one label as it is."""
+        if not self._declared.targets:
+            return []
+        is_list = not self._is_usual and isinstance(label, str) and label.startswith("[")
+        return list(json.loads(label)) if is_list else [label]
+
+    def _targets(self, labels: Iterable[Any]) -> list[list[Any]]:
+        return list(map(list, zip(*map(self._values, labels), strict=True)))
+
+    def _columns(self, corpus: Corpus) -> dict[str, Sequence[Any]]:
+        declared, targets = self._declared, self._targets(corpus.labels)
+        found = corpus.arity, len(targets)
+        if self.setup.code.task and found != (len(declared.inputs), len(declared.targets)):
+            cause = f"{declared.name} takes {', '.join(declared.arguments('loss'))}, but these "
+            cause += f"examples have {found[0]} input(s) and {found[1]} target(s)"
+            raise InputError(cause, corpus.about["name"])
+        trees = {name: _Trees(corpus, side) for side, name in enumerate(declared.inputs)}
+        return {**trees, **dict(zip(declared.targets, targets, strict=True))}
+
+    def strata(self, corpus: Corpus) -> list[Hashable]:
+        if not self._declared.stratify:
+            return super().strata(corpus)
+        return list(map(label_key, self._columns(corpus)[self._declared.stratify]))
+
+    # Making the module.
+
+    @property
+    def _options(self) -> Values:
+        settings = self.setup.settings
+        if isinstance(settings, OwnTaskSettings):
+            return settings.task_options
+        return {
+            "settings": settings,
+            "own_loss": self.setup.code.loss,
+            "input_count": self.facts["arity"],
+            "deep_head": self.architecture.deep_head,
+        }
+
+    def survey(self, train: Corpus, whole: Corpus) -> None:
+        kind, columns = self.setup.definition, self._columns(train)
+        super().survey(train, whole)
+        self.vocabularies.pop("labels", None)  # Those of the model that this one starts from.
+        if not hasattr(kind, "survey"):
+            return
+        keywords, contract = inspect.signature(kind).parameters, self._declared.contract("survey")
+        offered = {key: p.default for key, p in keywords.items() if p.default is not p.empty}
+        offered |= self._options | {"whole": self._columns(whole)} | columns
+        try:
+            with blaming(contract):
+                found = kind.survey(**named_keywords(kind.survey, offered))
+                found = json.loads(json.dumps(found, default=lambda value: value.tolist()))
+        except InputError as error:
+            raise error if error.file else InputError(error.cause, train.about["name"]) from error
+        if not isinstance(found, dict) or not found.keys() <= keywords.keys():
+            shown = list(found) if isinstance(found, dict) else shape_of(found)
+            raise InputError(f"{contract}, not {shown}")
+        if taken := found.keys() & _OURS:
+            raise InputError(f"{kind.__name__}.survey must give {min(taken)} another name")
+        self.learned = found
+
+    @property
+    def learned(self) -> Values:
+        facts = {key: value for key, value in self.facts.items() if key not in _OURS}
+        return facts | {
+            key: self.vocabularies[key] for key in self.vocabularies.keys() & {"labels"}
+        }
+
+    @learned.setter
+    def learned(self, facts: Values) -> None:
+        self.facts |= facts
+        if "labels" in facts:
+            self.vocabularies["labels"] = self.facts.pop("labels")
+
+    def build(self) -> Any:
+        kind, encoder = self.setup.definition, self.build_encoder()
+        # The module may change its arguments, which are still to be saved.
+        learned = json.loads(json.dumps(named_keywords(kind, self.learned)))
+        module = construct(kind, {"width": encoder.width}, {}, self._options | learned)
+        if getattr(module, "encoder", None) is not None:
+            raise InputError(
+                f"{kind.__name__} has an attribute encoder, but the encoder of trees is added "
+                "under that name: give yours another"
+            )
+        if not isinstance(getattr(module, "select", None), str):
+            raise InputError(f"{kind.__name__} needs select: the metric that picks the epoch")
+        module.encoder = encoder
+        return module
+
+    def row_names(self) -> dict[str, list[Hashable]]:
+        return dict(getattr(self.network, "row_names", dict)())
+
+    # Training.
+
+    def batches(self, train: Corpus, plain: list[list[int]], size: int) -> list[list[int]]:
+        if not hasattr(self.network, "batches"):
+            return plain
+        order, contract = list(chain(*plain)), self._declared.contract("batches")
+        offered = self._columns(train) | {"order": order.copy(), "size": size}
+        with blaming(contract):
+            made = self.network.batches(**named_keywords(self.network.batches, offered))
+            made = [list(batch.tolist() if hasattr(batch, "tolist") else batch) for batch in made]
+        numbers = list(chain(*made))
+        is_whole = all(isinstance(number, Integral) for number in numbers)
+        if not (made and all(made) and is_whole and set(numbers) <= set(order)):
+            raise InputError(f"{contract}, not {str(made)[:60]}")
+        return [list(map(int, batch)) for batch in made]
+
+    def shared(self, rank: int, size: int) -> Self:
+        other = self.with_setup(self.setup)
+        other._share = rank, size
+        return other
+
+    def _given(self, examples: Sequence[Example]) -> list[Tree]:
+        """For ``per_node``. Text has only its parse."""
+        pairs = [(as_given(each, 0), each.inputs[0]) for each in examples if self.per_node]
+        return [given if isinstance(given, Tree) else parsed for given, parsed in pairs]
+
+    def collate(self, examples: Sequence[Example], seed: int | None = None) -> Inputs:
+        rest = _OnHost(self._targets(each.label for each in examples), self._given(examples))
+        if self._share is None:
+            return self.batch(examples), rest
+        rank, size = self._share
+        return self.batch(examples[rank::size] or examples[:1]), rest, self.batch(examples)
+
+    def _inputs(self, encoded: Encoded) -> list[Encoded]:
+        return by_input(encoded, self.facts["arity"], self.numbered)
+
+    def loss(self, *inputs: Any) -> Tensor:
+        batch, rest, *whole = inputs
+        encoded = encode(self.network.encoder, batch, rest.trees)
+        if whole:
+            encoded = gathered(encoded, whole[0], self.facts["arity"], rest.trees)
+        contract, loss = self._declared.contract("loss"), self.network.loss
+        columns = *self._inputs(encoded), *rest.targets
+        return checked_loss(contract, loss, columns, encoded.vectors.requires_grad)
+
+    # Predicting and measuring.
+
+    def _encoded(self, examples: Sequence[Example], trees: Sequence[Tree]) -> Encoded:
+        return encode(self.network.encoder, self.batch(examples).to(self.setup.device), trees)
+
+    def _rows(self, method: str, encoded: Encoded, *targets: list[Any]) -> list[Row]:
+        inputs, contract = self._inputs(encoded), self._declared.contract(method)
+        with blaming(contract):
+            rows = getattr(self.network, method)(*inputs, *targets)
+        count = len(inputs[0].vectors)
+        if not isinstance(rows, list | tuple):
+            raise InputError(f"{contract}, here {count}, not {shape_of(rows)}")
+        if others := [row for row in rows if not isinstance(row, dict)]:
+            raise InputError(f"{contract}, but one of them is {shape_of(others[0])}")
+        if len(rows) != count:
+            raise InputError(f"{contract}, here {count}, not {len(rows)}")
+        return list(rows)
+
+    def predict(self, examples: Sequence[Example]) -> list[Row]:
+        return self._rows("predict", self._encoded(examples, self._given(examples)))
+
+    def for_nodes(self) -> Self:
+        """The driver whose ``predict_nodes`` takes trees as they were given."""
+        other = self.with_setup(self.setup)
+        other.per_node = True
+        return other
+
+    def predict_nodes(self, examples: Sequence[Example]) -> list[Row]:
+        trees = [each.inputs[0] for each in examples]
+        return self._rows("predict_nodes", self._encoded(examples, trees))
+
+    def check_labels(self, examples: Iterable[Example]) -> None:
+        if not hasattr(self.network, "check"):
+            return
+        for example in examples:
+            with blaming(f"{self._declared.name}.check must take one example's targets"):
+                try:
+                    self.network.check(*self._values(example.label))
+                except ValueError as error:
+                    raise InputError(str(error), example.file, example.line) from None
+
+    def outcomes(self, examples: Sequence[Example]) -> list[Outcome]:
+        """The details are the row and the targets that the task's ``metrics`` gets."""
+        self.check_labels(examples)
+        labels = [each.label for each in examples]
+        encoded, compares = self._encoded(examples, self._given(examples)), self._compares
+        if compares:
+            rows = self._rows("compare", encoded, *self._targets(labels))
+        else:
+            rows = self._rows("predict", encoded)
+        outcomes, loss = [], 0.0 if encoded.vectors.isfinite().all() else math.nan
+        for row, label in zip(rows, labels, strict=True):
+            values, said = self._values(label), row if compares else {}
+            gold = said.get("gold", values[0] if len(values) == 1 else tuple(values))
+            predicted = said.get("predicted", row)
+            outcomes.append(Outcome(gold, predicted, said.get("loss", loss), (row, label)))
+        return outcomes
+
+    @property
+    def _compares(self) -> bool:
+        return hasattr(self.network, "compare")
+
+    def answers(self, outcomes: Sequence[Outcome]) -> tuple[list[Any], list[Any]]:
+        gold, predicted = super().answers(outcomes)
+        if self.per_node and self._compares:
+            return list(chain(*gold)), list(chain(*predicted))
+        return gold, predicted
+
+    def scores(self, outcomes: Sequence[Outcome]) -> Metrics:
+        rows, labels = zip(*(outcome.details for outcome in outcomes), strict=True)
+        contract = self._declared.contract("metrics")
+        with blaming(contract):
+            found = self.network.metrics(list(rows), *self._targets(labels))
+        if not isinstance(found, Mapping):
+            raise InputError(f"{contract}, not {shape_of(found)}")
+        if self.selection not in {*found, *self.setup.code.metrics}:
+            raise InputError(
+                f"{contract}, with {self.selection!r}, which select names: {list(found)}"
+            )
+        scores: Metrics = {"examples": len(rows)}
+        for name, value in found.items():
+            stays = isinstance(value, list) or (
+                name in ("examples", "nodes") and type(value) is int
+            )
+            scores[str(name)] = value if stays else as_metric(value, f"{contract}, also for {name}")
+        return scores
+
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        encoded = encode(self.network.encoder, batch)
+        return encoded.vectors, encoded.states
