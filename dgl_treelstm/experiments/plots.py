@@ -50,8 +50,10 @@ def _curves(histories: list[tuple[str, list[dict[str, float]]]], metric: str) ->
         axes.set_xlabel("epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if any(names := [name for name, _ in histories]):
-        for text in axes.legend(axes.lines, names).get_texts():
-            text.set_parse_math(False)
+        # Before version 3.10, matplotlib drops a name that starts with an underscore.
+        texts = axes.legend(axes.lines, ["name"] * len(names)).get_texts()
+        for text, name in zip(texts, names, strict=True):
+            text.set(text=name, parse_math=False)
     return figure
 
 
@@ -61,6 +63,9 @@ def learning_curve(models: Any, path: PathLike | None = None) -> Any:
     Args:
         models: A trained model, or a dict of several by name.
         path: Also write the picture to this ``.png``, ``.svg`` or ``.pdf`` file.
+
+    Returns:
+        The figure, which a notebook shows.
     """
     named = models if isinstance(models, Mapping) else {"": models}
     if not named or not all(getattr(model, "history", None) for model in named.values()):

@@ -150,9 +150,13 @@ def node_table(tree: Tree, **more: Any) -> list[dict[str, Any]]:
 
 @dataclass
 class Explanation(Page):
-    """``examples`` holds the first few of ``count``.
+    """What :func:`explain` returns. A notebook shows it, and ``save`` writes it as a page.
 
-    ``table`` has a hypernetwork's neurons over them all, commonest group first.
+    Attributes:
+        examples: The first few examples, each with its prediction and what led to it.
+        table: A hypernetwork's neurons over all examples, the commonest group first.
+        count: How many examples there were.
+        reads_words: Whether that hypernetwork reads words, and not only tags.
     """
 
     examples: list[Explained]
@@ -172,6 +176,7 @@ class Explanation(Page):
         }
 
     def to_html(self) -> str:
+        """One page that needs no other file and no network."""
         data: dict[str, Any] = {"examples": [example._shown() for example in self.examples]}
         inner = [
             scaling[tree.child_counts > 0]

@@ -54,6 +54,7 @@ class Page(ABC):
         """One page that needs no other file and no network."""
 
     def save(self, path: PathLike) -> None:
+        """Write the page to the HTML file ``path``."""
         write_text(path, self.to_html())
 
     def _repr_html_(self) -> str:

@@ -42,7 +42,15 @@ def _numbers(fields: Mapping[str, Tensor]) -> dict[str, str]:
 
 @dataclass
 class Trace(Page):
-    """``steps`` has each frontier's messages and mailbox shapes; ``states`` is the result."""
+    """What :func:`trace` returns. A notebook shows it, and ``save`` writes it as a page.
+
+    Attributes:
+        title: The cell and the direction, in words.
+        batch: The trees.
+        direction: ``up`` or ``down``.
+        steps: For each frontier, its ``nodes``, its ``messages`` and its ``mailboxes``' shapes.
+        states: The fields that :func:`propagate` returned.
+    """
 
     title: str
     batch: Batch
@@ -62,6 +70,7 @@ class Trace(Page):
         return to_svg(numbered, columns=3)
 
     def to_html(self) -> str:
+        """One page that plays the steps, and needs no other file and no network."""
         levels, nodes = self.batch._schedule(self.direction).levels.tolist(), []
         for number, (tree, start) in enumerate(
             zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
@@ -142,7 +151,18 @@ def trace(
     edata: Mapping[str, Tensor] | None = None,
     direction: Direction = "up",
 ) -> Trace:
-    """Run :func:`propagate`, and return a :class:`Trace` that plays step by step as a web page."""
+    """Run :func:`propagate`, and record what passes between the nodes.
+
+    Args:
+        batch: The trees, from :func:`batch`.
+        cell: Has DGL's ``message_func`` and ``reduce_func``.
+        ndata: The fields that the nodes start with, each with a row for each node.
+        edata: The fields of the edges, if the cell reads any.
+        direction: ``up`` from the leaves, or ``down`` from the roots.
+
+    Returns:
+        The record, which plays step by step as a web page.
+    """
     if not isinstance(batch, Batch):
         raise InputError("trace draws trees, so it takes dt.batch(trees)")
     steps = [Step(frontier.tolist()) for frontier in batch.frontiers(direction)]

@@ -1,4 +1,4 @@
-"""Encoders and heads: ordinary ``nn.Module``s that take a collated batch."""
+"""Encoders and heads: ordinary torch modules that take a collated batch."""
 
 from __future__ import annotations
 

@@ -11,7 +11,12 @@ from .readout import Readout
 class Backbone(nn.Module):
     """The base of an encoder that looks up its own inputs, as TagHyperTreeLSTM does.
 
-    ``engine`` may be changed at any time.
+    A subclass writes ``node_states``.
+
+    Args:
+        width: The width of the states and of the vectors.
+        readout: How node states become one vector; see :class:`Readout`.
+        engine: What runs the cells; see :func:`propagate`. It may be changed at any time.
     """
 
     def __init__(self, width: int, readout: str = "root", engine: str = "auto") -> None:
@@ -20,10 +25,10 @@ class Backbone(nn.Module):
         self.readout = Readout(readout, width=width)
 
     def node_states(self, batch: Batch) -> Tensor:
-        """``(nodes, width)``, in the order of the batch's rows."""
+        """A state for each row of a collated batch, of the shape ``(nodes, width)``."""
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Tensor:
-        """``(trees, width)``"""
+        """A vector for each tree of a collated batch, of the shape ``(trees, width)``."""
         vectors: Tensor = self.readout(batch, self.node_states(batch))
         return vectors

@@ -25,11 +25,17 @@ def pair_features(a: Tensor, b: Tensor) -> Tensor:
 
 
 class Classifier(nn.Module):
-    """Equations 21 and 22, before the softmax::
+    """An encoder under a head that classifies a tree (Xu et al., equations 21 and 22)::
 
         logits = W_c ReLU(W_s h + b_s) + b_c
 
-    With ``hidden_width=0`` the head is linear. ``head`` also applies to ``encoder.node_states``.
+    The attribute ``head`` also applies to ``encoder.node_states``.
+
+    Args:
+        encoder: Gives h, a vector for each tree.
+        classes: How many logits an example gets.
+        hidden_width: The width of the head's hidden layer, or 0 for a linear head.
+        dropout: The rate of dropout before each layer of the head.
     """
 
     def __init__(
@@ -42,17 +48,21 @@ class Classifier(nn.Module):
         )
 
     def forward(self, batch: Batch) -> Tensor:
-        """``(trees, classes)``"""
+        """The logits for a collated batch, of the shape ``(trees, classes)``."""
         logits: Tensor = self.head(self.encoder(batch))
         return logits
 
 
 class Matcher(nn.Module):
-    """Equations 23 to 25, before the softmax::
+    """An encoder under a head that classifies a pair (Xu et al., equations 23 to 25)::
 
         logits = W_l ReLU(W_m [a; b; a ⊙ b; |a - b|] + b_m) + b_l
 
-    One encoder gives both a and b.
+    Args:
+        encoder: Gives both a and b, the vectors of a pair.
+        classes: How many logits an example gets.
+        hidden_width: The width of the head's hidden layer, or 0 for a linear head.
+        dropout: The rate of dropout before each layer of the head.
     """
 
     def __init__(

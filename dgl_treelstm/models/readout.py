@@ -18,7 +18,13 @@ def _per_tree(values: Tensor, batch: Batch, reduction: str) -> Tensor:
 
 
 class Readout(nn.Module):
-    """The ``root``'s state, or all nodes' ``mean``, ``max`` or ``attention``-weighted mean."""
+    """Makes one vector of a tree's node states.
+
+    Args:
+        kind: ``root`` for the root's state; ``mean`` or ``max`` over all nodes; or ``attention``
+            for a mean with learned weights.
+        width: The width of the states. Only ``attention`` needs it.
+    """
 
     def __init__(self, kind: str = "root", *, width: int = 0) -> None:
         super().__init__()
@@ -33,7 +39,7 @@ class Readout(nn.Module):
             )
 
     def forward(self, batch: Batch, states: Tensor) -> Tensor:
-        """``(nodes, width)`` to ``(trees, width)``"""
+        """From a batch's states, ``(nodes, width)``, to its vectors, ``(trees, width)``."""
         if self.kind == "root":
             return states.index_select(0, batch.roots)
         if self.kind != "attention":

@@ -30,7 +30,7 @@ from .objectives import as_metric, checked_loss
 from .protocol import declaration, named_keywords
 from .settings import OwnTaskSettings
 
-#: The reader has many names for these columns, and tells from the data which of the last two is.
+#: The built-in tasks' inputs, for which the reader knows many names. The data decide the last.
 ONE, PAIR, ONE_OR_PAIR = ("tree",), ("tree_a", "tree_b"), ("tree_a", "tree_b?")
 _USUAL: dict[tuple[str, ...], str] = {ONE: "one", PAIR: "pair", ONE_OR_PAIR: "either"}
 #: The facts that are not the task's own.
@@ -84,11 +84,7 @@ class ModuleDriver(EncodingDriver):
         self.separable, self.per_node = declared.separable, declared.per_node
         if self.per_node and not self.architecture.labels_nodes:
             raise InputError("this model has no state for each node of a tree, so it cannot tag")
-        targets = list(declared.targets.items())
-        self._is_usual = declared.inputs in _USUAL and targets in (
-            [],
-            *([(kind, kind)] for kind in ("label", "labels", "score")),
-        )
+        self._is_built_in = not isinstance(setup.settings, OwnTaskSettings)
 
     @property
     def selection(self) -> str:
@@ -102,7 +98,7 @@ class ModuleDriver(EncodingDriver):
 
     def needs(self, labelled: bool) -> Needs:
         inputs, targets = self._declared.inputs, self._declared.targets
-        if not self._is_usual:
+        if not self._is_built_in:
             count = {1: "one", 2: "pair"}.get(len(inputs), "several")
             wanted = "values" * (labelled and bool(targets))
             return Needs(count, wanted, input_names=inputs, target_names=tuple(targets.items()))
@@ -115,7 +111,7 @@ class ModuleDriver(EncodingDriver):
         """One example's targets. A named dataset has its one label as it is."""
         if not self._declared.targets:
             return []
-        is_list = not self._is_usual and isinstance(label, str) and label.startswith("[")
+        is_list = not self._is_built_in and isinstance(label, str) and label.startswith("[")
         return list(json.loads(label)) if is_list else [label]
 
     def _targets(self, labels: Iterable[Any]) -> list[list[Any]]:
@@ -124,7 +120,7 @@ class ModuleDriver(EncodingDriver):
     def _columns(self, corpus: Corpus) -> dict[str, Sequence[Any]]:
         declared, targets = self._declared, self._targets(corpus.labels)
         found = corpus.arity, len(targets)
-        if self.setup.code.task and found != (len(declared.inputs), len(declared.targets)):
+        if not self._is_built_in and found != (len(declared.inputs), len(declared.targets)):
             cause = f"{declared.name} takes {', '.join(declared.arguments('loss'))}, but these "
             cause += f"examples have {found[0]} input(s) and {found[1]} target(s)"
             raise InputError(cause, corpus.about["name"])
@@ -197,7 +193,8 @@ class ModuleDriver(EncodingDriver):
             )
         if not isinstance(getattr(module, "select", None), str):
             raise InputError(f"{kind.__name__} needs select: the metric that picks the epoch")
-        module.encoder = encoder
+        with blaming(f"{kind.__name__}.__init__ must call super().__init__()"):
+            module.encoder = encoder
         return module
 
     def row_names(self) -> dict[str, list[Hashable]]:

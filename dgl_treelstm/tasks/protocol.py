@@ -21,7 +21,7 @@ RESULTS = {
     "predict_nodes": _ROWS,
     "compare": _ROWS,
     "metrics": "a dict from names to numbers",
-    "survey": "a dict of JSON values, whose keys __init__ names as keywords",
+    "survey": "(as a static method) a dict of JSON values, whose keys __init__ names as keywords",
     "batches": "a list of batches, each a list of at least one number from order",
 }
 

@@ -14,13 +14,17 @@ from ..support.user_code import code_name
 
 @dataclass
 class EpochEnd:
-    """What a callback is given."""
+    """What a callback is given.
 
-    #: Counts from 1.
+    Attributes:
+        epoch: The epoch that has just ended, counted from 1.
+        metrics: Its development metrics, and ``train_loss``.
+        network: The network as training goes on with it: not its average, and not the best so far.
+        stopped: Whether ``stop`` has been called.
+    """
+
     epoch: int
-    #: The development metrics, and ``train_loss``.
     metrics: dict[str, Any]
-    #: The network as training goes on with it: not its average, and not the best so far.
     network: nn.Module
     stopped: bool = field(default=False, init=False)
 

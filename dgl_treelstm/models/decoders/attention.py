@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ...graphs.batching import Batch, to_device
 
 
-class Encoded(NamedTuple):
+class EncodedSource(NamedTuple):
     #: The root's state, ``(trees, width)``.
     h: Tensor
     c: Tensor
@@ -51,7 +51,7 @@ class Memory(NamedTuple):
     copy_labels: Tensor  # (trees, most nodes): the label that copying a node gives, or -1
 
     @staticmethod
-    def of(source: Encoded) -> Memory:
+    def of(source: EncodedSource) -> Memory:
         batch = source.batch
         owners = Owners.of([len(tree) for tree in batch.trees], batch.device)
         labels = batch.data.get("copy_labels", torch.full_like(batch.tree_ids, -1))

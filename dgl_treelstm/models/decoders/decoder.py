@@ -16,7 +16,7 @@ from ...engines.fields import Lookup, Tensors
 from ...engines.single_step import advance
 from ...graphs.batching import Batch
 from ..chains import run_lstm
-from .attention import Attention, Encoded, Memory, Owners
+from .attention import Attention, EncodedSource, Memory, Owners
 from .node_labels import NodeLabels
 from .pointer import Pointer, mixed
 
@@ -140,7 +140,7 @@ class Decoder(nn.Module):
         columns = memory.copy_labels.index_select(0, owners.cells // owners.most) - first
         return mixed(logits, self.pointer.logits(features, memory, owners), columns.clamp(min=0))
 
-    def copied_shares(self, features: Tensor, source: Encoded, target: Batch) -> Tensor:
+    def copied_shares(self, features: Tensor, source: EncodedSource, target: Batch) -> Tensor:
         """For one tree: how much of each node's word's chance each node of the source gave."""
         assert self.pointer is not None
         memory, first = Memory.of(source), len(self.labels.tags)
@@ -151,10 +151,10 @@ class Decoder(nn.Module):
         shares = torch.cat([known, pointed], dim=1).masked_fill(~right, -1e9).softmax(1) * right
         return shares[:, len(words) :]
 
-    def memory(self, source: Encoded) -> Memory | None:
+    def memory(self, source: EncodedSource) -> Memory | None:
         return None if self.attention is None and self.pointer is None else Memory.of(source)
 
-    def start(self, source: Encoded, target: Batch) -> Tensors:
+    def start(self, source: EncodedSource, target: Batch) -> Tensors:
         """The fields that the cell starts from when it follows ``target``."""
         tree = {
             field: getattr(source, field).index_select(0, target.tree_ids) for field in self._fields
@@ -163,7 +163,7 @@ class Decoder(nn.Module):
 
     def forward(
         self,
-        source: Encoded,
+        source: EncodedSource,
         target: Batch,
         engine: str,
         smoothing: float = 0.0,
@@ -214,7 +214,7 @@ class Decoder(nn.Module):
 
     def step(
         self,
-        source: Encoded,
+        source: EncodedSource,
         memory: Memory | None,
         owners: Owners,
         trees: Tensor,

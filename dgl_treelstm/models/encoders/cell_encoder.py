@@ -31,6 +31,8 @@ class CellEncoder(Backbone):
         tags: The size of the tag vocabulary, for a cell with a ``tag_width``: it gets the field
             ``tag``.
         bidirectional: Follow with a top-down LSTM, which doubles the width.
+        readout: How node states become one vector; see :class:`Readout`.
+        engine: What runs the cells; see :func:`propagate`. It may be changed at any time.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class CellEncoder(Backbone):
         return x
 
     def node_states(self, batch: Batch) -> Tensor:
+        """The cell's output at each row of a collated batch, of the shape ``(nodes, width)``."""
         cell = self.cell
         more = {} if self.tags is None else {"tag": self.tags(batch.data["tag_ids"])}
         states = run_cell(cell, batch, self._x(batch), self.engine, "up", **more)[cell.output_field]

@@ -33,11 +33,15 @@ class TagHyperTreeLSTM(Backbone):
     Args:
         words: The word vectors, such as a :class:`WordEmbedding`.
         tags: The size of the tag vocabulary.
+        hidden_width: The width of the leaf LSTM and of the encoder.
+        tag_width: The width of the tags' embeddings and of the hypernetwork.
         hyper_input: ``tags``; or table 6's ``words`` and ``both``; or ``none`` for no hypernetwork.
         leaf_lstm: If false, leaves get ``[h; c] = tanh(V v + a)`` from their word alone.
         bidirectional: Add the states of a second leaf LSTM, which reads the words backwards.
         candidate: ``tanh``, or ``sigmoid`` as equation 17 is printed.
         unit_scale: Start ``b_d`` at 1, so that the encoder begins as a plain TreeLSTM.
+        readout: How node states become one vector; see :class:`Readout`.
+        engine: What runs the cells; see :func:`propagate`. It may be changed at any time.
 
     Called on a batch of binary trees from a :class:`Collator`, it returns ``(trees,
     hidden_width)``.
@@ -135,6 +139,7 @@ class TagHyperTreeLSTM(Backbone):
         return {key: Lookup(states[key], chain.rows) for key in "hc"}
 
     def node_states(self, batch: Batch) -> Tensor:
+        """The encoder's h at each row of a collated batch, ``(nodes, hidden_width)``."""
         words = self.words.lookup(batch)
         if self.hyper_input == "none" or self.engine != "prop_nodes":
             fields = {"x": self._hyper_states(batch, words), **self._leaf_states(batch, words)}

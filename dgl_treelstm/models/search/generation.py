@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ...engines.fields import Tensors
-from ..decoders.attention import Encoded, Memory, Owners
+from ..decoders.attention import EncodedSource, Memory, Owners
 from ..decoders.decoder import Decoder
 from .hypotheses import Beam, Choices, Generated, Options, Search
 
@@ -101,7 +101,7 @@ def _uncollected() -> Iterator[None]:
 @torch.no_grad()
 @_uncollected()
 def generate(
-    decoder: Decoder, source: Encoded, search: Search, sampler: torch.Generator | None = None
+    decoder: Decoder, source: EncodedSource, search: Search, sampler: torch.Generator | None = None
 ) -> list[list[Generated]]:
     """One network call a round: every hypothesis's frontier, or depth first its next node."""
     labels, device = search.labels, source.h.device

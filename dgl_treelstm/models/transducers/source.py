@@ -13,7 +13,7 @@ from ...engines.fields import Lookup, dense
 from ...engines.initial_state import run_cell
 from ...graphs.batching import Batch
 from ..chains import run_lstm
-from ..decoders.attention import Encoded
+from ..decoders.attention import EncodedSource
 from ..encoders.protocol import encode, output_width
 
 #: Unknown words beyond so many share their marks.
@@ -66,7 +66,7 @@ class SourceEncoder(nn.Module):
 
     @property
     def heads(self) -> int:
-        """The columns of ``Encoded.visible``: the leaves and, in a tree, all nodes."""
+        """The columns of ``EncodedSource.visible``: the leaves and, in a tree, all nodes."""
         return 1 if self.tags is None else 2
 
     def _read_words(self, batch: Batch, words: Lookup, engine: str) -> tuple[Tensor, Tensor]:
@@ -79,7 +79,7 @@ class SourceEncoder(nn.Module):
             at_ends.append(h.index_select(0, chain.ends))
         return torch.cat(at_nodes, dim=1), torch.cat(at_ends, dim=1)
 
-    def forward(self, batch: Batch, engine: str) -> Encoded:
+    def forward(self, batch: Batch, engine: str) -> EncodedSource:
         worded = batch.data["word_rows"] > 0
         x = None
         if self.words is not None:
@@ -96,7 +96,7 @@ class SourceEncoder(nn.Module):
                 x = dense(Lookup(self.resize(words.table).to(words.table.dtype), words.rows))
         if self.tags is None:
             assert x is not None
-            return Encoded(sentence, sentence, x, worded.unsqueeze(1), batch)
+            return EncodedSource(sentence, sentence, x, worded.unsqueeze(1), batch)
         tags = self.tags(batch.data["tag_ids"])
         inputs = tags if x is None else torch.where(worded.unsqueeze(1), x, tags)
         if self.module is not None:
@@ -107,7 +107,7 @@ class SourceEncoder(nn.Module):
             h = states[self.cell.output_field].to(tags.dtype)
             c = states.get("c", h).to(tags.dtype)
         leaf = torch.zeros_like(worded).index_fill(0, batch.leaves, True)
-        return Encoded(
+        return EncodedSource(
             h.index_select(0, batch.roots),
             c.index_select(0, batch.roots),
             h if x is None else torch.where((leaf & worded).unsqueeze(1), x, h),
