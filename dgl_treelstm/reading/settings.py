@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..support.settings import READING, USING, Settings, setting
+from ..support.settings import READING, USING, Settings, Values, setting
 from .formats.table import FORMAT_HELP, FORMATS
 
 #: These describe a training file, and a saved model remembers them. The rest are of one file.
-REMEMBERED = ("label_column", "text_column", "tree_column", "keep_annotations")
+REMEMBERED = ("label_column", "text_column", "tree_column", "keys", "keep_annotations")
 
 
 class ReadingSettings(Settings):
@@ -24,6 +24,12 @@ class ReadingSettings(Settings):
     )
     tree_column: str = setting(
         "", "the table's column of trees; one for each input, with commas", commands=USING
+    )
+    keys: Values = setting(
+        {},
+        "which key, column or attribute of a node is its tag, word, text, relation, features, "
+        "bag, target, children, id, parent or tree",
+        commands=USING,
     )
     skip_invalid: bool = setting(False, "skip and count rows that cannot be used", commands=USING)
     keep_annotations: bool = setting(
