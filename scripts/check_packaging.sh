@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the committed project as users would, and uses it outside the checkout, read-only.
 # Too slow for CI; run it before a release. Needs micromamba.
-#   scripts/check_packaging.sh [3.11] [3.12] [3.13] [conda-dgl]      by default, all four
+#   scripts/check_packaging.sh [3.11] [3.12] [3.13] [3.14] [conda-dgl] [numba] [floors]    by default, all
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -45,18 +45,82 @@ dt.trace(batch, cell, cell.initial_state(torch.ones(batch.num_nodes, 2))).save("
 print("trained and drew with DGL", dgl.__version__, "and torch", torch.__version__)
 PYTHON
 
+# The lowest version that pyproject.toml allows of each dependency for Python 3.11, but of those named.
+floors() {
+    "$python" - "$@" <<'PYTHON'
+import re, sys, tomllib
+
+project = tomllib.load(open("source/pyproject.toml", "rb"))["project"]
+extras = [each for name, own in project["optional-dependencies"].items() if name != "dev" for each in own]
+for needed in project["dependencies"] + extras:
+    found = re.match(r"([\w-]+)\S*?>=([\d.]+)", needed)
+    if found and found[1] not in sys.argv and "3.12" not in needed.partition(";")[2]:
+        print(f"{found[1]}=={found[2]}")
+PYTHON
+}
+
+conda_dgl() {
+    echo "== Python 3.11 with conda-forge's DGL"
+    create conda-dgl python=3.11 dgl=2.3.0 torchdata=0.7.1 "pytorch=2.3.1=cpu*" spacy=3.8 click
+    "$python" -m pip install --quiet ./source
+    "$program" install-dgl
+    test_engines
+}
+
+beside_numba() {
+    echo "== Python 3.13 beside numba 0.61.2 and llvmlite 0.44, as Colab has them"
+    create numba python=3.13 pytorch-cpu "numpy<2.3"
+    "$python" -m pip install --quiet numba==0.61.2 llvmlite==0.44.0
+    "$python" -m pip list --format=freeze >before
+    "$python" -m pip install --quiet ./source
+    "$program" install-dgl
+    if "$python" -m pip list --format=freeze | grep --invert-match --fixed-strings --line-regexp --file=- before; then
+        echo "installing replaced the packages above" >&2
+        exit 1
+    fi
+    for first in numba dgl_treelstm; do  # They share one LLVM, so each gets to start it.
+        "$python" - "$first" <<'PYTHON'
+import sys
+
+import numba
+import numpy as np
+
+import dgl_treelstm as dt
+
+
+def use_numba():
+    assert numba.njit(lambda x: (x * x).sum())(np.arange(4.0)) == 14
+
+
+if sys.argv[1] == "numba":
+    use_numba()
+dt.fit("classify", dt.datasets.questions(), epochs=1)
+use_numba()
+PYTHON
+    done
+    "$program" doctor
+}
+
+lowest() {
+    echo "== Python 3.11 with the lowest version of each dependency"
+    create floors python=3.11 "pytorch=2.3.1=cpu*"
+    # shellcheck disable=SC2046  # transformers needs later releases of several others.
+    "$python" -m pip install --quiet ./source pytest hypothesis nltk $(floors torch transformers)
+    "$program" demo >/dev/null
+    local files=(tasks saving estimator workers vectors explanations daily_use outputs lines tables code downloads)
+    (cd source && "$python" -m pytest --quiet $(printf 'tests/test_%s.py ' "${files[@]}") | tail -n 20)
+    test_engines
+}
+
 git clone --quiet "$root" source
-[ $# -gt 0 ] || set -- 3.11 3.12 3.13 conda-dgl
+[ $# -gt 0 ] || set -- 3.11 3.12 3.13 3.14 conda-dgl numba floors
 for target in "$@"; do
     python=$work/$target/bin/python program=$work/$target/bin/dgl-treelstm
-    if [ "$target" = conda-dgl ]; then
-        echo "== Python 3.11 with conda-forge's DGL"
-        create conda-dgl python=3.11 dgl=2.3.0 torchdata=0.7.1 "pytorch=2.3.1=cpu*" spacy=3.8 click
-        "$python" -m pip install --quiet ./source
-        "$program" install-dgl
-        test_engines
-        continue
-    fi
+    case $target in
+        conda-dgl) conda_dgl; continue ;;
+        numba) beside_numba; continue ;;
+        floors) lowest; continue ;;
+    esac
     create "$target" "python=$target" pytorch-cpu
     if [ ! -d dist ]; then  # The wheel is built from the sdist.
         "$python" -m pip install --quiet build

@@ -37,7 +37,7 @@ def download(platform: str, python: str, requirements: list[str]) -> str:
 def main() -> None:
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     for platform, markers in PLATFORMS.items():
-        for python in ("3.11", "3.12", "3.13"):
+        for python in ("3.11", "3.12", "3.13", "3.14"):
             wanted = [
                 f"{needed.name}{needed.specifier}"
                 for needed in map(Requirement, project["dependencies"])

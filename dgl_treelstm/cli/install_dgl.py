@@ -80,7 +80,7 @@ def _move(folder: Path, destination: Path) -> None:
 
 
 def install_dgl(_: Namespace) -> None:
-    """Install DGL where pip cannot, as on Python 3.13, and check it by a propagation."""
+    """Install DGL where pip cannot, as from Python 3.13 on, and check it by a propagation."""
     try:
         print(f"DGL {_python('-c', _CHECK)} works already; nothing was installed")
         return
