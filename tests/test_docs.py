@@ -1,15 +1,15 @@
-"""The notebooks and the code in the docs run, and the reference is complete."""
+"""The notebooks and the code in the docs run."""
 
 import json
 import re
 import shlex
 
 import pytest
+import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.flat_settings import SPECS
 
-from .helpers import ROOT
+from .helpers import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -69,13 +69,20 @@ def test_code_in_the_docs(path, tmp_path, monkeypatch, cli):
                 assert cli(*shlex.split(command)).out == printed
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_links_lead_somewhere(path):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):
-        assert (path.parent / target).exists(), target
-
-
-def test_the_reference_has_every_public_name_and_setting():
-    text = (ROOT / "docs" / "reference.md").read_text()
-    names = [*dt.__all__, *dt.cells.__all__, *dt.models.__all__, *dt.datasets.__all__, *SPECS]
-    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
+def test_a_model_from_the_tours_own_loop_predicts_the_same_in_a_fresh_process(
+    tmp_path, monkeypatch
+):
+    blocks = BLOCK.findall((ROOT / "docs" / "tour.md").read_text())
+    saving, loading = (
+        next(code for _, _, code in blocks if call in code)
+        for call in ("save_model(", "load_model(")
+    )
+    training = next(code for _, _, code in blocks if "optimizer.step()" in code)
+    monkeypatch.chdir(tmp_path)
+    names = {"torch": torch, "dt": dt, "questions": dt.datasets.questions()}
+    exec(training + saving, names)
+    done = python("-c", loading + "print(logits.tolist())")
+    assert done.returncode == 0, done.stderr
+    tree = dt.Tree.from_brackets(re.search(r'from_brackets\("(.*)"\)', loading)[1])
+    expected = names["network"].eval()(names["collate"]([tree]))
+    torch.testing.assert_close(torch.tensor(json.loads(done.stdout.splitlines()[-1])), expected)

@@ -9,5 +9,4 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: ./run lint
-      - run: ./run test
+      - run: .ci/run

@@ -63,6 +63,8 @@ class WordEmbedding(WordInput):
     """One vector for each word of a vocabulary.
 
     Args:
+        words: The number of rows, which is ``len(vocabulary)``.
+        width: The width of a vector.
         dropout: Applied to each distinct word of a batch once.
         word_dropout: The share of words that become the unknown word in training.
     """
