@@ -24,6 +24,8 @@ SENTENCE = T("(ROOT (S (NP (NNS cats)) (VP (VBP sleep))))")
         (PLAN.replace(targets=[1, 2, 3, 4]), "the tag and target of 'Join'"),
         (SENTENCE.replace(features=np.ones((6, 2))), "the features of 'NNS' under 'NP'"),
         (SENTENCE.replace(targets=range(6)), "the target of 'NNS' under 'NP'"),
+        (SENTENCE.replace(node_words=None), "the tag of 'NNS' under 'NP'"),
+        (T("(S (NP (NN a)))").replace(targets=[1, None, 2]), "the target of 'NP' under 'S'"),
     ],
 )
 def test_what_binarising_drops_is_reported_once(tree, lost, caplog):

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..corpus.shapes import has_bare_leaves
 from ..corpus.vocabulary import Vocabulary, stored_items
 from ..graphs.batching import Batch
 from ..parsing.phrases.label_sets import is_treebank_tag
@@ -19,7 +20,7 @@ from ..parsing.phrases.transforms import strictly_binary
 from ..support.errors import InputError
 from ..support.files import PathLike, read_json, write_json
 from ..support.logs import log
-from ..trees.tree import Tree
+from ..trees.tree import UNTAGGED, Tree
 from .contextual import ContextualVectors
 from .new_words import NewWords
 from .vectors import StaticVectors, static_vectors
@@ -37,17 +38,20 @@ def _lost_in_merging(tree: Tree) -> str | None:
 
     A sentence's treebank tags do not count: the models are defined on trees without them.
     """
-    parents, targets = tree.parents[:-1], tree.targets or [None] * len(tree)
+    parents, targets = tree.parents[:-1], list(tree.targets or [None] * len(tree))
+    is_sentence = not has_bare_leaves(tree)
     for node in (tree.child_counts[parents] == 1).nonzero()[0].tolist():
         parent = int(parents[node])
         tag, above = tree.tags[node], tree.tags[parent]
         lost = {
-            "tag": tag != above and not is_treebank_tag(tag),
+            "tag": tag not in (above, UNTAGGED) and not (is_sentence and is_treebank_tag(tag)),
             "features": tree.features is not None and tree.features[node].any(),
             "target": targets[node] is not None and targets[parent] not in (None, targets[node]),
         }
         if any(lost.values()):
             return f"the {' and '.join(filter(lost.get, lost))} of {tag!r} under {above!r}"
+        if targets[parent] is None:
+            targets[parent] = targets[node]
     return None
 
 
@@ -63,7 +67,7 @@ class Collator:
         tags: The vocabulary of tags.
         binarize: Give every node two children or none, as TagHyperTreeLSTM needs. Wide nodes are
             split, and an only child is merged into its parent. The collator warns once if that
-            drops features, a target, or a tag other than a treebank's.
+            drops features, a target, or a tag other than a parsed sentence's.
         vectors: Where words outside ``words`` get their vectors: a file or ``spacy:NAME``.
     """
 
