@@ -35,7 +35,7 @@ class Contrastive(nn.Module):
 
     inputs = ("query", "answer")
     select = "distance"
-    costs = ("distance",)
+    lower_is_better = ("distance",)
 
     def __init__(self, *, width):
         super().__init__()
@@ -75,11 +75,11 @@ class Grouped(nn.Module):
         super().__init__()
         self.groups, self.head, self.seen = groups, nn.Linear(width, len(groups)), []
 
-    def batches(self, order, group):
+    def compose_batches(self, order, group):
         members = [[row for row in order if group[row] == name] for name in self.groups]
         return list(zip(*members, strict=False))
 
-    def check(self, group):
+    def check_targets(self, group):
         if group not in self.groups:
             raise ValueError(f"there is no group {group}")
 

@@ -174,3 +174,40 @@ def test_the_collator_feeds_a_loop_of_ones_own():
     expected = [list(row["probabilities"].values()) for row in model.predict(wide)]
     np.testing.assert_allclose(model.network(batch).softmax(1).detach(), expected, atol=1e-6)
     assert batch.data["word_ids"][1:4].tolist() == model.vocabularies["words"].ids(wide[0].words)
+
+
+@pytest.mark.parametrize("task", ["classify", "match", "regress", "tag"])
+def test_a_model_predicts_through_hooks_and_through_a_network_put_in_its_place(task):
+    class Turned(nn.Module):
+        def __init__(self, network):
+            super().__init__()
+            self.inner = network
+
+        def forward(self, batch):
+            return self.inner(batch).flip(1)
+
+    rows = examples(task, 8)
+    model, seen = dt.fit(task, rows, **TINY), []
+    network, before = model.network, model.evaluate(rows)
+    with (
+        network.register_forward_hook(lambda *call: call[2].flip(1)),
+        network.encoder.register_forward_hook(lambda *call: seen.append(len(call[2]))),
+    ):
+        hooked = model.evaluate(rows)
+    model.network = Turned(network)
+    assert model.evaluate(rows) == hooked != before
+    assert seen == [16 if task == "match" else 8]
+    model.network = network
+    assert model.evaluate(rows) == before
+
+
+def test_a_backbone_keeps_a_read_out_of_its_own():
+    class FirstWord(dt.models.Backbone):
+        def __init__(self, *, words):
+            super().__init__(words.width)
+            self.words = words
+
+        def forward(self, batch):
+            return self.words(batch)[[0, *(batch.roots[:-1] + 1).tolist()]]
+
+    assert dt.fit("classify", ROWS, model=FirstWord, **LEARN).evaluate(ROWS)["accuracy"] == 1

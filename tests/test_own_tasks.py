@@ -273,8 +273,11 @@ METRICS = r"Broken\.metrics\(rows, weight\) must return a dict from names to num
         ({"survey": staticmethod(lambda: {"scale": 1})}, r"survey.*names as keywords, not \['sc"),
         ({"survey": staticmethod(lambda: {"margin": print})}, "survey.* JSON values"),
         ({"survey": staticmethod(lambda label: {})}, "survey.*TypeError.*'label'"),
-        ({"batches": lambda _, order: [order, []]}, r"Broken\.batches.*at least one number"),
-        ({"batches": lambda _: [[999]]}, r"Broken\.batches.*not \[\[999\]\]"),
+        (
+            {"compose_batches": lambda _, order: [order, []]},
+            r"Broken\.compose_batches.*at least one number",
+        ),
+        ({"compose_batches": lambda _: [[999]]}, r"Broken\.compose_batches.*not \[\[999\]\]"),
         ({"stratify": "anchor"}, "must name one of its targets"),
         ({"per_node": True}, "takes one input, not 3"),
         ({"defaults": {"epoch": 3}}, "did you mean 'epochs'"),

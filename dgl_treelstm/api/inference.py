@@ -171,9 +171,9 @@ class Inference:
                 yield {"error": str(row)}
 
     def node_rows(self, data: Any) -> Iterator[Row]:
-        task = self.task
-        has_them = hasattr(task.network, "predict_nodes") and task.facts["arity"] == 1
-        if not (has_them and isinstance(task, ModuleDriver)):
+        task: Any = self.task
+        is_of_one = isinstance(task, ModuleDriver) and task.facts["arity"] == 1
+        if not (is_of_one and hasattr(task.module, "predict_nodes")):
             raise InputError("only a model for the task classify labels nodes beside its tree")
         at_nodes = task.for_nodes()
         return self.rows(data, at_nodes.predict_nodes, at_nodes.sides())

@@ -69,7 +69,7 @@ class TrainedModel:
 
     @network.setter
     def network(self, network: Any) -> None:
-        self._task.network = network
+        self._task.replace_network(network)
 
     @property
     def settings(self) -> Values:

@@ -21,7 +21,7 @@ from tqdm import TqdmWarning
 from ..embeddings.presence import PRESENCE
 from ..graphs.batching import Batch
 from ..reading.examples import Example
-from ..tasks.encoding import EncodingDriver
+from ..tasks.module_driver import ModuleDriver
 
 GRADIENTS, SHAPLEY = "integrated gradients", "sampled Shapley values"
 NODES_AT_ONCE = 8000
@@ -60,7 +60,7 @@ def _fading_embeddings(network: nn.Module, batch: Batch) -> Iterator[None]:
 class _Support:
     """From ``(copies, nodes)`` of presence to each copy's support for the example's prediction."""
 
-    def __init__(self, task: EncodingDriver, example: Example) -> None:
+    def __init__(self, task: ModuleDriver, example: Example) -> None:
         self._task, self._device = task, task.setup.device
         self._copies = functools.cache(lambda count: task.batch([example] * count))
         self.nodes = self._copies(1).num_nodes
@@ -75,7 +75,7 @@ class _Support:
             batch.data["features"] = batch.data["features"] * factors.unsqueeze(1)
         with _fading_embeddings(network, batch):
             logits = network(batch)
-        support = network.support(logits, self._decided.repeat(copies, 1))
+        support = self._task.module.support(logits, self._decided.repeat(copies, 1))
         # Autograd refuses a model that lets no gradient through, unless this ties the two.
         return support.view(copies, -1).sum(1).cpu() + 0 * presence.sum(1)
 
@@ -132,7 +132,7 @@ def _integrated_gradients(support: _Support, steps: int) -> Tensor:
     return values[0].detach()
 
 
-def attribute(task: EncodingDriver, example: Example) -> Attribution:
+def attribute(task: ModuleDriver, example: Example) -> Attribution:
     """Shapley values where they are cheap, as gradients also credit a node for opening a gate.
 
     They also stand in where gradients do not add up: under discrete choices or normalised inputs.

@@ -28,7 +28,12 @@ class Backbone(nn.Module):
         """A state for each row of a collated batch, of the shape ``(nodes, width)``."""
         raise NotImplementedError
 
-    def forward(self, batch: Batch) -> Tensor:
-        """A vector for each tree of a collated batch, of the shape ``(trees, width)``."""
-        vectors: Tensor = self.readout(batch, self.node_states(batch))
+    def forward(self, batch: Batch, states: Tensor | None = None) -> Tensor:
+        """A vector for each tree, of the shape ``(trees, width)``.
+
+        Args:
+            batch: From a :class:`Collator`.
+            states: The batch's ``node_states``, if you have them already.
+        """
+        vectors: Tensor = self.readout(batch, self.node_states(batch) if states is None else states)
         return vectors

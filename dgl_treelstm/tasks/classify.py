@@ -47,19 +47,19 @@ class Classify(LabellingTask):
             log.warning("%d classes for %d examples; %s", count, len(label), question)
         return facts
 
-    def check(self, label: Any) -> None:
+    def check_targets(self, label: Any) -> None:
         self.check_known(label)
 
     def loss(self, *columns: Any) -> Tensor:
         *inputs, labels = columns
-        loss = self.summed_loss(self.logits(*inputs), labels)
+        loss = self.summed_loss(self(*inputs), labels)
         if weight := _node_loss(self.settings):
             at_nodes = self.head(inputs[0].states)
             loss = loss + weight * self.summed_loss(at_nodes, _below_roots(inputs[0].trees))
         return loss / len(labels)
 
     def predict(self, *inputs: Encoded) -> list[Row]:
-        return self.rows(self.logits(*inputs))
+        return self.rows(self(*inputs))
 
     def predict_nodes(self, tree: Encoded) -> list[Row]:
         """The last node has the label of the whole, even where that node is a head word."""
@@ -72,10 +72,10 @@ class Classify(LabellingTask):
             row["nodes"] = [node | {"tag": tag, "word": word} for node, tag, word in nodes]
         return rows
 
-    def compare(self, *columns: Any) -> list[Row]:
+    def rows_for_metrics(self, *columns: Any) -> list[Row]:
         """With ``node_loss``, ``nodes`` says of each labelled node whether it is right."""
         *inputs, labels = columns
-        rows = self.compared(self.logits(*inputs), labels)
+        rows = self.compared(self(*inputs), labels)
         if _node_loss(self.settings):
             trees = inputs[0].trees
             nodes = iter(self.compared(self.head(inputs[0].states), _below_roots(trees)))

@@ -104,7 +104,7 @@ class Driver(ABC):
     @property
     def costs(self) -> Sequence[str]:
         """The metrics of which less is better."""
-        return ("perplexity",)
+        return ()
 
     @abstractmethod
     def needs(self, labelled: bool) -> Needs:
@@ -180,6 +180,9 @@ class Driver(ABC):
     def for_development(self, select: str) -> Self:
         """The task as it is measured after each epoch."""
         return self
+
+    def replace_network(self, network: Any) -> None:
+        self.network = network
 
     def with_setup(self, setup: Setup) -> Self:
         """Shares the network."""

@@ -32,6 +32,9 @@ class Encoded:
         vectors: ``(trees, width)``: a row for each tree, in the order of the examples.
     """
 
+    #: The encoder's batch, if it has other inputs too.
+    _whole: Batch | None = None
+
     def __init__(
         self,
         vectors: Tensor,
@@ -68,7 +71,7 @@ def encode(encoder: Backbone, batch: Batch, trees: Sequence[Tree] = ()) -> Encod
     if type(encoder).forward is not Backbone.forward:  # It has a read-out of its own.
         return Encoded(encoder(batch), lambda: encoder.node_states(batch), batch, trees)
     states = encoder.node_states(batch)
-    return Encoded(encoder.readout(batch, states), states, batch, trees)
+    return Encoded(encoder(batch, states), states, batch, trees)
 
 
 def by_input(
@@ -77,11 +80,13 @@ def by_input(
     """From a batch that has each example's ``count`` trees one after the other."""
 
     def side(number: int) -> Encoded:
-        return Encoded(
+        one = Encoded(
             whole.vectors[number::count].contiguous(),
             lambda: whole.states[whole.batch.tree_ids % count == number],
             lambda: collate(whole.batch.trees[number::count]).to(whole.batch.device),
         )
+        one._whole = whole.batch
+        return one
 
     return [whole] if count == 1 else list(map(side, range(count)))
 

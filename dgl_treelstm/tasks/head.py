@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
@@ -49,9 +50,27 @@ class HeadTask(nn.Module):
         logits: Tensor = self.head(vectors[0] if len(vectors) == 1 else pair_features(*vectors))
         return logits
 
-    def forward(self, batch: Batch) -> Tensor:
-        """The logits. A batch of pairs has each pair's two trees one after the other."""
-        return self.logits(*by_input(encode(self.encoder, batch), self.input_count))
+    def forward(self, *inputs: Any) -> Tensor:
+        """The logits, from an :class:`Encoded` for each input or from a collated batch.
+
+        A batch of pairs has each pair's two trees one after the other.
+        """
+        if isinstance(inputs[0], Batch):
+            return self.logits(*by_input(encode(self.encoder, inputs[0]), self.input_count))
+        return self.logits(*inputs)
+
+    def around(self, network: nn.Module) -> Self:
+        """This task with the logits of any network that a user puts in its place."""
+        other = copy.copy(self)
+        vars(other).update(
+            {
+                part: getattr(network, part)
+                for part in ("encoder", "head")
+                if hasattr(network, part)
+            },
+            forward=lambda first, *_: network(first._whole or first.batch),
+        )
+        return other
 
     def support(self, logits: Tensor, decided: Tensor) -> Tensor:
         """How much each row of logits speaks for what the same row of ``decided`` predicts."""

@@ -26,6 +26,7 @@ from ..trees.tree import Tree
 from .driver import Inputs, Metrics, Outcome, Row, Setup
 from .encoded import Encoded, by_input, encode, gathered
 from .encoding import EncodingDriver
+from .head import HeadTask
 from .objectives import as_metric, checked_loss
 from .protocol import declaration, named_keywords
 from .settings import OwnTaskSettings
@@ -77,6 +78,7 @@ class ModuleDriver(EncodingDriver):
 
     #: This process's rank and the number of them, where the loss gets all their examples.
     _share: tuple[int, int] | None = None
+    _stand_in: HeadTask | None = None
 
     def __init__(self, setup: Setup, vocabularies: dict[str, list[str]], facts: Values) -> None:
         super().__init__(setup, vocabularies, facts)
@@ -87,12 +89,22 @@ class ModuleDriver(EncodingDriver):
         self._is_built_in = not isinstance(setup.settings, OwnTaskSettings)
 
     @property
+    def module(self) -> Any:
+        """What has the task's methods."""
+        return self.network if self._stand_in is None else self._stand_in
+
+    def replace_network(self, network: Any) -> None:
+        if isinstance(self.module, HeadTask):
+            self._stand_in = None if isinstance(network, HeadTask) else self.module.around(network)
+        self.network = network
+
+    @property
     def selection(self) -> str:
-        return str(self.network.select)
+        return str(self.module.select)
 
     @property
     def costs(self) -> Sequence[str]:
-        return getattr(self.network, "costs", ("loss",))
+        return getattr(self.module, "lower_is_better", ("loss",))
 
     # Reading.
 
@@ -198,17 +210,19 @@ class ModuleDriver(EncodingDriver):
         return module
 
     def row_names(self) -> dict[str, list[Hashable]]:
-        return dict(getattr(self.network, "row_names", dict)())
+        return dict(getattr(self.module, "row_names", dict)())
 
     # Training.
 
     def batches(self, train: Corpus, plain: list[list[int]], size: int) -> list[list[int]]:
-        if not hasattr(self.network, "batches"):
+        if not hasattr(self.module, "compose_batches"):
             return plain
-        order, contract = list(chain(*plain)), self._declared.contract("batches")
+        order, contract = list(chain(*plain)), self._declared.contract("compose_batches")
         offered = self._columns(train) | {"order": order.copy(), "size": size}
         with blaming(contract):
-            made = self.network.batches(**named_keywords(self.network.batches, offered))
+            made = self.module.compose_batches(
+                **named_keywords(self.module.compose_batches, offered)
+            )
             made = [list(batch.tolist() if hasattr(batch, "tolist") else batch) for batch in made]
         numbers = list(chain(*made))
         is_whole = all(isinstance(number, Integral) for number in numbers)
@@ -238,22 +252,22 @@ class ModuleDriver(EncodingDriver):
 
     def loss(self, *inputs: Any) -> Tensor:
         batch, rest, *whole = inputs
-        encoded = encode(self.network.encoder, batch, rest.trees)
+        encoded = encode(self.module.encoder, batch, rest.trees)
         if whole:
             encoded = gathered(encoded, whole[0], self.facts["arity"], rest.trees)
-        contract, loss = self._declared.contract("loss"), self.network.loss
+        contract, loss = self._declared.contract("loss"), self.module.loss
         columns = *self._inputs(encoded), *rest.targets
         return checked_loss(contract, loss, columns, encoded.vectors.requires_grad)
 
     # Predicting and measuring.
 
     def _encoded(self, examples: Sequence[Example], trees: Sequence[Tree]) -> Encoded:
-        return encode(self.network.encoder, self.batch(examples).to(self.setup.device), trees)
+        return encode(self.module.encoder, self.batch(examples).to(self.setup.device), trees)
 
     def _rows(self, method: str, encoded: Encoded, *targets: list[Any]) -> list[Row]:
         inputs, contract = self._inputs(encoded), self._declared.contract(method)
         with blaming(contract):
-            rows = getattr(self.network, method)(*inputs, *targets)
+            rows = getattr(self.module, method)(*inputs, *targets)
         count = len(inputs[0].vectors)
         if not isinstance(rows, list | tuple):
             raise InputError(f"{contract}, here {count}, not {shape_of(rows)}")
@@ -277,12 +291,12 @@ class ModuleDriver(EncodingDriver):
         return self._rows("predict_nodes", self._encoded(examples, trees))
 
     def check_labels(self, examples: Iterable[Example]) -> None:
-        if not hasattr(self.network, "check"):
+        if not hasattr(self.module, "check_targets"):
             return
         for example in examples:
-            with blaming(f"{self._declared.name}.check must take one example's targets"):
+            with blaming(f"{self._declared.name}.check_targets must take one example's targets"):
                 try:
-                    self.network.check(*self._values(example.label))
+                    self.module.check_targets(*self._values(example.label))
                 except ValueError as error:
                     raise InputError(str(error), example.file, example.line) from None
 
@@ -292,7 +306,7 @@ class ModuleDriver(EncodingDriver):
         labels = [each.label for each in examples]
         encoded, compares = self._encoded(examples, self._given(examples)), self._compares
         if compares:
-            rows = self._rows("compare", encoded, *self._targets(labels))
+            rows = self._rows("rows_for_metrics", encoded, *self._targets(labels))
         else:
             rows = self._rows("predict", encoded)
         outcomes, loss = [], 0.0 if encoded.vectors.isfinite().all() else math.nan
@@ -305,7 +319,7 @@ class ModuleDriver(EncodingDriver):
 
     @property
     def _compares(self) -> bool:
-        return hasattr(self.network, "compare")
+        return hasattr(self.module, "rows_for_metrics")
 
     def answers(self, outcomes: Sequence[Outcome]) -> tuple[list[Any], list[Any]]:
         gold, predicted = super().answers(outcomes)
@@ -317,7 +331,7 @@ class ModuleDriver(EncodingDriver):
         rows, labels = zip(*(outcome.details for outcome in outcomes), strict=True)
         contract = self._declared.contract("metrics")
         with blaming(contract):
-            found = self.network.metrics(list(rows), *self._targets(labels))
+            found = self.module.metrics(list(rows), *self._targets(labels))
         if not isinstance(found, Mapping):
             raise InputError(f"{contract}, not {shape_of(found)}")
         if self.selection not in {*found, *self.setup.code.metrics}:
@@ -333,5 +347,5 @@ class ModuleDriver(EncodingDriver):
         return scores
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        encoded = encode(self.network.encoder, batch)
+        encoded = encode(self.module.encoder, batch)
         return encoded.vectors, encoded.states

@@ -34,7 +34,7 @@ class MultiLabel(LabellingTask):
         others = chain(*whole["labels"])
         return survey_classes(chain(*labels), others, settings.class_weights, len(labels))
 
-    def check(self, labels: Sequence[str]) -> None:
+    def check_targets(self, labels: Sequence[str]) -> None:
         for label in labels:
             self.check_known(label)
 
@@ -45,7 +45,7 @@ class MultiLabel(LabellingTask):
         return targets
 
     def loss(self, *columns: Any) -> Tensor:
-        logits = self.logits(*columns[:-1]).float()
+        logits = self(*columns[:-1]).float()
         targets = self._multi_hot(columns[-1]).to(logits.device, non_blocking=True)
         if self.own_loss is not None:
             return self.own_loss(logits, targets)
@@ -67,11 +67,11 @@ class MultiLabel(LabellingTask):
                 "labels": self._named(logits > 0),
                 "probabilities": dict(zip(self.labels, logits.sigmoid().tolist(), strict=True)),
             }
-            for logits in self.logits(*inputs).cpu().double()
+            for logits in self(*inputs).cpu().double()
         ]
 
-    def compare(self, *columns: Any) -> list[Row]:
-        logits = self.logits(*columns[:-1]).cpu().double()
+    def rows_for_metrics(self, *columns: Any) -> list[Row]:
+        logits = self(*columns[:-1]).cpu().double()
         targets = self._multi_hot(columns[-1]).double()
         losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
         return [

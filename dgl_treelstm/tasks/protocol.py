@@ -19,10 +19,10 @@ RESULTS = {
     "loss": "the batch's mean loss, a scalar tensor of the shape ()",
     "predict": _ROWS,
     "predict_nodes": _ROWS,
-    "compare": _ROWS,
+    "rows_for_metrics": _ROWS,
     "metrics": "a dict from names to numbers",
     "survey": "(as a static method) a dict of JSON values, whose keys __init__ names as keywords",
-    "batches": "a list of batches, each a list of at least one number from order",
+    "compose_batches": "a list of batches, each a list of at least one number from order",
 }
 
 
@@ -54,7 +54,8 @@ class Task(Protocol):
         inputs: The names of the columns of trees or text. One encoder reads them all.
         targets: The names of other columns. As a dict, it gives each the type ``str``, ``float``
             or ``list``.
-        select: The metric that picks the epoch. Higher is better, unless ``costs`` names it.
+        select: The metric that picks the epoch. Higher is better, unless the attribute
+            ``lower_is_better`` lists it.
     """
 
     inputs: ClassVar[Any]
@@ -97,10 +98,15 @@ class Declaration:
 
     def arguments(self, method: str) -> list[str]:
         inputs = ["rows"] if method == "metrics" else self.inputs
-        return [*inputs, *(self.targets if method in ("loss", "compare", "metrics") else ())]
+        return [
+            *inputs,
+            *(self.targets if method in ("loss", "rows_for_metrics", "metrics") else ()),
+        ]
 
     def contract(self, method: str) -> str:
-        arguments = "…" if method in ("survey", "batches") else ", ".join(self.arguments(method))
+        arguments = (
+            "…" if method in ("survey", "compose_batches") else ", ".join(self.arguments(method))
+        )
         return f"{self.name}.{method}({arguments}) must return {RESULTS[method]}"
 
 

@@ -30,7 +30,7 @@ class Regress(HeadTask):
     inputs = ONE_OR_PAIR
     targets: ClassVar = {"score": float}
     select = "pearson"
-    costs = ("mean_squared_error",)
+    lower_is_better = ("mean_squared_error",)
     settings_type = HeadSettings
     recipes = recipes_from(LIGHTLY_REGULARISED)
 
@@ -49,7 +49,7 @@ class Regress(HeadTask):
         return (logits.softmax(1) * torch.linspace(self.low, self.high, _LEVELS, **options)).sum(1)
 
     def loss(self, *columns: Any) -> Tensor:
-        logits = self.logits(*columns[:-1]).float()
+        logits = self(*columns[:-1]).float()
         scores = torch.tensor(columns[-1], dtype=torch.float64)
         if self.own_loss is not None:
             return self.own_loss(self._mean(logits), scores.to(logits, non_blocking=True))
@@ -59,10 +59,10 @@ class Regress(HeadTask):
         return functional.kl_div(logits.log_softmax(1), shares, reduction="batchmean")
 
     def predict(self, *inputs: Encoded) -> list[Row]:
-        scores = self._mean(self.logits(*inputs).cpu().double())
+        scores = self._mean(self(*inputs).cpu().double())
         return [{"score": score} for score in scores.tolist()]
 
-    def compare(self, *columns: Any) -> list[Row]:
+    def rows_for_metrics(self, *columns: Any) -> list[Row]:
         pairs = zip(self.predict(*columns[:-1]), columns[-1], strict=True)
         return [
             {"predicted": row["score"], "loss": abs(row["score"] - gold)} for row, gold in pairs

@@ -63,10 +63,10 @@ class Tag(LabellingTask):
         return logits
 
     def loss(self, tree: Encoded) -> Tensor:
-        return self.summed_loss(self.logits(tree), _targets(tree.trees)) / len(tree.trees)
+        return self.summed_loss(self(tree), _targets(tree.trees)) / len(tree.trees)
 
     def predict(self, tree: Encoded) -> list[Row]:
-        nodes, rows = iter(self.rows(self.logits(tree))), []
+        nodes, rows = iter(self.rows(self(tree))), []
         for given in tree.trees:
             own = list(islice(nodes, len(given)))
             labels, chances = ([node[key] for node in own] for key in ("label", "probabilities"))
@@ -74,8 +74,8 @@ class Tag(LabellingTask):
             rows.append({"labels": labels, "probabilities": chances, "tree": written})
         return rows
 
-    def compare(self, tree: Encoded) -> list[Row]:
-        nodes, rows = iter(self.compared(self.logits(tree), list(_targets(tree.trees)))), []
+    def rows_for_metrics(self, tree: Encoded) -> list[Row]:
+        nodes, rows = iter(self.compared(self(tree), list(_targets(tree.trees)))), []
         for given in tree.trees:
             own = [node for node in islice(nodes, len(given)) if node["gold"] is not None]
             row: Row = {key: [node[key] for node in own] for key in ("gold", "predicted")}

@@ -90,6 +90,10 @@ class Translate(GeneratingDriver):
         return "exact_match" if self.is_nested else "perplexity"
 
     @property
+    def costs(self) -> Sequence[str]:
+        return ("perplexity",)
+
+    @property
     def notation(self) -> Sentences | Trees:
         return notation(self.facts["targets"], self.setup.settings.target_lang)
 
