@@ -165,6 +165,7 @@ ENCODER = '''
 import torch
 import helpers_of_mine
 SCALE = 2.0
+x = 7
 
 def flip(x):
     return x + 1
@@ -174,6 +175,8 @@ def unused():
 
 class Base(torch.nn.Module):
     def pool(self, x):
+        """Pools
+all."""
         return x * 3
 
 class Mine(Base):
@@ -214,6 +217,7 @@ def own_code(write, tmp_path, monkeypatch):
         ("x * 3", "x / 3", True),
         ("2.0", "-2.0", True),
         ("x + 5", "x - 5", True),
+        ("x = 7", "x = 8", False),
         ("return 1", "return 2", False),
         ("An encoder.", "The best one.", False),
         ("x + 1\n", "(x+1)  # Why not?\r\n", False),

@@ -8,12 +8,14 @@ import inspect
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
+from tokenize import TokenError
 from typing import Any
 
 from ..support.logs import log
 from ..support.user_code import UserCode, code_name
 
 _ROLES = ("task", "model", "cell", "parser", "loss")
+_NEVER_OWN = {"torch", __name__.partition(".")[0], *sys.stdlib_module_names}
 
 
 def _package(thing: Any) -> str:
@@ -24,14 +26,14 @@ def _package(thing: Any) -> str:
 def _is_library(package: str) -> bool:
     path = getattr(sys.modules.get(package), "__file__", None) or ""
     is_installed = "site-packages" in path or "dist-packages" in path
-    return is_installed or package in sys.stdlib_module_names or package == _package(UserCode)
+    return is_installed or package in _NEVER_OWN
 
 
 def _syntax(thing: Any) -> ast.Module:
     """Without docstrings, comments and layout. Empty where Python has kept no source."""
     try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(thing)))
-    except (OSError, TypeError, SyntaxError):
+        tree = ast.parse("if True:\n" + textwrap.indent(inspect.getsource(thing), " "))
+    except (OSError, TypeError, SyntaxError, TokenError):
         return ast.Module([], [])
     for node in ast.walk(tree):
         if isinstance(node, ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
@@ -39,28 +41,31 @@ def _syntax(thing: Any) -> ast.Module:
     return tree
 
 
+def _globals_in(tree: ast.Module, scope: Mapping[str, Any]) -> Iterator[Any]:
+    nodes = list(ast.walk(tree))
+    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    for node in nodes:
+        if isinstance(node, ast.Name) and node.id not in local:
+            yield scope.get(node.id)
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            module = scope.get(node.value.id)
+            if inspect.ismodule(module) and not _is_library(_package(module)):
+                yield getattr(module, node.attr, None)
+
+
 def _texts(thing: Any, package: str, seen: set[Any]) -> Iterator[str]:
     """A class or function, then the user's own functions, classes and constants that it names."""
     if thing in seen or (_package(thing) != package and _is_library(_package(thing))):
         return
     seen.add(thing)
-    named: list[Any] = []
     if isinstance(thing, type):
-        members = {
-            key: value for key, value in vars(thing).items() if key[0] != "_" or key[-1] != "_"
-        }
-        named += [*thing.__bases__, vars(thing).get("__init__"), vars(thing).get("__call__")]
-        named += [getattr(x, "__func__", getattr(x, "fget", x)) for _, x in sorted(members.items())]
+        members = [x for key, x in sorted(vars(thing).items()) if callable(x) or key[:2] != "__"]
+        named = [getattr(x, "__func__", getattr(x, "fget", x)) for x in members]
+        named += thing.__bases__
     else:
-        tree, scope = _syntax(thing), inspect.unwrap(thing).__globals__
-        yield ast.unparse(tree)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name):
-                named.append(scope.get(node.id))
-            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-                module = scope.get(node.value.id)
-                if inspect.ismodule(module) and not _is_library(_package(module)):
-                    named.append(getattr(module, node.attr, None))
+        yield ast.unparse(tree := _syntax(thing))
+        named = list(_globals_in(tree, getattr(inspect.unwrap(thing), "__globals__", {})))
     for value in named:
         if isinstance(value, type) or inspect.isfunction(value):
             yield from _texts(value, package, seen)
@@ -80,13 +85,10 @@ def code_digests(code: UserCode) -> dict[str, str]:
     for role in _ROLES:
         given = getattr(code, role)
         thing = given if isinstance(given, type) or inspect.isfunction(given) else type(given)
-        if (package := _package(thing)) not in {
-            "torch",
-            _package(UserCode),
-            *sys.stdlib_module_names,
-        }:
-            text = "\n".join(_texts(thing, package, set()))
-            if "def " in text or "lambda" in text:  # Code typed at a prompt has no source.
+        # A lambda's source is the whole line that it stands in.
+        if _package(thing) not in _NEVER_OWN and thing.__name__ != "<lambda>":
+            text = "\n".join(_texts(thing, _package(thing), set()))
+            if "def " in text:  # Code typed at a prompt has no source.
                 digests[role] = hashlib.sha256(text.encode()).hexdigest()[:16]
     return digests
 

@@ -61,21 +61,21 @@ class _Support:
     """From ``(copies, nodes)`` of presence to each copy's support for the example's prediction."""
 
     def __init__(self, task: ModuleDriver, example: Example) -> None:
-        self._task, self._device = task, task.setup.device
+        self._driver, self._device = task, task.setup.device
         self._copies = functools.cache(lambda count: task.batch([example] * count))
         self.nodes = self._copies(1).num_nodes
         self.whole, self.at_once = torch.ones(1, self.nodes), max(NODES_AT_ONCE // self.nodes, 1)
         self._decided = task.network(self._copies(1).to(self._device))
 
     def __call__(self, presence: Tensor) -> Tensor:
-        copies, network = len(presence), self._task.network
+        copies, network = len(presence), self._driver.network
         batch = self._copies(copies).to(self._device)
         factors = batch.data[PRESENCE] = presence.flatten().float().to(self._device)
         if "features" in batch.data:
             batch.data["features"] = batch.data["features"] * factors.unsqueeze(1)
         with _fading_embeddings(network, batch):
             logits = network(batch)
-        support = self._task.module.support(logits, self._decided.repeat(copies, 1))
+        support = self._driver.module.support(logits, self._decided.repeat(copies, 1))
         # Autograd refuses a model that lets no gradient through, unless this ties the two.
         return support.view(copies, -1).sum(1).cpu() + 0 * presence.sum(1)
 
