@@ -147,7 +147,7 @@ def test_doubt_is_told_and_a_flag_settles_it(trees, caplog):
 
 def test_keys_that_are_left_out_are_named(write, cli):
     content = json.dumps(node("A", line=1, body=[node("B", name="b", value=3, line=2)]))
-    assert "key 'line', 1 trees' key 'name'" in cli("convert", write("a", content)).err
+    assert "attributes 'line', 'name'" in cli("convert", write("a", content)).err
 
 
 def nested(tree, shape):

@@ -35,6 +35,13 @@ def read(data, inputs=NAMES[:3], targets=NAMES[3:], kind="value", labelled=True,
     return [(each.inputs, each.label and json.loads(each.label)) for each in examples]
 
 
+def test_a_column_of_trees_is_read_as_trees_in_every_cell(write):
+    path = write("a.tsv", "a\tb\n((a,b),c);\t(+ 1 2)\n(a,b);\t(* (+ 1 2) 3)\n(c,d);\tx\n")
+    found = read(path, ("a", "b"), (), labelled=False)
+    assert found == read(path, ("a", "b"), (), labelled=False, tree_column="a,b")
+    assert all(isinstance(tree, dt.Tree) for inputs, _ in found for tree in inputs)
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from ..api.flat_settings import checked
 from ..corpus.preparation import Preparation, Preparer
 from ..corpus.shapes import Shape
 from ..parsing.named_parsers import find_parser
@@ -36,7 +37,7 @@ def _preparer(arguments: Namespace, shape: Any, add_tags: bool = False) -> Prepa
 
 def _trees(arguments: Namespace) -> Iterator[Tree | InputError]:
     """A row that is skipped leaves its error, once for each tree that the row before it had."""
-    items = tree_items(arguments.file, ReadingSettings.pick(given_settings(arguments)))
+    items = tree_items(arguments.file, ReadingSettings.pick(checked(given_settings(arguments))))
     if getattr(arguments, "tag", False):
         items = _preparer(arguments, "any", add_tags=True)(items)
     count = 1
@@ -49,8 +50,9 @@ def _trees(arguments: Namespace) -> Iterator[Tree | InputError]:
 def _lost_in_brackets(tree: Tree) -> str | None:
     if tree.relations and is_dependency_tree(tree):
         return "dependency trees are projected to phrases"
-    if tree.features is not None or (tree.targets and set(tree.tags) != {UNTAGGED}):
-        return "brackets have no place for features, or for targets beside tags"
+    has_more = tree.features is not None or tree.bags or tree.target_names
+    if has_more or (tree.targets and set(tree.tags) != {UNTAGGED}):
+        return "brackets have no place for features, bags, or targets beside tags"
     if tree.relations or tree.positions:
         return "brackets have no place for relations, or for words out of the tree's order"
     return None

@@ -17,22 +17,27 @@ from numpy.typing import NDArray
 from ..reading.examples import Example, Item
 from ..support.errors import InputError
 from ..support.files import read_json
-from ..trees.tree import Tree, trusted_tree
+from ..trees.tree import NAMES, Tree, trusted_tree, with_names
 
 #: Each array's type and number of columns.
 _ARRAYS = {
     "nodes": (np.int32, 6),
-    "ends": (np.int64, 1),
-    "examples": (np.int32, 3),
+    # Where a tree ends in nodes and in the three arrays below, and the symbols of its two NAMES.
+    "ends": (np.int64, 6),
     "features": (np.float32, 1),
+    "bags": (np.int32, 1),
+    "target_values": (np.float64, 1),
+    "examples": (np.int32, 3),
 }
 _COLUMNS = ("tags", "node_words", "positions", "targets", "relations")
+_PARTS = ("nodes", "features", "bags", "target_values")
 
 
 class Corpus:
     """A sequence of prepared examples.
 
-    Words, tags and labels are numbers into one table of symbols.
+    Words, tags and labels are numbers into one table of symbols. Every tree comes with all the
+    named columns that any of them has, which ``about`` lists.
     """
 
     def __init__(
@@ -68,19 +73,25 @@ class Corpus:
         return *made, {"_picked": self._picked}
 
     def _tree(self, number: int) -> Tree:
-        start, end = self._arrays["ends"][number : number + 2, 0].tolist()
-        rows, symbol = self._arrays["nodes"][start:end], self._symbols.__getitem__
+        starts, ends = self._arrays["ends"][number : number + 2].tolist()
+        rows, features, bags, values = (
+            self._arrays[key][starts[n] : ends[n]] for n, key in enumerate(_PARTS)
+        )
+        symbol = self._symbols.__getitem__
         columns = [
             tuple(map(symbol, ids)) if n < 2 or any(ids) else None
             for n, ids in enumerate(rows[:, 1:].T.tolist())
         ]
-        width = self.about["feature_width"]
-        features = (
-            self._arrays["features"][start * width : end * width].reshape(-1, width)
-            if width
-            else None
+        tree = trusted_tree(
+            rows[:, 0].copy(),
+            *columns,
+            features.reshape(len(rows), -1) if len(features) else None,
+            tuple(map(symbol, bags[:, 0].tolist())) if len(bags) else None,
+            values.reshape(len(rows), -1) if len(values) else None,
+            *map(symbol, ends[4:]),
         )
-        return trusted_tree(rows[:, 0].copy(), *columns, features)
+        names = [self.about[key] for key in NAMES]
+        return with_names(tree, *names) if any(names) else tree
 
     def subset(self, indices: Iterable[int]) -> Corpus:
         part = object.__new__(Corpus)
@@ -109,9 +120,10 @@ class Corpus:
 
 def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> dict[str, Any]:
     symbols: dict[Any, int] = {None: 0}
-    content, end, skipped = hashlib.sha256(), 0, 0
+    content, ends, skipped = hashlib.sha256(), np.zeros(6, np.int64), 0
     arity = width = None
-    files["ends"].write(np.int64(0).tobytes())
+    names: dict[str, dict[str, None]] = {key: {} for key in NAMES}
+    files["ends"].write(ends.tobytes())
 
     def numbers(values: Iterable[Any]) -> list[int]:
         return [symbols.setdefault(value, len(symbols)) for value in values]
@@ -122,10 +134,12 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
             continue
         arity = len(item.inputs)
         for tree in item.inputs:
-            own = 0 if tree.features is None else tree.features.shape[1]
+            own = 0 if tree.features is None or tree.feature_names else tree.features.shape[1]
             if width not in (None, own):
                 raise InputError(
-                    f"this tree has {own} features a node, but earlier ones have {width}",
+                    f"this tree has {own} features a node, but earlier ones have {width}"
+                    + " (not counting those with names)"
+                    * bool(tree.feature_names or names["feature_names"]),
                     item.file,
                     item.line,
                 )
@@ -134,13 +148,17 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
             for n, key in enumerate(_COLUMNS, 1):
                 if (column := getattr(tree, key)) is not None:
                     rows[:, n] = numbers(_typed(column) if key == "targets" else column)
-            for key, data in (
-                ("nodes", rows.tobytes()),
-                ("features", tree.features.tobytes() if own else b""),
-            ):
-                files[key].write(data)
-                content.update(data)
-            files["ends"].write(np.int64(end := end + len(tree)).tobytes())
+            bags = np.array(numbers(tree.bags), np.int32) if tree.bags else None
+            for n, part in enumerate((rows, tree.features, bags, tree.target_values)):
+                if part is not None:
+                    files[_PARTS[n]].write(data := part.tobytes())
+                    content.update(data)
+                    ends[n] += part.size if n else len(tree)
+            for n, key in enumerate(NAMES, 4):
+                (ends[n],) = numbers([getattr(tree, key)])
+                names[key] |= dict.fromkeys(getattr(tree, key) or ())
+            content.update(ends[4:].tobytes() * bool(ends[4:].any()))
+            files["ends"].write(ends.tobytes())
         label, file = numbers([*_typed([item.label]), None if item.file == name else item.file])
         files["examples"].write(np.array([label, file, item.line], np.int32).tobytes())
         content.update(b"%d;" % label)
@@ -151,7 +169,8 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
     return {
         "name": name,
         "arity": arity,
-        "feature_width": width,
+        "feature_width": width or len(names["feature_names"]),
+        **{key: list(found) for key, found in names.items()},
         "skipped": skipped,
         "content": content.hexdigest(),
         "symbols": table,

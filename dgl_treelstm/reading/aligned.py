@@ -10,7 +10,7 @@ from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name
 from ..support.logs import log
-from .columns import Needs
+from .columns import Needs, keys_for
 from .data_file import DataFile, Record
 from .examples import CellReader, Example, Item
 from .formats.groups import balance
@@ -37,7 +37,8 @@ def _records(path: PathLike, reader: CellReader, side: int) -> Iterator[Record]:
 def aligned_items(
     paths: tuple[PathLike, PathLike], needs: Needs, settings: ReadingSettings, removed: Counter[str]
 ) -> Iterator[Item]:
-    names, reader = [display_name(path) for path in paths], CellReader(needs, settings, removed)
+    names = [display_name(path) for path in paths]
+    reader = CellReader(needs, settings, removed, keys=keys_for(needs, settings))
     blanks = trailing = 0
     for records in zip_longest(*(_records(path, reader, n) for n, path in enumerate(paths))):
         source, target = records

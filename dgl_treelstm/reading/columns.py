@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..support.errors import InputError
+from .keys import Keys
 from .options import Options
 from .tables import column_key
 
@@ -14,6 +15,9 @@ _TARGETS = {
     "labels": ("labels", "label"),
     "score": ("score", "relatedness_score", "label"),
 }
+_TARGETS["scores"] = _TARGETS["score"]
+#: Where a table has no other input, these hold query plans. ``QUERY PLAN`` is psql's name.
+PLAN_COLUMNS = ("query_plan", "plan", "json")
 _TREES = ("tree", "tagged_parse", "parse", "ast")
 _TEXTS = ("text", "sentence")
 Names = Sequence[str]
@@ -44,8 +48,8 @@ class Needs:
     #: ``one``, ``pair``, ``either`` of those, ``several`` (see ``input_names``), ``translation``,
     #: or only a translation's ``source``.
     inputs: str = "one"
-    #: ``label``, ``labels`` (a tuple of any number), ``score``, ``values`` (a JSON list, with a
-    #: value for each of ``target_names``), or empty for none.
+    #: ``label``, ``labels`` (a tuple of any number), ``score``, ``scores`` (a number, or a tuple
+    #: of several), ``values`` (a JSON list, with a value for each of ``target_names``), or empty.
     target: str = ""
     #: A tree may lack a label if some of its nodes have one.
     node_labels: bool = False
@@ -84,6 +88,8 @@ class Columns:
     targets: list[str]
     #: The cells have no types, as in CSV.
     are_text: bool = False
+    #: If the labels have no column, each tree must have its own. This is said of one that has not.
+    no_label: str = ""
 
     @property
     def used(self) -> set[str | None]:
@@ -97,6 +103,13 @@ def named_columns(setting: str) -> list[str]:
 def all_named(settings: Options) -> list[str]:
     names = (settings.text_column, settings.tree_column, settings.label_column)
     return [name for setting in names for name in named_columns(setting)]
+
+
+def keys_for(needs: Needs, settings: Options) -> Keys:
+    """A root's label goes by the same names as a table's."""
+    usual = _TARGETS.get(needs.target, ("label",))
+    named = settings.label_column
+    return Keys(settings.keys, (named, column_key(named)) if named else usual)
 
 
 def count_known(columns: Names, needs: Needs, settings: Options) -> int:
@@ -117,7 +130,7 @@ def choose_columns(present: Collection[str], needs: Needs, settings: Options) ->
         trees, texts, labels = (
             names if set(names) <= set(present) else [] for names in (trees, texts, labels)
         )
-    wanted = _target_names(needs)
+    wanted = _target_names(needs) * (max(len(labels), 1) if needs.target == "scores" else 1)
     by_number = {str(number): name for number, name in enumerate(present, 1)}
     trees, texts, labels = (
         [name if name in present else by_number.get(name, name) for name in names]
@@ -144,6 +157,8 @@ def choose_columns(present: Collection[str], needs: Needs, settings: Options) ->
         kind = "several" if len(needs.input_names) > 2 else "pair"
         kind = kind if all(map(any, sides_of(kind))) else "one"
     sides = sides_of(kind)
+    if sides == [(None, None)] and not trees and not texts:
+        sides = [(first(PLAN_COLUMNS), None)]
     if not needs.translates and max(len(trees), len(texts)) > len(sides):
         raise InputError(f"this task takes {len(sides)} input column(s), but more are named")
     for side, (tree_names, text_names) in zip(sides, _side_names(kind, needs), strict=True):
@@ -153,14 +168,15 @@ def choose_columns(present: Collection[str], needs: Needs, settings: Options) ->
                 f"no column {missing}; the columns are {found}. "
                 "Name yours with --text-column or --tree-column"
             )
-    if needs.target == "values" and labels and len(labels) != len(wanted):
+    if wanted and labels and len(labels) != len(wanted):
         raise InputError(f"this task takes {len(wanted)} target column(s), not {len(labels)}")
     targets = []
     for number, (shown, names) in enumerate(wanted):
         if (target := first(labels[number : number + 1] or names)) is None:
-            raise InputError(
-                f"no column {shown!r}; the columns are {found}. Name yours with --label-column"
-            )
+            cause = f"no column {shown!r}; the columns are {found}. Name yours with --label-column"
+            if len(sides) == len(wanted) == 1 and sides[0][0]:
+                return Columns(sides, [], no_label=cause)
+            raise InputError(cause)
         targets.append(target)
     return Columns(sides, targets)
 
@@ -169,7 +185,7 @@ def _target_names(needs: Needs) -> list[tuple[str, Names]]:
     """For each target that is wanted, what a message calls it, and the names of its column."""
     if needs.target == "values":
         return [(name, [column_key(name)]) for name, _ in needs.target_names]
-    return [(needs.target, _TARGETS[needs.target])] if needs.target else []
+    return [(_TARGETS[needs.target][0], _TARGETS[needs.target])] if needs.target else []
 
 
 def _side_names(kind: str, needs: Needs) -> list[tuple[Names, Names]]:

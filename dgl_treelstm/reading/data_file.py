@@ -10,8 +10,9 @@ from typing import Any
 from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name, read_lines
-from .columns import Columns, Needs, choose_columns, count_known
+from .columns import Columns, Needs, choose_columns, count_known, keys_for
 from .headers import grid, is_bracketed, known_header
+from .keys import Keys
 from .options import Options
 from .sample import COMMENT, Sample, suffix_of
 from .tables import Header
@@ -24,11 +25,17 @@ class DataFile:
     """``needs`` is None where only trees will do. ``relative_path`` is below a given folder."""
 
     def __init__(
-        self, path: PathLike, settings: Options, needs: Needs | None, relative_path: str = ""
+        self,
+        path: PathLike,
+        settings: Options,
+        needs: Needs | None,
+        relative_path: str = "",
+        keys: Keys | None = None,
     ) -> None:
         self.path, self.name, self.relative_path = path, display_name(path), relative_path
         self.suffix, self.settings = suffix_of(self.name), settings
         self.needs, self.trees_only = needs or Needs("either"), needs is None
+        self.keys = keys_for(self.needs, settings) if keys is None else keys
         #: If it holds text, all of it is one example.
         self.is_whole = bool(relative_path) and not self.trees_only and 1 in self.needs.counts
         #: A table's columns that are in use, once its records are asked for.

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ..parsing.spacy_dependencies import Sentence, check_sentence
 from ..support.errors import InputError
 from ..support.logs import advise
@@ -16,9 +18,12 @@ from ..trees.tree import UNTAGGED, Tree
 from .columns import Columns, Needs
 from .formats.brackets import looks_like_brackets
 from .formats.json_values import decode
+from .formats.markup import is_markup
 from .formats.objects import from_object, is_tree_object
+from .formats.plans import plan_in
 from .formats.table import NOTATIONS
-from .labels import NO_VALUE, Label, as_target, as_values, plain
+from .keys import Keys
+from .labels import NO_VALUE, Label, as_scores, as_target, as_values, plain
 from .recognition import notation_of, parse_tree
 from .settings import ReadingSettings
 
@@ -49,6 +54,10 @@ Item = Example | InputError
 Parts = tuple[tuple[Any, ...], Label, tuple[str | None, ...]]
 
 
+class NoLabel(InputError):
+    """A table has no column of labels, and this row's tree has no label of its own."""
+
+
 @dataclass
 class CellReader:
     """Makes inputs and labels of values, for one file or one list."""
@@ -59,9 +68,21 @@ class CellReader:
     removed: Counter[str] = field(default_factory=Counter)
     #: A word alone is a tree of one leaf. Among Penn trees, it is a mistake.
     takes_leaves: bool = False
+    #: Columns that might have held text, and turned out to hold trees.
+    tree_columns: set[str] = field(default_factory=set)
+    keys: Keys = field(default_factory=Keys)
+    #: How many numbers the first label had.
+    score_count: int = 0
 
     def label(self, cells: Sequence[Any], from_text: bool = False) -> Label:
         needs = self.needs
+        if needs.target == "scores":
+            scores = as_scores(cells)
+            count = len(scores) if isinstance(scores, tuple) else 1
+            if count != (self.score_count or count):
+                raise InputError(f"earlier examples have {self.score_count} scores, not {count}")
+            self.score_count = count
+            return scores
         if needs.target != "values":
             return as_target(cells[0], needs.target) if needs.target else None
         if len(cells) != len(needs.target_names):
@@ -82,12 +103,14 @@ class CellReader:
                 if self._is_leaf(value.strip(), notation):
                     value, notation = value.strip(), "unlabelled"
                 simplify = not self.settings.keep_annotations
-                return parse_tree(value, format=notation, simplify=simplify, removed=self.removed)
+                return parse_tree(
+                    value, format=notation, simplify=simplify, removed=self.removed, keys=self.keys
+                )
             if isinstance(value := decode(value, "<string>", 1), InputError):
                 raise value
         if isinstance(value, list) and all(isinstance(part, str) for part in value):
             raise InputError(f"a list of words is no tree: {str(value)[:40]}")
-        return from_object(value, self.removed)
+        return from_object(value, self.removed, self.keys)
 
     def _is_leaf(self, text: str, named: str | None) -> bool:
         """A word alone, and not a tree in a notation that needs no spaces."""
@@ -141,13 +164,20 @@ class CellReader:
             count = "two" if 2 in needs.counts else needs.counts[0]
             raise InputError(f"this task needs {count} inputs an example: give a table")
         target = tree.targets[-1] if tree.targets else None
-        if not needs.target or (target is None and needs.node_labels and tree.targets):
+        values = tree.target_values
+        if target is None and needs.target == "scores" and values is not None:
+            target = None if np.isnan(values[-1]).any() else values[-1].tolist()
+        has_nodes = needs.node_labels and (tree.targets or values is not None)
+        if not needs.target or (target is None and has_nodes):
             return (tree,), None, ()
         if target is None and folder is None:
             wanted = ", ".join(name for name, _ in needs.target_names) or needs.target
+            wanted = "score" if wanted == "scores" else wanted
             raise InputError(
                 f"the tree has no {wanted}: give a table with the columns {wanted} "
                 "and tree, a sentiment treebank, or a folder with a subfolder for each label"
+                + "; a query plan has its time only under EXPLAIN (ANALYZE, FORMAT JSON)"
+                * ("Total Cost" in (tree.feature_names or ()))
             )
         return (tree,), self.label([folder if target is None else target], target is None), ()
 
@@ -158,7 +188,8 @@ class CellReader:
         inputs: list[Any] = []
         cells = []
         for side, (tree, text) in enumerate(columns.sides):
-            if tree is not None and tree == text:
+            is_settled = tree in self.tree_columns and not self._is_raw(side)
+            if tree is not None and tree == text and not is_settled:
                 inputs.append(self._of_either_kind(cell := row.get(tree), side))
             elif tree is not None and (cell := _filled(row.get(tree))) is not None:
                 # SNLI writes a one-word sentence without brackets, so its column's name must tell.
@@ -168,6 +199,11 @@ class CellReader:
             else:
                 inputs.append(self.text_or_tree(cell := row.get(text), side))
             cells.append(cell if isinstance(cell, str) else None)
+        if columns.no_label:
+            (own,) = inputs
+            if not isinstance(own, Tree) or not (own.targets or own.target_names):
+                raise NoLabel(columns.no_label)
+            return (own,), self.from_tree(own)[1], tuple(cells)
         label = self.label([row.get(name) for name in columns.targets], columns.are_text)
         return tuple(inputs), label, tuple(cells)
 
@@ -176,12 +212,22 @@ class CellReader:
         if is_text and not self._is_raw(side):
             is_tree = self.settings.format in NOTATIONS or bool(_JSON.match(cell))
         else:
-            is_tree = not is_text and is_tree_object(cell)
+            is_tree = not is_text and is_tree_object(cell, self.keys)
         return self.tree(cell) if is_tree else self._from_value(cell, side)
 
+    def _is_tree(self, value: Any, side: int) -> bool:
+        """Whether a value from Python is a tree as an object, as JSON or as markup."""
+        if not isinstance(value, str):
+            return isinstance(value, Tree) or is_tree_object(value, self.keys)
+        if self._is_raw(side) or (side and self.needs.translates):
+            return False
+        if _JSON.match(value):
+            return is_tree_object(decode(value, "<string>", 1), self.keys)
+        return is_markup(value)
+
     def _from_value(self, value: Any, side: int) -> Sentence | Tree:
-        if isinstance(value, Tree):
-            return value
+        if self._is_tree(value, side):
+            return self.tree(value)
         if isinstance(value, str) and not self._is_raw(side) and looks_like_brackets(value):
             try:
                 return self.tree(value)
@@ -192,9 +238,12 @@ class CellReader:
 
     def from_values(self, value: Any) -> Parts:
         """From ``input``, ``(input, label)``, ``(a, b)`` or ``(a, b, label)``, as is needed."""
+        needs = self.needs
+        may_be_tuple = isinstance(value, list | tuple) and not plan_in(value)
+        if not may_be_tuple and 1 in needs.counts and self._is_tree(value, 0):
+            value = self.tree(value)
         if isinstance(value, Tree):
             return self.from_tree(value)
-        needs = self.needs
         values: Sequence[Any] = [value]
         is_alone = needs.counts == (1,) or (1 in needs.counts and isinstance(value, str))
         targets = len(needs.target_names) if needs.input_names else bool(needs.target)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ..support.errors import InputError
 from ..support.logs import log
-from .columns import Needs, all_named, count_known, named_columns
+from .columns import PLAN_COLUMNS, Needs, all_named, count_known, named_columns
 from .options import Options
 from .sample import Sample
 from .tables import Header, cells_of, column_key, find_header
@@ -22,7 +22,8 @@ def known_header(sample: Sample, needs: Needs, settings: Options) -> Header | No
     """A line with the names of columns that we know, unless it is more likely to be data."""
     header = find_header(sample, lambda columns: count_known(columns, needs, settings))
     if header is None:
-        return None
+        has_plans = sample.is_tabular and any("Node Type" in line for line in sample.filled[:20])
+        return find_header(sample, lambda c: len({*c} & {*PLAN_COLUMNS})) if has_plans else None
     known, width = count_known(header.columns, needs, settings), len(header.columns)
     is_first = header.line == sample.first_number
     if known > 1 and (is_first or sample.is_tabular):

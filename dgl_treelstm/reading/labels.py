@@ -12,7 +12,7 @@ from typing import Any
 
 from ..support.errors import InputError
 
-Label = str | tuple[str, ...] | float | None
+Label = str | tuple[str, ...] | float | tuple[float, ...] | None
 
 MULTI_HOT = (
     "the labels look like a multi-hot vector: list each example's own labels instead, "
@@ -28,7 +28,15 @@ def as_target(value: Any, kind: str) -> Label:
     if kind == "labels":
         return _labels(plain(value))
     text = _single(value, kind)
-    return text if kind == "label" else _score(text)
+    return text if kind == "label" else as_number(text, "the score")
+
+
+def as_scores(cells: Sequence[Any]) -> float | tuple[float, ...]:
+    """One number, or a tuple of several: from several cells, or from a list in one."""
+    if len(cells) == 1 and isinstance(listed := plain(cells[0]), list | tuple) and listed:
+        cells = listed
+    scores = tuple(as_number(_single(cell, "score"), "the score") for cell in cells)
+    return scores if len(scores) > 1 else scores[0]
 
 
 def as_values(cells: Sequence[Any], names: Sequence[tuple[str, str]], from_text: bool) -> str:
@@ -120,15 +128,16 @@ def _split(cell: str) -> Collection[Any]:
     return [part for part in cell.split(mark) if part.strip()]
 
 
-def _score(text: str) -> float:
+def as_number(text: str, what: str) -> float:
     if re.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}", text):
         raise InputError(
-            f"the comma in {text} may mark decimals or thousands: write the score with a point"
+            f"the comma in {text} may mark decimals or thousands: write it with a point"
         )
     try:
         score = float(text.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         score = math.nan
     if not math.isfinite(score):
-        raise InputError(f"the score {text[:40]!r} is not a number")
+        kind = "finite " * math.isinf(score)
+        raise InputError(f"{what} {text[:40]!r} is not a {kind}number")
     return score

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True, match_args=False)
@@ -13,4 +13,5 @@ class Options(Protocol):
     label_column: str
     text_column: str
     tree_column: str
+    keys: dict[str, Any]
     keep_annotations: bool

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 from ..support.errors import InputError
 from ..support.logs import advise
@@ -13,10 +14,14 @@ from .columns import Needs
 from .examples import ARITHMETIC, Example, Item
 from .formats.brackets import looks_like_brackets
 from .formats.groups import balance, is_one_bracket
+from .formats.markup import is_markup
 
+IS_MARKUP = "is XML or HTML: to read it as trees, name its column with --tree-column"
 _MARK = re.compile(r"[()\[\]{}=+*^|]")
 _NESTED = re.compile(r"[(\[][^)\]]*[(\[]")
 _ASIDE = re.compile(r"(?<!\S)[(\[*][^\W\d][\w' ]+[)\]*]")
+#: One number, or several with a fraction among them. A row of whole numbers may be a toy sentence.
+_NUMBERS = re.compile(r"\d+|(?=.*\d\.\d)[-+\d.e\s,;]+", re.DOTALL)
 _CALL = re.compile(r"[\w.]+ ?\( ?[\w.$]+ ?[,(].*\)|.*[A-Za-z_]\((?!s\)).*\).*|\[[A-Z]+ .*\]")
 
 
@@ -29,7 +34,28 @@ def is_formal(text: str) -> bool:
     return dense or enclosed or bool(ARITHMETIC.fullmatch(text) or _CALL.fullmatch(text))
 
 
-def checked_prose(items: Iterable[Item], needs: Needs, refuse: bool) -> Iterator[Item]:
+def _refuse_data(own: list[tuple[Example, Any]]) -> None:
+    """Markup, ids and coordinates are no sentences, even in a column that is named as text."""
+    for fits, least, cause in (
+        (is_markup, 1, IS_MARKUP),
+        (
+            _NUMBERS.fullmatch,
+            3,
+            "holds only numbers: if they are ids, put the texts or trees that they stand for in "
+            "their place; if they are a node's attributes, see --keys",
+        ),
+    ):
+        found = [(example, text) for example, text in own if isinstance(text, str) and fits(text)]
+        if 2 * len(found) > len(own) and len(found) >= least:
+            example, text = found[0]
+            raise InputError(
+                f"the text, such as {text[:40]!r}, {cause}", example.file, example.line
+            )
+
+
+def checked_prose(
+    items: Iterable[Item], needs: Needs, refuse: bool, refuse_data: bool
+) -> Iterator[Item]:
     """The first examples decide for all. A translation's target may be anything."""
     source = iter(items)
     start = list(islice(source, 200))
@@ -39,6 +65,8 @@ def checked_prose(items: Iterable[Item], needs: Needs, refuse: bool) -> Iterator
         own = [
             (example, example.inputs[side]) for example in examples if side < len(example.inputs)
         ]
+        if refuse_data and not needs.translates:
+            _refuse_data(own)
         formal = [example for example, text in own if isinstance(text, str) and is_formal(text)]
         if 2 * len(formal) > len(own):
             _report(formal[0], side, refuse and not needs.translates)

@@ -13,6 +13,7 @@ from .formats.notation import Notation
 from .formats.table import FORMATS, NOTATIONS
 from .formats.unread import refuse_brackets, refuse_file
 from .headers import grid
+from .keys import Keys
 
 
 def format_of(file: DataFile) -> Format:
@@ -55,10 +56,11 @@ def parse_tree(
     format: str | None = None,
     simplify: bool = True,
     removed: Counter[str] | None = None,
+    keys: Keys | None = None,
 ) -> Tree:
     """The one tree in a string. ``removed`` counts what is left out."""
     if format and format not in NOTATIONS:
         raise InputError(f"the format of brackets is one of {', '.join(NOTATIONS)}, not {format!r}")
     if (notation := NOTATIONS[format] if format else notation_of(text)) is None:
         raise InputError(f"a tree starts with '(', but this is {text[:40]!r}")
-    return notation.parse(text, simplify, removed)
+    return (notation if keys is None else notation.using(keys)).parse(text, simplify, removed)

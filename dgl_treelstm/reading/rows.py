@@ -10,7 +10,8 @@ from ..support.errors import InputError
 from ..support.logs import log
 from .columns import Columns, choose_columns
 from .data_file import Record
-from .examples import CellReader, Example, Item
+from .examples import CellReader, Example, Item, NoLabel
+from .headers import is_bracketed
 
 _PENN = re.compile(r"\s*\(\s*\(?\s*(?<=\()[A-Z0-9]")
 
@@ -45,6 +46,7 @@ def examples_of(
                         k: None for k in value if k not in own.used and (k or value[k] != "")
                     }
                     reader.takes_leaves = _has_leaves(start, own)
+                    reader.tree_columns = _of_trees(start, own)
                 parts = reader.from_row(value, own)
             elif isinstance(value, InputError):
                 yield value
@@ -56,9 +58,11 @@ def examples_of(
             else:
                 parts = reader.from_tree(value, folder)
         except InputError as error:
-            if is_first and own is None and isinstance(value, dict):
+            if is_first and isinstance(value, dict) and (not own or isinstance(error, NoLabel)):
                 raise error.at(shown, line) from None
             yield error.at(shown, line)
+        if is_first and parts and own and own.no_label:
+            log.info("%s: no column of labels; taking each tree's own", shown)
         is_first = False
         if parts is None:
             continue
@@ -73,6 +77,18 @@ def examples_of(
     if unused:
         names = ", ".join(column or "(without a name)" for column in unused)
         log.info("%s: left out the columns %s", shown, names[:500])
+
+
+def _of_trees(records: list[Record], columns: Columns) -> set[str]:
+    """Of the columns that may hold text or trees, those whose first cells are mostly trees."""
+    rows = [row for _, row in records if isinstance(row, dict)]
+    return {
+        name
+        for name, text in columns.sides
+        if name is not None and name == text
+        if (cells := [row[name].strip() for row in rows if isinstance(row.get(name), str)])
+        if 2 * sum(map(is_bracketed, cells)) > len(cells)
+    }
 
 
 def _has_leaves(records: list[Record], columns: Columns) -> bool:

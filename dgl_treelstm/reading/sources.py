@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,26 @@ from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name
 from ..support.logs import log
-from ..trees.tree import Tree
+from ..trees.tree import NAMES, Tree, with_names
 from .aligned import aligned_items
-from .columns import Needs, choose_columns
+from .columns import Needs, choose_columns, keys_for
 from .data_file import DataFile
 from .examples import CellReader, Example, Item
 from .folders import files_under, is_folder
+from .formats.json_files import is_whole_tree
+from .formats.markup import is_markup
+from .formats.node_rows import gathered, links_in
+from .formats.objects import from_object
 from .formats.workbooks import arrow_rows
+from .keys import UNREAD, Keys
 from .labels import MULTI_HOT
-from .prose import checked_prose
+from .prose import IS_MARKUP, checked_prose
 from .recognition import format_of
 from .rows import NoConsensus, examples_of
 from .settings import ReadingSettings
 from .tables import column_key
 
+_OF_PYTHON = "<examples>"
 #: It gives the items, and counts what it leaves out.
 _Read = Callable[[Counter[str]], Iterable[Item]]
 
@@ -49,9 +55,13 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
     if isinstance(data, Source):
         return data
 
-    def source(name: str, read: _Read, *rest: Any, refuse: bool = False) -> Source:
+    def source(name: str, read: _Read, *rest: Any, may_refuse: bool = False) -> Source:
+        refuse = may_refuse and settings.format not in ("text", "document")
+
         def checked(removed: Counter[str]) -> Iterable[Item]:
-            return read(removed) if needs.raw_text else checked_prose(read(removed), needs, refuse)
+            if needs.raw_text:
+                return read(removed)
+            return checked_prose(read(removed), needs, refuse and not settings.text_column, refuse)
 
         return Source(name, partial(_items, checked, settings), *rest)
 
@@ -59,9 +69,8 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
         if isinstance(data, str) and " " in data and not os.path.exists(data):
             raise InputError("No such file; if this is a sentence, put it in a list", data[:200])
         files = files_under(data)
-        is_told = bool(settings.text_column) or settings.format in ("text", "document")
         from_files = partial(_file_items, data, files, needs, settings)
-        return source(display_name(data), from_files, tuple(files), refuse=not is_told)
+        return source(display_name(data), from_files, tuple(files), may_refuse=True)
     if (
         needs.inputs == "translation"
         and isinstance(data, list | tuple)
@@ -74,22 +83,33 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
     rows = _python_rows(data, needs, settings)
 
     def read(removed: Counter[str]) -> Iterator[Item]:
-        keyed = (
-            {column_key(str(key)): cell for key, cell in row.items()}
-            if isinstance(row, Mapping)
-            else row
-            for row in rows
-        )
-        return examples_of(enumerate(keyed, 1), CellReader(needs, settings, removed), None)
+        keys = keys_for(needs, settings)
 
-    return source("<examples>", read)
+        def keyed(line: int, row: Any) -> Any:
+            if not isinstance(row, Mapping):
+                return row
+            if "ast" in row or not is_whole_tree(row, False, keys, needs, settings):
+                return {column_key(str(key)): cell for key, cell in row.items()}
+            try:
+                return from_object(row, removed, keys)
+            except InputError as error:
+                return error.at(_OF_PYTHON, line)
+
+        records = gathered(enumerate(rows, 1), keys, settings, _OF_PYTHON, removed)
+        reader = CellReader(needs, settings, removed, keys=keys)
+        yield from examples_of(((n, keyed(n, row)) for n, row in records), reader, None)
+        keys.warn_of_absent(_OF_PYTHON, needs.lenient)
+
+    return source(_OF_PYTHON, read)
 
 
 def _python_rows(data: Any, needs: Needs, settings: ReadingSettings) -> Iterable[Any]:
     """A data frame, an Arrow table and a dict of columns become rows."""
     if hasattr(data, "column_names") and hasattr(data, "to_pylist"):
         names = data.column_names
-        used = choose_columns([*map(column_key, names)], needs, settings).used
+        columns = [*map(column_key, names)]
+        is_linked = links_in(columns, keys_for(needs, settings))
+        used = {*columns} if is_linked else choose_columns(columns, needs, settings).used
         return list(arrow_rows(data, names, used))
     for method in ("to_dicts", "to_pylist"):
         if hasattr(data, method):
@@ -113,7 +133,7 @@ def _items(read: _Read, settings: ReadingSettings) -> Iterator[Item]:
     removed: Counter[str] = Counter()
     skipped: list[InputError] = []
     count = 0
-    label_lists: set[tuple[str, ...]] = set()
+    label_lists: set[tuple[Any, ...]] = set()
     for item in read(removed):
         if isinstance(item, InputError):
             if not settings.skip_invalid and not isinstance(item, NoConsensus):
@@ -131,8 +151,10 @@ def _items(read: _Read, settings: ReadingSettings) -> Iterator[Item]:
         raise InputError(MULTI_HOT)
     if count:
         log.warning("skipped %d row%s; the first is %s", count, "s" * (count > 1), skipped[0])
-    if removed:
-        log.info("left out %s", ", ".join(f"{n:,} {kind}" for kind, n in removed.items()))
+    if counts := [f"{n:,} {kind}" for kind, n in removed.items() if kind[0] != UNREAD]:
+        log.info("left out %s", ", ".join(counts))
+    if unread := ", ".join(repr(kind[1:]) for kind in removed if kind[0] == UNREAD):
+        log.info("left out the attributes %s (see --keys)", unread[:1000])
 
 
 def _file_items(
@@ -144,9 +166,10 @@ def _file_items(
 ) -> Iterator[Item]:
     """``needs`` is None where only trees will do."""
     in_folder, reported = is_folder(given), set[str]()
+    keys = keys_for(needs or Needs(), settings)
     for path in files:
         relative = Path(path).relative_to(given).as_posix() if in_folder else ""
-        file = DataFile(path, settings, needs, relative)
+        file = DataFile(path, settings, needs, relative, keys)
         try:
             format = format_of(file).open(file)
         except InputError as error:
@@ -157,13 +180,14 @@ def _file_items(
         if format.name not in reported:
             log.info("%s: reading %s", file.name, format.description)
             reported.add(format.name)
-        records, reader = format.read(file), CellReader(file.needs, settings, removed)
+        records, reader = format.read(file), CellReader(file.needs, settings, removed, keys=keys)
         item = None
         for item in examples_of(records, reader, file.name, file.columns, relative):
             yield item
         if item is None:
             raise InputError("the file holds no examples", file.name, 1)
         removed += file.removed
+    keys.warn_of_absent(display_name(given), bool(needs and needs.lenient))
 
 
 def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
@@ -176,10 +200,29 @@ def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
             "this row has text but no tree: 'parse' makes trees from text, "
             "and --tree-column names a column of trees"
         )
+        if any(isinstance(text, str) and is_markup(text) for text in item.inputs):
+            cause = f"the text {IS_MARKUP}"
         return InputError(cause, item.file, item.line)
 
     read = partial(_file_items, path, files_under(path), None, settings)
-    return _items(lambda removed: map(checked, read(removed)), settings)
+    return _with_same_names(_items(lambda removed: map(checked, read(removed)), settings))
+
+
+def _with_same_names(items: Iterator[Item]) -> Iterator[Item]:
+    """From the first tree with named numbers on, all are read first, to get the same columns."""
+    for item in items:
+        if isinstance(item, InputError) or not any(
+            tree.feature_names or tree.target_names for tree in item.inputs
+        ):
+            yield item
+            continue
+        rest = [item, *items]
+        trees = [tree for each in rest if isinstance(each, Example) for tree in each.inputs]
+        names = [[*{n: 0 for tree in trees for n in getattr(tree, key) or ()}] for key in NAMES]
+        for each in rest:
+            if isinstance(each, Example):
+                each = replace(each, inputs=tuple(with_names(tree, *names) for tree in each.inputs))
+            yield each
 
 
 def read_trees(
@@ -188,6 +231,7 @@ def read_trees(
     format: str = "auto",
     encoding: str = "",
     tree_column: str = "",
+    keys: Mapping[str, str | Sequence[str]] | None = None,
     keep_annotations: bool = False,
     skip_invalid: bool = False,
 ) -> Iterator[Tree]:
@@ -198,6 +242,10 @@ def read_trees(
         format: The format, by the name that ``--format`` has for it. ``auto`` recognises it.
         encoding: The encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         tree_column: In a table, the column of trees, by name or by number from 1.
+        keys: Which key of a JSON object, column of a table of nodes or attribute of an element
+            plays which role, as in ``{"tag": "kind", "features": ["rows", "cost"]}``. The roles are
+            ``tag``, ``word``, ``text``, ``relation``, ``features``, ``bag``, ``target``,
+            ``children``, ``id``, ``parent`` and ``tree``. Those left out keep their defaults.
         keep_annotations: Keep Penn function tags, co-indices and ``-NONE-`` elements.
         skip_invalid: Leave broken trees out, and count them in a warning.
 
@@ -208,6 +256,7 @@ def read_trees(
         format=format,
         encoding=encoding,
         tree_column=tree_column,
+        keys=dict(Keys({} if keys is None else keys).roles),
         keep_annotations=keep_annotations,
         skip_invalid=skip_invalid,
     )

@@ -8,7 +8,7 @@ from ..support.errors import InputError
 from .nodes import Node, thaw, unfold
 from .tree import Tree
 
-_ATTRIBUTES = ("word", "position", "target", "relation", "features")
+_ATTRIBUTES = ("word", "position", "target", "relation", "features", "bag", "target_values")
 
 
 def to_networkx(tree: Tree) -> Any:
@@ -32,7 +32,8 @@ def from_networkx(graph: Any, *, root: Any = None) -> Tree:
     """A tree from a graph of networkx.
 
     Nodes may carry ``tag`` (by default the node's name), ``word``, ``position``, ``target``,
-    ``relation`` and ``features``. Children are ordered by their edges' ``position``, else as added.
+    ``relation``, ``features`` (a list, or a dict by name), ``bag`` and ``target_values`` (a dict).
+    Children are ordered by their edges' ``position``, else as added.
 
     Args:
         graph: A tree whose edges all point to the root, all point away, or have no direction.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -23,7 +23,10 @@ class Node:
     position: int | None = None
     target: Target = None
     relation: str | None = None
+    #: A list of numbers, or a dict of them by name.
     features: Any = None
+    bag: Sequence[str] | None = None
+    target_values: Mapping[str, Any] | None = None
 
 
 def post_order(root: Node) -> list[Node]:
@@ -35,7 +38,7 @@ def post_order(root: Node) -> list[Node]:
 
 
 def freeze(root: Node) -> Tree:
-    """The tree under ``root``. Where only some nodes have features, the others get zeros."""
+    """The tree under ``root``. What a node lacks is NaN, or zero among features without names."""
     nodes = post_order(root)
     check_size(len(nodes))
     parents = [-1] * len(nodes)
@@ -44,10 +47,8 @@ def freeze(root: Node) -> Tree:
         for _ in node.children:
             parents[waiting.pop()] = number
         waiting.append(number)
-    features: Any = None
-    if (first := next((n.features for n in nodes if n.features is not None), None)) is not None:
-        blank = np.zeros(len(first)) if isinstance(first, Sequence | np.ndarray) else 0
-        features = [blank if node.features is None else node.features for node in nodes]
+    features, feature_names = _matrix([node.features for node in nodes])
+    target_values, target_names = _matrix([node.target_values for node in nodes])
     columns = checked_columns(
         np.array(parents, dtype=np.int32),
         [node.tag for node in nodes],
@@ -56,8 +57,30 @@ def freeze(root: Node) -> Tree:
         targets=[node.target for node in nodes],
         relations=[node.relation for node in nodes],
         features=features,
+        bags=[node.bag for node in nodes],
+        target_values=target_values,
+        feature_names=feature_names,
+        target_names=target_names,
     )
     return trusted_tree(*columns)
+
+
+def _matrix(rows: list[Any]) -> tuple[Any, list[str] | None]:
+    """From each node's numbers, with their names if they have any."""
+    if not (given := [row for row in rows if row is not None]):
+        return None, None
+    if not (named := [row for row in given if isinstance(row, Mapping)]):
+        blank = np.zeros(len(given[0])) if isinstance(given[0], Sequence | np.ndarray) else 0
+        return [blank if row is None else row for row in rows], None
+    if len(named) < len(given):
+        raise InputError("some nodes' features have names, and others' have none")
+    if not (names := list(dict.fromkeys(name for row in named for name in row))):
+        return None, None
+    return [[*map((row or {}).get, names)] for row in rows], names
+
+
+def _rows(matrix: Any, names: Sequence[str] | None) -> Any:
+    return [dict(zip(names, row, strict=True)) for row in matrix.tolist()] if names else matrix
 
 
 def thaw(tree: Tree) -> list[Node]:
@@ -67,7 +90,9 @@ def thaw(tree: Tree) -> list[Node]:
         ("position", tree.positions),
         ("target", tree.targets),
         ("relation", tree.relations),
-        ("features", tree.features),
+        ("features", _rows(tree.features, tree.feature_names)),
+        ("bag", tree.bags),
+        ("target_values", _rows(tree.target_values, tree.target_names)),
     ):
         if column is not None:
             for node, value in zip(nodes, column, strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import pkgutil
 from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -17,7 +18,14 @@ Side = Literal["head", "left", "right"]
 
 #: The tag of a node whose source gave it none.
 UNTAGGED = "X"
-COLUMNS = ("parents", "tags", "node_words", "positions", "targets", "relations", "features")
+#: These have a value or a row for each node. Pickles depend on the order, so new ones go last.
+COLUMNS = (
+    *("parents", "tags", "node_words", "positions", "targets", "relations", "features"),
+    *("bags", "target_values"),
+)
+#: The attributes that name the columns of a matrix, each with its matrix.
+NAMES = {"feature_names": "features", "target_names": "target_values"}
+_FIELDS = (*COLUMNS, *NAMES)
 #: The function behind each method that is only a shortcut. The package's top level fills this in.
 SHORTCUTS: dict[str, str] = {}
 
@@ -36,14 +44,20 @@ class Tree:
             where that differs from the order of the nodes, as in a dependency tree.
         targets: A label to predict at each node, or None. Never an input of a model.
         relations: Each node's dependency relation to its parent.
-        features: Numbers for each node, of shape ``(nodes, width)``.
+        features: Numbers for each node, of shape ``(nodes, width)``. NaN marks a missing one.
+        feature_names: A name for each column of ``features``.
+        bags: Each node's further words, such as those of a query plan's predicates. They are
+            inputs that are no nodes, and their order means nothing.
+        target_values: Numbers to predict at each node, of shape ``(nodes, count)``, with NaN where
+            one is unknown. Never an input of a model.
+        target_names: A name for each column of ``target_values``, which needs them.
 
     >>> tree = Tree.from_brackets("(S (NP cats) (VP sleep))")
     >>> tree.words, tree.tags, tree.parents.tolist()
     (['cats', 'sleep'], ('NP', 'VP', 'S'), [2, 2, -1])
     """
 
-    __slots__ = COLUMNS
+    __slots__ = _FIELDS
 
     parents: NDArray[np.int32]
     tags: tuple[str, ...]
@@ -52,6 +66,10 @@ class Tree:
     targets: tuple[Target, ...] | None
     relations: tuple[str | None, ...] | None
     features: NDArray[np.float32] | None
+    bags: tuple[tuple[str, ...], ...] | None
+    target_values: NDArray[np.float64] | None
+    feature_names: tuple[str, ...] | None
+    target_names: tuple[str, ...] | None
 
     def __init__(
         self,
@@ -63,9 +81,14 @@ class Tree:
         targets: Iterable[Target] | None = None,
         relations: Iterable[str | None] | None = None,
         features: ArrayLike | None = None,
+        feature_names: Iterable[str] | None = None,
+        bags: Iterable[Iterable[str] | None] | None = None,
+        target_values: ArrayLike | None = None,
+        target_names: Iterable[str] | None = None,
     ) -> None:
-        columns = (tags, node_words, positions, targets, relations, features)
-        _fill(self, checked_columns(checked_parents(parents), *columns))
+        columns = (tags, node_words, positions, targets, relations, features, bags, target_values)
+        names = (feature_names, target_names)
+        _fill(self, checked_columns(checked_parents(parents), *columns, *names))
 
     @staticmethod
     def from_brackets(text: str, *, format: str | None = None, simplify: bool = True) -> Tree:
@@ -110,9 +133,14 @@ class Tree:
         """A copy with some columns replaced, as in ``tree.replace(features=x)``.
 
         Args:
-            **columns: New columns, by the names of the constructor's arguments.
+            **columns: New columns, by the names of the constructor's arguments. A new matrix keeps
+                the names of the old one if it is as wide.
         """
-        return Tree(**{name: getattr(self, name) for name in COLUMNS} | columns)
+        kept = {name: getattr(self, name) for name in _FIELDS}
+        for names, matrix in NAMES.items():
+            if kept[names] and matrix in columns and _width(columns[matrix]) != len(kept[names]):
+                kept[names] = None
+        return Tree(**kept | columns)
 
     @property
     def word_nodes(self) -> list[int]:
@@ -143,7 +171,7 @@ class Tree:
         return len(self.tags)
 
     def _key(self) -> tuple[Any, ...]:
-        columns = (getattr(self, name) for name in COLUMNS)
+        columns = (getattr(self, name) for name in _FIELDS)
         return tuple(c.tobytes() if isinstance(c, np.ndarray) else c for c in columns)
 
     def __eq__(self, other: object) -> bool:
@@ -159,7 +187,7 @@ class Tree:
         raise AttributeError("a Tree is immutable")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return trusted_tree, tuple(getattr(self, name) for name in COLUMNS)
+        return trusted_tree, tuple(getattr(self, name) for name in _FIELDS)
 
     def __repr__(self) -> str:
         return f"Tree({self.to_brackets()!r})"
@@ -176,15 +204,22 @@ def _shortcut(method: str) -> Callable[..., Any]:
     return pkgutil.resolve_name(SHORTCUTS[method])
 
 
+def _width(matrix: Any) -> int | None:
+    try:
+        return len(matrix[0])
+    except (TypeError, LookupError):
+        return None
+
+
 def _fill(tree: Tree, columns: Sequence[Any]) -> None:
-    for name, column in zip(COLUMNS, columns, strict=True):
+    for name, column in zip_longest(_FIELDS, columns):
         if isinstance(column, np.ndarray):
             column.setflags(write=False)
         object.__setattr__(tree, name, column)
 
 
 def trusted_tree(*columns: Any) -> Tree:
-    """Make a tree, unchecked, from all the columns of one that was checked before."""
+    """Make a tree, unchecked, from the columns and names of a checked one. The rest are None."""
     tree = object.__new__(Tree)
     _fill(tree, columns)
     return tree
@@ -192,7 +227,27 @@ def trusted_tree(*columns: Any) -> Tree:
 
 def with_column(tree: Tree, name: str, column: Iterable[Any]) -> Tree:
     """The same tree with another column, unchecked."""
-    return trusted_tree(*(tuple(column) if key == name else getattr(tree, key) for key in COLUMNS))
+    return trusted_tree(*(tuple(column) if key == name else getattr(tree, key) for key in _FIELDS))
+
+
+def with_names(
+    tree: Tree, feature_names: Sequence[str] = (), target_names: Sequence[str] = ()
+) -> Tree:
+    """The same tree with just these named columns, in this order, and NaN in those that it lacks.
+
+    A matrix for which no names are given stays as it is, as do features that have no names.
+    """
+    fields = {name: getattr(tree, name) for name in _FIELDS}
+    for (names, matrix), wanted in zip(NAMES.items(), (feature_names, target_names), strict=True):
+        own, given = fields[names] or (), fields[matrix]
+        if wanted and own != tuple(wanted) and (own or given is None):
+            kind = np.float32 if matrix == "features" else np.float64
+            values = np.full((len(tree), len(wanted)), np.nan, kind)
+            if shared := [(at, own.index(name)) for at, name in enumerate(wanted) if name in own]:
+                new, old = zip(*shared, strict=True)
+                values[:, new] = given[:, old]
+            fields |= {names: tuple(wanted), matrix: values}
+    return trusted_tree(*fields.values())
 
 
 def retagged(tree: Tree, tags: list[str]) -> Tree:

@@ -26,6 +26,10 @@ def checked_columns(
     targets: Iterable[Any] | None,
     relations: Iterable[Any] | None,
     features: ArrayLike | None,
+    bags: Iterable[Any] | None,
+    target_values: ArrayLike | None,
+    feature_names: Iterable[str] | None,
+    target_names: Iterable[str] | None,
 ) -> tuple[Any, ...]:
     """``parents`` has been through :func:`checked_parents`, or is right by construction."""
     size = len(parents)
@@ -35,6 +39,10 @@ def checked_columns(
     words = _column("words", words, size, (str,)) or (None,) * size
     if "" in words:
         raise InputError("a word cannot be empty; use None for a node without one")
+    if target_values is not None and target_names is None:
+        raise InputError("target_values needs target_names")
+    inputs, feature_names = _matrix("features", features, feature_names, size, np.float32)
+    outputs, target_names = _matrix("target_values", target_values, target_names, size, np.float64)
     return (
         parents,
         tags,
@@ -42,7 +50,11 @@ def checked_columns(
         _checked_positions(_column("positions", positions, size, (int,)), words),
         _column("targets", targets, size, (int, float, str)),
         _column("relations", relations, size, (str,)),
-        None if features is None else _checked_features(features, size),
+        inputs,
+        _checked_bags(_column("bags", bags, size, (list, tuple, set, frozenset))),
+        outputs,
+        feature_names,
+        target_names,
     )
 
 
@@ -99,14 +111,37 @@ def _checked_positions(
     return None if given == list(ranks) else tuple(ranks.get(p) for p in positions)
 
 
-def _checked_features(given: ArrayLike, size: int) -> NDArray[np.float32]:
+def _checked_bags(bags: tuple[Any, ...] | None) -> tuple[tuple[str, ...], ...] | None:
+    if bags is None or not any(bags):
+        return None
+    if not all(isinstance(word, str) and word for bag in bags for word in bag or ()):
+        raise InputError("a bag holds only words that are not empty")
+    return tuple(tuple(sorted(bag or ())) for bag in bags)
+
+
+def _matrix(
+    name: str, given: ArrayLike | None, names: Iterable[str] | None, size: int, kind: Any
+) -> tuple[NDArray[Any] | None, tuple[str, ...] | None]:
+    if given is None:
+        if names is not None:
+            raise InputError(f"there are names for {name}, but no {name}")
+        return None, None
     try:
         with np.errstate(over="ignore"):
-            features = np.array(given, dtype=np.float32)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError("features must be equally many numbers at every node") from None
-    if features.ndim != 2 or len(features) != size or not features.size:
-        raise InputError(f"features must have the shape ({size}, width), not {features.shape}")
-    if not np.isfinite(features).all():
-        raise InputError("features must be finite")
-    return features
+            values = np.array(given, dtype=kind)
+    except (TypeError, ValueError, OverflowError) as error:
+        _, is_text, text = str(error).partition("could not convert string to float: ")
+        cause = f"numbers, not {text[:40]}" if is_text else "equally many numbers at every node"
+        raise InputError(f"{name} must be {cause}") from None
+    if values.ndim != 2 or len(values) != size or not values.size:
+        raise InputError(f"{name} must have the shape ({size}, width), not {values.shape}")
+    if names is not None:
+        names = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else ()
+        width = values.shape[1]
+        if not len(names) == len({each for each in names if isinstance(each, str)}) == width:
+            raise InputError(f"{name} needs a different name for each of its {width} columns")
+    if (infinite := np.isinf(values)).any():
+        which = repr(names[infinite.any(0).argmax()]) if names else "one"
+        raise InputError(f"{name} must be finite or missing, but {which} is infinite or too large")
+    values[np.isnan(values)] = np.nan  # Trees are compared by their bytes, and NaN has many.
+    return values, names

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .dependencies import heads_as_leaves
 from .escapes import escape_tag, escape_word
 from .tree import UNTAGGED, Tree
 
-OPTIONAL_COLUMNS = ("positions", "targets", "relations", "features")
+OPTIONAL_COLUMNS = (
+    *("positions", "targets", "relations", "features", "feature_names", "bags"),
+    *("target_values", "target_names"),
+)
 
 
 def write_brackets(tree: Tree) -> str:
@@ -33,6 +38,8 @@ def write_brackets(tree: Tree) -> str:
 def to_object(tree: Tree) -> dict[str, Any]:
     value = {"parents": tree.parents.tolist(), "tags": tree.tags, "words": tree.node_words}
     for name in OPTIONAL_COLUMNS:
-        if (column := getattr(tree, name)) is not None:
-            value[name] = column.tolist() if name == "features" else column
+        if isinstance(column := getattr(tree, name), np.ndarray):
+            value[name] = [[None if x != x else x for x in row] for row in column.tolist()]
+        elif column is not None:
+            value[name] = column
     return value

@@ -60,7 +60,7 @@ def unbinarize(tree: Tree) -> Tree:
 
 
 def collapse_unary(tree: Tree) -> Tree:
-    """A merged node has the top tag, the bottom word, and the highest target and features."""
+    """A merged node has the top tag, features and targets, the bottom word, and all the bags."""
     tree = to_constituents(tree)
     if 1 not in tree.child_counts:
         return tree
@@ -71,6 +71,8 @@ def collapse_unary(tree: Tree) -> Tree:
             node.children, node.word, node.position = child.children, child.word, child.position
             if node.target is None:
                 node.target = child.target
+            if child.bag:
+                node.bag = (*(node.bag or ()), *child.bag)
     return freeze(nodes[-1])
 
 

@@ -15,16 +15,13 @@ from ..headers import grid
 from ..sample import Sample
 from ..tables import Header, cells_of, find_header, read_delimited
 from .format import Format
+from .node_rows import IDS, NOBODY, PARENTS, TREE_NAMES, Links, check_parents
 
-_PARENTS = ("parent", "parent_id", "parentid", "parent_name", "parent_node")
-_CHILDREN = ("child", "child_id", "childid", "child_name", "child_node", "node", "node_id")
 _ENDS = [
-    *((parent, child) for child in (*_CHILDREN, "id", "name") for parent in _PARENTS),
+    *((parent, child) for child in IDS for parent in PARENTS),
     *(("source", "target"), ("from", "to"), ("src", "dst"), ("head", "dependent"), ("u", "v")),
     *(("source_id", "target_id"), ("from_id", "to_id"), ("src_id", "dst_id")),
 ]
-_TREE_NAMES = re.compile(r"(tree|graph|cascade|thread|sentence|sent|doc|root)_?id|tree|cascade")
-_NOBODY = {"", "none", "null", "nil", "nan", "na", "n/a", "-1", "\\n"}
 _ARROW = re.compile(r" ?(?:->|→) ?")
 
 
@@ -87,6 +84,8 @@ class EdgeList(Format):
                 raise InputError(f"an edge needs its {columns.child}", name, line)
             edge = (line, row.get(columns.parent, ""), row[columns.child])
             trees.setdefault(row.get(columns.tree or "\0", "").removesuffix(".0"), []).append(edge)
+        ends = [(tree, child, up or "") for tree, own in trees.items() for _, up, child in own]
+        check_parents(ends, Links(*columns[1:]), name, refuse=False)
         for edges in trees.values():
             try:
                 yield from list(self.trees(_with_roots(edges), name))
@@ -146,7 +145,7 @@ def _named(
     ]
     if pair[0] == "source" and not forced and _are_translations(rows):
         return None
-    tree = next(filter(_TREE_NAMES.fullmatch, header.columns), None)
+    tree = next(filter(TREE_NAMES.fullmatch, header.columns), None)
     if "id" in header.columns and "id" not in pair and len({r.get("id") for r in rows}) < len(rows):
         tree = tree or "id"
     return EdgeColumns(header, *pair, tree)
@@ -170,7 +169,7 @@ def _unnamed(sample: Sample, trees_only: bool = True, forced: bool = False) -> E
     for start in (1, 0) if width > 2 else (0,):
         edges = [((*row[:start], row[start]), (*row[:start], row[start + 1])) for row in rows]
         parents, children = {p for p, _ in edges}, {c for _, c in edges}
-        rooted = any(parent[-1].casefold() in _NOBODY for parent in parents)
+        rooted = any(parent[-1].casefold() in NOBODY for parent in parents)
         linked = rooted or parents & children or (trees_only and len(parents) < len(edges))
         if (linked and len(children) == len(edges)) or (forced and not start):
             break
@@ -182,7 +181,7 @@ def _unnamed(sample: Sample, trees_only: bool = True, forced: bool = False) -> E
         len(edges) > 2
         and {*edges[0]}.isdisjoint(node for edge in edges[1:] for node in edge)
         and all(re.fullmatch(r"[^\W\d]+", cell) for cell in rows[0])
-        and rows[0][start].casefold() not in _NOBODY
+        and rows[0][start].casefold() not in NOBODY
     )
     if is_header and forced:
         log.warning("%s: taking the first row as an edge, not as a header", sample.name)
@@ -203,5 +202,5 @@ def _with_roots(edges: list[Edge]) -> Iterator[Edge]:
         if parent is not None and parent not in children:
             # In a column with a gap, pandas writes 1 as 1.0.
             whole = parent.removesuffix(".0")
-            parent = None if whole.casefold() in _NOBODY else whole if whole in children else parent
+            parent = None if whole.casefold() in NOBODY else whole if whole in children else parent
         yield line, parent, child

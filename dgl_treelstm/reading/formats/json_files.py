@@ -8,20 +8,29 @@ from functools import cache
 from typing import Any
 
 from ...support.errors import InputError
-from ..columns import all_named
+from ...support.lines import Line
+from ...support.logs import log
+from ...trees.tree import Tree
+from ..columns import Needs, all_named, count_known
 from ..data_file import DataFile, Record
+from ..keys import Keys
+from ..options import Options
 from ..tables import column_key
 from .brackets import Brackets
 from .format import Format
 from .json_values import read_json
 from .nested import TYPE_KEYS
-from .objects import from_object, is_tree_object
+from .node_rows import gathered, links_in
+from .objects import from_object, is_node_list, is_tree_object
+from .plans import plan_in
 
 _START = re.compile(r'\{\s*("|$)|\[\s*(\{|$|\[\s*[{"]|"[^"]*"\s*,\s*\[)')
+_OF_JSON = re.compile(r'[][{}"]|(-?\d[-+.\de]*|true|false|null),?$')
 
 
 class Json(Format):
-    name, description, suffixes, hints = "json", "JSON", (".jsonl",), (".json",)
+    name, description, hints = "json", "JSON", (".json",)
+    suffixes: tuple[str, ...] = (".jsonl",)
     aligned_by = "record"
 
     def recognises(self, file: DataFile) -> bool:
@@ -29,24 +38,51 @@ class Json(Format):
         is_code = file.needs.raw_text and first[0] == "[" and file.suffix not in Brackets.hints
         return file.suffix in self.hints or (bool(_START.match(first)) and not is_code)
 
+    def lines(self, file: DataFile) -> Iterator[Line]:
+        return file.sample.whole()
+
     def read(self, file: DataFile) -> Iterator[Record]:
-        among_trees, key_of = file.trees_only, cache(column_key)
+        among_trees, key_of, keys = file.trees_only, cache(column_key), file.keys
 
         def is_tree(value: Any) -> bool:
-            return _is_tree(value, among_trees, file)
+            return is_whole_tree(value, among_trees, keys, file.needs, file.settings)
 
-        for line, value in read_json(file.sample.whole(), file.name, is_tree):
-            if isinstance(value, InputError):
+        values = read_json(self.lines(file), file.name, is_tree)
+        for line, value in gathered(values, keys, file.settings, file.name, file.removed):
+            if isinstance(value, InputError | Tree):
                 yield line, value
                 continue
             try:
                 if is_tree(value) or _is_lone(value):
-                    among_trees, value = True, from_object(value, file.removed)
+                    among_trees, value = True, from_object(value, file.removed, keys)
                 else:
                     value = {key_of(key): cell for key, cell in _checked_row(value).items()}
             except InputError as error:
                 value = error.at(file.name, line)
             yield line, value
+
+
+class Psql(Json):
+    name, description, suffixes = "psql", "query plans, as psql prints them", ()
+
+    def recognises(self, file: DataFile) -> bool:
+        start = file.sample.filled[:30]
+        has_plan = any(re.match(r'[\s│|]*"Plan": \{', line) for line in start)
+        return has_plan and not all(_bare(line) == line.strip() for line in file.sample.filled)
+
+    def lines(self, file: DataFile) -> Iterator[Line]:
+        """Without headers, rules, counts of rows, replies such as ``SET``, and ``+`` marks."""
+        for number, line in file.sample.whole():
+            if re.match(r"(psql:\S* )?(ERROR|FATAL):", line):
+                log.warning("%s:%d: passed over %s", file.name, number, line[:200])
+            if not (bare := _bare(line)) and line.strip():
+                file.removed["lines of psql's own"] += 1
+            yield number, bare
+
+
+def _bare(line: str) -> str:
+    line = line.strip(" \t│|").removesuffix("+").removesuffix("↵").strip()
+    return line if _OF_JSON.match(line) else ""
 
 
 def _checked_row(value: Any) -> dict[str, Any]:
@@ -59,26 +95,35 @@ def _checked_row(value: Any) -> dict[str, Any]:
     return value
 
 
-def _is_tree(value: Any, among_trees: bool, file: DataFile) -> bool:
+def is_whole_tree(
+    value: Any, among_trees: bool, keys: Keys, needs: Needs, settings: Options
+) -> bool:
     """A row has columns that we know, though a typed node may have a ``text`` too."""
-    is_list = isinstance(value, list) and value
+    if plan_in(value):
+        return True
+    given, is_list = value, isinstance(value, list) and value
     node = value[0] if is_list else value
     # A node alone could be a row, except among trees or where only trees will do.
     may_be_alone = among_trees and (not is_list or len(value) == 1)
     is_typed = isinstance(node, dict) and not node.keys().isdisjoint(TYPE_KEYS)
-    if not is_tree_object(value) and not (may_be_alone and is_typed):
+    if not is_tree_object(value, keys) and not (may_be_alone and is_typed):
         return False
     if not isinstance(value := node, dict):
         return True
-    keys = [column_key(key) for key in value]
-    if set(keys) & set(all_named(file.settings)):
-        return False
+    names = [column_key(str(key)) for key in value]
     own = ["label", "target", "ast"]
+    if keys:  # Then only a column of trees makes a row of it.
+        own += ["text", *map(column_key, (*keys.names(), *keys.labels))]
+        if is_list and links_in(names, keys) and "tree" in keys:
+            return False
+    if set(names) & set(all_named(settings)) - set(own[3:]):
+        return False
     if isinstance(value.get("label"), list | bool):
         own.remove("label")
-    if value.get("children") and "label" not in keys and {"tag", *TYPE_KEYS} & value.keys():
+    has_nodes = value.get("children") or (is_list and is_node_list(given, keys))
+    if has_nodes and "label" not in names and {"tag", *TYPE_KEYS} & value.keys():
         own += ["text", "source"]
-    return not file.count_known([key for key in keys if key not in own])
+    return not count_known([name for name in names if name not in own], needs, settings)
 
 
 def _is_lone(line: Any) -> bool:

@@ -11,6 +11,7 @@ from ...support.lines import Line
 from ...trees.nodes import Node, freeze
 from ...trees.tree import Tree
 from ..data_file import DataFile, Record
+from ..keys import Keys
 from .format import Format
 from .groups import balance
 
@@ -32,6 +33,10 @@ class Notation(Format):
     @abstractmethod
     def roots(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
         """The trees in a cell or a group of lines. ``removed`` counts what is left out."""
+
+    def using(self, keys: Keys) -> Notation:
+        """The notation that reads attributes in these roles, if its nodes have any."""
+        return self
 
     def is_evident(self, text: str) -> bool:
         """Whether a text that `matches` is a tree even where a word may stand alone."""
@@ -58,10 +63,10 @@ class Notation(Format):
         )
 
     def read(self, file: DataFile) -> Iterator[Record]:
-        simplify = not file.settings.keep_annotations
+        simplify, own = not file.settings.keep_annotations, self.using(file.keys)
         for group in self.groups(file.sample.whole(), file.removed):
             try:
-                yield from self._trees(group, file.name, simplify, file.removed)
+                yield from own._trees(group, file.name, simplify, file.removed)
             except InputError as error:
                 yield group[0][0], error
 

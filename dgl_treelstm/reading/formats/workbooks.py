@@ -6,7 +6,7 @@ import csv
 import importlib
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
@@ -20,6 +20,8 @@ from ..tables import column_key
 from .edges import EdgeList
 from .format import Format
 from .genealogy import Genealogy
+from .node_rows import gathered, links_in
+from .node_table import NodeTable
 from .text import Table
 
 
@@ -55,7 +57,9 @@ class Parquet(Format):
         parquet = _library("pyarrow.parquet", "parquet", file.name)
         with _reading("Parquet", file.name), open(file.path, "rb") as stream:
             names = parquet.ParquetFile(stream).schema_arrow.names
-        used = file.choose([*map(column_key, names)], 1, are_text=False).used
+        columns = [*map(column_key, names)]
+        is_linked = links_in(columns, file.keys)
+        used = {*columns} if is_linked else file.choose(columns, 1, are_text=False).used
 
         def rows() -> Iterator[dict[str, Any]]:
             with _reading("Parquet", file.name), open(file.path, "rb") as stream:
@@ -63,10 +67,10 @@ class Parquet(Format):
                 for batch in parquet.ParquetFile(stream).iter_batches(1024, columns=wanted):
                     yield from arrow_rows(batch, names, used)
 
-        return enumerate(rows(), 1)
+        return gathered(enumerate(rows(), 1), file.keys, file.settings, file.name, file.removed)
 
 
-def arrow_rows(table: Any, names: list[str], used: set[str | None]) -> Iterator[dict[str, Any]]:
+def arrow_rows(table: Any, names: list[str], used: Container[Any]) -> Iterator[dict[str, Any]]:
     """A column that is not ``used`` is never converted, and holds None."""
     columns: dict[str, Any] = {}
     for name in names:
@@ -85,9 +89,9 @@ class Workbook(Table):
         return False
 
     def open(self, file: DataFile) -> Format:
-        """A sheet may hold an edge list."""
+        """A sheet may hold nodes or edges."""
         file.sample = Sample(_sheet_lines(file), file.name, is_sheet=True)
-        for edges in (Genealogy(), EdgeList()):
+        for edges in (NodeTable(), Genealogy(), EdgeList()):
             named = file.settings.format
             if named == edges.name or (named == "auto" and edges.recognises(file)):
                 return edges

@@ -1,0 +1,133 @@
+"""The preset for PostgreSQL's ``EXPLAIN (FORMAT JSON)``.
+
+Inputs come only from the keys listed here, which are all known before a query runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...support.errors import InputError
+from ...support.logs import advise
+from ...trees.nodes import Node, unfold
+from ...trees.tree import UNTAGGED, Tree
+from ..keys import INPUT_ROLES, Keys
+from .predicates import read_predicate
+
+_ESTIMATES = (
+    *("Startup Cost", "Total Cost", "Plan Rows", "Plan Width"),
+    *("Workers Planned", "Planned Partitions"),
+)
+_CHOICES = (
+    *("Join Type", "Strategy", "Partial Mode", "Operation", "Command", "Scan Direction"),
+    *("Index Name", "Parallel Aware", "Inner Unique", "Single Copy"),
+)
+_PREDICATES = (
+    *("Filter", "Index Cond", "Recheck Cond", "Hash Cond", "Merge Cond", "Join Filter"),
+    *("TID Cond", "One-Time Filter", "Run Condition", "Order By"),
+    *("Sort Key", "Presorted Key", "Group Key", "Cache Key"),
+)
+_ROLES = {
+    "tag": "Node Type",
+    "word": ("Relation Name", "CTE Name", "Function Name"),
+    "relation": "Parent Relationship",
+}
+_PLANNED = {*Keys(_ROLES).names(), *_ESTIMATES, *_CHOICES, *_PREDICATES, "Alias", "Schema"}
+_MEASURED = ("Actual Total Time", "Actual Rows", "Actual Loops", "Workers Launched")
+_LABELS = ("Execution Time", "Total Runtime")
+
+#: A node, the table that it or the scan above it reads, and how many processes run it.
+_Step = tuple[Any, str | None, float]
+
+
+def plan_in(value: Any) -> dict[str, Any] | None:
+    """The object with ``Plan``, which EXPLAIN and database drivers wrap in lists of one."""
+    while isinstance(value, list | tuple) and len(value) == 1:
+        value = value[0]
+    if not isinstance(value, dict):
+        return None
+    value = {"Plan": value} if "Node Type" in value else value
+    return value if isinstance(value.get("Plan"), dict) and "Node Type" in value["Plan"] else None
+
+
+def from_plan(plan: dict[str, Any], keys: Keys, ignored: set[str]) -> Tree:
+    """The root's target is the query's time. Each node's own time and rows are target values."""
+    if unknown := [name for name in keys.names(INPUT_ROLES) if name not in _PLANNED]:
+        raise InputError(
+            f"a plan's inputs are known before its query runs, and {unknown[0]!r} is not among "
+            f"them: {', '.join(sorted(_PLANNED))}"
+        )
+    items = list(_nodes(plan["Plan"]))
+    tables = {str(i.get("Alias", n)): str(n) for i in items if (n := i.get("Relation Name"))}
+    only = next(iter(tables.values())) if len(tables) == 1 else None
+    keys, read = keys.over(_ROLES), {*_PLANNED, *_MEASURED, *keys.names(), "Plans"} - {"Schema"}
+
+    def expand(step: _Step) -> tuple[Node, list[_Step]]:
+        item, table, processes = step
+        table = item.get("Relation Name", table if "Bitmap" in str(item["Node Type"]) else only)
+        node = Node(UNTAGGED, features={key: item[key] for key in _ESTIMATES if key in item})
+        bag = [f"{key}: {item[key]}" for key in _CHOICES if item.get(key)]
+        for key in filter(item.get, _PREDICATES):
+            words, constants = read_predicate(item[key], table, tables)
+            bag += [key, *words]
+            node.features |= constants
+        node.bag = sorted(set(bag))
+        if "target" not in keys:
+            node.target_values = _measured(item, processes)
+        keys.fill(node, item)
+        if item is plan["Plan"] and "target" not in keys:
+            node.target = _label(plan, keys)
+        if "Workers Launched" in item and not item.get("Single Copy"):
+            processes = _amount(item, "Workers Launched") + 1
+        ignored.update(item.keys() - read)
+        return node, [(child, table, processes) for child in item.get("Plans") or ()]
+
+    ignored.update(plan.keys() - {"Plan", *_LABELS, *keys.labels})
+    root: _Step = (plan["Plan"], None, 1.0)
+    return unfold(root, expand)
+
+
+def _nodes(root: Any) -> Iterator[dict[str, Any]]:
+    stack = [root]
+    while stack:
+        item = stack.pop()
+        is_node = isinstance(item, dict) and "Node Type" in item
+        if not is_node or not isinstance(item.get("Plans") or [], list):
+            raise InputError(
+                f"a plan's node has a 'Node Type', and a list of 'Plans': {item!s:.40}"
+            )
+        yield item
+        stack += item.get("Plans") or ()
+
+
+def _amount(item: dict[str, Any], key: str) -> float:
+    if type(item[key]) not in (int, float) or not 0 <= item[key] < 1e300:
+        raise InputError(f"{key!r} must be a finite number from 0, not {item[key]!r:.40}")
+    return item[key]
+
+
+def _measured(item: dict[str, Any], processes: float) -> dict[str, float] | None:
+    """PostgreSQL gives averages over a node's loops, of which parallel ones overlap in time."""
+    if "Actual Loops" not in item or not (loops := _amount(item, "Actual Loops")):
+        return None
+    values: dict[str, float] = {}
+    for name, key, times in (
+        ("time", "Actual Total Time", loops / min(loops, processes)),
+        ("rows", "Actual Rows", loops),
+    ):
+        if key in item:
+            values |= {name: _amount(item, key) * times, f"{name}_per_loop": item[key]}
+    return values
+
+
+def _label(plan: dict[str, Any], keys: Keys) -> Any:
+    if name := keys.label_of(plan):
+        return plan[name]
+    for key in _LABELS:
+        if key in plan:
+            return _amount(plan, key)
+    if "Actual Total Time" not in plan["Plan"]:
+        return None
+    advise("where a plan has no 'Execution Time', its label is the time of its root")
+    return _amount(plan["Plan"], "Actual Total Time")
