@@ -12,7 +12,6 @@ import torch
 from numpy.typing import NDArray
 
 from ..support.errors import InputError
-from .levels import sorted_with_levels
 
 Indices = NDArray[np.int64]
 T = TypeVar("T")
@@ -48,15 +47,23 @@ class Schedule:
     ) -> None:
         self.offsets = offsets
         self.num_nodes = int(offsets[-1])
-        if positions is not None:
-            order = np.argsort(positions, kind="stable")
-            sources, destinations = sources[order], destinations[order]
-        found = sorted_with_levels(sources, destinations, self.num_nodes)
-        ids, self.sources, self.destinations, self.degrees, self.first_edges = found[:5]
-        self.levels, self.depth = found.levels, found.depth
         #: Where each edge stood in the arguments.
-        self.edge_ids = ids if positions is None else order[ids]
-        if self.depth < 0:
+        self.edge_ids = (
+            destinations.argsort(kind="stable")
+            if positions is None
+            else np.lexsort((positions, destinations))
+        )
+        self.sources = sources[self.edge_ids].astype(np.int64, copy=False)
+        self.destinations = destinations[self.edge_ids].astype(np.int64, copy=False)
+        self.degrees = np.bincount(self.destinations, minlength=self.num_nodes)
+        if len(self.degrees) > self.num_nodes:
+            raise IndexError(f"an edge is out of range for {self.num_nodes} nodes")
+        self.first_edges = running_total(self.degrees)
+        #: 1 if every edge leads to a later row, -1 if to an earlier one, and else 0.
+        self.direction = 1
+        if np.count_nonzero(sources >= destinations):
+            self.direction = -1 if (sources > destinations).all() else 0
+        if not self.direction and self.levels.min() < 0:
             raise InputError(
                 f"the graph has a cycle: {self.describe(int(self.levels.argmin()))} is on it "
                 "or leads to it"
@@ -66,6 +73,29 @@ class Schedule:
     def __getstate__(self) -> dict[str, Any]:
         """Plans hold addresses, which mean nothing in a copy."""
         return vars(self) | {"_plans": {}}
+
+    @cached_property
+    def levels(self) -> Indices:
+        """-1 for a node that is on a cycle or leads to one."""
+        sources, first = self.sources.tolist(), self.first_edges.tolist()
+        readers = np.bincount(self.sources, minlength=self.num_nodes).tolist()
+        # Peel the graph from its sinks, then walk that order backwards.
+        peeled = [node for node, count in enumerate(readers) if not count]
+        for node in peeled:
+            for source in sources[first[node] : first[node + 1]]:
+                readers[source] -= 1
+                if not readers[source]:
+                    peeled.append(source)
+        levels = [-1] * self.num_nodes
+        for node in reversed(peeled):
+            below = sources[first[node] : first[node + 1]]
+            levels[node] = max(map(levels.__getitem__, below)) + 1 if below else 0
+        return np.array(levels, np.int64)
+
+    @cached_property
+    def depth(self) -> int:
+        """The number of levels."""
+        return int(self.levels.max()) + 1
 
     @cached_property
     def distinct_degrees(self) -> tuple[int, ...]:

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...graphs.levels import all_below
 from ...graphs.schedule import Indices
 from ..fields import Fields, Lookup, Tensors
 from .expressions import Array, Expression
@@ -37,7 +36,7 @@ def _checked(rows: Tensor, count: int) -> Tensor:
     if not rows.is_cpu or type(rows) is not Tensor:
         return torch.arange(count, device=rows.device).index_select(0, rows)
     rows = rows if rows.dtype == torch.int64 and rows.is_contiguous() else rows.long().contiguous()
-    if not all_below(rows.data_ptr(), rows.shape[0], count):
+    if rows.numpy().view(np.uint64).max() >= count:
         raise IndexError(f"an index is out of range for a table of {count} rows")
     return rows
 

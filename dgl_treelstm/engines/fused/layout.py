@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...graphs.schedule import Indices, Schedule
-from ...support.assembly import Function, Variable, module
-from ...support.machine_code import address_of, addresses, callable_at
+from .cpu.assembly import INT64, Function, Module, Variable
+from .cpu.machine_code import address_of, addresses, callable_at
 
 #: The arrays of a layout, which lie one after another.
 _PARTS = (
@@ -19,13 +19,25 @@ _PARTS = (
 )
 
 
-@cache
-def _sort() -> Any:
+def _levels(module: Module) -> Function:
+    """The schedule's levels and depth, much sooner, where every edge runs in one direction."""
+    code = Function(module, "levels", "ptr ptr ptr i64 i64")
+    first_edges, sources, levels, size, direction = code.parameters
+    with code.loop(0, size) as number:
+        node = (direction > 0).choose(number, size - number - 1)
+        with code.loop(first_edges[node], first_edges[node + 1]) as edge:
+            above = levels[sources[edge]] + 1
+            levels[node] = (above > levels[node]).choose(above, levels[node])
+        levels[size] = (levels[node] < levels[size]).choose(levels[size], levels[node] + 1)
+    return code
+
+
+def _sort(module: Module) -> Function:
     """A counting sort. NumPy's thirty calls for it take longer than a sentence's whole sweep."""
-    code = Function("sort", "ptr " * len(_PARTS) + "i64 i64 i64 i64")
+    code = Function(module, "sort", "ptr " * len(_PARTS) + "i64 i64 i64 i64")
     order, edge_rows, first_edges, _, steps, lane_steps, identity, *rest = code.parameters
     bounds, ends, keys, levels, offsets, kernels, trees, count, lanes, depth = rest
-    size, span, zero = offsets[trees], lanes * depth, code.literal("i64", 0)
+    size, span, zero = offsets[trees], lanes * depth, code.literal(INT64, 0)
     with code.loop(0, trees) as tree:
         first, last = offsets[tree], offsets[tree + 1]
         lane = (lanes < trees).choose((first + last) * lanes // (size * 2 + 1), tree)
@@ -51,7 +63,23 @@ def _sort() -> Any:
     with code.loop(1, count + 1) as kernel:
         bounds[kernel * 2] = ends[kernel * span - 1]
         bounds[kernel * 2 + 1] = edge_rows[bounds[kernel * 2]]
-    return callable_at(addresses(module([code]), "sort")[0], len(code.parameters))
+    return code
+
+
+@cache
+def _compiled() -> list[Any]:
+    functions = _levels(module := Module()), _sort(module)
+    found = addresses(module.text(), "levels", "sort")
+    return [callable_at(at, len(f.parameters)) for at, f in zip(found, functions, strict=True)]
+
+
+def _levels_of(schedule: Schedule) -> tuple[Indices, int]:
+    if not schedule.direction:
+        return schedule.levels, schedule.depth
+    levels = np.zeros(schedule.num_nodes + 1, np.int64)
+    arrays = map(address_of, (schedule.first_edges, schedule.sources, levels))
+    _compiled()[0](*arrays, schedule.num_nodes, schedule.direction)
+    return levels[:-1], int(levels[-1])
 
 
 class Layout:
@@ -71,7 +99,8 @@ class Layout:
 
     def __init__(self, schedule: Schedule, kernels: tuple[int, ...], lanes: int) -> None:
         self.lanes, self.widest = lanes, len(kernels) - 1
-        size, depth, count = schedule.num_nodes, schedule.depth, max(kernels) + 1
+        levels, self.depth = _levels_of(schedule)
+        size, depth, count = schedule.num_nodes, self.depth, max(kernels) + 1
         groups, trees = count * lanes * depth, len(schedule.offsets) - 1
         sizes = (
             *(size, size + 1, size + 1, len(schedule.sources), 3 * min(groups, size), lanes + 1),
@@ -80,12 +109,12 @@ class Layout:
         firsts = list(accumulate(sizes, initial=0))
         self.spans = dict(zip(_PARTS, pairwise(firsts), strict=True))
         self.numbers = np.zeros(firsts[-1], np.int64)
-        self["kernels"][:] = kernels
-        for name in ("first_edges", "sources", "levels", "offsets"):
+        self["kernels"][:], self["levels"][:] = kernels, levels
+        for name in ("first_edges", "sources", "offsets"):
             self[name][:] = getattr(schedule, name)
         base = address_of(self.numbers)
         places = [base + 8 * first for first in firsts[:-1]]
-        _sort()(*places, trees, count, lanes, depth)
+        _compiled()[1](*places, trees, count, lanes, depth)
         *self.addresses, self.identity = places[:7]
         bounds = self["bounds"].reshape(-1, 2).tolist()
         #: For each kernel, its first node and edge, and how many of each it has.

@@ -9,14 +9,14 @@ from functools import cache
 import torch
 
 from ....graphs.schedule import Schedule
-from ....support.assembly import Function, module
-from ....support.machine_code import PROCESSOR, addresses
 from ..deriving.kernels import Pass
 from ..expressions import Weight
 from ..job import Job
+from .assembly import BYTE, Function, Module
+from .machine_code import PROCESSOR, addresses
 from .passes import BACKWARD, KERNELS, LANE_STEPS, PACK, PACKS, ROOM, STEPS, aligned, compiled
 from .product import compiled_matmul, packed_size, routines
-from .threads import lane_count, lanes_function, run_lanes
+from .threads import add_lanes, lane_count, run_lanes
 from .vectors import REGISTER_BITS
 
 #: MKL, torch's library for matrix products, does not use AVX-512 on AMD's processors.
@@ -36,12 +36,12 @@ def lanes_for(schedule: Schedule) -> int:
 @cache
 def _driver() -> int:
     """Each lane packs the weights for itself, which leaves them in its own cache."""
-    code = Function("lane", "ptr i64", False)
+    code = Function(module := Module(), "lane", "ptr i64", False)
     job, lane = code.parameters
-    room = job.pointer(ROOM).step(lane * job[ROOM + 1], "i8")
+    room = job.pointer(ROOM).step(lane * job[ROOM + 1], BYTE)
     with code.loop(0, job[PACKS + 1], 6) as entry:
         pack = job.pointer(PACKS).step(entry)
-        target, sizes = room.step(pack[0], "i8"), [pack[n] for n in range(2, 6)]
+        target, sizes = room.step(pack[0], BYTE), [pack[n] for n in range(2, 6)]
         code.call(job.pointer(PACK), target, pack.pointer(1), *sizes)
     first, last = (job.pointer(LANE_STEPS)[lane + n] for n in (0, 1))
     with code.loop(first, last) as number:
@@ -51,7 +51,8 @@ def _driver() -> int:
         with code.loop(step[1], stop, _BLOCK) as start:
             function, numbers, arrays = map(kernel.pointer, range(3))
             code.call(function, job, numbers, arrays, lane, start, (start + _BLOCK).at_most(stop))
-    return addresses(module([code, lanes_function("lane")]), "lanes")[0]
+    add_lanes(module, "lane")
+    return addresses(module.text(), "lanes")[0]
 
 
 def run(job: Job, passes: Sequence[Pass], backward: bool) -> None:

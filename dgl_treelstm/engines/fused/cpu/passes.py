@@ -14,12 +14,13 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
+from llvmlite import ir
 
-from ....support.assembly import Function, Value, Variable, module
-from ....support.machine_code import addresses
 from ..deriving.kernels import Pass
 from ..deriving.stages import Loop, Multiply
 from ..expressions import EACH, Array, Expression, Place, in_order, once
+from .assembly import BYTE, INT64, Function, Module, Value, Variable
+from .machine_code import addresses
 from .vectors import REGISTER_BITS, Vectors
 
 #: A job's entries after its lanes. The addresses of two routines and of the layout's arrays;
@@ -38,6 +39,7 @@ _ARITHMETIC = {
     "mul": operator.mul,
     "div": operator.truediv,
 }
+_RELATIONS = {"gt": ">", "ge": ">=", "eq": "=="}
 
 
 class Compiled(NamedTuple):
@@ -55,8 +57,10 @@ def aligned(width: int) -> int:
 class _Writer:
     """One function's view of the job."""
 
-    def __init__(self, name: str, source: Pass, numbers: list[int], dtype: torch.dtype) -> None:
-        self.code = Function(name, _PARAMETERS, name == "run")
+    def __init__(
+        self, module: Module, name: str, source: Pass, numbers: list[int], dtype: torch.dtype
+    ) -> None:
+        self.code = Function(module, name, _PARAMETERS, name == "run")
         self.job, self._table, self._arrays, self._lane, self.start, self.stop = (
             self.code.parameters
         )
@@ -71,7 +75,7 @@ class _Writer:
         if value in (0, 1, -1):
             return self.v.filled(value)
         bits = self.number(struct.unpack("q", struct.pack("d", value))[0])
-        return self.v.splat(bits.cast("bitcast", "double").cast("fptrunc", self.v.element))
+        return self.v.splat(bits.cast("bitcast", ir.DoubleType()).cast("fptrunc", self.v.element))
 
     def rows_of(self, target: Array) -> tuple[Callable[[Value], Value], Value]:
         """A function from a row's number to its address, and the distance between rows."""
@@ -90,10 +94,10 @@ class _Writer:
         first, last = (self.edge_rows[n] if source.per_edge else n for n in (self.start, self.stop))
         (a, down), (c, stride) = self.rows_of(stage.source), self.rows_of(stage.target)
         place = len(self._pass.arrays) * ENTRIES + self._pass.weights.index(stage.weight)
-        room = self.job.pointer(ROOM).step(self._lane * self.job[ROOM + 1], "i8")
+        room = self.job.pointer(ROOM).step(self._lane * self.job[ROOM + 1], BYTE)
         self.code.call(
             self.job.pointer(MULTIPLY),
-            *(a(first), down, 1, last - first, room.step(self._arrays[place], "i8")),
+            *(a(first), down, 1, last - first, room.step(self._arrays[place], BYTE)),
             *(self.number(source.width), self.number(target.width), c(first), stride),
         )
 
@@ -143,7 +147,7 @@ class _LoopWriter(_Writer):
     def _row_of(self, place: Place, step: Value, child: Any) -> Value:
         child = child if place.child == EACH else place.child
         if place.row == "shared":
-            return self.code.literal("i64", 0)
+            return self.code.literal(INT64, 0)
         if place.array.kind == "work":
             return step if place.row == "step" else self.edge_rows[step] + child
         node = self.job.pointer(ORDER)[step]
@@ -208,11 +212,11 @@ class _LoopWriter(_Writer):
         if op in _ARITHMETIC:
             result: Value = _ARITHMETIC[op](*given)
             return result
-        if op in ("gt", "ge", "eq"):
-            return given[0].compare(f"o{op}", given[1]).choose(v.filled(1), 0)
+        if op in _RELATIONS:
+            return given[0].compare(_RELATIONS[op], given[1]).choose(v.filled(1), 0)
         if op == "where":
-            return given[0].compare("une", 0).choose(*given[1:])
-        if op in ("exp", "sigmoid", "tanh"):
+            return given[0].compare("!=", 0).choose(*given[1:])
+        if op in ("exp", "sigmoid", "tanh", "erf"):
             result = getattr(v, op)(*given)
             return result
         return given[0] if op == "detach" else v.library(op, *given)
@@ -221,17 +225,14 @@ class _LoopWriter(_Writer):
 def compiled(source: Pass, dtype: torch.dtype) -> Compiled:
     if dtype not in source.compiled:
         numbers: list[int] = []
-        main = _Writer("run", source, numbers, dtype)
-        functions = [main.code]
-        for stage in source.stages:
+        main = _Writer(module := Module(), "run", source, numbers, dtype)
+        for number, stage in enumerate(source.stages):
             if isinstance(stage, Multiply):
                 main.multiply(stage)
                 continue
-            writer = _LoopWriter(f"loop{len(functions)}", source, numbers, dtype)
-            writer.write(stage)
-            functions.append(writer.code)
-            main.code.call(writer.code.name, *main.code.parameters)
-        (address,) = addresses(module(functions), "run")
+            _LoopWriter(module, f"loop{number}", source, numbers, dtype).write(stage)
+            main.code.call(f"loop{number}", *main.code.parameters)
+        (address,) = addresses(module.text(), "run")
         work = [a.name for a in source.arrays if a.kind == "work"]
         nodes, edges = (sum(aligned(w.width) for w in work if w.per_edge == e) for e in (0, 1))
         source.compiled[dtype] = Compiled(address, array("q", numbers), (nodes, edges))

@@ -7,14 +7,15 @@ Here they are packed once for the whole sweep, into panels three registers wide.
 from __future__ import annotations
 
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ....support.assembly import Function, Variable, module
-from ....support.machine_code import addresses
-from .threads import lane_count, lanes_function, run_lanes
+from .assembly import Function, Module, Variable
+from .machine_code import addresses
+from .threads import add_lanes, lane_count, run_lanes
 from .vectors import MANY_REGISTERS, Vectors, count_of
 
 _TALLEST, _PANEL = 8 if MANY_REGISTERS else 4, 3
@@ -26,8 +27,8 @@ _BAND = 128
 _PRODUCTS_PER_LANE = 500_000
 
 
-def _tile(dtype: torch.dtype, rows: int, registers: int) -> Function:
-    code = Function(f"tile{rows}x{registers}", "ptr i64 i64 ptr i64 ptr i64 i64 i64", False)
+def _tile(module: Module, dtype: torch.dtype, rows: int, registers: int) -> None:
+    code = Function(module, f"tile{rows}x{registers}", "ptr i64 i64 ptr i64 ptr i64 i64 i64", False)
     a, down, across, b, depth, c, stride, left, adds = code.parameters
     v = Vectors(code, dtype)
     sums = [[Variable(v.filled(0)) for _ in range(registers)] for _ in range(rows)]
@@ -50,15 +51,14 @@ def _tile(dtype: torch.dtype, rows: int, registers: int) -> Function:
     with code.when(is_whole):
         for place, total, _ in cells:
             v.store(place, total.get())
-    with code.when(is_whole.compare("eq", 0)):
+    with code.when(is_whole.compare("==", 0)):
         for place, total, mask in cells:
             v.store(place, total.get(), mask)
-    return code
 
 
-def _multiply(dtype: torch.dtype) -> Function:
+def _multiply(module: Module, dtype: torch.dtype) -> None:
     """Write ``A B`` to ``c``. ``A[m, k]`` is ``a[m * down + k * across]``, and B is packed."""
-    code = Function("multiply", "ptr i64 i64 i64 ptr i64 i64 ptr i64")
+    code = Function(module, "multiply", "ptr i64 i64 i64 ptr i64 i64 ptr i64")
     a, down, across, rows, packed, depth, columns, c, stride = code.parameters
     v = Vectors(code, dtype)
     width, padded = _PANEL * v.count, (depth + v.count - 1) // v.count * v.count
@@ -79,24 +79,23 @@ def _multiply(dtype: torch.dtype) -> Function:
         )
         for tall in range(_TALLEST, 0, -1):
             for registers in range(_PANEL, 0, -1):
-                with code.when(shape.compare("eq", tall * _PANEL + registers - 1)):
+                with code.when(shape.compare("==", tall * _PANEL + registers - 1)):
                     code.call(f"tile{tall}x{registers}", *arguments)
-    return code
 
 
-def _pack(dtype: torch.dtype) -> Function:
+def _pack(module: Module, dtype: torch.dtype) -> None:
     """Pack the matrix whose ``[k, n]`` is ``b[k * down + n * across]``. One of the two is 1."""
-    code = Function("pack", "ptr ptr i64 i64 i64 i64")
+    code = Function(module, "pack", "ptr ptr i64 i64 i64 i64")
     packed, b, down, across, depth, columns = code.parameters
     v = Vectors(code, dtype)
     width, padded = _PANEL * v.count, (depth + v.count - 1) // v.count * v.count
     with code.loop(0, columns, width) as first:
         panel, last = v.at(packed, first * padded), (first + width).at_most(columns)
-        with code.when(across.compare("eq", 1)), code.loop(0, depth) as k:  # noqa: SIM117
+        with code.when(across.compare("==", 1)), code.loop(0, depth) as k:  # noqa: SIM117
             with code.loop(first, last, v.count) as n:
                 row = v.load(v.at(b, k * down + n), v.mask(columns - n))
                 v.store(v.at(panel, k * width + n - first), row)
-        with code.when(across.compare("ne", 1)), code.loop(first, last, v.count) as n:  # noqa: SIM117
+        with code.when(across.compare("!=", 1)), code.loop(first, last, v.count) as n:  # noqa: SIM117
             with code.loop(0, depth, v.count) as k:
                 mask = v.mask(depth - k)
                 square = [
@@ -105,18 +104,16 @@ def _pack(dtype: torch.dtype) -> Function:
                 ]
                 for i, row in enumerate(v.transposed(square)):
                     v.store(v.at(panel, (k + i) * width + n - first), row)
-    return code
 
 
-def _share(dtype: torch.dtype) -> Function:
+def _share(module: Module, dtype: torch.dtype) -> None:
     """One lane of a whole product. Its row of the job has the arguments of both steps."""
-    code = Function("share", "ptr i64", False)
+    code = Function(module, "share", "ptr i64", False)
     job, lane = code.parameters
     own = job.step(lane * 15 + 2)
     given = [own.pointer(n) if n in (0, 1, 6, 10, 13) else own[n] for n in range(15)]
     code.call("pack", *given[:6])
     code.call("multiply", *given[6:])
-    return code
 
 
 class Routines(NamedTuple):
@@ -127,11 +124,13 @@ class Routines(NamedTuple):
 
 @cache
 def routines(dtype: torch.dtype) -> Routines:
-    tiles = [_tile(dtype, m + 1, n + 1) for m in range(_TALLEST) for n in range(_PANEL)]
-    source = module(
-        [*tiles, _multiply(dtype), _pack(dtype), _share(dtype), lanes_function("share")]
-    )
-    return Routines(*addresses(source, "multiply", "pack", "lanes"))
+    module = Module()
+    for rows, registers in product(range(_TALLEST), range(_PANEL)):
+        _tile(module, dtype, rows + 1, registers + 1)
+    for write in (_multiply, _pack, _share):
+        write(module, dtype)
+    add_lanes(module, "share")
+    return Routines(*addresses(module.text(), "multiply", "pack", "lanes"))
 
 
 def packed_size(dtype: torch.dtype, depth: int, columns: int) -> int:

@@ -12,8 +12,8 @@ from typing import Any
 
 import torch
 
-from ....support.assembly import Function, Variable
-from ....support.machine_code import callable_at
+from .assembly import INT64, Function, Module, Variable
+from .machine_code import callable_at
 
 _HOME_PROCESS = os.getpid()
 
@@ -25,16 +25,15 @@ def lane_count(wanted: int) -> int:
     return min(torch.get_num_threads(), wanted)
 
 
-def lanes_function(each: str) -> Function:
+def add_lanes(module: Module, each: str) -> None:
     """Calls ``each(job, lane)`` while lanes are left. A job starts with the next, and the count."""
-    code = Function("lanes", "ptr")
+    code = Function(module, "lanes", "ptr")
     (job,) = code.parameters
-    take = f"atomicrmw add {job}, i64 1 monotonic"
-    lane = Variable(code.emit("i64", take))
+    take = "atomic_rmw", "add", job.pointing_at(INT64), INT64(1), "monotonic"
+    lane = Variable(code.emit(*take))
     with code.repeat(lambda: lane.get() < job[1]):
         code.call(each, job, lane.get())
-        lane.set(code.emit("i64", take))
-    return code
+        lane.set(code.emit(*take))
 
 
 @cache

@@ -9,10 +9,16 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import llvmlite
 from llvmlite import binding
 
-from .files import cache_folder, digest, replacing
-from .logs import log
+from ....support.files import cache_folder, digest, replacing
+from ....support.logs import log
+
+if not hasattr(binding, "create_pass_builder"):
+    raise ImportError(f"llvmlite {llvmlite.__version__} is older than 0.44")
+if binding.llvm_version_info < (20,):  # Later versions start by themselves, and refuse this.
+    binding.initialize()
 
 PROCESSOR: str = binding.get_host_cpu_name()
 FEATURES: str = binding.get_host_cpu_features().flatten()
