@@ -41,6 +41,7 @@ def check_cell(
         fields: Further random node fields, each with its width; all of them, if the cell has no
             ``initial_state``.
         trees: By default, random ones within the cell's ``max_children``, and a single leaf.
+        direction: ``up`` from the leaves, or ``down`` from the roots.
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)

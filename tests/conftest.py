@@ -3,6 +3,7 @@ import torch
 from hypothesis import settings
 
 from dgl_treelstm.cli.main import main
+from dgl_treelstm.engines import dispatch
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -31,6 +32,14 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def said(caplog):
+    """What has been logged, with nothing held back for having been said by an earlier test."""
+    dispatch._report.cache_clear()
+    with caplog.at_level("INFO", "dgl_treelstm"):
+        yield lambda: [record.getMessage() for record in caplog.records]
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Cells that nobody wrote a kernel for: what is derived from them, and what is refused."""
 
 import gc
-import logging
 import random
 import weakref
 from functools import partial
@@ -17,11 +16,13 @@ from torch.utils.checkpoint import checkpoint
 
 import dgl_treelstm as dt
 from dgl_treelstm import cells
-from dgl_treelstm.engines import dispatch, initial_state
+from dgl_treelstm.engines import initial_state
 from dgl_treelstm.engines.fields import Lookup, dense
 from dgl_treelstm.engines.fused import engine, in_torch
+from dgl_treelstm.engines.fused.tracing.traces import starts_row_by_row
 from dgl_treelstm.engines.initial_state import run_cell
 
+from .fused_helpers import forget_checks
 from .helpers import parses
 from .own_cells import MeanCell, TutorialCell
 from .random_cells import RandomCell
@@ -52,13 +53,6 @@ def compare(cell, fields, batch=BATCH, variables=(), engine="fused", **options):
         1e-8,
     )
     return found
-
-
-@pytest.fixture
-def said(caplog):
-    dispatch._report.cache_clear()
-    with caplog.at_level(logging.INFO, "dgl_treelstm"):
-        yield lambda: [record.getMessage() for record in caplog.records]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -186,18 +180,25 @@ class Reversed(torch.autograd.Function):
     backward = staticmethod(lambda context, d: -d)
 
 
-TABLE = np.ones(2)
+class Unchanged(Reversed):
+    forward = staticmethod(lambda context, x: x)
+
+
+TABLE, ONE = np.ones(2), torch.tensor(1)
 REFUSED = {
     "reads a tensor's values in Python": lambda s, x, m: m.sum(1) * (1 if x.tolist() else 2),
     "calls cumsum": lambda s, x, m: m.cumsum(1)[:, -1],
     "mixes the rows of different nodes": lambda s, x, m: m.sum(1) + (x - x.mean(0)) * 0,
     "autograd function of its own": lambda s, x, m: Reversed.apply(m.sum(1)),
     "indices of a maximum": lambda s, x, m: m.gather(1, m.max(1, keepdim=True).indices)[:, 0],
-    "reads a ndarray": lambda s, x, m: m.sum(1) * float(TABLE[0]),
-    "whose result may change": lambda s, x, m: m.sum(1) + 0 * random.random(),
+    "gives torch a ndarray": lambda s, x, m: m.sum(1) * torch.as_tensor(TABLE)[0],
+    "draws random numbers": lambda s, x, m: m.sum(1) + 0 * random.random(),
     "not each node's own": lambda s, x, m: m.sum(1) + 0 * torch.rand(WIDTH),
     "torch.float32": lambda s, x, m: m.float().sum(1).double(),
-    "got the field 'h' wrong on the first batch": lambda s, x, m: m.sum(1) / len(x),
+    "made outside torch's functions": lambda s, x, m: m.sum(1) * torch.from_numpy(TABLE[:1]),
+    "a tensor for a number": lambda s, x, m: m.sum(ONE),
+    "may share its memory": lambda s, x, m: m.sum(1) + (x.detach().clamp_(min=0), x)[1],
+    "switches gradients or autocast": lambda s, x, m: Unchanged.apply(m.sum(1)),
 }
 
 
@@ -316,7 +317,7 @@ def test_dropout_is_drawn_for_each_child_and_only_in_training():
 
 
 def test_the_first_batch_is_like_any_other(monkeypatch):
-    monkeypatch.setattr(engine, "_VERDICTS", {})
+    forget_checks()
     cell, fields, runs = Parts(lambda s, x, m: s.u(s.drop(m)).sum(1).tanh()), fields_of(), []
     for _ in range(2):
         torch.manual_seed(1)
@@ -324,7 +325,7 @@ def test_the_first_batch_is_like_any_other(monkeypatch):
         h = dt.propagate(BATCH, cell, fields, engine="fused")["h"]
         h.sum().backward()
         runs.append((h, cell.u.weight.grad, torch.rand(1)))
-    assert engine._VERDICTS
+    assert engine._PASSED
     assert all(map(torch.equal, *runs))
 
 
@@ -348,7 +349,7 @@ def test_states_may_be_changed_in_place_before_the_backward_pass():
 
 
 def test_the_first_batch_under_checkpointing_with_a_weight_from_the_callers_graph(monkeypatch):
-    monkeypatch.setattr(engine, "_VERDICTS", {})
+    forget_checks()
     cell, fields = Parts(lambda s, x, m: (m.sum(1) @ s.made + x @ s.matrix).tanh()), fields_of()
 
     def run(name):
@@ -404,7 +405,7 @@ def test_the_initial_state_is_shared_among_equal_inputs_only_where_that_is_right
 
     cell = Cell(input_width=WIDTH, hidden_width=WIDTH).double()
     x = Lookup(noise(3, WIDTH), torch.randint(3, (BATCH.num_nodes,)))
-    assert engine.starts_row_by_row(cell, x.table) == bool(rows)
+    assert starts_row_by_row(cell, x.table, BATCH.num_nodes) == bool(rows)
     assert_same_with_gradients(
         *(run_cell(cell, BATCH, x, name)["h"] for name in ("auto", "prop_nodes")),
         [x.table, *cell.parameters()],

@@ -4,19 +4,22 @@ import numpy as np
 import pytest
 
 from dgl_treelstm.engines.fused.cpu import machine_code
-from dgl_treelstm.engines.fused.cpu.assembly import Function, Module
+from dgl_treelstm.engines.fused.cpu.assembly import Function
+
+
+def write_double(module):
+    Function(module, "double", "ptr").parameters[0][0] *= 2
 
 
 @pytest.fixture
 def double(tmp_path, monkeypatch):
     """Doubles a number as a new process would, and counts how often it had to compile."""
     monkeypatch.setenv("DGL_TREELSTM_CACHE", str(tmp_path))
-    code, compiled, compile_it = Function(Module(), "double", "ptr"), [], machine_code._object_code
-    code.parameters[0][0] *= 2
+    compiled, compile_it = [], machine_code._object_code
     monkeypatch.setattr(machine_code, "_object_code", lambda s: compiled.append(s) or compile_it(s))
 
     def double(number):
-        (address,) = machine_code.addresses.__wrapped__(code.module.text(), "double")
+        (address,) = machine_code.addresses.__wrapped__("double", write_double)
         numbers = np.array([number], np.int64)
         machine_code.callable_at(address, 1)(numbers.ctypes.data)
         return numbers[0], len(compiled)

@@ -11,6 +11,7 @@ from dgl_treelstm.engines import dispatch
 from dgl_treelstm.engines.fused import engine, in_torch
 from dgl_treelstm.engines.fused.gpu import backend as gpu
 
+from .fused_helpers import forget_checks
 from .helpers import ROOT, parses, process_options, python
 from .own_cells import MeanCell
 
@@ -33,7 +34,7 @@ def test_interpreted_kernels_equal_prop_nodes():
 
 
 @needs_triton
-def test_kernels_compile_for_sm_75_and_sm_90(tmp_path):
+def test_kernels_compile_for_sm_80_and_sm_90(tmp_path):
     assert len(trials({"TRITON_CACHE_DIR": str(tmp_path)}, "compile", "gated max")) == 4
 
 
@@ -54,7 +55,7 @@ def adds_one(job, passes, backward):
 )
 def test_auto_takes_a_kernel_only_if_it_passes(name, fault, reason, monkeypatch, caplog):
     monkeypatch.setattr(engine, "backend_for", lambda *_: gpu)
-    monkeypatch.setattr(engine, "_VERDICTS", {})
+    forget_checks()
     monkeypatch.setattr(gpu, name, fault)
     dispatch._report.cache_clear()
     batch, cell = dt.batch(parses()), MeanCell(input_width=2, hidden_width=3)

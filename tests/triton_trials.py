@@ -62,7 +62,7 @@ def compile_for_two_cards(name):
             key: kinds[value.dtype] if isinstance(value, torch.Tensor) else "i32"
             for key, value in zip(kernel.arg_names, arguments, strict=True)
         }
-        for capability in (75, 90):
+        for capability in (80, 90):
             source = triton.compiler.ASTSource(kernel, signature)
             compiled = triton.compile(source, GPUTarget("cuda", capability, 32), gpu.OPTIONS)
             assert f".target sm_{capability}" in compiled.asm["ptx"]

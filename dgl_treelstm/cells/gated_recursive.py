@@ -19,6 +19,10 @@ class GatedRecursiveCell(nn.Module):
     A leaf has ``h = LayerNorm(W_l x + b_l)``. The hidden layer lets children interact before any
     gate, and the norm keeps a large tree's states like a small one's. The term ``W x`` is ours.
 
+    Args:
+        max_children: N, the most children that a node may have.
+        expansion: The hidden layer is so many times ``hidden_width`` wide.
+
     Fields: ``x`` is ``(nodes, input_width)``; ``h`` is ``(nodes, hidden_width)``.
     """
 

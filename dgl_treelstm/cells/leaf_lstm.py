@@ -31,7 +31,7 @@ class LeafLSTMCell(nn.Module):
         self.from_children = nn.Linear(hidden_width, 4 * hidden_width, bias=False)
 
     def initial_state(self, x: Tensor) -> State:
-        zeros = x.new_zeros(len(x), self.from_children.in_features)
+        zeros = x.new_zeros(x.shape[0], self.from_children.in_features)
         return {"x": x, "h": zeros, "c": zeros}
 
     def message_func(self, edges: Any) -> State:

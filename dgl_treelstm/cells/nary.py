@@ -19,6 +19,9 @@ class NaryTreeLSTMCell(nn.Module):
         c = i ⊙ u + Σ_k f_k ⊙ c_k
         h = o ⊙ tanh(c)
 
+    Args:
+        max_children: N, the most children that a node may have.
+
     Fields: ``x`` is ``(nodes, input_width)``; ``h`` and ``c`` are ``(nodes, hidden_width)``.
     """
 

@@ -15,6 +15,9 @@ class RecursiveCell(nn.Module):
 
         h = tanh(W x + Σ_k U_k h_k + b)
 
+    Args:
+        max_children: N, the most children that a node may have.
+
     Fields: ``x`` is ``(nodes, input_width)``; ``h`` is ``(nodes, hidden_width)``.
     """
 

@@ -25,7 +25,7 @@ class TopDownLSTMCell(nn.Module):
         self.lstm = nn.LSTMCell(input_width, hidden_width)
 
     def initial_state(self, x: Tensor) -> State:
-        zeros = x.new_zeros(len(x), self.lstm.hidden_size)
+        zeros = x.new_zeros(x.shape[0], self.lstm.hidden_size)
         return {"x": x, "h": zeros, "c": zeros}
 
     def message_func(self, edges: Any) -> State:

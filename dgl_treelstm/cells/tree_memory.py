@@ -21,6 +21,7 @@ class TreeMemoryCell(nn.Module):
 
     Args:
         input_width: If it is not ``hidden_width``, a linear layer makes I from ``x``.
+        max_children: n, the most children that a node may have.
         memory_maps: Not in the paper: ``c_k`` becomes ``M_k c_k``, with an orthogonal start, so
             that siblings need not compete for the same coordinates.
 

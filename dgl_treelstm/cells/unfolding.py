@@ -16,6 +16,9 @@ class UnfoldingCell(nn.Module):
 
         h_k = tanh(W_k h + b_k)
 
+    Args:
+        positions: The most children that a node may have, each with its own ``W_k``.
+
     Fields: ``h`` is ``(nodes, hidden_width)``, and the root keeps its own. The edge field
     ``position`` is k.
     """

@@ -25,6 +25,13 @@ def _package(name: str) -> str:
     return importlib.metadata.version(name)
 
 
+def _transformers() -> str:
+    version = _package("transformers")
+    if not importlib.import_module("transformers").is_torch_available():
+        raise SetupError(f"transformers {version} needs a later torch")
+    return version
+
+
 def describe_dgl() -> str:
     dgl = load_dgl()
     note = " (without GraphBolt: import dgl_treelstm before dgl)" if _dgl_guard.failure else ""
@@ -89,16 +96,17 @@ def doctor(_: Namespace) -> None:
     sound = [_check("torch", partial(_package, "torch"), "pip install torch")]
     sound.append(has_dgl := _check("DGL", describe_dgl))
     engines = ["prop_nodes", "planned", "fused"] if has_dgl else ["planned", "fused"]
-    sound.append(_check("llvmlite", partial(_package, "llvmlite"), "pip install llvmlite"))
-    sound += [_check(f"{engine} on cpu", partial(try_engine, engine, "cpu")) for engine in engines]
+    _check("llvmlite", partial(_package, "llvmlite"), "pip install llvmlite", needed=False)
+    for engine in engines:  # Without fused, cells only run more slowly.
+        needed = engine != "fused"
+        works = _check(f"{engine} on cpu", partial(try_engine, engine, "cpu"), needed=needed)
+        sound.append(works or not needed)
     if _check("GPU", _gpu, "A GPU needs a CUDA build of torch; see docs/gpu.md", needed=False):
         for engine in engines:
             _check(f"{engine} on cuda", partial(try_engine, engine, "cuda"), needed=False)
     for language in ("en", "zh"):
         _check(f"parser for {language}", partial(_parser, language), needed=False)
-    _check(
-        "hf: vectors", partial(_package, "transformers"), "pip install transformers", needed=False
-    )
+    _check("hf: vectors", _transformers, "pip install 'transformers[torch]'", needed=False)
     _check("Jieba", partial(importlib.metadata.version, "jieba"), "pip install jieba", needed=False)
     sound.append(
         _check(

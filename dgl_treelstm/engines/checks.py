@@ -66,7 +66,8 @@ def _shapes(fields: Tensors) -> dict[str, tuple[int, ...]]:
 
 def _can_hold(dtype: torch.dtype, value: Tensor) -> bool:
     """A field takes narrower values. Under autocast, torch chooses each result's precision."""
-    if dtype.is_floating_point and torch._C._is_any_autocast_enabled():
+    probe = value.new_zeros(1, 1, dtype=torch.float32)
+    if dtype.is_floating_point and (probe @ probe).dtype != probe.dtype:
         return not value.is_complex()
     return torch.promote_types(value.dtype, dtype) == dtype
 

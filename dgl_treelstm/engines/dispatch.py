@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 from collections.abc import Mapping
 from functools import cache
@@ -12,18 +13,17 @@ import torch
 from torch import Tensor
 
 from ..graphs.batching import Batch, Chain, Direction, to_device
-from ..graphs.schedule import Schedule, running_total
+from ..graphs.schedule import Schedule, running_total, uncompiled
 from ..support.errors import CellError, InputError
 from ..support.logs import log
 from . import planned, prop_nodes
 from .checks import check_cell_fits, check_rows
 from .fields import Field, Fields, Tensors, dense, table_of
-from .fused import engine as fused
-from .fused.expressions import Unfusable
-from .fused.tracing.programs import Faulty
+from .fused.expressions import Faulty, Unfusable, Unsuited
 from .names import ENGINES
 
 
+@uncompiled
 def propagate(
     graph: Batch | Chain | Any,
     cell: Any,
@@ -102,6 +102,24 @@ def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> 
     return Schedule(sources, destinations, offsets)
 
 
+@cache
+def _fused_engine() -> Any:
+    """Its module, or why it cannot be imported. Nothing else needs LLVM."""
+    try:
+        return importlib.import_module(".fused.engine", __package__)
+    except (ImportError, OSError) as error:
+        return f"compiling it needs llvmlite 0.44 or later ({error})"
+
+
+def run_fused(
+    schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, by_name: bool, starts: bool
+) -> Tensors:
+    if isinstance(engine := _fused_engine(), str):
+        raise Unsuited(engine)
+    states: Tensors = engine.run(schedule, cell, ndata, edata, by_name, starts)
+    return states
+
+
 def sweep(
     schedule: Schedule, cell: Any, ndata: Fields, engine: str, edata: Tensors | None = None
 ) -> Tensors:
@@ -117,7 +135,7 @@ def sweep(
     # Without an edge there is no sweep to fuse.
     if engine in ("auto", "fused") and len(schedule.sources):
         try:
-            return fused.run(schedule, cell, ndata, edata, engine == "fused", starts=False)
+            return run_fused(schedule, cell, ndata, edata, engine == "fused", starts=False)
         except Unfusable as error:
             refusal = error.with_traceback(None)
     name = type(cell).__name__
@@ -128,7 +146,7 @@ def sweep(
     if refusal is not None and engine == "fused":
         raise CellError(f"{name} cannot be fused, because {refusal}: use the engine 'planned'")
     if refusal is not None:
-        level = logging.INFO if isinstance(refusal, fused.Unsuited) else logging.WARNING
+        level = logging.INFO if isinstance(refusal, Unsuited) else logging.WARNING
         _report(level, f"{name} runs on the slower engine 'planned', because {refusal}")
     return states
 

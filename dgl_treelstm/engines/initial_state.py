@@ -9,14 +9,16 @@ from typing import Any
 from torch import Tensor
 
 from ..graphs.batching import Batch, Direction
+from ..graphs.schedule import uncompiled
 from ..support.errors import CellError
 from .checks import check_cell_fits, check_rows
-from .dispatch import prepared, propagate
+from .dispatch import prepared, propagate, run_fused
 from .fields import Field, Lookup, Tensors, dense
-from .fused import engine as fused
 from .fused.expressions import Unfusable
+from .fused.tracing.traces import starts_row_by_row
 
 
+@uncompiled
 def run_cell(
     cell: Any, batch: Batch, x: Field, engine: str, direction: Direction = "up", **more: Tensor
 ) -> Tensors:
@@ -30,10 +32,10 @@ def run_cell(
         check_rows("node", given, schedule.num_nodes)
         check_cell_fits(cell, schedule)
         with suppress(Unfusable):  # Then the way below runs, and says what is wrong.
-            states = fused.run(schedule, cell, given, edata, engine == "fused", starts=True)
+            states = run_fused(schedule, cell, given, edata, engine == "fused", starts=True)
             if cell.output_field in states:
                 return states
-    if isinstance(x, Lookup) and fused.starts_row_by_row(cell, x.table):
+    if isinstance(x, Lookup) and starts_row_by_row(cell, x.table, batch.num_nodes):
         state = {key: Lookup(table, x.rows) for key, table in cell.initial_state(x.table).items()}
     else:
         state = cell.initial_state(x := dense(x))

@@ -16,7 +16,7 @@ from ..support.errors import InputError
 from ..trees.drawing import to_svg
 from ..trees.tree import Tree
 from .backend import load_dgl
-from .schedule import Indices, Schedule, outside_inference_mode, running_total
+from .schedule import Indices, Schedule, outside_inference_mode, running_total, uncompiled
 
 Direction = Literal["up", "down"]
 
@@ -41,6 +41,7 @@ class Batch:
         device: Where ``roots``, ``leaves`` and ``data`` are. ``graph`` stays on the host.
     """
 
+    @uncompiled
     def __init__(self, trees: Iterable[Tree]) -> None:
         if isinstance(trees, Tree):
             raise InputError("a batch is made from a list of trees; put a single one in a list")
@@ -63,6 +64,7 @@ class Batch:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes in all the trees."""
         return int(self._offsets[-1])
 
     @property
@@ -161,6 +163,7 @@ class Batch:
         # Before a node come its ancestors, and all that precedes its first leaf in post-order.
         return np.argsort(first + self._schedule("down").levels)
 
+    @uncompiled
     def chain(self, order: Literal["leaves", "reversed leaves", "pre-order"] = "leaves") -> Chain:
         """Each tree's leaves or nodes as a path, for ``propagate`` to run a sequence along."""
         if order not in ("leaves", "reversed leaves", "pre-order"):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from ..support.errors import InputError
 
 Indices = NDArray[np.int64]
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -27,6 +29,24 @@ def running_total(counts: Any) -> Indices:
 def outside_inference_mode() -> AbstractContextManager[Any]:
     """For tensors that are kept, since a later sweep may need gradients."""
     return torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext()
+
+
+def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
+    """Hide a function from ``torch.compile``, which would unroll it for each graph.
+
+    Torch's own decorator would import the compiler, which takes seconds.
+    """
+    hidden: list[Callable[P, T]] = []
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        if not hidden:
+            if "torch._dynamo" not in sys.modules:
+                return function(*arguments, **keywords)
+            hidden.append(torch.compiler.disable(function))
+        return hidden[0](*arguments, **keywords)
+
+    return call
 
 
 class Schedule:

@@ -10,99 +10,83 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from ..fields import Fields, Lookup, Tensors, table_of
-from .inputs import STEADY
-from .tracing.programs import undisturbed
-from .tracing.recorder import name_of
+from ..fields import Field, Fields, Lookup, Tensors, table_of
+from .tracing.vocabulary import steadily
 
 Engine = Callable[[Fields, Tensors], Tensors]
 
 
 class _Steady(TorchFunctionMode):
-    """Puts ``STEADY`` in the place of the random numbers that can be traced."""
-
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:
-        name, keywords = name_of(function), keywords or {}
-        if name in ("rand_like", "randn_like"):
-            return torch.full_like(
-                arguments[0], STEADY["uniform" if name == "rand_like" else "normal"]
-            )
-        if name in ("dropout", "dropout_"):
-            options = dict(zip(("p", "training"), arguments[1:], strict=False)) | keywords
-            if options.get("training", options.get("train", True)):
-                share = options.get("p", 0.5)
-                scale = 1 / (1 - share) if share <= STEADY["uniform"] else 0
-                in_place = options.get("inplace") or name == "dropout_"
-                return arguments[0].mul_(scale) if in_place else arguments[0] * scale
-        return function(*arguments, **keywords)
+        return steadily(function, arguments, keywords or {})
 
 
-def _differ(found: Tensor, expected: Tensor, scale: float) -> bool:
+def _size(x: Tensor) -> float:
+    return float(x.nan_to_num(0, 0, 0).abs().max()) if x.numel() else 0
+
+
+def _differ(found: Tensor, expected: Tensor, floor: float) -> bool:
     """Rounding grows with depth, and may tip a maximum; a wrong trace is off by far more."""
-    tolerance = max(torch.finfo(expected.dtype).eps ** 0.5 * 30, 1e-6)
-    return not (found - expected).norm() <= tolerance * (expected.norm() + 1e-3 * scale)
+    tolerance, unit = torch.finfo(expected.dtype).eps ** 0.5 * 30, max(_size(expected), floor)
+    is_equal = (found == expected) | (found.isnan() & expected.isnan())
+    errors, sizes = (
+        (x / unit).nan_to_num(n, n, n) for x, n in ((found - expected, 1e9), (expected, 0))
+    )
+    return not errors.masked_fill(is_equal, 0).norm() <= tolerance * (sizes.norm() + floor / unit)
+
+
+def _results(
+    engine: Engine, ndata: Fields, edata: Tensors, weights: Sequence[Tensor], keys: Any = None
+) -> tuple[Tensors, Sequence[Tensor]]:
+    states = engine(ndata, edata)
+    states = {key: states[key] for key in keys or states}
+    given = (*map(table_of, ndata.values()), *edata.values(), *weights)
+    sources = [tensor for tensor in given if tensor.requires_grad]
+    gradients: Sequence[Tensor] = [torch.zeros_like(source) for source in sources]
+    if outputs := [state for state in states.values() if state.requires_grad]:
+        seeds = [
+            torch.arange(x.numel(), device=x.device).cos().to(x.dtype).view(x.shape)
+            for x in outputs
+        ]
+        # The graph is retained, since a cell's tensor may be part of the caller's.
+        gradients = torch.autograd.grad(
+            outputs, sources, seeds, retain_graph=True, materialize_grads=True
+        )
+    return {key: state.detach() for key, state in states.items()}, gradients
+
+
+def _finite(field: Field) -> Any:
+    if isinstance(field, Lookup):
+        return Lookup(_finite(field.table), field.rows)
+    return field.detach().nan_to_num(0.5, 1, -1).requires_grad_(field.requires_grad)
 
 
 def disagreement(
     engines: tuple[Engine, Engine],
     ndata: Fields,
     edata: Tensors,
-    tensors: Sequence[Tensor],
-    device: torch.device,
+    weights: Sequence[Tensor],
     draws: bool,
-) -> str | None:
-    """What the first engine, which is fused, computes otherwise than the second.
-
-    Empty if they agree, and None if there is no telling, because the second's are not finite.
-    """
-    with_gradients = torch.is_grad_enabled()
-
-    def own(tensor: Tensor) -> Tensor:
-        copy = tensor.detach().clone() if tensor.is_inference() else tensor.detach()
-        return copy.requires_grad_(tensor.requires_grad and with_gradients)
-
-    with undisturbed(device), torch.set_grad_enabled(with_gradients):
-        nodes = {
-            key: Lookup(own(field.table), own(field.rows))
-            if isinstance(field, Lookup)
-            else own(field)
-            for key, field in ndata.items()
-        }
-        edges = {key: own(tensor) for key, tensor in edata.items()}
-        sources = [
-            t
-            for t in (*map(table_of, nodes.values()), *edges.values(), *tensors)
-            if t.requires_grad
-        ]
-
-        def results(engine: Engine, keys: Any = None) -> tuple[Tensors, Sequence[Tensor]]:
-            with _Steady() if draws else nullcontext():
-                states = engine(nodes, edges)
-            states = {key: states[key] for key in keys or states}
-            gradients: Sequence[Tensor] = ()
-            if with_gradients and any(state.requires_grad for state in states.values()):
-                # The graph is retained, since a cell's tensor may be part of the caller's.
-                total: Any = sum(
-                    state.flatten()
-                    @ torch.arange(state.numel(), device=device).cos().to(state.dtype)
-                    for state in states.values()
-                )
-                gradients = torch.autograd.grad(
-                    total, sources, retain_graph=True, materialize_grads=True
-                )
-            return {key: state.detach() for key, state in states.items()}, gradients
-
-        found, found_gradients = results(engines[0])
-        expected, expected_gradients = results(engines[1], list(found))
-    if not all(x.norm().isfinite() for x in (*expected.values(), *expected_gradients)):
-        return None
-    for key in found:
-        if found[key].shape != expected[key].shape or _differ(found[key], expected[key], 1e-3):
-            return f"the field {key!r}"
-    scale = max((float(d.norm()) for d in expected_gradients), default=0)
-    pairs = zip(found_gradients, expected_gradients, strict=False)
-    if len(found_gradients) < len(expected_gradients) or any(_differ(*p, scale) for p in pairs):
-        return "a gradient"
+) -> str:
+    """What the first engine, which is fused, computes otherwise than the second; or nothing."""
+    trials = [(ndata, edata)]
+    if not all(table_of(field).isfinite().all() for field in (*ndata.values(), *edata.values())):
+        # NaN would hide any mistake in what follows from it.
+        trials.append(
+            ({k: _finite(x) for k, x in ndata.items()}, {k: _finite(x) for k, x in edata.items()})
+        )
+    for fields in trials:
+        found, found_gradients = _results(engines[0], *fields, weights)
+        with _Steady() if draws else nullcontext():
+            expected, gradients = _results(engines[1], *fields, weights, list(found))
+        for key, state in found.items():
+            if state.shape != expected[key].shape or _differ(state, expected[key], 1e-3):
+                return f"the field {key!r}"
+        floor = 1e-3 * max([1e-3, *map(_size, gradients)])
+        for ours, theirs in zip(found_gradients, gradients, strict=True):
+            # Torch also multiplies by the slopes of values that nothing uses, which may give NaN.
+            if _differ(ours.where(theirs.isfinite(), theirs), theirs, floor):
+                return "a gradient"
     return ""

@@ -1,69 +1,40 @@
-"""The fused engine's entry: trace the cell, choose a backend, check the first batch, and run."""
+"""The fused engine's entry: trace the cell, choose a backend, check what is new, and run."""
 
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from ...graphs.schedule import Schedule
+from ...support.errors import CellError
 from .. import planned
 from ..fields import Fields, Lookup, Tensors, dense, table_of
 from . import in_torch
-from .checking import Engine, disagreement
+from .checking import disagreement
 from .cpu import backend as cpu
-from .expressions import Unfusable
+from .deriving.kernels import Given
+from .expressions import Array, Faulty, Program, Unfusable, Unsuited
 from .gpu import backend as gpu
-from .inputs import Inputs
+from .inputs import Inputs, checked_rows
 from .job import Backend, Job, Uncompiled
 from .layout import Layout
-from .sweep import Sweep, is_ordinary
-from .traces import Case, traces_of
-from .tracing.programs import Faulty, Form, Schemes
+from .sample import sample_of
+from .sweep import Sweep
+from .torch_internals import is_ordinary
+from .tracing.interpreter import LARGEST_WHOLE
+from .tracing.programs import Trace
+from .tracing.tape import Form
+from .tracing.traces import trace, unseen, without_autocast
 
-_FUNCTIONS = ("message_func", "reduce_func", "apply_node_func", "initial_state")
-#: Why each checked kernel failed; None, if it passed.
-_VERDICTS: dict[Any, Unfusable | None] = {}
-
-
-class Unsuited(Unfusable):
-    """The cause is not in the cell, but in how or where it is called."""
-
-
-def _schemes(fields: Mapping[str, Tensor], floats: torch.dtype | None) -> Schemes:
-    return tuple(
-        (key, tensor.shape[1:], floats if floats and tensor.is_floating_point() else tensor.dtype)
-        for key, tensor in fields.items()
-    )
-
-
-def _form(nodes: Tensors, edges: Tensors, tensors: Sequence[Tensor], autocast: bool) -> Form:
-    """Under autocast the sweep runs in the weights' precision, which a long recurrence needs."""
-    fields = (*nodes.values(), *edges.values())
-    everything = (*tensors, *fields) if autocast else (*fields, *tensors)
-    dtype = next((t.dtype for t in everything if t.is_floating_point()), None)
-    if dtype is None or not fields:
-        raise Unfusable("it has no floating-point fields")
-    if any(t.device != fields[0].device for t in everything if t.dim()):
-        raise Faulty("its tensors are on several devices")
-    floats = dtype if autocast else None
-    return Form(_schemes(nodes, floats), _schemes(edges, floats), dtype, fields[0].device)
-
-
-def _is_transformed() -> bool:
-    """By ``torch.func``, forward-mode differentiation, or one of torch's compilers."""
-    return (
-        torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
-        or torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
-    )
+#: Tracing takes longer with each child, whereas the planned engine gets whole tensors of them.
+_MOST_CHILDREN = 1000
+#: The kernels that were right, each on a backend, whatever their constants.
+_PASSED: set[Any] = set()
 
 
 @cache
@@ -71,31 +42,40 @@ def _has_triton() -> bool:
     return importlib.util.find_spec("triton") is not None
 
 
+def _without_triton(form: Form, schedule: Schedule) -> str:
+    """Why the kernels for CUDA do not apply, if so."""
+    if (form.device.type, form.dtype) != ("cuda", torch.float32):
+        return f"no compiled code serves {form.dtype} on {form.device.type}"
+    if not _has_triton():
+        return "Triton is not installed"
+    if not torch.version.hip and torch.cuda.get_device_capability(form.device) < (8, 0):
+        return "Triton needs a GPU of compute capability 8.0 or more"
+    if torch.are_deterministic_algorithms_enabled():
+        return "Triton's kernels add in no fixed order"
+    return "" if schedule.plan(gpu.is_narrow) else "one of the graphs has very wide levels"
+
+
 def backend_for(form: Form, tensors: Sequence[Tensor], schedule: Schedule) -> Backend:
-    if form.dtype not in (torch.float32, torch.float64) or not all(map(is_ordinary, tensors)):
-        return in_torch
-    if form.device.type == "cpu":
+    """The compiled backend. Raises ``Unsuited`` if there is none."""
+    if not all(map(is_ordinary, tensors)):
+        raise Unsuited("no compiled code serves its kind of tensor")
+    if form.device.type == "cpu" and form.dtype in (torch.float32, torch.float64):
         return cpu
-    takes_triton = (
-        (form.device.type, form.dtype) == ("cuda", torch.float32)
-        and _has_triton()
-        and not torch.are_deterministic_algorithms_enabled()  # It adds in no fixed order.
-        and schedule.plan(gpu.is_narrow)
-    )
-    return gpu if takes_triton else in_torch
+    if reason := _without_triton(form, schedule):
+        raise Unsuited(reason)
+    return gpu
 
 
-def starts_row_by_row(cell: Any, table: Tensor) -> bool:
-    """Whether ``initial_state`` gives equal results for equal rows, whatever the other rows are."""
-    if _is_transformed():
-        return False
-    traces, tensors = traces_of(cell, ("initial_state",))
+@lru_cache(maxsize=256)
+def _sweep_for(programs: tuple[Program, ...], form: Form, given: Given) -> Sweep | Unfusable:
     try:
-        autocast = torch._C._is_any_autocast_enabled()
-        traces.start(cell, tensors, _form({"x": table}, {}, tensors, autocast))
-    except Unfusable:
-        return False
-    return True
+        if given.start.choices or any(len(output.parts) > 1 for output in given.start.outputs):
+            raise Unfusable("its initial state joins several values")
+        return Sweep(programs, form, given)
+    except Unfusable as refusal:
+        return type(refusal)(*refusal.args)
+    except RecursionError:
+        return Unfusable("it takes too many separate steps at a node")
 
 
 def run(
@@ -105,21 +85,16 @@ def run(
 
     If it ``starts``, the fields also include what the cell's ``initial_state`` makes of ``x``.
     """
-    if _is_transformed():
-        raise Unsuited("it runs under one of torch's transforms")
     if not len(schedule.sources):
         raise Unsuited("the graph has no edges")
+    if schedule.distinct_degrees[-1] > _MOST_CHILDREN and not by_name:
+        raise Unsuited(f"a node has more than {_MOST_CHILDREN:,} children")
     call = _Call(schedule, cell, ndata, edata, starts)
-    backend = backend_for(call.form, call.everything, schedule)
-    if backend is not in_torch:
-        try:
-            return call.run(backend)
-        except Uncompiled:
-            if not by_name:
-                raise
-    elif not by_name:  # In torch's operations, a fused sweep is no faster than a planned one.
-        dtype, device = call.form.dtype, call.form.device.type
-        raise Unsuited(f"no compiled code serves this graph in {dtype} on {device}")
+    try:
+        return call.run(backend_for(call.form, call.everything, schedule))
+    except (Unsuited, Uncompiled):
+        if not by_name:  # In torch's operations, a fused sweep is no faster than a planned one.
+            raise
     return call.run(in_torch)
 
 
@@ -127,78 +102,114 @@ class _Call:
     def __init__(
         self, schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, starts: bool
     ) -> None:
-        self._starts = starts
         self._schedule, self._cell, self._ndata, self._edata = schedule, cell, ndata, edata
-        self._traces, self._tensors = traces_of(cell, _FUNCTIONS[: 3 + starts])
-        tables = {key: table_of(field) for key, field in ndata.items()}
-        self._autocast = torch._C._is_any_autocast_enabled()
-        self.form = _form(tables, edata, self._tensors, self._autocast)
-        self.everything = (*tables.values(), *edata.values(), *self._tensors)
+        self._starts, self._tables = starts, {key: table_of(x) for key, x in ndata.items()}
+        self._given, self.form, start, programs, weights = self._trace()
+        self._tensors = weights.tensors
+        self.everything = (*self._tables.values(), *edata.values(), *self._tensors)
+        if any(t.device != self.form.device for t in self.everything if t.dim()):
+            raise Faulty("its tensors are on several devices")
+        numbers: dict[Program, int] = {}
+        kernels = [0] * (schedule.distinct_degrees[-1] + 1)
+        for degree, program in zip(schedule.distinct_degrees, programs, strict=True):
+            kernels[degree] = numbers.setdefault(program, len(numbers))
+        repeated = frozenset(key for key, field in ndata.items() if isinstance(field, Lookup))
+        sweep = _sweep_for(tuple(numbers), self.form, Given(repeated, start))
+        if isinstance(sweep, Unfusable):
+            raise type(sweep)(*sweep.args)
+        self._sweep, self._kernels = sweep, tuple(kernels)
+        self._check_whole_numbers()
+
+    def _trace(self) -> Trace:
+        return trace(self._cell, self._schedule, self._tables, self._edata, self._starts)
+
+    def _numbers(self, array: Array) -> Tensor:
+        if array.kind == "shared":
+            return self._tensors[array.name.number]
+        return (self._edata if array.kind == "edge" else self._tables)[array.name]
+
+    def _check_whole_numbers(self) -> None:
+        for array, count in self._sweep.choices:
+            numbers = self._numbers(array)
+            if not numbers.is_cpu or not is_ordinary(numbers):
+                # The device reports a number that is out of range, and the host need not wait.
+                numbers.new_empty(count).index_select(0, numbers.flatten())
+            elif not 0 <= numbers.numpy().min() <= numbers.numpy().max() < count:
+                raise Faulty(f"the field {array.name!r} is out of range for {count} options")
+        for numbers in map(self._numbers, self._sweep.compared):
+            can_be_large = numbers.element_size() > 2 and not numbers.is_meta
+            if can_be_large and numbers.double().abs().max() >= LARGEST_WHOLE:
+                raise Unfusable(f"it compares whole numbers beyond {LARGEST_WHOLE:,}")
 
     def run(self, backend: Backend) -> Tensors:
-        schedule, form, traces = self._schedule, self.form, self._traces
-        repeated = frozenset(k for k, field in self._ndata.items() if isinstance(field, Lookup))
-        case = Case(form, schedule.distinct_degrees, repeated, self._starts)
-        sweep, kernels = traces.sweep(self._cell, self._tensors, case)
-        layout = schedule.plan(Layout, kernels, backend.lanes_for(schedule))
-        _check_choices(sweep, self._ndata, self._edata)
+        case = backend, torch.is_grad_enabled()
+        verdicts, given = self._sweep.verdicts, (self._schedule, self._ndata, self._edata)
+        if case not in verdicts and self._has_values():
+            verdicts[case] = self._verdict(backend)
+        if refusal := verdicts.get(case):
+            raise type(refusal)(*refusal.args)
+        with without_autocast(self.form.device):
+            return self._fused(backend, *given, self._tensors, steady=False)
 
-        def fused(ndata: Fields, edata: Tensors, steady: bool = True) -> Tensors:
-            job = Job(schedule, layout, form.dtype, form.device, {}, {}, [])
-            return sweep.run(
-                backend, job, Inputs(job, ndata, edata, self._tensors, steady).of(sweep)
-            )
+    def _has_values(self) -> bool:
+        return self.form.device.type != "meta" and all(map(is_ordinary, self.everything))
 
-        trial = sweep, backend, torch.is_grad_enabled()
-        if trial not in traces.passed and self._check(sweep, backend, fused):
-            traces.passed.add(trial)
-        with torch.autocast(form.device.type, enabled=False) if self._autocast else nullcontext():
-            return fused(self._ndata, self._edata, steady=False)
+    def _fused(
+        self,
+        backend: Backend,
+        schedule: Schedule,
+        ndata: Fields,
+        edata: Tensors,
+        tensors: Sequence[Tensor],
+        steady: bool,
+    ) -> Tensors:
+        layout = schedule.plan(Layout, self._kernels, backend.lanes_for(schedule))
+        job = Job(schedule, layout, self.form.dtype, self.form.device, {}, {}, [])
+        return self._sweep.run(
+            backend, job, Inputs(job, ndata, edata, tensors, steady).of(self._sweep)
+        )
 
-    def _planned(self, ndata: Fields, edata: Tensors) -> Tensors:
-        fields, form = {key: dense(field) for key, field in ndata.items()}, self.form
-        if self._autocast:
-            fields, edata = (
-                {key: t.to(form.dtype) if t.is_floating_point() else t for key, t in given.items()}
-                for given in (fields, edata)
-            )
+    def _planned(self, schedule: Schedule, ndata: Fields, edata: Tensors) -> Tensors:
+        """With the fields in the types that the trace saw, which autocast may have changed."""
+        fields = {key: dense(field) for key, field in ndata.items()}
+        fields, edata = (
+            {key: given[key].to(dtype) for key, _, dtype in schemes if key in given}
+            for given, schemes in ((fields, self._given.nodes), (edata, self._given.edges))
+        )
         if self._starts:
             fields |= self._cell.initial_state(fields["x"])
-        return planned.run(self._schedule, self._cell, fields, edata, form.device)
+        return planned.run(schedule, self._cell, fields, edata, self.form.device)
 
-    def _check(self, sweep: Sweep, backend: Backend, fused: Engine) -> bool:
-        """Raises if a kernel is wrong. False if this batch has no values to compare."""
-        form = self.form
-        if form.device.type == "meta" or not all(map(is_ordinary, self.everything)):
-            return False
-        code = tuple(self._traces.snapshot.code)
-        case = code, backend, form.dtype, form.device, torch.is_grad_enabled()
-        keys = [(kernel.outline, case) for kernel in sweep.kernels]
-        if new := [key for key in keys if key not in _VERDICTS]:
-            given = self._ndata, self._edata, self._tensors
-            try:
-                wrong = disagreement((fused, self._planned), *given, form.device, sweep.draws)
-                if wrong is None:
-                    return False
-                verdict: Unfusable | None = (
-                    Unfusable(f"its trace got {wrong} wrong on the first batch") if wrong else None
-                )
-            except Uncompiled as error:
-                verdict = Uncompiled(*error.args)
-            except RecursionError:
-                verdict = Unfusable("it takes too many separate steps at a node")
-            _VERDICTS.update(dict.fromkeys(new, verdict))
-        for verdict in filter(None, map(_VERDICTS.get, keys)):
-            raise type(verdict)(*verdict.args)
-        return True
+    def _verdict(self, backend: Backend) -> Unfusable | None:
+        """Why the sweep's kernels are wrong on a sample of this batch; None if they are right."""
+        form, with_gradients = self.form, torch.is_grad_enabled()
+        case = backend, form.dtype, form.device, with_gradients
+        kernels = {(kernel.outline, case) for kernel in self._sweep.kernels}
+        if kernels <= _PASSED:
+            return None
+        for field in self._ndata.values():
+            if isinstance(field, Lookup):
+                checked_rows(field)
+        try:
+            with torch.inference_mode(False), torch.set_grad_enabled(with_gradients), unseen():
+                wrong = self._disagreement(backend)
+        except Uncompiled as error:
+            return Uncompiled(*error.args)
+        except RecursionError:
+            return Unfusable("it takes too many separate steps at a node")
+        except (CellError, RuntimeError, IndexError) as error:  # Its nodes are the sample's.
+            raise Faulty(f"it raises {error!r}") from None
+        if wrong:
+            return Unfusable(f"its trace got {wrong} wrong on the first batch")
+        _PASSED.update(kernels)
+        return None
 
-
-def _check_choices(sweep: Sweep, ndata: Fields, edata: Tensors) -> None:
-    for array, count in dict.fromkeys(sweep.choices):
-        field = (edata if array.kind == "edge" else ndata)[array.name]
-        numbers = field.table if isinstance(field, Lookup) else field
-        if not numbers.is_cpu or not is_ordinary(numbers):
-            # The device reports a number that is out of range, and the host need not wait.
-            numbers.new_empty(count).index_select(0, numbers.flatten())
-        elif not 0 <= numbers.numpy().min() <= numbers.numpy().max() < count:
-            raise Faulty(f"the field {array.name!r} is out of range for {count} options")
+    def _disagreement(self, backend: Backend) -> str:
+        graph, ndata, edata = sample_of(self._schedule, self._kernels, self._ndata, self._edata)
+        weights = self._trace().weights  # What the cell makes of them is not in the caller's graph.
+        engines = (
+            partial(self._fused, backend, graph, tensors=weights.tensors, steady=True),
+            partial(self._planned, graph),
+        )
+        with without_autocast(self.form.device):
+            return disagreement(engines, ndata, edata, weights.own(), self._sweep.draws)

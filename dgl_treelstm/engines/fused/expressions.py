@@ -15,13 +15,22 @@ from .shared import Shared
 #: In the place of a child's number: every child in turn.
 EACH = -1
 #: The comparisons give 1 or 0. ``spread`` only widens its argument, or repeats it for each child.
+#: ``ruled`` is its first argument, with a gradient for the others that its ``detail`` gives.
 POINTWISE = frozenset(
-    ("add", "sub", "mul", "div", "gt", "ge", "eq", "where", "detach", "spread")
+    ("add", "sub", "mul", "div", "gt", "ge", "eq", "where", "detach", "spread", "ruled")
 ) | frozenset(("exp", "log", "sqrt", "tanh", "sigmoid", "erf", "sin", "cos"))
 
 
 class Unfusable(Exception):
     """The fused engine does not apply. The message completes "it cannot be fused, because …"."""
+
+
+class Faulty(Unfusable):
+    """The cell raised an error or gave a wrong result, which the planned engine can explain."""
+
+
+class Unsuited(Unfusable):
+    """The cause is not in the cell, but in how or where it is called."""
 
 
 class Array(NamedTuple):
@@ -128,11 +137,12 @@ def make(
     per_edge: bool = False,
     detail: Hashable = None,
 ) -> Expression:
-    key = op, arguments, width, per_edge, detail
+    # Python takes -0.0 for 0.0, and no NaN for another.
+    key = op, arguments, width, per_edge, repr(detail) if op == "constant" else detail
     made = _MADE.get(key)
     if made is None:
         made = Expression()
-        made.op, made.arguments, made.width, made.per_edge, made.detail = key
+        made.op, made.arguments, made.width, made.per_edge, made.detail = *key[:4], detail
         made = _MADE.setdefault(key, made)
     return made
 
@@ -147,20 +157,32 @@ ZERO, ONE, DEGREE, POSITION = (
     make("degree"),
     make("position", (), 1, True),
 )
+#: Adding it changes no number, whereas adding zero makes 0 of -0.
+NOTHING = constant(-0.0)
+_NEUTRAL = {"add": NOTHING, "sub": ZERO, "mul": ONE, "div": ONE}
 
 
 def read(place: Place, width: int) -> Expression:
     return make("read", (), width, place.per_edge, place)
 
 
+def _expressions(operands: Iterable[Operand]) -> tuple[Expression, ...]:
+    return tuple(x if isinstance(x, Expression) else constant(x) for x in operands)
+
+
 def apply(op: str, *operands: Operand) -> Expression:
-    given = tuple(x if isinstance(x, Expression) else constant(x) for x in operands)
-    neutral = ZERO if op in ("add", "sub") else ONE if op in ("mul", "div") else None
+    given, neutral = _expressions(operands), _NEUTRAL.get(op)
     if given[-1] is neutral:
         return given[0]
     if given[0] is neutral and op in ("add", "mul"):
         return given[1]
     return make(op, given, max(x.width for x in given), any(x.per_edge for x in given))
+
+
+def ruled(rule: Callable[..., Any], value: Operand, *operands: Operand) -> Expression:
+    """A value whose operands' gradients are ``rule(value, its gradient, *operands)``."""
+    given = _expressions((value, *operands))
+    return make("ruled", given, max(x.width for x in given), any(x.per_edge for x in given), rule)
 
 
 def where(condition: Expression, yes: Operand, no: Operand) -> Expression:
@@ -254,3 +276,7 @@ class Program(NamedTuple):
     outputs: tuple[Output, ...]
     #: Fields of whole numbers that choose among so many options.
     choices: tuple[tuple[Array, int], ...] = ()
+    #: Arrays of whole numbers that it compares.
+    compared: tuple[Array, ...] = ()
+    #: Whether it uses random numbers.
+    draws: bool = False

@@ -17,7 +17,7 @@ from ...graphs.batching import to_device
 from ...graphs.schedule import Schedule
 from .deriving.kernels import Pass
 from .deriving.stages import Loop, Write
-from .expressions import EACH, Array, Expression, Place, once
+from .expressions import EACH, Array, Expression, Place, once, read
 from .job import Job
 from .layout import Layout
 
@@ -49,11 +49,47 @@ def evaluator(
             return _across(x.detail, row)
         if x.op in ("read", "degree", "position", "columns"):
             return leaf(x, below)
+        if x.op == "ruled":
+            value, *operands = map(below, x.arguments)
+            if not any(operand.requires_grad for operand in operands):
+                return value.detach()
+            result: Tensor = _Ruled.apply(x.detail, value.detach(), *operands)
+            return result
         function = _OPERATIONS.get(x.op) or getattr(torch, x.op)
         return function(*map(below, x.arguments)).to(dtype)
 
     evaluate: Callable[[Expression], Tensor] = once(compute)
     return evaluate
+
+
+class _Ruled(torch.autograd.Function):
+    """A value with its rule's gradients, which can be differentiated again."""
+
+    @staticmethod
+    def forward(context: Any, rule: Any, value: Tensor, *operands: Tensor) -> Tensor:
+        result = torch.broadcast_tensors(value, *operands)[0].clone()
+        context.rule = rule
+        context.set_materialize_grads(False)
+        context.save_for_backward(result, *operands)
+        return result
+
+    @staticmethod
+    def backward(context: Any, d: Tensor | None) -> Any:
+        y, *operands = context.saved_tensors
+        if d is None:
+            return (None,) * (2 + len(operands))
+        given = [y, d, *operands]
+        names = [read(Place(Array("operand", n), "shared"), 1) for n in range(len(given))]
+        evaluate = evaluator(lambda x, _: given[x.detail.array.name], y.dtype, y.device)
+        shares = zip(context.rule(*names), operands, context.needs_input_grad[2:], strict=True)
+        return (
+            None,
+            None,
+            *(
+                evaluate(share).expand(y.shape).sum_to_size(x.shape) if share and wants else None
+                for share, x, wants in shares
+            ),
+        )
 
 
 def _across(how: str, rows: Tensor) -> Tensor:
@@ -173,13 +209,11 @@ class _Step:
             index = owners[:, None].expand_as(values)
             peaks = zeros.scatter_reduce(0, index, values.detach(), "amax", include_self=False)
             positions = self._indices.positions[self._spans[1], None].to(values.dtype)
-            places = positions.masked_fill((values < peaks[owners]), torch.inf)
+            is_peak = (values == peaks[owners]) | values.isnan()
+            places = positions.masked_fill(~is_peak, torch.inf)
             first = zeros.scatter_reduce(0, index, places, "amin", include_self=False)
-            return torch.where(
-                peaks.isnan(),
-                peaks,
-                zeros.index_add(0, owners, values.where(positions == first[owners], 0)),
-            )
+            # Adding -0 keeps the sign of a zero.
+            return (-zeros).index_add(0, owners, values.where(positions == first[owners], -0.0))
         return zeros.index_add_(0, owners, values)
 
     def run(self, source: Pass) -> None:

@@ -10,18 +10,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...graphs.batching import to_device
 from ...graphs.schedule import Indices
 from ..fields import Fields, Lookup, Tensors
-from .expressions import Array, Expression
+from .expressions import EACH, Array, Expression
 from .in_torch import evaluator
 from .job import Job
 from .linear import linear
 from .shared import Shared
-from .sweep import Sweep, with_contiguous_rows
+from .sweep import Reader, Sweep, with_contiguous_rows
+from .torch_internals import is_ordinary
+from .tracing.vocabulary import STEADY
 
-#: What the check against the planned engine puts in the place of random numbers.
-STEADY = {"uniform": 0.999, "normal": 0.5}
-#: For fewer rows, finding those that are used costs more than it saves.
+#: For fewer rows, finding those that are used costs more time than it saves.
 _SMALL_TABLE = 96
 
 
@@ -29,8 +30,9 @@ def _matrix(tensor: Tensor) -> Tensor:
     return tensor if tensor.dim() == 2 else tensor.reshape(tensor.shape[0], -1)
 
 
-def _checked(rows: Tensor, count: int) -> Tensor:
+def checked_rows(field: Lookup) -> Tensor:
     """Compiled code would read past a table's end without complaint."""
+    rows, count = field.rows, field.table.shape[0]
     if rows.dim() != 1 or rows.dtype not in (torch.int32, torch.int64):
         raise IndexError("the rows of a Lookup must be a vector of whole numbers")
     if not rows.is_cpu or type(rows) is not Tensor:
@@ -50,7 +52,7 @@ class Inputs:
         self._job, self._ndata, self._edata, self._tensors = job, ndata, edata, tensors
         self._steady = steady
         self._rows: dict[tuple[int, int], Tensor] = {}
-        self._evaluators: dict[Any, Callable[[Expression], Tensor]] = {}
+        self._tables: dict[Any, tuple[Tensor, Tensor | None, Callable[[Expression], Tensor]]] = {}
         self._known: dict[Shared, Tensor] = {}
 
     def of(self, sweep: Sweep) -> list[Tensor]:
@@ -71,7 +73,7 @@ class Inputs:
             if tensor.dtype != job.dtype or tensor.device != job.device:
                 tensor = tensor.to(job.device, job.dtype)
             inputs.append(with_contiguous_rows(tensor))
-        self._evaluators.clear()  # They refer back to this object.
+        self._tables.clear()  # They refer back to this object.
         return inputs
 
     def _shared(self, recipe: Any) -> Any:
@@ -83,7 +85,7 @@ class Inputs:
             return _matrix(field), None
         key = id(field.rows), field.table.shape[0]
         if key not in self._rows:
-            self._rows[key] = _checked(field.rows, key[1])
+            self._rows[key] = checked_rows(field)
         return _matrix(field.table), self._rows[key]
 
     def _noise(self, distribution: str, row: str, width: int) -> Tensor:
@@ -95,25 +97,24 @@ class Inputs:
         return noise.uniform_() if distribution == "uniform" else noise.normal_()
 
     def _hoisted(
-        self, field: Array, value: Expression, readers: list[int] | None
+        self, field: Array, value: Expression, readers: tuple[Reader, ...]
     ) -> tuple[Tensor, Tensor | None]:
-        table, rows = self._field(field)
-        count = table.shape[0]
-        is_partly_read = readers and len(readers) < len(self._job.layout.counts)
-        if is_partly_read and field.kind == "field" and count > _SMALL_TABLE and table.is_cpu:
-            nodes = np.concatenate([self._job.layout.nodes_of(n) for n in readers or ()])
-            table, rows = _used_rows(table, rows, nodes)
+        if (field, readers) not in self._tables:
+            table, rows = self._field(field)
+            # A row that no node reads may hold NaN, which would reach the weights' gradients.
+            if torch.is_grad_enabled() or (table.is_cpu and table.shape[0] > _SMALL_TABLE):
+                wanted = [_rows_read(self._job, *reader) for reader in readers]
+                read = wanted[0] if len(wanted) == 1 else np.concatenate(wanted)
+                table, rows = _used_rows(table, rows, read, field.kind == "field")
+            self._tables[field, readers] = table, rows, self._evaluator(table)
+        table, rows, evaluate = self._tables[field, readers]
         (whole,) = value.arguments
         first, *others = whole.arguments
         is_plain = whole.op == "product" and not others and first.op == "read"
         if is_plain and first.width == table.shape[1] and table.dtype == self._job.dtype:
             matrix, _, bias = whole.detail
             return linear(table, self._shared(matrix), self._shared(bias)), rows
-        if table.shape[0] < count:
-            return self._evaluator(table)(value), rows
-        if field not in self._evaluators:
-            self._evaluators[field] = self._evaluator(table)
-        return self._evaluators[field](value), rows
+        return evaluate(value), rows
 
     def _evaluator(self, table: Tensor) -> Callable[[Expression], Tensor]:
         dtype = self._job.dtype
@@ -149,15 +150,34 @@ class Inputs:
         return evaluator(leaf, dtype, table.device)
 
 
-def _used_rows(table: Tensor, rows: Tensor | None, nodes: Indices) -> tuple[Tensor, Tensor | None]:
-    """Only the rows that these nodes read. In a sentence, inner nodes all read the same."""
-    if type(table) is not Tensor and type(table) is not torch.nn.Parameter:
+def _rows_read(job: Job, kernel: int, row: str, child: int) -> Indices:
+    """The nodes, or the edges, whose rows a kernel reads."""
+    nodes, first = job.layout.nodes_of(kernel), job.schedule.first_edges
+    if row == "node":
+        return nodes
+    edges = first[nodes] + child
+    if child == EACH:
+        is_own = np.zeros(job.schedule.num_nodes, bool)
+        is_own[nodes] = True
+        edges = is_own[job.schedule.destinations].nonzero()[0]
+    return edges if row == "edge" else job.schedule.sources[edges]
+
+
+def _used_rows(
+    table: Tensor, rows: Tensor | None, read: Indices, can_look_up: bool
+) -> tuple[Tensor, Tensor | None]:
+    """Only the rows that are read. In a sentence, inner nodes all read the same."""
+    count, device = table.shape[0], table.device
+    if not (can_look_up and table.is_cpu and is_ordinary(table)):
+        # The host need not know which they are: each of the others becomes one that is read.
+        used = to_device(read, device) if rows is None else rows[to_device(read, device)]
+        return table.index_select(0, used[:1].repeat(count).index_copy(0, used, used)), rows
+    is_used = np.zeros(count, bool)
+    is_used[read if rows is None else rows.numpy()[read]] = True
+    (kept,) = is_used.nonzero()
+    if len(kept) == count:
         return table, rows
-    is_used = np.zeros(table.shape[0], bool)
-    is_used[nodes if rows is None else rows.numpy()[nodes]] = True
-    used = np.flatnonzero(is_used)
-    if len(used) > 0.8 * table.shape[0]:
-        return table, rows
-    places = np.maximum(np.cumsum(is_used) - 1, 0)
+    places = np.zeros(count, np.int64)
+    places[kept] = np.arange(len(kept))
     places = places if rows is None else places[rows.numpy()]
-    return table.index_select(0, torch.from_numpy(used)), torch.from_numpy(places)
+    return table.index_select(0, torch.from_numpy(kept)), torch.from_numpy(places)

@@ -19,7 +19,7 @@ _PARTS = (
 )
 
 
-def _levels(module: Module) -> Function:
+def _levels(module: Module) -> None:
     """The schedule's levels and depth, much sooner, where every edge runs in one direction."""
     code = Function(module, "levels", "ptr ptr ptr i64 i64")
     first_edges, sources, levels, size, direction = code.parameters
@@ -29,10 +29,9 @@ def _levels(module: Module) -> Function:
             above = levels[sources[edge]] + 1
             levels[node] = (above > levels[node]).choose(above, levels[node])
         levels[size] = (levels[node] < levels[size]).choose(levels[size], levels[node] + 1)
-    return code
 
 
-def _sort(module: Module) -> Function:
+def _sort(module: Module) -> None:
     """A counting sort. NumPy's thirty calls for it take longer than a sentence's whole sweep."""
     code = Function(module, "sort", "ptr " * len(_PARTS) + "i64 i64 i64 i64")
     order, edge_rows, first_edges, _, steps, lane_steps, identity, *rest = code.parameters
@@ -63,14 +62,12 @@ def _sort(module: Module) -> Function:
     with code.loop(1, count + 1) as kernel:
         bounds[kernel * 2] = ends[kernel * span - 1]
         bounds[kernel * 2 + 1] = edge_rows[bounds[kernel * 2]]
-    return code
 
 
 @cache
-def _compiled() -> list[Any]:
-    functions = _levels(module := Module()), _sort(module)
-    found = addresses(module.text(), "levels", "sort")
-    return [callable_at(at, len(f.parameters)) for at, f in zip(found, functions, strict=True)]
+def _compiled() -> tuple[Any, Any]:
+    (levels,), (sort,) = addresses("levels", _levels), addresses("sort", _sort)
+    return callable_at(levels, 5), callable_at(sort, len(_PARTS) + 4)
 
 
 def _levels_of(schedule: Schedule) -> tuple[Indices, int]:

@@ -1,4 +1,4 @@
-"""Linear layers through the compiled matrix product, on processors where it beats torch's."""
+"""The products before a sweep, compiled on the processors where that beats torch's."""
 
 from __future__ import annotations
 
@@ -9,18 +9,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .cpu import backend
-from .sweep import is_ordinary
+from .torch_internals import is_ordinary
+
+
+def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    result: Tensor = backend.matmul(x, weight.T)
+    return result if bias is None else result.add_(bias)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(x, weight)
-        result: Tensor = backend.matmul(x, weight.T)
-        return result if bias is None else result.add_(bias)
+        context.set_materialize_grads(False)
+        return _affine(x, weight, bias)
 
     @staticmethod
-    def backward(context: Any, d: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, d: Tensor | None) -> tuple[Tensor | None, ...]:
+        if d is None:
+            return None, None, None
         (x, weight), wanted = context.saved_tensors, context.needs_input_grad
         # Autograd must see the products if they are to be differentiated again.
         matmul = torch.mm if torch.is_grad_enabled() else backend.matmul
@@ -41,23 +48,11 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         and x.dtype == weight.dtype in (torch.float32, torch.float64)
         and all(t.is_cpu and is_ordinary(t) for t in (x, weight))
     )
-    if not fits or torch._C._is_any_autocast_enabled():
+    if not fits:
         return functional.linear(x, weight, bias)
-    result: Tensor = _Linear.apply(x, weight, bias)
+    result: Tensor = (_Linear.apply if torch.is_grad_enabled() else _affine)(x, weight, bias)
     return result
 
 
-class CompiledLinear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
-
-
-def speed_up_linear_layers(*modules: nn.Module | None) -> None:
-    """Switch the modules' own linear layers to the compiled product.
-
-    Their weights stay as they are.
-    """
-    for module in filter(None, modules):
-        for layer in module.modules():
-            if type(layer) is nn.Linear:
-                layer.__class__ = CompiledLinear
+#: Networks that were pickled with earlier releases name this class.
+CompiledLinear = nn.Linear

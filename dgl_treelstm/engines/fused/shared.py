@@ -1,4 +1,4 @@
-"""Tensors that are the same for all nodes: a cell's weights, and what it makes of them alone."""
+"""Tensors that are the same for all nodes: a cell's weights, and parts of them."""
 
 from __future__ import annotations
 
@@ -21,21 +21,19 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
 class Shared:
     """A recipe, followed once a sweep under autograd. Equal recipes are equal.
 
-    Without a function, it is the cell's tensor ``number``. With one, ``number`` picks one of
-    several results.
+    Without a function, it is the cell's tensor ``number``.
     """
 
-    __slots__ = ("_call", "_function", "_key", "number")
+    __slots__ = ("_arguments", "_function", "_key", "number")
 
     def __init__(
         self,
         function: Callable[..., Any] | None = None,
         arguments: Sequence[Any] = (),
-        keywords: dict[str, Any] | None = None,
-        number: int | None = None,
+        number: int = 0,
     ) -> None:
-        self._function, self._call, self.number = function, (arguments, keywords or {}), number
-        self._key = f"{function!r}{self._call!r}[{number}]" if function else f"tensor {number}"
+        self._function, self._arguments, self.number = function, arguments, number
+        self._key = f"{function!r}{arguments!r}" if function else f"tensor {number}"
 
     def __repr__(self) -> str:
         return self._key
@@ -48,11 +46,8 @@ class Shared:
 
     def value(self, tensors: Sequence[Tensor], known: dict[Shared, Tensor]) -> Tensor:
         if self._function is None:
-            return tensors[self.number or 0]
+            return tensors[self.number]
         if self not in known:
-            arguments, keywords = mapped(
-                lambda x: x.value(tensors, known) if isinstance(x, Shared) else x, self._call
-            )
-            result = self._function(*arguments, **keywords)
-            known[self] = result if self.number is None else result[self.number]
+            whole, *numbers = self._arguments
+            known[self] = self._function(whole.value(tensors, known), *numbers)
         return known[self]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import torch
@@ -13,9 +13,13 @@ from torch import Tensor
 from ..fields import Tensors
 from . import in_torch
 from .deriving.kernels import Backward, Given, Kernel, kernel_for
-from .expressions import Array, Output, Place, Program, Unfusable, constant, read, spread
+from .expressions import Array, Faulty, Output, Place, Program, Unfusable, constant, read, spread
 from .job import Backend, Job
-from .tracing.programs import Faulty, Form
+from .torch_internals import is_ordinary, version_of
+from .tracing.tape import Form
+
+#: A kernel's number, whose row it reads, and which child.
+Reader = tuple[int, str, int]
 
 
 def _completed(program: Program, shapes: dict[str, tuple[int, ...]], form: Form) -> Program:
@@ -47,23 +51,48 @@ class Sweep:
             for program in programs
         ]
         self.inputs = list(dict.fromkeys(a for kernel in self.kernels for a in kernel.inputs))
-        #: The kernels that read an input only at their own nodes; None if any does so at children.
-        self.readers = {
-            array: None
-            if any(array in kernel.read_at_children for kernel in self.kernels)
-            else [number for number, kernel in enumerate(self.kernels) if array in kernel.inputs]
+        self.readers: dict[Array, tuple[Reader, ...]] = {
+            array: tuple(
+                dict.fromkeys(
+                    (number, place.row, place.child)
+                    for number, kernel in enumerate(self.kernels)
+                    for place in kernel.places
+                    if place.array == array
+                )
+            )
             for array in self.inputs
         }
-        self.choices = [choice for kernel in self.kernels for choice in kernel.choices]
-        self.draws = any(array.kind == "noise" for array in self.inputs)
+        self.choices = dict.fromkeys(x for p in (*programs, given.start) for x in p.choices)
+        self.compared = dict.fromkeys(x for p in (*programs, given.start) for x in p.compared)
+        self.draws = any(program.draws for program in programs)
+        #: What the check found on each backend, with and without gradients.
+        self.verdicts: dict[Any, Unfusable | None] = {}
         self._states = {Array("state", key): math.prod(shape) for key, shape in self.shapes.items()}
-        self._backward: dict[tuple[bool, ...], list[Backward]] = {}
+        self._backward: dict[Any, list[Backward]] = {}
 
-    def backward_passes(self, wanted: tuple[bool, ...]) -> list[Backward]:
-        if wanted not in self._backward:
-            arrays = [array for array, wants in zip(self.inputs, wanted, strict=True) if wants]
-            self._backward[wanted] = [kernel.backward(arrays) for kernel in self.kernels]
-        return self._backward[wanted]
+    def backward_passes(
+        self, wanted: tuple[bool, ...], given: tuple[bool, ...] | None = None, depth: int = 0
+    ) -> list[Backward]:
+        """From the states that are ``given`` a gradient, by default all, to the wanted inputs.
+
+        Other states get one only if a node's parent uses them, so ``depth`` limits how many do.
+        """
+        given = None if given is None or all(given) else given
+        key = wanted, given, min(depth, len(self._states) + 1) if given else 0
+        if key not in self._backward:
+            arrays = list(compress(self.inputs, wanted))
+            outer = set(compress(self._states, given) if given else self._states)
+
+            def passes(kernels: list[Kernel], live: set[Array]) -> list[Backward]:
+                return [kernel.backward(arrays, live, live - outer) for kernel in kernels]
+
+            # What is live at inner nodes, and then at leaves, which lie one level lower.
+            above = below = outer
+            for _ in range(key[2] - 1):
+                above = below
+                below = above.union(*(source.reaches for source in passes(self.kernels, above)))
+            self._backward[key] = passes(self.kernels[:1], below) + passes(self.kernels[1:], above)
+        return self._backward[key]
 
     def run(self, backend: Backend, job: Job, inputs: Sequence[Tensor]) -> Tensors:
         """``job`` has no arrays yet."""
@@ -82,14 +111,12 @@ class Sweep:
 
     def forward(
         self, backend: Backend, job: Job, inputs: Sequence[Tensor], later: Sequence[Backward] = ()
-    ) -> tuple[list[Tensor], list[Tensor]]:
+    ) -> tuple[list[Tensor], dict[tuple[int, Array], Tensor]]:
         """The states, and the work arrays that the ``later`` passes read."""
-        size, kept = job.schedule.num_nodes, []
+        size = job.schedule.num_nodes
         states = [_empty(job, size, width) for width in self._states.values()]
         job = self._filled(job, inputs, states)
-        for number, source in enumerate(later):
-            for array in source.kept:
-                kept.append(_work(job, number, array))
+        kept = {key: _work(job, *key) for key in _kept_by(later)}
         backend.run(job, [kernel.forward for kernel in self.kernels], False)
         return states, kept
 
@@ -98,14 +125,14 @@ class Sweep:
         backend: Backend,
         job: Job,
         inputs: Sequence[Tensor],
-        results: tuple[Sequence[Tensor], Sequence[Tensor]],
+        results: tuple[Sequence[Tensor], dict[tuple[int, Array], Tensor]],
         given: Sequence[Tensor | None],
-        wanted: tuple[bool, ...],
+        passes: Sequence[Backward],
     ) -> list[Tensor | None]:
-        passes, (states, kept) = self.backward_passes(wanted), results
-        job, supply = self._filled(job, inputs, states)._replace(rows=dict(job.rows)), iter(kept)
+        states, kept = results
+        job = self._filled(job, inputs, states)._replace(rows=dict(job.rows))
         for number, source in enumerate(passes):
-            job.work[number].update(zip(source.kept, supply, strict=False))
+            job.work[number].update({a: kept[number, a].contiguous() for a in source.kept})
             for array in source.multiplied:
                 _work(job, number, array)
         for array, state, d in zip(self._states, states, given, strict=True):
@@ -132,11 +159,12 @@ class Sweep:
         return [d if d is None or d.dim() == 2 else d.sum(0) for d in gradients]
 
 
-sweep_for = lru_cache(maxsize=256)(Sweep)
-
-
 def _empty(job: Job, *shape: int) -> Tensor:
     return torch.empty(shape, dtype=job.dtype, device=job.device)
+
+
+def _kept_by(passes: Sequence[Backward]) -> list[tuple[int, Array]]:
+    return [(number, array) for number, source in enumerate(passes) for array in source.kept]
 
 
 def _work(job: Job, kernel: int, array: Array) -> Tensor:
@@ -150,34 +178,36 @@ class _Function(torch.autograd.Function):
     def forward(context: Any, sweep: Sweep, backend: Backend, job: Job, *inputs: Tensor) -> Any:
         wanted = context.needs_input_grad[3:]
         states, kept = sweep.forward(backend, job, inputs, sweep.backward_passes(wanted))
-        context.given = sweep, backend, job, wanted
+        context.given = sweep, backend, job, wanted, list(kept)
         # The caller may change the states in place. They are then computed again.
-        context.states = [(state.detach(), state._version) for state in states]
+        context.states = [(state.detach(), version_of(state)) for state in states]
         # The lookups are saved only so that autograd notices a change.
-        context.save_for_backward(*inputs, *kept, *job.rows.values())
+        context.save_for_backward(*inputs, *kept.values(), *job.rows.values())
         context.set_materialize_grads(False)
         return tuple(states)
 
     @staticmethod
     def backward(context: Any, *given: Tensor | None) -> Any:
-        (sweep, backend, job, wanted), saved = context.given, context.saved_tensors
-        inputs, kept = saved[: len(wanted)], saved[len(wanted) : len(saved) - len(job.rows)]
+        (sweep, backend, job, wanted, names), saved = context.given, context.saved_tensors
+        inputs, kept = saved[: len(wanted)], dict(zip(names, saved[len(wanted) :], strict=False))
         if all(d is None for d in given):
             return (None,) * (3 + len(wanted))
         if torch.is_grad_enabled() or not all(d is None or is_ordinary(d) for d in given):
             return None, None, None, *_by_autograd(sweep, job, inputs, given, wanted)
-        states = [state for state, version in context.states if state._version == version]
+        states = [state for state, version in context.states if version_of(state) == version]
         context.states = []
-        if len(states) < len(given):
-            states = sweep.forward(backend, job, inputs)[0]
         inputs = [with_contiguous_rows(tensor) for tensor in inputs]
-        results = states, [tensor.contiguous() for tensor in kept]
-        return None, None, None, *sweep.backward(backend, job, inputs, results, given, wanted)
-
-
-def is_ordinary(tensor: Tensor) -> bool:
-    """Fake and batched tensors have no memory to hand over."""
-    return type(tensor) in (Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor)
+        passes = sweep.backward_passes(
+            wanted, tuple(d is not None for d in given), job.layout.depth
+        )
+        if len(states) < len(given) or not all(key in kept for key in _kept_by(passes)):
+            states, kept = sweep.forward(backend, job, inputs, passes)
+        return (
+            None,
+            None,
+            None,
+            *sweep.backward(backend, job, inputs, (states, kept), given, passes),
+        )
 
 
 def with_contiguous_rows(matrix: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Sequence
-from functools import cache
 
 import torch
 
@@ -33,10 +32,9 @@ def lanes_for(schedule: Schedule) -> int:
     return lane_count(min(schedule.num_nodes // _NODES_PER_LANE, len(schedule.offsets) - 1))
 
 
-@cache
-def _driver() -> int:
+def _driver(module: Module) -> None:
     """Each lane packs the weights for itself, which leaves them in its own cache."""
-    code = Function(module := Module(), "lane", "ptr i64", False)
+    code = Function(module, "lane", "ptr i64", False)
     job, lane = code.parameters
     room = job.pointer(ROOM).step(lane * job[ROOM + 1], BYTE)
     with code.loop(0, job[PACKS + 1], 6) as entry:
@@ -52,7 +50,6 @@ def _driver() -> int:
             function, numbers, arrays = map(kernel.pointer, range(3))
             code.call(function, job, numbers, arrays, lane, start, (start + _BLOCK).at_most(stop))
     add_lanes(module, "lane")
-    return addresses(module.text(), "lanes")[0]
 
 
 def run(job: Job, passes: Sequence[Pass], backward: bool) -> None:
@@ -101,4 +98,4 @@ def run(job: Job, passes: Sequence[Pass], backward: bool) -> None:
         tables.append(array("q", entries))
         code = codes[number]
         numbers += (code.address, code.numbers.buffer_info()[0], tables[-1].buffer_info()[0])
-    run_lanes(_driver(), layout.lanes, numbers)
+    run_lanes(addresses("lanes", _driver)[0], layout.lanes, numbers)

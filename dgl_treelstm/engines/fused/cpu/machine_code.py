@@ -5,8 +5,10 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import llvmlite
@@ -14,6 +16,7 @@ from llvmlite import binding
 
 from ....support.files import cache_folder, digest, replacing
 from ....support.logs import log
+from .assembly import Module
 
 if not hasattr(binding, "create_pass_builder"):
     raise ImportError(f"llvmlite {llvmlite.__version__} is older than 0.44")
@@ -55,16 +58,24 @@ def _report_unsaved() -> None:
     )
 
 
-def _kept_object_code(source: str) -> bytes:
+@cache
+def _writers() -> str:
+    """Stands for all the code that writes modules. Writing one only to name it would be slow."""
+    here = Path(__file__).parent
+    files = [*sorted(here.glob("*.py")), *here.parent.glob("layout.py")]
+    return digest([file.read_text(encoding="utf-8") for file in files])
+
+
+def _kept_object_code(write: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
     """A file starts with the hash of the rest, since running damaged code would crash."""
-    name = digest(
-        source, PROCESSOR, FEATURES, binding.llvm_version_info, binding.get_process_triple()
-    )
+    machine = PROCESSOR, FEATURES, binding.llvm_version_info, binding.get_process_triple()
+    name = digest(_writers(), write.__module__, write.__name__, repr(arguments), *machine)
     with suppress(OSError):
         content = (cache_folder("code") / name).read_bytes()
         if content[:32] == hashlib.sha256(content[32:]).digest():
             return content[32:]
-    code = _object_code(source)
+    write(module := Module(), *arguments)
+    code = _object_code(module.text())
     try:
         with replacing(cache_folder("code") / name) as scratch:
             scratch.write_bytes(hashlib.sha256(code).digest() + code)
@@ -74,14 +85,15 @@ def _kept_object_code(source: str) -> bytes:
 
 
 @cache
-def addresses(source: str, *names: str) -> tuple[int, ...]:
-    """Where these functions of a module start."""
+def addresses(names: str, write: Callable[..., Any], *arguments: Any) -> tuple[int, ...]:
+    """Where these functions start, of the module that ``write(module, *arguments)`` makes."""
+    code = _kept_object_code(write, arguments)
     with _LOCK:
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _machine())
-        engine.add_object_file(binding.ObjectFileRef.from_data(_kept_object_code(source)))
+        engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
         _ENGINES.append(engine)
-        return tuple(map(engine.get_function_address, names))
+        return tuple(map(engine.get_function_address, names.split()))
 
 
 def address_of(array: Any) -> int:

@@ -122,15 +122,17 @@ class Routines(NamedTuple):
     whole: int
 
 
-@cache
-def routines(dtype: torch.dtype) -> Routines:
-    module = Module()
+def _write(module: Module, dtype: torch.dtype) -> None:
     for rows, registers in product(range(_TALLEST), range(_PANEL)):
         _tile(module, dtype, rows + 1, registers + 1)
     for write in (_multiply, _pack, _share):
         write(module, dtype)
     add_lanes(module, "share")
-    return Routines(*addresses(module.text(), "multiply", "pack", "lanes"))
+
+
+@cache
+def routines(dtype: torch.dtype) -> Routines:
+    return Routines(*addresses("multiply pack lanes", _write, dtype))
 
 
 def packed_size(dtype: torch.dtype, depth: int, columns: int) -> int:

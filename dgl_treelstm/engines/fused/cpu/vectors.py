@@ -177,6 +177,6 @@ class Vectors:
         return x
 
     def library(self, name: str, *given: Any) -> Value:
-        """One of LLVM's functions. ``log``, ``sin`` and ``cos`` call the C library for each number."""
+        """One of LLVM's. For ``log``, ``sin`` and ``cos`` it calls the C library on each number."""
         vectors = (self.code.literal(self.kind, x) for x in given)
         return self.code.external(self.kind, f"llvm.{name}.{self._suffix}", *vectors)

@@ -90,7 +90,7 @@ def hoister(repeated: Collection[str]) -> Callable[[Expression], Expression]:
                 bias = None
         if bias is not None:
             terms.append(read(Place(Array("shared", bias), "shared"), x.width))
-        return spread(reduce(Expression.__add__, terms, ZERO), x.width, x.per_edge)
+        return spread(reduce(Expression.__add__, terms or [ZERO]), x.width, x.per_edge)
 
     def step(x: Expression, below: Visit) -> Expression:
         if x.op == "product":

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from ..expressions import Array, Expression, Place, Program, in_order
 from .fields import resolver
+from .gradients import Backward as Gradients
 from .gradients import differentiate
 from .hoisting import hoister
 from .stages import Loop, Multiply, Stage, Stager
@@ -33,14 +34,13 @@ class Pass:
 
 
 class Backward(Pass):
-    def __init__(self, stager: Stager, kernel: Kernel, wanted: frozenset[Array]) -> None:
-        additions, products = differentiate(kernel.writes, wanted)
+    def __init__(self, stager: Stager, kernel: Kernel, gradients: Gradients) -> None:
+        additions, products = gradients
         for place, value in additions:
             stager.write(place, value, "add")
         #: A weight, and the two arrays whose product over the whole sweep is its gradient.
         self.products = [
-            (Array("weight", x.detail.matrix), stager.gather(parts), stager.gather(x.arguments))
-            for x, parts in products
+            (weight, stager.gather(left), stager.gather(right)) for weight, left, right in products
         ]
         super().__init__(stager.finish())
         factors = [array for _, *arrays in self.products for array in arrays]
@@ -51,6 +51,8 @@ class Backward(Pass):
         self.multiplied = [array for array in needed if array in factors and array not in self.kept]
         #: The inputs whose gradients it adds to.
         self.added = [array for array in kernel.inputs if Array("gradient", array) in self.arrays]
+        #: The states whose gradients it adds to, at the children.
+        self.reaches = {p.array.name for p, _ in additions if p.array.name.kind == "state"}
 
 
 class Given(NamedTuple):
@@ -72,9 +74,8 @@ class Kernel:
                 place = Place(Array("state", key), "node", start=start)
                 self.writes.append((place, hoist(resolve(part))))
                 start += part.width
-        self.choices = program.choices
         self.forward = Pass(self._forward().finish())
-        self._backward: dict[frozenset[Array], Backward] = {}
+        self._backward: dict[Gradients, Backward] = {}
 
     def _forward(self) -> Stager:
         stager = Stager()
@@ -93,24 +94,35 @@ class Kernel:
         return arrays + [Array("weight", weight.matrix) for weight in self.forward.weights]
 
     @cached_property
-    def read_at_children(self) -> set[Array]:
-        return {x.detail.array for x in self._values if x.op == "read" and x.detail.row == "child"}
+    def places(self) -> list[Place]:
+        """All that it reads."""
+        return [x.detail for x in self._values if x.op == "read"]
 
     @cached_property
     def outline(self) -> tuple[Any, ...]:
         """The computation, without its constants."""
         numbers = {x: number for number, x in enumerate(self._values)}
-        return tuple((x.op, x.width, *map(numbers.get, x.arguments)) for x in self._values)
+        steps = (
+            (x.op, x.width, x.op != "constant" and x.detail, *map(numbers.get, x.arguments))
+            for x in self._values
+        )
+        return *steps, *((place, numbers[value]) for place, value in self.writes)
 
-    def backward(self, wanted: Iterable[Array]) -> Backward:
-        """For the gradients of these inputs."""
+    def backward(
+        self, wanted: Iterable[Array], live: Collection[Array], inner: Collection[Array]
+    ) -> Backward:
+        """For the gradients of these inputs, from those of the ``live`` states.
+
+        Of those, the ``inner`` ones have gradients only from other nodes.
+        """
+        writes = [write for write in self.writes if write[0].array in live]
         states = (place.array for place, _ in self.writes)
-        key = frozenset((*(array for array in wanted if array in self.inputs), *states))
-        if key not in self._backward:
+        gradients = differentiate(writes, {*wanted, *states}, inner)
+        if gradients not in self._backward:
             stager = self._forward()
             stager.finish()
-            self._backward[key] = Backward(stager, self, key)
-        return self._backward[key]
+            self._backward[gradients] = Backward(stager, self, gradients)
+        return self._backward[gradients]
 
 
 kernel_for = lru_cache(maxsize=256)(Kernel)

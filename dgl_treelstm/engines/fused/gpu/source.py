@@ -13,7 +13,7 @@ from typing import Any
 
 from ..deriving.kernels import Pass
 from ..deriving.stages import Loop, Multiply, Write
-from ..expressions import EACH, Array, Expression, Place, once
+from ..expressions import EACH, NOTHING, Array, Expression, Place, once
 
 #: The layout's arrays, whose offsets are the kernel's first numbers.
 TABLES = ("order", "edge_rows", "first_edges", "sources", "steps", "lane_steps")
@@ -29,6 +29,7 @@ _FORMS = {
     "eq": "tl.where({0} == {1}, 1.0, 0.0)",
     "where": "tl.where({0} != 0, {1}, {2})",
     "detach": "{0}",
+    "ruled": "{0}",
     "tanh": "tanh({0})",
 } | {op: f"tl.{op}({{0}})" for op in ("exp", "log", "sqrt", "sigmoid", "erf", "sin", "cos")}
 _PREAMBLE = """\
@@ -234,7 +235,9 @@ class _Tile:
                 valid = mask if x.width > 1 else f"{self._valid}[:, None]"
                 return self._let(f"tl.load({place}, mask={valid}, other=1.0{fresh})")
             if x.op == "constant":
-                return self._let(f"tl.full((1, 1), {_number(x.detail)}, tl.float32)")
+                sign = " * -1.0" * (x is NOTHING)  # Triton takes -0.0 for 0.
+                size = _number(0.0 if sign else x.detail)
+                return self._let(f"tl.full((1, 1), {size}, tl.float32){sign}")
             if x.op in ("column", "degree", "position"):
                 whole = {
                     "column": f"({column} + {x.detail})[None, :]",

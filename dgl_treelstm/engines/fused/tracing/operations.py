@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..expressions import (
+    NOTHING,
     Array,
     Expression,
     Unfusable,
@@ -19,10 +20,11 @@ from ..expressions import (
     apply,
     make,
     product,
+    ruled,
     where,
 )
 from ..shared import Shared
-from .pointwise import equal, exp, log, sigmoid, sqrt, tanh
+from .pointwise import clamp, equal, exp, log, rsqrt, sigmoid, sqrt, tanh
 from .shadows import Codes, Shadows
 
 
@@ -30,6 +32,14 @@ def _axes(x: Codes, dim: Any) -> list[int]:
     if dim is None or dim == () or dim == []:
         return list(range(x.ndim))
     return sorted((axis % x.ndim for axis in np.atleast_1d(dim).tolist()), reverse=True)
+
+
+def _sloped(y: Expression, d: Expression, x: Expression, slope: Expression) -> Any:
+    return d * slope, None
+
+
+def _finite(x: Expression) -> Expression:
+    return where(equal(x, math.inf) + equal(x, -math.inf), 0, x)
 
 
 class Operations:
@@ -44,7 +54,8 @@ class Operations:
         self, shadows: Shadows, codes: Callable[[Any], Codes], shared: Callable[[Any], Any]
     ) -> None:
         self._shadows, self._codes, self._shared = shadows, codes, shared
-        self._choices: dict[Array, int] = {}
+        #: Fields of whole numbers that choose among so many options.
+        self.choices: dict[Array, int] = {}
 
     def _map(self, function: Callable[..., Expression], *operands: Any) -> Codes:
         return self._shadows.map(function, *map(self._codes, operands))
@@ -57,6 +68,13 @@ class Operations:
 
     def _peak(self, x: Any, dim: Any) -> Codes:
         return self._map(partial(apply, "detach"), self._reduce("max", x, dim))
+
+    def _with_slopes(self, y: Codes, x: Any, slopes: Codes, dim: Any, keepdim: bool) -> Codes:
+        """``y``, which is a reduction of ``x``, with these derivatives by the elements of ``x``."""
+        carriers = self._map(lambda x, slope: ruled(_sloped, NOTHING, x, slope), x, slopes)
+        total = self._reduce("sum", carriers, dim)
+        result = self._map(lambda y, zero: ruled(_sloped, y, zero, 1), y, total)
+        return result if keepdim else result.squeeze(tuple(_axes(result, dim)))
 
     def sum(self, x: Any, dim: Any = None, keepdim: bool = False) -> Codes:
         return self._reduce("sum", x, dim, keepdim)
@@ -73,9 +91,10 @@ class Operations:
 
     def amax(self, x: Any, dim: Any = None, keepdim: bool = False) -> Codes:
         """Unlike ``max``, it shares the gradient among ties."""
-        ties = self._map(equal, x, self._peak(x, dim))
-        total = self.sum(self._map(lambda tie, x: where(tie, x, 0), ties, x), dim, keepdim)
-        return self._map(Expression.__truediv__, total, self.sum(ties, dim, keepdim))
+        peak = self._peak(x, dim)
+        ties = self._map(equal, x, peak)
+        shares = self._map(Expression.__truediv__, ties, self.sum(ties, dim, True))
+        return self._with_slopes(peak, x, shares, dim, keepdim)
 
     def amin(self, x: Any, dim: Any = None, keepdim: bool = False) -> Codes:
         negated = self._map(Expression.__neg__, x)
@@ -87,16 +106,20 @@ class Operations:
         raised = self._map(lambda x, peak: exp(x - peak), x, self._peak(x, dim))
         return self._map(Expression.__truediv__, raised, self._reduce("sum", raised, dim))
 
+    def _log_total(self, shifted: Codes, dim: Any) -> Codes:
+        return self._map(log, self._reduce("sum", self._map(exp, shifted), dim))
+
     def logsumexp(self, x: Any, dim: Any, keepdim: bool = False) -> Codes:
-        peak = self._peak(x, dim)
-        total = self._reduce("sum", self._map(lambda x, peak: exp(x - peak), x, peak), dim)
-        result = self._map(lambda total, peak: log(total) + peak, total, peak)
-        return result if keepdim else result.squeeze(tuple(_axes(result, dim)))
+        peak = self._map(_finite, self._peak(x, dim))
+        rest = self._log_total(self._map(Expression.__sub__, x, peak), dim)
+        y = self._map(Expression.__add__, rest, peak)
+        return self._with_slopes(y, x, self._map(lambda x, y: exp(x - y), x, y), dim, keepdim)
 
     def log_softmax(self, x: Any, dim: int, _stacklevel: int = 0) -> Codes:
         if dim is None:
             raise Unfusable("it calls log_softmax without dim")
-        return self._map(Expression.__sub__, x, self.logsumexp(x, dim, True))
+        shifted = self._map(Expression.__sub__, x, self._peak(x, dim))
+        return self._map(Expression.__sub__, shifted, self._log_total(shifted, dim))
 
     def norm(self, x: Any, p: Any = 2, dim: Any = None, keepdim: bool = False) -> Codes:
         if p not in (2, "fro"):
@@ -105,17 +128,21 @@ class Operations:
         return self._map(lambda s: where(equal(s, 0), 0, sqrt(where(equal(s, 0), 1, s))), squares)
 
     def normalize(self, x: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Codes:
-        return self._map(lambda x, n: x / where(n < eps, eps, n), x, self.norm(x, p, dim, True))
+        return self._map(lambda x, n: x / clamp(n, eps), x, self.norm(x, p, dim, True))
 
     def _scaled(self, x: Any, shape: Any, eps: float, weight: Any, bias: Any) -> Codes:
         squares = self._reduce("mean", self._map(lambda x: x * x, x), range(-len(shape), 0))
-        scale = self._map(lambda squares: 1 / sqrt(squares + eps), squares)
-        weight, bias = 1 if weight is None else weight, 0 if bias is None else bias
+        scale = self._map(lambda squares: rsqrt(squares + eps), squares)
+        weight, bias = 1 if weight is None else weight, -0.0 if bias is None else bias
         return self._map(lambda x, s, w, b: x * s * w + b, x, scale, weight, bias)
 
     def layer_norm(
         self, x: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5
     ) -> Codes:
+        # From the first element, so that equal ones give zeros however large they are.
+        corner: Any = (..., *[slice(1)] * len(normalized_shape))
+        first = self._codes(x)[corner]
+        x = self._map(lambda x, first: x - apply("detach", first), x, first)
         mean = self._reduce("mean", x, range(-len(normalized_shape), 0))
         centred = self._map(Expression.__sub__, x, mean)
         return self._scaled(centred, normalized_shape, eps, weight, bias)
@@ -243,7 +270,7 @@ class Operations:
             if index.op != "read" or index.detail.array.kind not in ("field", "edge"):
                 raise Unfusable("it gathers by an index that is not a field")
             array = index.detail.array
-            self._choices[array] = min(len(values), self._choices.get(array, math.inf))  # type: ignore[assignment]
+            self.choices[array] = min(len(values), self.choices.get(array, math.inf))  # type: ignore[assignment]
             result = values[0]
             for number, value in enumerate(values[1:], 1):
                 result = where(equal(index, number), value, result)

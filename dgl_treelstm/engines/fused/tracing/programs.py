@@ -1,160 +1,171 @@
-"""Calling a cell's functions on two made-up nodes, to learn what it computes at any node."""
+"""Calling a cell's functions on stand-ins, to learn what it computes at any node."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ....graphs.schedule import Schedule
 from ...dgl_functions import in_torch
 from ...views import ID, Edges, Nodes
-from ..expressions import EACH, Array, Output, Place, Program, Unfusable, in_order, read
-from .recorder import Recorder
-from .shadows import NODES, Ordered
+from ..expressions import Faulty, Program, Unfusable
+from .effects import KEEPS, Effect, withdraw
+from .interpreter import program_of
+from .recorder import Recorder, Tapes, Verifier
+from .tape import Form, Rows, Schemes, Setting, Step
+from .weights import Weights
 
-#: Each field's name, the shape of a row, and its type.
-Schemes = tuple[tuple[str, tuple[int, ...], torch.dtype], ...]
-#: A cell that tells its children apart needs code for each number of them.
-_MOST_ORDERED = 8
-
-
-class Form(NamedTuple):
-    """All that a trace depends on, beside the cell and the number of children."""
-
-    nodes: Schemes
-    edges: Schemes
-    dtype: torch.dtype
-    device: torch.device
+_ALL, _NOTHING = Rows(1), Program(())
+_YES, _NO = (bool, True), (bool, False)
 
 
-class Faulty(Unfusable):
-    """The cell raised an error or gave a wrong result, which the planned engine can explain."""
+class Trace(NamedTuple):
+    """What a cell computes in one call of ``propagate``."""
+
+    given: Form
+    #: With the fields that ``initial_state`` makes.
+    form: Form
+    start: Program
+    #: For each number of children.
+    programs: tuple[Program, ...]
+    weights: Weights
 
 
-class _Trace:
-    def __init__(self, tensors: Sequence[Tensor], form: Form, degree: int, alike: bool) -> None:
-        self.recorder = Recorder(tensors, degree, form.dtype)
-        self._form, self._degree, self._alike = form, degree, alike
+class _View:
+    """What one of the cell's functions is called with."""
 
-    def fields(self, row: str, per_edge: bool = False) -> dict[str, Tensor]:
-        """Each field at the nodes or at their edges. The ids have no shadow."""
-        shadows, degree = self.recorder.shadows, self._degree
-        count = NODES * degree if per_edge else NODES
-        nodes, fields = np.arange(1, NODES + 1).reshape(-1, 1, 1), {ID: self.ids(count)}
-        for key, shape, dtype in self._form.edges if row == "edge" else self._form.nodes:
-            width, array = math.prod(shape), Array("edge" if row == "edge" else "field", key)
-            codes = np.empty((NODES, degree if per_edge else 1, width), np.int64)
-            if row == "node" or self._alike:
-                value = read(Place(array, row, EACH), width)
-                codes[:] = shadows.codes(value, nodes, np.arange(degree).reshape(-1, 1))
-            else:
-                for child in range(degree):
-                    codes[:, child] = shadows.codes(
-                        read(Place(array, row, child), width), nodes[:, 0]
-                    )
-            zeros = torch.zeros(count, *shape, dtype=dtype, device=self._form.device)
-            fields[key] = self.recorder.follow(zeros, codes.reshape(zeros.shape))
-        return fields
+    def __init__(self, recorder: Recorder, **parts: Any) -> None:
+        self._recorder = recorder
+        vars(self).update(parts)
 
-    def ids(self, count: int) -> Tensor:
-        return torch.arange(count, device=self._form.device)
+    def batch_size(self) -> Any:
+        return self._recorder.count(_ALL)
 
-    def call(self, function: Callable[[Any], Any], given: Any, rows: int) -> dict[str, Tensor]:
-        try:
-            with self.recorder:
-                result = function(given)
-        except Exception as error:
-            raise self.recorder.refusal or Faulty(f"it raises {error!r}") from None
-        if self.recorder.refusal:
-            raise self.recorder.refusal
-        if not isinstance(result, Mapping) or not all(
-            isinstance(value, Tensor) and value.shape[:1] == (rows,) for value in result.values()
-        ):
-            raise Faulty("it does not return a dict of tensors with a row for each node or edge")
-        return dict(result)
-
-    def program(self, results: Mapping[str, Tensor]) -> Program:
-        outputs = []
-        for key, tensor in results.items():
-            if tensor.dtype != self._form.dtype or not tensor.numel():
-                raise Unfusable(f"it writes the field {key!r} as {tensor.dtype}, or empty")
-            parts = self.recorder.shadows.parts(self.recorder.codes(tensor))
-            outputs.append(Output(key, tuple(tensor.shape[1:]), parts))
-        return Program(tuple(outputs), tuple(self.recorder.operations._choices.items()))
-
-    def of_cell(self, cell: Any) -> Program:
-        degree, results = self._degree, {}
-        if degree or getattr(cell, "_reduces_leaves", False):
-            ids = self.ids(NODES * degree)
-            sides = (self.fields(row, True) for row in ("child", "node", "edge"))
-            edges = Edges(len(ids), lambda: (ids, ids, ids), *sides)
-            mailbox = {
-                key: self.recorder.follow(
-                    torch.unflatten(message, 0, (NODES, degree)).contiguous().clone(),
-                    self.recorder.codes(message).reshape(NODES, degree, *message.shape[1:]),
-                )
-                for key, message in self.call(cell.message_func, edges, len(ids)).items()
-            }
-            nodes = Nodes(self.ids(NODES), self.fields("node"), mailbox)
-            results = self.call(cell.reduce_func, nodes, NODES)
-        if (apply := getattr(cell, "apply_node_func", None)) is not None:
-            results = self.call(apply, Nodes(self.ids(NODES), self.fields("node") | results), NODES)
-        return self.program(results)
+    def __len__(self) -> int:
+        return self._recorder.length(_ALL)
 
 
-def _random_state(device: torch.device) -> list[Tensor]:
-    on_gpu = [torch.cuda.get_rng_state(device)] if device.type == "cuda" else []
-    return [torch.get_rng_state(), *on_gpu]
+class _Nodes(_View, Nodes):
+    def nodes(self) -> Tensor:
+        return self.data[ID]
 
 
-@contextmanager
-def undisturbed(device: torch.device) -> Iterator[None]:
-    """Gradients on, autocast and the caller's hooks off, and no random number is used up."""
-    state = _random_state(device)
+class _Edges(_View, Edges):
+    def edges(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.src[ID], self.dst[ID], self.data[ID]
+
+
+def _named(schemes: Schemes, tensors: Sequence[Tensor]) -> dict[str, Tensor]:
+    return dict(zip([*[scheme[0] for scheme in schemes], ID], tensors, strict=True))
+
+
+def _call_functions(recorder: Recorder, cell: Any, starts: bool) -> None:
+    (nodes, edges, *_), degree, _ = recorder.setting
+    do, results = recorder.do, {}
+    if starts:
+        results = cell.initial_state(_named(nodes, do("at_nodes", _NO)[0])["x"])
+    elif degree or getattr(cell, "_reduces_leaves", False):
+        src, dst, data = map(_named, (nodes, nodes, edges), do("at_edges"))
+        messages = cell.message_func(_Edges(recorder, src=src, dst=dst, data=data))
+        own, mail = do("at_nodes", _YES, *recorder.rows_of(messages))
+        mailbox = dict(zip(messages, mail, strict=True))
+        results = cell.reduce_func(_Nodes(recorder, data=_named(nodes, own), mailbox=mailbox))
+    if not starts and (apply := getattr(cell, "apply_node_func", None)) is not None:
+        own, reduced = do("at_nodes", _NO, *recorder.rows_of(results))
+        data = _named(nodes, own) | dict(zip(results, reduced, strict=True))
+        results = apply(_Nodes(recorder, data=data, mailbox=None))
+    values = recorder.rows_of(results)
+    do("finish", (tuple, *results), *values)
+
+
+def _played(recorder: Recorder, cell: Any, starts: bool) -> Step:
+    """The last step of one pass through the cell's functions."""
     try:
-        with (
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False),
-            torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved),
-        ):
-            yield
-    finally:
-        torch.set_rng_state(state[0])
-        if state[1:]:
-            torch.cuda.set_rng_state(state[1], device)
+        with recorder:
+            _call_functions(recorder, cell, starts)
+    except Exception as error:
+        recorder.refusal = recorder.refusal or Faulty(f"it raises {error!r}")
+    if stand_ins := recorder.escaped():
+        withdraw(stand_ins)
+        raise Effect(KEEPS)
+    if recorder.refusal:
+        raise type(recorder.refusal)(*recorder.refusal.args)
+    return recorder.step
 
 
-def trace(cell: Any, tensors: Sequence[Tensor], form: Form, degree: int) -> Program:
-    """What the cell writes at a node with so many children."""
-    cell = in_torch(cell)
-    with undisturbed(form.device):
-        try:
-            return _Trace(tensors, form, degree, alike=True).of_cell(cell)
-        except Ordered:
-            if degree > _MOST_ORDERED:
-                raise Unfusable(
-                    f"it tells children apart, and a node has more than {_MOST_ORDERED}"
-                ) from None
-            return _Trace(tensors, form, degree, alike=False).of_cell(cell)
+def _sizes_of_calls(schedule: Schedule) -> set[int]:
+    """Each number of nodes or edges that the other engines hand to a function."""
+    levels, degrees = schedule.levels, schedule.degrees
+    buckets = np.unique(levels * (degrees.max() + 1) + degrees, return_counts=True)[1]
+    edges = np.bincount(levels[schedule.destinations])
+    return {*buckets.tolist(), *np.bincount(levels).tolist(), *edges.tolist()} - {0}
 
 
-def trace_start(cell: Any, tensors: Sequence[Tensor], form: Form) -> Program:
-    """What ``initial_state`` makes of the field ``x``, if it gives equal rows for equal rows."""
-    with undisturbed(form.device):
-        run = _Trace(tensors, form, 0, alike=True)
-        x = run.fields("node")["x"]
-        program = run.program(run.call(cell.initial_state, x, NODES))
-        values = in_order(part for output in program.outputs for part in output.parts)
-        if any(value.op == "read" and value.detail.array.kind == "noise" for value in values):
+class Tracer:
+    """Records one cell, for one call of ``propagate``."""
+
+    def __init__(self, cell: Any, tapes: Tapes, device: torch.device, rehearses: bool) -> None:
+        self._cell, self._tapes, self._rehearses = cell, tapes, rehearses
+        self._weights, self._default = Weights(device), torch.get_default_dtype()
+
+    def _recorded(
+        self, cell: Any, setting: Setting, starts: bool, sizes: Callable[[], Iterable[int]]
+    ) -> tuple[Step, Program]:
+        weights = self._weights
+        recorder = Recorder(self._tapes, setting, weights)
+        end = _played(recorder, cell, starts)
+        if self._rehearses or not end.programs:
+            known = len(weights.tensors)
+            again = _played(Recorder(self._tapes, setting, weights), cell, starts)
+            if len(weights.tensors) > known:
+                raise Unfusable("it uses a tensor that is made outside torch's functions")
+            if again is not end:
+                raise Effect("it does not do the same twice")
+        weights.can_be_kept &= not recorder.was_measured
+        for size in sizes() if recorder.was_measured else ():
+            _played(Verifier(recorder, size), cell, starts)
+        program = program_of(end, setting, weights.sample)
+        if isinstance(program, Unfusable):
+            raise type(program)(*program.args)
+        assert program is not None, "a tape fits the number of children that it was made for"
+        return end, program
+
+    def start(self, form: Form, sizes: Iterable[int]) -> Trace:
+        """What ``initial_state`` makes of the field ``x``, if equal rows give equal rows."""
+        _, program = self._recorded(
+            self._cell, Setting(form, 0, self._default), True, lambda: sizes
+        )
+        if program.draws:
             raise Unfusable("its initial state is random")
-        if x.device.type == "cpu" and type(x) is Tensor:
-            few, more = (cell.initial_state(x.new_ones(n, *x.shape[1:])) for n in (1, 3))
-            if not all(torch.allclose(few[key][0], more[key][0], 1e-3, 1e-5) for key in few):
-                raise Unfusable("its initial state depends on the number of nodes")
-    return program
+        return Trace(form, form.with_outputs(program), program, (), self._weights)
+
+    def _inner(self, cell: Any, form: Form, schedule: Schedule) -> list[Program]:
+        programs, end, sizes = [], None, partial(schedule.plan, _sizes_of_calls)
+        for degree in schedule.distinct_degrees[1:]:
+            setting = Setting(form, degree, self._default)
+            # Functions that were told nothing about the number of children make the same calls.
+            program = end and program_of(end, setting, self._weights.sample)
+            if not isinstance(program, Program):
+                end, program = self._recorded(cell, setting, False, sizes)
+            programs.append(program)
+        return programs
+
+    def trace(self, given: Form, schedule: Schedule, starts: bool) -> Trace:
+        form, start, cell, leaves = given, _NOTHING, in_torch(self._cell), _NOTHING
+        if starts:
+            _, form, start, *_ = self.start(given, [schedule.num_nodes])
+        if getattr(cell, "apply_node_func", None) is not None or cell is not self._cell:
+            sizes = partial(schedule.plan, _sizes_of_calls)
+            _, leaves = self._recorded(cell, Setting(form, 0, self._default), False, sizes)
+        later = form.with_outputs(leaves)
+        inner = self._inner(cell, later, schedule)
+        # Above the first level, the functions can see the fields that they have added.
+        latest = later.with_outputs(inner[0])
+        if len(latest.nodes) > len(later.nodes) and self._inner(cell, latest, schedule) != inner:
+            raise Unfusable("it does otherwise once the fields that it adds are there")
+        return Trace(given, form, start, (leaves, *inner), self._weights)

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from ..expressions import (
     DEGREE,
     EACH,
+    ZERO,
     Array,
     Expression,
     Place,
@@ -106,6 +107,13 @@ class Shadows:
         codes: Codes = first + np.arange(value.width, dtype=np.int64)
         return codes
 
+    def owned(self, codes: Codes, axis: int) -> Codes | None:
+        """If no element is a node's, the codes with the rows along the axis as the nodes' own."""
+        if not codes.size or (codes & _NODE_BITS).any():
+            return None
+        nodes = np.arange(1, NODES + 1).repeat(codes.shape[axis] // NODES)
+        return codes | nodes.reshape(-1, *[1] * (codes.ndim - axis - 1)) << _NODE
+
     def constant(self, number: float) -> Codes:
         return self.codes(constant(number)).reshape(())
 
@@ -186,8 +194,8 @@ class Shadows:
             if pieces == [(value, node, child) for child in range(self._degree)]:
                 total = over_children(kind, value)
                 return _Piece(total / DEGREE if how == "mean" else total, node, EACH)
-            owner = _owner(pieces)
-            return _Piece(reduce(_FOLDS[kind], [p.value for p in pieces]) / divisor, *owner)
+            values = [ZERO] * (kind == "sum") + [piece.value for piece in pieces]
+            return _Piece(reduce(_FOLDS[kind], values) / divisor, *_owner(pieces))
 
         return self._along(np.moveaxis(x, axis, 0).reshape(count, -1), combine).reshape(shape)
 

@@ -1,3 +1,0 @@
-from .initial_state import run_cell
-
-__all__ = ["run_cell"]
