@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..graphs.batching import Batch
 from ..reading.examples import Example
 from ..tasks.driver import Driver, Row
-from ..trees.tree import COLUMNS, Tree, trusted_tree
+from ..trees.tree import COLUMNS, NAMES, Tree, trusted_tree
 from .attribution import NODES_AT_ONCE
 
 #: A tree's subtrees have nodes × depth nodes in all. Beyond this, the weightiest are run.
@@ -32,7 +32,8 @@ def _subtree(tree: Tree, node: int, size: int) -> Tree:
     }
     parents = tree.parents[own] - np.int32(own.start)
     parents[-1] = -1
-    return trusted_tree(*(columns | {"parents": parents}).values())
+    names = (getattr(tree, name) for name in NAMES)
+    return trusted_tree(*(columns | {"parents": parents}).values(), *names)
 
 
 def brief(row: Row) -> Row:

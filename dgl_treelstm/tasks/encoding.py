@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 
 from ..corpus.arrays import Corpus
@@ -151,9 +152,11 @@ class EncodingDriver(Driver):
         for example in examples:
             for tree in self.sources(example):
                 if "features" in self._kinds and (
-                    tree.features is None or tree.features.shape[1] != width
+                    tree.features is None
+                    or tree.features.shape[1] != width
+                    or np.isnan(tree.features).any()
                 ):
-                    cause = f"the model reads {width} features at each node"
+                    cause = f"the model reads {width} features at each node, with none missing"
                     raise InputError(cause, example.file, example.line)
                 trees.append(self.architecture.edit(tree))
         batch = self.numbered(trees)
