@@ -15,8 +15,10 @@ autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 autodoc_typehints_format = "short"
+napoleon_numpy_docstring = False
 napoleon_use_ivar = True
 python_use_unqualified_type_names = True
+strip_signature_backslash = True  # Or else classes_ would lose its underscore.
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

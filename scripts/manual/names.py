@@ -56,3 +56,9 @@ def require_docstring(
 def is_foreign(app: Any, kind: str, name: str, member: Any, *_: Any) -> bool | None:
     """scikit-learn adds methods of its own to an estimator's class."""
     return (getattr(member, "__module__", None) or "").startswith("sklearn.") or None
+
+
+def keep_colon(app: Any, kind: str, name: str, member: Any, options: Any, lines: list[str]) -> None:
+    """napoleon takes what stands before an attribute's first colon for its type."""
+    if kind in ("attribute", "property") and lines and lines[0]:
+        lines[0] = f": {lines[0]}"

@@ -31,5 +31,6 @@ def _rewrite(app: Sphinx, name: str, source: list[str]) -> None:
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", _rewrite)
+    app.connect("autodoc-process-docstring", names.keep_colon, priority=100)
     app.connect("autodoc-process-docstring", names.require_docstring)
     app.connect("autodoc-skip-member", names.is_foreign)
