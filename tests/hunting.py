@@ -10,11 +10,14 @@ import argparse
 import logging
 import random
 from collections import Counter
+from contextlib import contextmanager
+from unittest import mock
 
 import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.engines.fields import Lookup, table_of
+from dgl_treelstm.engines.fused import engine
 
 from .helpers import parses
 from .random_cells import RandomCell
@@ -45,7 +48,7 @@ def random_case(rng, width, looks_up):
     return batch, fields, numbers(rng, kind, size - len(batch), width), seeds
 
 
-def outcome(cell, case, engine, dtype=torch.float32, nudge=0.0):
+def outcome(cell, case, way, dtype=torch.float32, nudge=0.0):
     """The states, and the gradients of all inputs and weights, by name."""
     batch, given, w, seeds = case
 
@@ -57,7 +60,7 @@ def outcome(cell, case, engine, dtype=torch.float32, nudge=0.0):
         return (x * (1 + nudge * torch.randn_like(x).sign())).to(dtype).requires_grad_()
 
     fields, edata = {key: own(x) for key, x in given.items()}, {"w": own(w)}
-    states = dt.propagate(batch, cell, fields, edata=edata, engine=engine)
+    states = dt.propagate(batch, cell, fields, edata=edata, engine=way)
     sources = {key: table_of(fields[key]) for key in FIELDS} | edata | dict(cell.named_parameters())
     gradients = torch.autograd.grad(
         [states[key] for key in seeds],
@@ -92,13 +95,24 @@ def differences(found, expected):
     return kinds
 
 
+@contextmanager
+def nudged_weights(cell, nudge):
+    weights = [(x, x.data) for x in cell.parameters()]
+    for x, data in weights:
+        x.data = data * (1 + nudge * torch.randn_like(data))
+    yield
+    for x, data in weights:
+        x.data = data
+
+
 def verdict(cell, case):
     try:
-        found = outcome(cell, case, "fused")
+        with mock.patch.object(engine, "disagreement", return_value=""):  # It would hide faults.
+            found = outcome(cell, case, "fused")
     except dt.CellError as error:
-        if "compares whole numbers beyond" not in str(error):
+        if not any(reason in str(error) for reason in ("whole numbers beyond", "not finite")):
             return f"refused: {error}"
-        found, expected = (outcome(cell, case, engine) for engine in ("auto", "planned"))
+        found, expected = (outcome(cell, case, way) for way in ("auto", "planned"))
         return "wrong" if differences(found, expected) else "stepped aside"
     expected = outcome(cell, case, "prop_nodes")
     kinds = differences(found, expected)
@@ -107,7 +121,10 @@ def verdict(cell, case):
     # Torch is no reference where its own answer turns on rounding.
     others = [outcome(cell.double(), case, "planned", torch.float64)]
     cell.float()
-    others += [outcome(cell, case, "planned", nudge=nudge) for nudge in (0, 2e-7, 2e-7, 5e-7)]
+    for nudge in (0, *[2e-7, 1e-6] * 3):
+        others.append(outcome(cell, case, "planned", nudge=nudge))
+        with nudged_weights(cell, nudge):  # This keeps ties.
+            others.append(outcome(cell, case, "planned"))
     unsure = {key for other in others for key in differences(other, expected)}
     if wrong := [key for key, kind in kinds.items() if kind == "wrong" and key not in unsure]:
         return f"wrong: {wrong}"

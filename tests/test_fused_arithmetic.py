@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -68,9 +69,12 @@ REDUCTIONS = {
     "normalize": lambda x, dim: F.normalize(x, dim=dim).sum(dim),
 }
 FEW = [0.0, 0.25, 1.0, -2.0, INF, -INF, NAN]
+BACKENDS = {"torch": in_torch, "triton": engine.gpu}
 each_backend = pytest.mark.parametrize(
     ("backend", "dtype"),
-    [("compiled", torch.float32), ("compiled", torch.float64), ("torch", torch.float32)],
+    [("triton", torch.float32)]  # The tests of Triton run this file under its interpreter.
+    if os.environ.get("TRITON_INTERPRET")
+    else [("compiled", torch.float32), ("compiled", torch.float64), ("torch", torch.float32)],
 )
 
 
@@ -115,14 +119,15 @@ def differences(name, found, references, inputs, margin):
 
 
 #: These subtract nearly equal numbers, in torch too, so their small results have few digits.
-CANCELLING = ("tanh", "sigmoid", "erf", "gelu", "gelu by tanh", "silu", "mish", "log of sigmoid")
+CANCELLING = ("tanh", "sigmoid", "erf", "elu", "selu", "gelu", "gelu by tanh", "silu", "mish")
+CANCELLING += ("log of sigmoid",)
 
 
 @each_backend
 @pytest.mark.parametrize("functions", [UNARY, BINARY, TERNARY], ids=["unary", "binary", "ternary"])
 def test_elementwise_functions(functions, backend, dtype, monkeypatch):
-    if backend == "torch":
-        monkeypatch.setattr(engine, "backend_for", lambda *_: in_torch)
+    if backend != "compiled":
+        monkeypatch.setattr(engine, "backend_for", lambda *_: BACKENDS[backend])
     monkeypatch.setattr(engine, "disagreement", lambda *_: "")  # This test is the stricter.
     count = 1 if functions is UNARY else 2 if functions is BINARY else 3
     values = FEW if functions is TERNARY else specials(dtype)
@@ -157,8 +162,8 @@ def test_elementwise_functions(functions, backend, dtype, monkeypatch):
 @each_backend
 @pytest.mark.parametrize("over", ["children", "ordered children", "columns"])
 def test_reductions(over, backend, dtype, monkeypatch):
-    if backend == "torch":
-        monkeypatch.setattr(engine, "backend_for", lambda *_: in_torch)
+    if backend != "compiled":
+        monkeypatch.setattr(engine, "backend_for", lambda *_: BACKENDS[backend])
     monkeypatch.setattr(engine, "disagreement", lambda *_: "")
     values = [*FEW, -1e9, torch.finfo(dtype).min]
     triples = torch.tensor(list(itertools.product(values, repeat=3)), dtype=dtype)

@@ -369,6 +369,18 @@ def test_an_output_without_a_gradient_contributes_none(tree, parents_read_it):
     torch.testing.assert_close(found, expected)
 
 
+def test_an_infinite_input_of_an_output_without_a_gradient():
+    u, batch = nn.Linear(3, 3), dt.batch([T("(S (P (A) (B)) (B))")])
+    cell = SimpleNamespace(
+        message_func=lambda edges: {"m": edges.src["h"] + edges.src["c"]},
+        reduce_func=lambda nodes: {"h": nodes.mailbox["m"].sum(1), "c": u(nodes.data["x"])},
+    )
+    x = Lookup(torch.tensor([[1.0, 2, 3], [0, 0, torch.inf]]), torch.tensor([0, 0, 0, 0, 1]))
+    fields = {"x": x, "h": torch.ones(5, 3), "c": torch.ones(5, 3)}
+    h = dt.propagate(batch, cell, fields)["h"]
+    assert torch.autograd.grad(h[-1].sum(), u.weight)[0].tolist() == [[1, 2, 3]] * 3
+
+
 @pytest.mark.parametrize("side", ["src", "dst", "data"])
 def test_a_row_that_no_node_reads_does_not_reach_the_gradients(side):
     u, batch = nn.Linear(200, 100), dt.batch([PAIR, T("(S (A))")])

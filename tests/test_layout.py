@@ -149,7 +149,4 @@ def test_trees_need_neither_torch_nor_dgl():
 
 def test_the_loop_knows_no_task_and_no_architecture():
     used = {name for key in IMPORTS if layer(key) == "training" for name in IMPORTS[key]}
-    assert {name.split(".")[2] for name in used if layer(name) in ("tasks", "models")} <= {
-        "task",
-        "driver",
-    }
+    assert {name.split(".")[2] for name in used if layer(name) in ("tasks", "models")} == {"driver"}

@@ -38,6 +38,15 @@ def test_kernels_compile_for_sm_80_and_sm_90(tmp_path):
     assert len(trials({"TRITON_CACHE_DIR": str(tmp_path)}, "compile", "gated max")) == 4
 
 
+@needs_triton
+def test_interpreted_arithmetic_equals_torchs():
+    env = process_options()["env"] | {"TRITON_INTERPRET": "1"}
+    done = python(
+        "-m", "pytest", "tests/test_fused_arithmetic.py", "-k", "unary", env=env, cwd=ROOT
+    )
+    assert "1 passed" in done.stdout, done.stdout
+
+
 def fails(*_):
     raise RuntimeError("Failed to find C compiler")
 

@@ -46,6 +46,8 @@ def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
             hidden.append(torch.compiler.disable(function))
         return hidden[0](*arguments, **keywords)
 
+    # The compiler keeps what it knows by code object, and gives up on one that varies too much.
+    call.__code__ = call.__code__.replace(co_name=function.__name__)  # type: ignore[attr-defined]
     return call
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch.nn import functional
 from ...graphs.batching import to_device
 from ...graphs.schedule import Indices
 from ..fields import Fields, Lookup, Tensors
-from .expressions import EACH, Array, Expression
+from .expressions import EACH, Array, Expression, Unsuited
 from .in_torch import evaluator
 from .job import Job
 from .linear import linear
@@ -66,6 +67,9 @@ class Inputs:
                 tensor = self._noise(*name[:3])
             elif array.kind == "hoisted":
                 tensor, rows = self._hoisted(name[0], name[1], sweep.readers[array])
+                # A row may get no gradient, which the product would multiply by its input.
+                if array in sweep.optional and tensor.requires_grad and not self._is_finite(tensor):
+                    raise Unsuited("a product that only some of its fields need is not finite")
             else:
                 tensor, rows = self._field(array)
             if rows is not None:
@@ -75,6 +79,10 @@ class Inputs:
             inputs.append(with_contiguous_rows(tensor))
         self._tables.clear()  # They refer back to this object.
         return inputs
+
+    def _is_finite(self, tensor: Tensor) -> bool:
+        is_unknown = self._steady or tensor.is_meta or not is_ordinary(tensor)
+        return is_unknown or math.isfinite(tensor.detach().sum())
 
     def _shared(self, recipe: Any) -> Any:
         return None if recipe is None else recipe.value(self._tensors, self._known)

@@ -62,6 +62,10 @@ class Sweep:
             )
             for array in self.inputs
         }
+        #: Products that are made beforehand, and that some field does not depend on.
+        self.optional = {
+            a for kernel in self.kernels for a in kernel.optional if a.kind == "hoisted"
+        }
         self.choices = dict.fromkeys(x for p in (*programs, given.start) for x in p.choices)
         self.compared = dict.fromkeys(x for p in (*programs, given.start) for x in p.compared)
         self.draws = any(program.draws for program in programs)

@@ -99,6 +99,15 @@ class Kernel:
         return [x.detail for x in self._values if x.op == "read"]
 
     @cached_property
+    def optional(self) -> set[Array]:
+        """The arrays that it reads for some of the fields only."""
+        used: dict[Array, set[Array]] = {}
+        for place, value in self.writes:
+            arrays = (x.detail.array for x in in_order([value]) if x.op == "read")
+            used.setdefault(place.array, set()).update(arrays)
+        return set.union(*used.values()) - set.intersection(*used.values())
+
+    @cached_property
     def outline(self) -> tuple[Any, ...]:
         """The computation, without its constants."""
         numbers = {x: number for number, x in enumerate(self._values)}

@@ -97,7 +97,12 @@ class Contents:
         foreign = copy.deepcopy(self.foreign, memo)
         for x in cells:
             memo[id(x)].cell_contents = copy.deepcopy(_value_of(x), memo)
-        return copy.deepcopy(cell, memo), foreign
+        result, old = copy.deepcopy(cell, memo), set(ids(self.holders))
+        # From Python 3.14 on, deepcopy keeps a function whatever the memo says.
+        for holder in (*Contents(result).holders, *(memo[id(x)] for x in cells)):
+            if id(holder) not in old:
+                _replace(holder, {id(f): memo[id(f)] for f in functions})
+        return result, foreign
 
 
 def _surroundings(cell: Any) -> list[Callable[[], Any]]:
@@ -126,14 +131,24 @@ def ids(objects: list[Any]) -> list[int]:
     return list(map(id, objects))
 
 
+def _replace(holder: Any, others: dict[int, Any]) -> None:
+    """In a list, a dict or a closure, put others in the place of the objects of these ids."""
+    if isinstance(holder, dict | list):
+        for key, x in list(holder.items() if isinstance(holder, dict) else enumerate(holder)):
+            if id(x) in others:
+                holder[key] = others[id(x)]
+    elif isinstance(holder, types.CellType) and id(_value_of(holder)) in others:
+        holder.cell_contents = others[id(holder.cell_contents)]
+
+
 def withdraw(stand_ins: list[Tensor]) -> None:
     """Take stand-ins out of the lists and dicts outside the cell in which it has put them."""
-    ours = set(ids(stand_ins))
+    ours = dict.fromkeys(ids(stand_ins))
     for holder in gc.get_referrers(*stand_ins):
         if isinstance(holder, list) and holder is not stand_ins:
             holder[:] = [x for x in holder if id(x) not in ours]
-        elif isinstance(holder, dict):
-            holder.update({key: None for key, x in holder.items() if id(x) in ours})
+        elif holder is not stand_ins:
+            _replace(holder, ours)
 
 
 def _draws() -> tuple[Any, Any]:
