@@ -6,14 +6,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import Preparation, Preparer
@@ -43,8 +42,12 @@ _COLUMNS = {"label_column", "text_column", "tree_column"}
 _OPTIONS = {name for name, spec in SPECS.items() if spec.commands}
 
 
+def for_any_file(config: Configuration) -> Configuration:
+    return config.changed(_PER_FILE)
+
+
 class Inference:
-    """``warned`` has what the model has said before, and will not say again."""
+    """``config`` is :func:`for_any_file`'s. ``warned`` has what the model will not say again."""
 
     def __init__(
         self,
@@ -71,7 +74,7 @@ class Inference:
             self._warn(name, "%s does not apply to %s, and is ignored", name, config.unread[name])
         if options.keys() & {"text_column", "tree_column"}:
             options = {"text_column": "", "tree_column": ""} | options
-        now = config.changed(_PER_FILE | options)
+        now = config.changed(options) if options else config
         self._reading = now.reading
         self.task = task.with_setup(
             replace(
@@ -184,14 +187,14 @@ class Inference:
         sampler = torch.Generator().manual_seed(seed % 2**64)
         return self.rows(data, partial(self.task.predict, sampler=sampler))
 
-    def _encoded(self, data: Any) -> Iterator[list[tuple[Tree, Tensor, Tensor]] | InputError]:
+    def _encoded(self, data: Any) -> Iterator[list[tuple[Tree, Vectors, Vectors]] | InputError]:
         """Each example's trees, with their vectors and states. An example may be a single tree."""
 
-        def compute(examples: list[Example]) -> list[list[tuple[Tree, Tensor, Tensor]]]:
+        def compute(examples: list[Example]) -> list[list[tuple[Tree, Vectors, Vectors]]]:
             batch = self.task.batch(examples).to(self.task.setup.device)
-            vectors, states = (part.float().cpu() for part in self.task.encode(batch))
-            sizes = list(map(len, batch.trees))
-            trees = list(zip(batch.trees, vectors, states.split(sizes), strict=True))
+            vectors, states = (part.float().numpy(force=True) for part in self.task.encode(batch))
+            spans = pairwise(accumulate(map(len, batch.trees), initial=0))
+            trees = list(zip(batch.trees, vectors, (states[a:b] for a, b in spans), strict=True))
             count = len(trees) // len(examples)
             return [trees[start : start + count] for start in range(0, len(trees), count)]
 
@@ -202,7 +205,7 @@ class Inference:
     def node_states(self, data: Any) -> Iterator[tuple[Tree, Vectors]]:
         for trees in self._encoded(data):
             if not isinstance(trees, InputError):
-                yield from ((tree, states.numpy()) for tree, _, states in trees)
+                yield from ((tree, states) for tree, _, states in trees)
 
     def embeddings(self, data: Any) -> Iterator[Vectors]:
         """A skipped row keeps its place, filled with NaN."""
@@ -211,7 +214,7 @@ class Inference:
             if isinstance(trees, InputError):
                 skipped += 1
                 continue
-            vectors = torch.stack([vector for _, vector, _ in trees]).squeeze(0).numpy()
+            vectors = trees[0][1] if len(trees) == 1 else np.stack([each[1] for each in trees])
             shape = vectors.shape
             if skipped:
                 yield np.full((skipped, *shape), np.nan, np.float32)

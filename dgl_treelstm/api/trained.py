@@ -26,7 +26,7 @@ from ..trees.tree import Tree
 from .code_digests import code_digests
 from .collator import ModelCollator
 from .configuration import Configuration
-from .inference import Inference, Vectors
+from .inference import Inference, Vectors, for_any_file
 from .model_files import SavedModel, write_model
 
 
@@ -53,7 +53,7 @@ class TrainedModel:
         self, config: Configuration, task: Driver, metrics: Metrics, code: dict[str, str]
     ) -> None:
         self._config, self._task, self._warned = config, task, set[str]()
-        self.task, self.metrics = config.task, metrics
+        self._for_calls, self.task, self.metrics = for_any_file(config), config.task, metrics
         # The metrics and the digests of the user's code hold for these weights only.
         self._weights = _checksum(task.network.state_dict())
         self._measured, self._code = copy.deepcopy(metrics), code
@@ -226,7 +226,7 @@ def trained_model(
 
 def inference(model: TrainedModel, batch_size: int = 32, /, **options: Any) -> Inference:
     """The way into a model for the rest of the package. Its results stream."""
-    return Inference(model._config, model._task, model._warned, batch_size, options)
+    return Inference(model._for_calls, model._task, model._warned, batch_size, options)
 
 
 def saved_form(model: TrainedModel) -> SavedModel:
