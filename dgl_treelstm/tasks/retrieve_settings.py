@@ -1,0 +1,38 @@
+"""The settings of the task ``retrieve``."""
+
+from __future__ import annotations
+
+from ..support.settings import MODEL, READING, TRAINING, setting
+from .settings import TaskSettings
+
+UNITS = ("example", "function")
+
+
+class RetrieveSettings(TaskSettings):
+    unit: str = setting(
+        "example",
+        "what gets a vector: each file or row, or each function in it",
+        choices=UNITS,
+        group=READING,
+    )
+    learn_from: str = setting(
+        "auto",
+        "what says which examples are alike: their labels or pairs, or the trees alone",
+        choices=("auto", "labels", "trees"),
+    )
+    temperature: float = setting(0.07, "divides the cosines in the contrastive loss", least=1e-3)
+    vector_width: int = setting(
+        256, "the most numbers that a vector has", least=1, below=2**31, group=MODEL
+    )
+    renaming: float = setting(
+        0.0,
+        "the share of a training tree's variables that are renamed",
+        below=1.0001,
+        group=TRAINING,
+    )
+    subtree_dropout: float = setting(
+        0.0,
+        "the chance that a small subtree of a training tree is dropped",
+        below=1,
+        group=TRAINING,
+    )
