@@ -218,7 +218,7 @@ def test_the_tokeniser_never_gets_a_long_stretch_without_spaces(pipeline, monkey
     nlp, texts = parser.load_spacy(pipeline()), []
     real = nlp.make_doc
     monkeypatch.setattr(nlp, "make_doc", lambda text: texts.append(text) or real(text))
-    assert parser.SpacyParser()._tokens(nlp, "Wow" + "!" * 20_000) == ["Wow", *"!" * 20_000]
+    assert parser.SpacyParser()._tokens(nlp, "Wow" + "!" * 20_000)[0] == ["Wow", *"!" * 20_000]
     assert max(map(len, texts[0].split())) == 1000
 
 

@@ -22,15 +22,16 @@ from ..trees.tree import NAMES, Tree, trusted_tree, with_names
 #: Each array's type and number of columns.
 _ARRAYS = {
     "nodes": (np.int32, 6),
-    # Where a tree ends in nodes and in the three arrays below, and the symbols of its two NAMES.
-    "ends": (np.int64, 6),
+    # Where a tree ends in nodes and in the four arrays below, and the symbols of its two NAMES.
+    "ends": (np.int64, 7),
     "features": (np.float32, 1),
     "bags": (np.int32, 1),
     "target_values": (np.float64, 1),
+    "spans": (np.int32, 1),
     "examples": (np.int32, 3),
 }
 _COLUMNS = ("tags", "node_words", "positions", "targets", "relations")
-_PARTS = ("nodes", "features", "bags", "target_values")
+_PARTS = ("nodes", "features", "bags", "target_values", "spans")
 
 
 class Corpus:
@@ -74,7 +75,7 @@ class Corpus:
 
     def _tree(self, number: int) -> Tree:
         starts, ends = self._arrays["ends"][number : number + 2].tolist()
-        rows, features, bags, values = (
+        rows, features, bags, values, spans = (
             self._arrays[key][starts[n] : ends[n]] for n, key in enumerate(_PARTS)
         )
         symbol = self._symbols.__getitem__
@@ -88,7 +89,8 @@ class Corpus:
             features.reshape(len(rows), -1) if len(features) else None,
             tuple(map(symbol, bags[:, 0].tolist())) if len(bags) else None,
             values.reshape(len(rows), -1) if len(values) else None,
-            *map(symbol, ends[4:]),
+            *map(symbol, ends[5:]),
+            spans.reshape(-1, 2) if len(spans) else None,
         )
         names = [self.about[key] for key in NAMES]
         return with_names(tree, *names) if any(names) else tree
@@ -120,7 +122,7 @@ class Corpus:
 
 def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> dict[str, Any]:
     symbols: dict[Any, int] = {None: 0}
-    content, ends, skipped = hashlib.sha256(), np.zeros(6, np.int64), 0
+    content, ends, skipped = hashlib.sha256(), np.zeros(7, np.int64), 0
     arity = width = None
     names: dict[str, dict[str, None]] = {key: {} for key in NAMES}
     files["ends"].write(ends.tobytes())
@@ -149,15 +151,16 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
                 if (column := getattr(tree, key)) is not None:
                     rows[:, n] = numbers(_typed(column) if key == "targets" else column)
             bags = np.array(numbers(tree.bags), np.int32) if tree.bags else None
-            for n, part in enumerate((rows, tree.features, bags, tree.target_values)):
+            for n, part in enumerate((rows, tree.features, bags, tree.target_values, tree.spans)):
                 if part is not None:
                     files[_PARTS[n]].write(data := part.tobytes())
-                    content.update(data)
+                    if part is not tree.spans:
+                        content.update(data)
                     ends[n] += part.size if n else len(tree)
-            for n, key in enumerate(NAMES, 4):
+            for n, key in enumerate(NAMES, 5):
                 (ends[n],) = numbers([getattr(tree, key)])
                 names[key] |= dict.fromkeys(getattr(tree, key) or ())
-            content.update(ends[4:].tobytes() * bool(ends[4:].any()))
+            content.update(ends[5:].tobytes() * bool(ends[5:].any()))
             files["ends"].write(ends.tobytes())
         label, file = numbers([*_typed([item.label]), None if item.file == name else item.file])
         files["examples"].write(np.array([label, file, item.line], np.int32).tobytes())

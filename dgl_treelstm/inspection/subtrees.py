@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..graphs.batching import Batch
 from ..reading.examples import Example
 from ..tasks.driver import Driver, Row
-from ..trees.tree import COLUMNS, NAMES, Tree, trusted_tree
+from ..trees.tree import Tree, subtree, subtree_sizes
 from .attribution import NODES_AT_ONCE
 
 #: A tree's subtrees have nodes × depth nodes in all. Beyond this, the weightiest are run.
@@ -22,18 +22,6 @@ def subtree_sums(tree: Tree, values: NDArray[np.float64]) -> NDArray[np.float64]
     for node, parent in enumerate(tree.parents[:-1].tolist()):
         sums[parent] += sums[node]
     return np.array(sums)
-
-
-def _subtree(tree: Tree, node: int, size: int) -> Tree:
-    """In post-order, a subtree is the rows that end at its root."""
-    own = slice(node + 1 - size, node + 1)
-    columns = {
-        name: None if (column := getattr(tree, name)) is None else column[own] for name in COLUMNS
-    }
-    parents = tree.parents[own] - np.int32(own.start)
-    parents[-1] = -1
-    names = (getattr(tree, name) for name in NAMES)
-    return trusted_tree(*(columns | {"parents": parents}).values(), *names)
 
 
 def brief(row: Row) -> Row:
@@ -49,7 +37,7 @@ def subtree_predictions(
     """For each node of one of the example's trees. Of a pair, the other tree stays whole."""
     trees: Sequence[Tree] = example.inputs
     tree = trees[side]
-    sizes = subtree_sums(tree, np.ones(len(tree))).astype(int).tolist()
+    sizes = subtree_sizes(tree)
     beside = sum(map(len, trees)) - len(tree)
     chunks: list[dict[int, Example]] = [{}]
     spent = 0
@@ -59,7 +47,7 @@ def subtree_predictions(
             continue
         if spent // NODES_AT_ONCE >= len(chunks):
             chunks.append({})
-        inputs = (*trees[:side], _subtree(tree, node, sizes[node]), *trees[side + 1 :])
+        inputs = (*trees[:side], subtree(tree, node, sizes[node]), *trees[side + 1 :])
         chunks[-1][node] = Example(inputs, None, example.file, example.line)
         spent += cost
     rows: list[Row | None] = [None] * len(tree)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ..support.errors import InputError
 from ..trees.nesting import END, OPEN, Piece, nest, pieces_of
 from ..trees.nodes import Node, freeze
+from ..trees.spans import token_spans
 from ..trees.tree import UNTAGGED, Tree
 from ..trees.validation import check_size
 
@@ -196,12 +197,13 @@ def form_key(nested: Tree, unordered: Collection[str] = ()) -> str:
 
 def bracket_tree(text: str) -> Tree:
     """Every token as a leaf, brackets too, with a node for each pair of brackets."""
-    stack = [Node("form")]
-    for _, token, step in _balanced_tokens(text):
+    stack, tokens = [Node("form")], _balanced_tokens(text)
+    spans = token_spans(text, (token.text for token in tokens))
+    for (_, token, step), span in zip(tokens, spans, strict=True):
         if step > 0:
             stack[-1].children.append(Node("group"))
             stack.append(stack[-1].children[-1])
-        stack[-1].children.append(Node("name" if is_name(token) else "mark", word=token))
+        stack[-1].children.append(Node("name" if is_name(token) else "mark", word=token, span=span))
         if step < 0:
             stack.pop()
     return freeze(stack[0])

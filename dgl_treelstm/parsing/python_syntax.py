@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import functools
 import sys
 from typing import Any
 
 from ..support.errors import InputError
-from ..trees.nodes import Node, unfold
+from ..trees.nodes import Node, freeze, unfold_nodes
 from ..trees.tree import Tree
+from .python_spans import Places
 
 #: A node of ``ast`` or a finished leaf, and the field that holds it.
 Part = tuple[Any, str | None]
@@ -32,17 +34,23 @@ def from_ast(code: ast.AST | str) -> Tree:
     field's name stands before an only child, and before a field that its place does not identify.
 
     Args:
-        code: The source as a string, or a node from the module ``ast``.
+        code: The source as a string, or a node from the module ``ast``. Only a string gives
+            ``spans``. As in ``ast``, a definition's span begins below its decorators.
 
     >>> from_ast(ast.parse("x[:n+1]", mode="eval").body).to_brackets()
     '(Subscript (Name x) (Slice (upper) (BinOp (Name n) (Add +) (Constant 1))))'
     """
+    places = None
     if isinstance(code, str):
-        code = _parsed(code)
+        source, code = code, _parsed(code)
+        places = Places(source)
     if not isinstance(code, ast.AST):
         raise InputError(f"expected Python source or its ast, not a {type(code).__name__}")
-    root: Part = (code, None)
-    return unfold(root, _expand)
+    top: Part = (code, None)
+    root = unfold_nodes(top, functools.partial(_expand, places))
+    if places:
+        places.complete(root)
+    return freeze(root)
 
 
 def _parsed(source: str) -> ast.AST:
@@ -59,12 +67,13 @@ def _parsed(source: str) -> ast.AST:
         ) from None
 
 
-def _expand(part: Part) -> tuple[Node, list[Part]]:
+def _expand(places: Places | None, part: Part) -> tuple[Node, list[Part]]:
     item, role = part
     if isinstance(item, Node):
         item.relation = role
         return item, []
     node = Node(type(item).__name__, word=_SYMBOLS.get(type(item)), relation=role)
+    node.span = places.span(item) if places else None
     if isinstance(item, ast.Constant | ast.MatchSingleton):
         node.word = _literal(item.value)
         return node, []

@@ -16,6 +16,7 @@ from ..support.errors import InputError, SetupError
 from ..support.files import cache_folder, digest
 from ..support.hashes import code_digest
 from ..trees.escapes import ordinary_spelling, unescape_word
+from ..trees.spans import Span, token_spans
 from ..trees.tree import Tree
 from ..trees.writing import to_object
 from .spacy_labels import labelled_tree
@@ -102,24 +103,23 @@ class SpacyParser:
                 "a parsing process was killed, perhaps for lack of memory: use fewer of them"
             ) from None
 
-    def _tokens(self, nlp: Any, sentence: Sentence) -> list[str]:
+    def _tokens(self, nlp: Any, sentence: Sentence) -> tuple[list[str], list[Span]]:
+        """Words given as a list stand in the text that has a space between them."""
         if not isinstance(sentence, str):
-            return list(sentence)
+            return list(sentence), token_spans(" ".join(sentence), sentence)
         if self.tokenizer == "whitespace" or (
             self.tokenizer == "auto" and _looks_tokenised(sentence)
         ):
-            return [
-                unescape_word(token)
-                for token in sentence.replace("\t", " ").replace("\n", " ").split(" ")
-                if token.strip()
-            ]
+            typed = [token for token in re.split("[ \t\n]", sentence) if token.strip()]
+            return list(map(unescape_word, typed)), token_spans(sentence, typed)
         text = " ".join(re.findall(rf"\S{{1,{_LONGEST_STRETCH}}}", sentence))
         tokens = (
             _jieba().lcut(text)
             if self.tokenizer == "jieba"
             else [token.text for token in nlp.make_doc(text)]
         )
-        return [token for token in tokens if token.strip()]
+        words = [token for token in tokens if token.strip()]
+        return words, token_spans(sentence, words)
 
     def _parse(self, sentences: list[Sentence]) -> list[bytes]:
         nlp = load_spacy(self.model)
@@ -133,18 +133,21 @@ class SpacyParser:
                 words=[ordinary_spelling(w) for w in words],
                 sent_starts=[True] + [False] * (len(words) - 1),
             )
-            for words in tokens
+            for words, _ in tokens
         )
         results, labels = [], nlp.pipe_labels
-        for words, doc in zip(tokens, nlp.pipe(docs, batch_size=128), strict=True):
+        for (words, spans), doc in zip(tokens, nlp.pipe(docs, batch_size=128), strict=True):
             if len(doc) != len(words):
                 raise SetupError(
                     f"the spaCy pipeline {self.model} merges or splits tokens: "
                     "save it without the component that does"
                 )
             tree = labelled_tree(doc, labels, self.model)
-            given = dict(zip(tree.word_nodes, words, strict=True))
-            columns = to_object(tree) | {"node_words": [given[node] for node in sorted(given)]}
+            places = sorted(range(len(words)), key=tree.word_nodes.__getitem__)
+            columns = to_object(tree) | {
+                "node_words": [words[place] for place in places],
+                "spans": [spans[place] for place in places],
+            }
             del columns["words"]
             results.append(json.dumps(columns).encode())
         return results

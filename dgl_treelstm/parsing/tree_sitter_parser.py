@@ -8,17 +8,23 @@ import re
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..support.errors import InputError, SetupError
 from ..support.logs import log
-from ..trees.nodes import Node, unfold
-from ..trees.tree import Tree
+from ..trees.spans import character_offsets
+from ..trees.tree import Tree, trusted_tree, with_column
+from ..trees.validation import check_size
 
 PREFIX = "tree-sitter:"
 #: A node's type and its opening bracket already say what these would.
 _IMPLIED = {")", "]", "}", ",", ";"}
+_BLANK = b" \t\r\n\f\v\\\xef\xbb\xbf"
+_REMEMBERED = 50_000
 
-#: A node of tree-sitter's or a finished leaf, and its role.
-Part = tuple[Any, str | None]
+#: A type of node: its tag, its text if it is a bare token, and whether it may be left out.
+Kind = tuple[str, str | None, bool]
 
 
 @functools.cache
@@ -46,43 +52,88 @@ def _word(source: bytes) -> str | None:
     return text if text.strip() else repr(text) if text else None
 
 
-def _expand(source: bytes, part: Part) -> tuple[Node, list[Part]]:
-    item, role = part
-    if isinstance(item, Node):
-        return item, []
-    node = Node("MISSING" if item.is_missing else item.type.strip() or "newline", relation=role)
-    if not item.child_count:
-        node.word = _word(source[item.start_byte : item.end_byte])
-        return node, []
-    parts: list[Part] = []
-    end, tokens = item.start_byte, ""
+def _kind(item: Any) -> Kind:
+    name = item.type.strip()
+    if item.is_named:
+        return name or "newline", None, "comment" in name
+    return name or "newline", name, item.type in _IMPLIED or not name
 
-    def add_text(until: int) -> None:
-        """What no child covers, such as a string's text between its escapes."""
-        if source[end:until].strip(b" \t\r\n\f\v\\\xef\xbb\xbf"):
-            parts.append((Node("text", word=_word(source[end:until])), None))
 
-    for number, child in enumerate(item.children):
-        if child.start_byte > end:
-            add_text(child.start_byte)
-        end, kind = child.end_byte, child.type
-        if not child.is_named:
-            tokens += kind.strip()
-            if kind not in _IMPLIED and kind.strip():
+def _tree(root: Any, source: bytes, kinds: dict[int, Kind]) -> Tree:
+    """Most of a program's time is spent here, so this asks tree-sitter little and makes no `Node`.
+
+    Until the end, a row names its parent by the order in which inner nodes are entered.
+    """
+    rows: list[Any] = []  # Six values a node, in post-order.
+    places: list[int] = []  # Each inner node's row.
+    stack: list[tuple[Any, ...]] = []
+    item, tag, role, (first, last) = root, _kind(root)[0], None, root.byte_range
+    if not root.child_count:
+        return Tree([-1], [tag], [_word(source[first:last])], spans=_spans([[first, last]], source))
+    children, own, end, tokens, before = enumerate(root.children), 0, first, "", 0
+    places.append(0)
+    while True:
+        for number, child in children:
+            start, stop = child.byte_range
+            # What no child covers, such as a string's text between its escapes, is a leaf.
+            if start > end and source[end:start].strip(_BLANK):
+                rows += own, "text", source[end:start], None, end, start
+            end = stop
+            if not (kind := kinds.get(child.kind_id)):
+                kind = kinds[child.kind_id] = _kind(child)
+            name, token, dropped = kind
+            if token is not None:
+                tokens += token
+                if dropped:
+                    continue
                 field = item.field_name_for_child(number)
-                parts.append(
-                    (
-                        child,
-                        "postfix"
-                        if field == "operator" and end == item.end_byte and parts
-                        else field,
-                    )
-                )
-        elif not (child.is_extra and "comment" in kind):
-            parts.append((child, item.field_name_for_child(number) or tokens or None))
-            tokens = ""
-    add_text(item.end_byte)
-    return node, parts
+                if field == "operator" and stop == last and len(rows) > before:
+                    field = "postfix"
+            elif dropped and child.is_extra:
+                continue
+            else:
+                field, tokens = item.field_name_for_child(number) or tokens or None, ""
+            if start == stop and child.is_missing:
+                name = "MISSING"
+            if not child.child_count:
+                rows += own, name, source[start:stop], field, start, stop
+                continue
+            stack.append((item, tag, role, first, last, children, own, end, tokens, before))
+            item, tag, role, first, last = child, name, field, start, stop
+            children, own, end, tokens = enumerate(child.children), len(places), start, ""
+            before = len(rows)
+            places.append(0)
+            break
+        else:
+            if last > end and source[end:last].strip(_BLANK):
+                rows += own, "text", source[end:last], None, end, last
+            places[own] = len(rows) // 6
+            rows += stack[-1][6] if stack else -1, tag, b"", role, first, last
+            if not stack:
+                break
+            item, tag, role, first, last, children, own, end, tokens, before = stack.pop()
+    check_size(len(rows) // 6)
+    parents = np.array([*places, -1], np.int32)[rows[::6]]
+    tags, texts, roles = (tuple(rows[column::6]) for column in (1, 2, 3))
+    words = tuple(map({text: _word(text) for text in set(texts)}.get, texts))
+    tree = trusted_tree(parents, tags, words, None, None, roles if any(roles) else None)
+    return with_column(
+        tree, "spans", _spans(np.array([rows[4::6], rows[5::6]], np.int32).T, source)
+    )
+
+
+def _spans(in_bytes: Any, source: bytes) -> NDArray[np.int32]:
+    spans = np.ascontiguousarray(in_bytes, np.int32)
+    return spans if source.isascii() else character_offsets(source)[spans]
+
+
+def _error_line(node: Any) -> int:
+    """Where tree-sitter first had to recover, or 0."""
+    if not node.has_error:
+        return 0
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    return int(node.start_point[0]) + 1
 
 
 class TreeSitterParser:
@@ -97,6 +148,8 @@ class TreeSitterParser:
         self.grammar = name.removeprefix(PREFIX).lower().replace("-", "_").replace("c++", "cpp")
         if not re.fullmatch(r"[a-z0-9_]+", self.grammar):
             raise InputError(f"a grammar is named as in {PREFIX}cpp, not {name!r}")
+        self._kinds: dict[int, Kind] = {}
+        self._error_lines: dict[int, int] = {}
 
     @property
     def version(self) -> str:
@@ -104,24 +157,29 @@ class TreeSitterParser:
         return metadata.version(f"tree_sitter_{self.grammar}")
 
     def __call__(self, texts: list[str]) -> list[Tree]:
+        if len(self._error_lines) > _REMEMBERED:
+            self._error_lines.clear()
         trees = []
         for text in texts:
             source = text.encode(errors="replace")
-            root: Part = (_parser(self.grammar).parse(source).root_node, None)
-            trees.append(unfold(root, functools.partial(_expand, source)))
+            root = _parser(self.grammar).parse(source).root_node
+            self._error_lines[hash(text)] = _error_line(root)
+            trees.append(_tree(root, source, self._kinds))
         return trees
+
+    def error_line(self, text: str) -> int:
+        """The line of the first syntax error, or 0. A recent text is not parsed again."""
+        if (line := self._error_lines.get(hash(text))) is not None:
+            return line
+        return _error_line(_parser(self.grammar).parse(text.encode(errors="replace")).root_node)
 
 
 def syntax_error(parser: object, text: object) -> InputError | None:
     """Where tree-sitter first had to recover, if it is the parser and it had to."""
     if not isinstance(parser, TreeSitterParser) or not isinstance(text, str):
         return None
-    node = _parser(parser.grammar).parse(text.encode(errors="replace")).root_node
-    if not node.has_error:
-        return None
-    while inner := next((child for child in node.children if child.has_error), None):
-        node = inner
-    return InputError("a syntax error", line=int(node.start_point[0]) + 1)
+    line = parser.error_line(text)
+    return InputError("a syntax error", line=line) if line else None
 
 
 def warn_of_syntax_errors(errors: list[InputError]) -> None:

@@ -87,7 +87,8 @@ def heads_as_leaves(tree: Tree) -> Tree:
         nodes = thaw(tree)
         for node in nodes:
             if node.children and node.word is not None:
-                node.children.append(Node(node.tag, word=node.word, position=node.position))
+                leaf = Node(node.tag, word=node.word, position=node.position, span=node.span)
+                node.children.append(leaf)
                 node.word = node.position = None
         return freeze(nodes[-1])
     leaves, _, heads = in_sentence_order(tree)

@@ -27,6 +27,7 @@ class Node:
     features: Any = None
     bag: Sequence[str] | None = None
     target_values: Mapping[str, Any] | None = None
+    span: Sequence[int] | None = None
 
 
 def post_order(root: Node) -> list[Node]:
@@ -61,8 +62,27 @@ def freeze(root: Node) -> Tree:
         target_values=target_values,
         feature_names=feature_names,
         target_names=target_names,
+        spans=_spans(nodes),
     )
     return trusted_tree(*columns)
+
+
+def _spans(nodes: list[Node]) -> Any:
+    """A node without a span covers its children, or nothing at the end of the node before it."""
+    if not any(node.span for node in nodes):
+        return None
+    flat: list[int] = []
+    for node in nodes:
+        if node.span is None:
+            node.span = hull(node.children) or (flat[-1:] or [0]) * 2
+        flat += node.span
+    return np.array(flat).reshape(-1, 2)
+
+
+def hull(nodes: Iterable[Node]) -> tuple[int, int] | None:
+    """From the first start of these nodes' spans to the last end."""
+    edges = [edge for node in nodes for edge in node.span or ()]
+    return (min(edges), max(edges)) if edges else None
 
 
 def _matrix(rows: list[Any]) -> tuple[Any, list[str] | None]:
@@ -93,6 +113,7 @@ def thaw(tree: Tree) -> list[Node]:
         ("features", _rows(tree.features, tree.feature_names)),
         ("bag", tree.bags),
         ("target_values", _rows(tree.target_values, tree.target_names)),
+        ("span", None if tree.spans is None else tree.spans.tolist()),
     ):
         if column is not None:
             for node, value in zip(nodes, column, strict=True):
@@ -104,6 +125,10 @@ def thaw(tree: Tree) -> list[Node]:
 
 def unfold(root: T, expand: Callable[[T], tuple[Node, Iterable[T]]]) -> Tree:
     """Build a tree from any nested object; ``expand`` gives an item's node and its children."""
+    return freeze(unfold_nodes(root, expand))
+
+
+def unfold_nodes(root: T, expand: Callable[[T], tuple[Node, Iterable[T]]]) -> Node:
     top = Node("")
     stack, count = [(root, top)], 0
     while stack:
@@ -112,7 +137,7 @@ def unfold(root: T, expand: Callable[[T], tuple[Node, Iterable[T]]]) -> Tree:
         parent.children.append(node)
         stack.extend((child, node) for child in reversed(list(children)))
         check_size(count := count + 1)
-    return freeze(top.children[0])
+    return top.children[0]
 
 
 def link(

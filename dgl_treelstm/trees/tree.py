@@ -18,14 +18,15 @@ Side = Literal["head", "left", "right"]
 
 #: The tag of a node whose source gave it none.
 UNTAGGED = "X"
-#: These have a value or a row for each node. Pickles depend on the order, so new ones go last.
+#: These have a value or a row for each node, as ``spans`` has. Pickles depend on the order.
 COLUMNS = (
     *("parents", "tags", "node_words", "positions", "targets", "relations", "features"),
     *("bags", "target_values"),
 )
 #: The attributes that name the columns of a matrix, each with its matrix.
 NAMES = {"feature_names": "features", "target_names": "target_values"}
-_FIELDS = (*COLUMNS, *NAMES)
+_COMPARED = (*COLUMNS, *NAMES)
+_FIELDS = (*_COMPARED, "spans")
 #: The function behind each method that is only a shortcut. The package's top level fills this in.
 SHORTCUTS: dict[str, str] = {}
 
@@ -51,6 +52,8 @@ class Tree:
         target_values: Numbers to predict at each node, of shape ``(nodes, count)``, with NaN where
             one is unknown. Never an input of a model.
         target_names: A name for each column of ``target_values``, which needs them.
+        spans: Where each node stands in the text that was parsed, of shape ``(nodes, 2)``: the
+            node is ``text[start:end]``. Trees that differ only in their spans are equal.
 
     >>> tree = Tree.from_brackets("(S (NP cats) (VP sleep))")
     >>> tree.words, tree.tags, tree.parents.tolist()
@@ -70,6 +73,7 @@ class Tree:
     target_values: NDArray[np.float64] | None
     feature_names: tuple[str, ...] | None
     target_names: tuple[str, ...] | None
+    spans: NDArray[np.int32] | None
 
     def __init__(
         self,
@@ -85,10 +89,11 @@ class Tree:
         bags: Iterable[Iterable[str] | None] | None = None,
         target_values: ArrayLike | None = None,
         target_names: Iterable[str] | None = None,
+        spans: ArrayLike | None = None,
     ) -> None:
         columns = (tags, node_words, positions, targets, relations, features, bags, target_values)
         names = (feature_names, target_names)
-        _fill(self, checked_columns(checked_parents(parents), *columns, *names))
+        _fill(self, checked_columns(checked_parents(parents), *columns, *names, spans))
 
     @staticmethod
     def from_brackets(text: str, *, format: str | None = None, simplify: bool = True) -> Tree:
@@ -134,12 +139,14 @@ class Tree:
 
         Args:
             **columns: New columns, by the names of the constructor's arguments. A new matrix keeps
-                the names of the old one if it is as wide.
+                the names of the old one if it is as wide. New ``parents`` drop the old ``spans``.
         """
         kept = {name: getattr(self, name) for name in _FIELDS}
         for names, matrix in NAMES.items():
             if kept[names] and matrix in columns and _width(columns[matrix]) != len(kept[names]):
                 kept[names] = None
+        if "parents" in columns:
+            kept["spans"] = None
         return Tree(**kept | columns)
 
     @property
@@ -171,7 +178,7 @@ class Tree:
         return len(self.tags)
 
     def _key(self) -> tuple[Any, ...]:
-        columns = (getattr(self, name) for name in _FIELDS)
+        columns = (getattr(self, name) for name in _COMPARED)
         return tuple(c.tobytes() if isinstance(c, np.ndarray) else c for c in columns)
 
     def __eq__(self, other: object) -> bool:
@@ -227,7 +234,8 @@ def trusted_tree(*columns: Any) -> Tree:
 
 def with_column(tree: Tree, name: str, column: Iterable[Any]) -> Tree:
     """The same tree with another column, unchecked."""
-    return trusted_tree(*(tuple(column) if key == name else getattr(tree, key) for key in _FIELDS))
+    column = column if isinstance(column, np.ndarray) else tuple(column)
+    return trusted_tree(*(column if key == name else getattr(tree, key) for key in _FIELDS))
 
 
 def with_names(
@@ -247,6 +255,25 @@ def with_names(
                 new, old = zip(*shared, strict=True)
                 values[:, new] = given[:, old]
             fields |= {names: tuple(wanted), matrix: values}
+    return trusted_tree(*fields.values())
+
+
+def subtree_sizes(tree: Tree) -> list[int]:
+    sizes = [1] * len(tree)
+    for node, parent in enumerate(tree.parents[:-1].tolist()):
+        sizes[parent] += sizes[node]
+    return sizes
+
+
+def subtree(tree: Tree, node: int, size: int) -> Tree:
+    """The ``size`` rows that end at ``node``. Their spans still count in the whole source."""
+    own = slice(node + 1 - size, node + 1)
+    fields = {name: getattr(tree, name) for name in _FIELDS}
+    for name in (*COLUMNS, "spans"):
+        if fields[name] is not None:
+            fields[name] = fields[name][own]
+    fields["parents"] = fields["parents"] - np.int32(own.start)
+    fields["parents"][-1] = -1
     return trusted_tree(*fields.values())
 
 

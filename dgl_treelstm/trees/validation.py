@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def checked_columns(
     target_values: ArrayLike | None,
     feature_names: Iterable[str] | None,
     target_names: Iterable[str] | None,
+    spans: ArrayLike | None = None,
 ) -> tuple[Any, ...]:
     """``parents`` has been through :func:`checked_parents`, or is right by construction."""
     size = len(parents)
@@ -55,6 +57,7 @@ def checked_columns(
         outputs,
         feature_names,
         target_names,
+        _checked_spans(spans, size),
     )
 
 
@@ -117,6 +120,18 @@ def _checked_bags(bags: tuple[Any, ...] | None) -> tuple[tuple[str, ...], ...] |
     if not all(isinstance(word, str) and word for bag in bags for word in bag or ()):
         raise InputError("a bag holds only words that are not empty")
     return tuple(tuple(sorted(bag or ())) for bag in bags)
+
+
+def _checked_spans(given: ArrayLike | None, size: int) -> NDArray[np.int32] | None:
+    if given is None:
+        return None
+    with suppress(ValueError):
+        spans = np.asarray(given)
+        if spans.shape == (size, 2) and spans.dtype.kind in "iu":
+            starts, ends = spans.T
+            if starts.min() >= 0 and (starts <= ends).all() and ends.max() < 2**31:
+                return spans.astype(np.int32)
+    raise InputError(f"spans must be {size} pairs of whole numbers, with 0 <= start <= end")
 
 
 def _matrix(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...support.errors import InputError
 from ...trees.dependencies import is_dependency_tree
 from ...trees.nodes import Node, freeze, thaw
@@ -17,28 +19,50 @@ def binarize(tree: Tree, side: Side = "head") -> Tree:
 
     Siblings on the right join first, then those on the left, as in the Stanford parser.
     """
+    return _reshaped(tree, side, collapse=False)
+
+
+def _reshaped(tree: Tree, side: Side, *, split: bool = True, collapse: bool = True) -> Tree:
     if side not in ("head", "left", "right"):
         raise InputError(f"binarisation is 'head', 'left' or 'right', not {side!r}")
     tree = to_constituents(tree)
-    if tree.child_counts.max() <= 2:
+    counts = tree.child_counts
+    changed = np.flatnonzero(((counts > 2) & split) | ((counts == 1) & collapse)).tolist()
+    if not changed:
         return tree
     nodes = thaw(tree)
-    for node in nodes:
-        children = node.children
-        if len(children) <= 2:
-            continue
-        if side == "head":
-            start = find_head(node.tag, [child.tag for child in children])
+    for node in map(nodes.__getitem__, changed):
+        if len(node.children) == 1:
+            _merge_with_child(node)
         else:
-            start = 0 if side == "left" else len(children) - 1
-        tag = ADDED + node.tag.removeprefix(ADDED)
-        grown = children[start]
-        for sibling in children[start + 1 :]:
-            grown = Node(tag, [grown, sibling])
-        for sibling in reversed(children[:start]):
-            grown = Node(tag, [sibling, grown])
-        node.children = grown.children
+            _split(node, side)
     return freeze(nodes[-1])
+
+
+def _split(node: Node, side: Side) -> None:
+    children = node.children
+    if side == "head":
+        start = find_head(node.tag, [child.tag for child in children])
+    else:
+        start = 0 if side == "left" else len(children) - 1
+    tag = ADDED + node.tag.removeprefix(ADDED)
+    grown = children[start]
+    for sibling in children[start + 1 :]:
+        grown = Node(tag, [grown, sibling])
+    for sibling in reversed(children[:start]):
+        grown = Node(tag, [sibling, grown])
+    node.children = grown.children
+
+
+def _merge_with_child(node: Node) -> None:
+    (child,) = node.children
+    node.children, node.word, node.position = child.children, child.word, child.position
+    if child.word is not None:
+        node.span = child.span
+    if node.target is None:
+        node.target = child.target
+    if child.bag:
+        node.bag = (*(node.bag or ()), *child.bag)
 
 
 def unbinarize(tree: Tree) -> Tree:
@@ -61,19 +85,7 @@ def unbinarize(tree: Tree) -> Tree:
 
 def collapse_unary(tree: Tree) -> Tree:
     """A merged node has the top tag, features and targets, the bottom word, and all the bags."""
-    tree = to_constituents(tree)
-    if 1 not in tree.child_counts:
-        return tree
-    nodes = thaw(tree)
-    for node in nodes:
-        if len(node.children) == 1:
-            child = node.children[0]
-            node.children, node.word, node.position = child.children, child.word, child.position
-            if node.target is None:
-                node.target = child.target
-            if child.bag:
-                node.bag = (*(node.bag or ()), *child.bag)
-    return freeze(nodes[-1])
+    return _reshaped(tree, "head", split=False)
 
 
 def _is_strictly_binary(tree: Tree) -> bool:
@@ -92,4 +104,4 @@ def strictly_binary(tree: Tree, side: Side = "head") -> Tree:
     """Every node gets two children or none, and only leaves keep words."""
     if _is_strictly_binary(tree):
         return tree
-    return collapse_unary(binarize(tree, side))
+    return _reshaped(tree, side)
