@@ -17,8 +17,9 @@ from dgl_treelstm._shortcuts import FUNCTIONS
 from .helpers import ROOT
 
 LAYERS = [
-    *("cli", "experiments", "inspection", "api", "training", "tasks", "models", "embeddings"),
-    *("datasets", "corpus", "reading", "parsing", "cells", "engines", "graphs", "trees", "support"),
+    *("cli", "experiments", "inspection", "indexing", "api", "exporting", "training", "tasks"),
+    *("models", "embeddings", "datasets", "corpus", "reading", "parsing", "cells", "engines"),
+    *("graphs", "trees", "support"),
 ]
 PACKAGE = "dgl_treelstm"
 PATHS = {

@@ -26,8 +26,9 @@ from ..trees.tree import Tree
 from .code_digests import code_digests
 from .collator import ModelCollator
 from .configuration import Configuration
-from .inference import Inference, Vectors, for_any_file
+from .inference import Inference, for_any_file
 from .model_files import SavedModel, write_model
+from .streams import Vectors
 
 
 def _checksum(state: dict[str, Any]) -> str:
@@ -47,6 +48,7 @@ class TrainedModel:
     Attributes:
         task: The task's name, such as ``classify`` or ``mine:Ranked``.
         metrics: What training measured; the content of ``metrics.json``.
+        folder: Where it was last loaded from or saved to, or None.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class TrainedModel:
     ) -> None:
         self._config, self._task, self._warned = config, task, set[str]()
         self._for_calls, self.task, self.metrics = for_any_file(config), config.task, metrics
+        self.folder: Path | None = None
         # The metrics and the digests of the user's code hold for these weights only.
         self._weights = _checksum(task.network.state_dict())
         self._measured, self._code = copy.deepcopy(metrics), code
@@ -160,6 +163,7 @@ class TrainedModel:
         check_ours(Path(folder), MODEL_FILES)
         with updating(Path(folder)) as scratch:
             write_model(scratch, saved_form(self))
+        self.folder = Path(folder).absolute()
 
 
 class TrainedClassifier(TrainedModel):

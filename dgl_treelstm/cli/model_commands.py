@@ -25,7 +25,7 @@ def _data(paths: list[str] | None, task: str) -> Any:
 
 
 @without_garbage_collection()
-def _open(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
+def open_model(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
     from ..api.loading import load
 
     options = given_settings(arguments)
@@ -44,7 +44,7 @@ def _open(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
 
 
 def _inference(arguments: Namespace) -> Any:
-    model, options = _open(arguments)
+    model, options = open_model(arguments)
     from ..api.trained import inference
 
     return inference(model, arguments.rows, **options)
@@ -101,7 +101,7 @@ def train(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Score a model on labelled examples."""
-    model, options = _open(arguments)
+    model, options = open_model(arguments)
     data = _data([path for path in (arguments.file, arguments.references) if path], model.task)
     metrics = model.evaluate(data, batch_size=arguments.rows, **options)
     if arguments.json:
@@ -138,7 +138,7 @@ def explain(arguments: Namespace) -> None:
     from ..inspection import explaining
 
     _check_out(arguments)
-    model, options = _open(arguments)
+    model, options = open_model(arguments)
     explanation = explaining.explain(
         model, arguments.file, limit=arguments.limit, batch_size=arguments.rows, **options
     )
@@ -151,35 +151,44 @@ def explain(arguments: Namespace) -> None:
     )
 
 
+def add_batch_size(own: ArgumentParser) -> None:
+    own.add_argument(
+        "--batch-size",
+        type=int,
+        default=64,
+        dest="rows",
+        metavar="N",
+        help="examples computed together",
+    )
+
+
+def add_model_flags(own: ArgumentParser) -> None:
+    """Those that :func:`open_model` reads, but for ``folder``."""
+    for role in ("task", "cell", "model", "parser"):
+        own.add_argument(
+            f"--{role}",
+            dest=f"own_{role}",
+            metavar="MODULE:CALLABLE" if role == "parser" else "MODULE:CLASS",
+            help=f"your own {role}, if it was trained with one",
+        )
+    own.add_argument(
+        "--allow-code", action="store_true", help="import the code that the saved model names"
+    )
+    own.add_argument(
+        "--vectors",
+        dest="moved_vectors",
+        metavar="SOURCE",
+        help="where the model's vectors are now",
+    )
+
+
 def add_commands(commands: Any) -> None:
     def command(run: Callable[[Namespace], None]) -> ArgumentParser:
         settings = (name for name, spec in SPECS.items() if run.__name__ in spec.commands)
         own = add_command(commands, run, *settings, "engine", "device")
         own.add_argument("folder", type=Path, metavar="DIR", help="a saved model")
-        own.add_argument(
-            "--batch-size",
-            type=int,
-            default=64,
-            dest="rows",
-            metavar="N",
-            help="examples computed together",
-        )
-        for role in ("task", "cell", "model", "parser"):
-            own.add_argument(
-                f"--{role}",
-                dest=f"own_{role}",
-                metavar="MODULE:CALLABLE" if role == "parser" else "MODULE:CLASS",
-                help=f"your own {role}, if it was trained with one",
-            )
-        own.add_argument(
-            "--allow-code", action="store_true", help="import the code that the saved model names"
-        )
-        own.add_argument(
-            "--vectors",
-            dest="moved_vectors",
-            metavar="SOURCE",
-            help="where the model's vectors are now",
-        )
+        add_batch_size(own)
+        add_model_flags(own)
         add_file(own)
         return own
 

@@ -46,6 +46,8 @@ def propagate(
         engine: ``prop_nodes``, ``planned``, ``fused``, or ``auto`` for the fastest that applies.
             An engine asked for by name runs or raises.
     """
+    if record := getattr(graph, "record_sweep", None):  # An export's stand-in.
+        return record(cell, ndata or {}, edata or {}, direction, starts=False)
     schedule, ndata, edata = prepared(graph, ndata, edata, direction)
     given = {key: field for key, field in ndata.items() if isinstance(field, Tensor)}
     return given | sweep(schedule, cell, ndata, engine, edata)

@@ -26,6 +26,8 @@ def run_cell(
 
     Returns at least the fields that the cell wrote, and its output.
     """
+    if record := getattr(batch, "record_sweep", None):  # An export's stand-in.
+        return record(cell, {"x": x, **more}, {}, direction, starts=True)
     name = type(cell).__name__
     if isinstance(x, Lookup) and engine in ("auto", "fused"):
         schedule, given, edata = prepared(batch, {"x": x, **more}, None, direction)
