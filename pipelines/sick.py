@@ -13,5 +13,6 @@ if __name__ == "__main__":
             "regress" if job.relatedness else "match",
             datasets.sick(job.data_dir),
             published={"accuracy": "paper: 83.9", "pearson": "Tai et al. 2015: 0.868"},
+            settings={"scale": "levels"} if job.relatedness else {},
             tuned={} if job.relatedness else for_leaf_lstm(job, readout="max"),
         )

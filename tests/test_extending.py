@@ -184,13 +184,13 @@ def test_a_model_predicts_through_hooks_and_through_a_network_put_in_its_place(t
             self.inner = network
 
         def forward(self, batch):
-            return self.inner(batch).flip(1)
+            return -self.inner(batch)
 
     rows = examples(task, 8)
     model, seen = dt.fit(task, rows, **TINY), []
     network, before = model.network, model.evaluate(rows)
     with (
-        network.register_forward_hook(lambda *call: call[2].flip(1)),
+        network.register_forward_hook(lambda *call: -call[2]),
         network.encoder.register_forward_hook(lambda *call: seen.append(len(call[2]))),
     ):
         hooked = model.evaluate(rows)

@@ -148,10 +148,3 @@ def test_projecting_unknown_tags_to_phrases_is_reported(tags, own, warned, caplo
     tree = dependency_tree(["es", "regnet"], tags.split(), [1, -1], ["nsubj", "root"])
     dt.fit("classify", [(tree, n % 2) for n in range(50)], **TINY | own)
     assert ("the phrase rules do not know" in caplog.text) == warned
-
-
-def test_a_missing_feature_is_refused_with_its_place():
-    whole, gap = (T("(A (B))").replace(features=[[1.0], [x]]) for x in (2.0, np.nan))
-    model = dt.fit("classify", [(whole, 0), (whole, 1)] * 2, cell="child-sum", epochs=1)
-    with pytest.raises(dt.InputError, match=r"<examples>:2: .*none missing"):
-        model.predict([whole, gap])

@@ -295,7 +295,7 @@ def test_loading_imports_no_code_unasked(write, tmp_path):
         ("config.json", lambda data: b'{"model_type": "bert"}', "not written by dgl_treelstm"),
         (
             "config.json",
-            lambda data: data.replace(b'"format_version": 2', b'"format_version": 99'),
+            lambda data: data.replace(b'"format_version": ', b'"format_version": 9'),
             "newer than this release",
         ),
         (

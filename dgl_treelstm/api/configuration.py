@@ -48,7 +48,7 @@ def task_kind(name: str, own: Any = None, multi_label: bool = False) -> TaskKind
     recipes = getattr(kind, "recipes", None) or recipes_from(LIGHTLY_REGULARISED)
     return TaskKind(
         kind,
-        kind if issubclass(kind, Driver) else ModuleDriver,
+        kind if issubclass(kind, Driver) else getattr(kind, "driver_type", ModuleDriver),
         getattr(kind, "settings_type", OwnTaskSettings),
         {recipe: {**values, **defaults} for recipe, values in recipes.items()},
     )
@@ -100,11 +100,11 @@ class Configuration:
     def task_settings(self) -> Settings:
         return self.kind.settings_type.pick(self.values)
 
-    @property
+    @cached_property
     def reading(self) -> ReadingSettings:
         return ReadingSettings.pick(self.values)
 
-    @property
+    @cached_property
     def parsing(self) -> ParsingSettings:
         return ParsingSettings.pick(self.values)
 

@@ -13,9 +13,7 @@ from torch import nn
 from .. import __version__
 from ..corpus.arrays import Corpus
 from ..corpus.cache import first_examples, prepared_corpus
-from ..corpus.splits import hold_out
 from ..embeddings.words import WordInput
-from ..reading.sources import open_source
 from ..support.errors import InputError, TrainingError
 from ..support.files import PathLike
 from ..support.logs import log
@@ -51,8 +49,9 @@ def fit(
     """Train a model, and return it with the weights of its best epoch on the development data.
 
     Args:
-        task: ``classify``, ``match``, ``regress``, ``tag``, ``reconstruct`` or ``translate``; or a
-            class of your own that follows :class:`protocols.Task`, or its ``MODULE:CLASS``.
+        task: ``classify``, ``match``, ``regress``, ``tag``, ``retrieve``, ``reconstruct`` or
+            ``translate``; or a class of your own that follows :class:`protocols.Task`, or its
+            ``MODULE:CLASS``.
         train: A file or folder, or examples: ``(input, label)``, ``(a, b, label)``, a tree to tag
             or reconstruct, ``(source, target)``, or dicts with a table's columns. An input is a
             :class:`Tree`, a string or a list of words. To translate, also two line-aligned files.
@@ -76,7 +75,8 @@ class Job:
     def __init__(
         self, task: Any, given: Mapping[str, Any], for_dataset: Mapping[str, Values] | None = None
     ) -> None:
-        self.config, self._chosen, self._left, self._open = resolve(task, given, for_dataset)
+        self._resolve = lambda more: resolve(task, {**given, **more}, for_dataset)
+        self.config, self._chosen, self._left, self._open = self._resolve({})
         for callback in self.config.code.callbacks:
             check_callback(callback)
         self._code = code_digests(self.config.code)  # Its file may be edited during the run.
@@ -85,12 +85,30 @@ class Job:
     def new_task(self) -> Driver:
         return self.config.make_task(self.team.device, {}, {})
 
+    def _suit_model(self, data: Any) -> Any:
+        """Let the first examples replace the default model. Returns the data, to be read on."""
+        config, cells = self.config, self.config.kind.driver.cell_architecture
+        if isinstance(data, Corpus) or cells is None or config["cell"]:
+            return data
+        # A setting that no cell has, such as hyper_input, asks for the default model too.
+        own = {"model", "binarization"} | (config.architecture.specs.keys() - cells.specs.keys())
+        is_default = config["model"] == config.kind.driver.default_model()
+        if not (is_default and own <= self._open) or config["recipe"] == "paper":
+            return data
+        task = self.new_task()
+        task.setup.words.signature  # noqa: B018  A wrong path is to fail before any parsing.
+        source = task.source(data, task.what_is_read(True), config.reading)
+        examples, data = first_examples(source, 200)
+        if suited := task.suited_model(examples):
+            self.config, self._chosen, self._left, self._open = self._resolve(suited)
+        return data
+
     def corpus(self, data: Any, task: Driver) -> Corpus:
         if isinstance(data, Corpus):
             task.facts |= data.about["previewed"]
             return data
         needs, reading = task.what_is_read(True), self.config.reading
-        source = open_source(data, needs, reading)
+        source = task.source(data, needs, reading)
         if not task.facts.keys() >= set(task.previewed):
             examples, source = first_examples(source)
             task.preview(examples)
@@ -135,6 +153,8 @@ class Job:
             if checkpoint
             else {"choices": {}, "pinned": {}}
         )
+        if not checkpoint or about["identity"].get("cell"):
+            train = self._suit_model(train)
         # The caller may change a number that was kept from older defaults.
         pinned = about["pinned"].items()
         config = self.config.changed(
@@ -189,7 +209,7 @@ class Job:
         config, held_out = self.config, dev is None
         vectors, whole = task.setup.words.signature, train
         if held_out:
-            parts = hold_out(task.strata(whole), config["dev_share"], config["seed"])
+            parts = task.split(whole, config["dev_share"], config["seed"])
             train, dev = map(whole.subset, parts)
         task.survey(train, whole)
         task.facts |= {"parser": whole.about["parser"], "vectors": vectors}
@@ -217,6 +237,7 @@ class Job:
             "seed": config["seed"],
             "version": __version__,
         }
+        signature |= task.signature()
         metrics = {
             "task": config.task,
             "train_examples": len(train),

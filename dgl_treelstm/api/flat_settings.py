@@ -13,12 +13,13 @@ from ..support.errors import InputError
 from ..support.settings import GROUPS, Spec, Values
 
 _FOLDERS = ("reading", "parsing", "models", "embeddings", "training", "tasks")
+_MODULES = (*(f"{folder}.settings" for folder in _FOLDERS), "tasks.retrieve_settings")
 
 
 def _declared() -> dict[str, Spec]:
     specs: dict[str, Spec] = {}
-    for folder in _FOLDERS:
-        for owner in vars(import_module(f"..{folder}.settings", __package__)).values():
+    for module in _MODULES:
+        for owner in vars(import_module(f"..{module}", __package__)).values():
             for name, spec in getattr(owner, "declared", {}).items():
                 assert specs.setdefault(name, spec) is spec, f"{name} is declared twice"
     return dict(sorted(specs.items(), key=lambda item: GROUPS.index(item[1].group)))

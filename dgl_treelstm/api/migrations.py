@@ -11,6 +11,8 @@ from .flat_settings import NEUTRAL, in_groups
 
 #: Format 1 translated nothing else.
 _SENTENCES = {"sources": "sentences", "targets": "sentences"}
+#: Formats 1 and 2 read features as they stood, and every score had five levels.
+_UNSCALED, _LEVELS = {"feature_scales": None}, {"scale": "levels"}
 
 
 def _is_frozen_encoder(vectors: Any) -> bool:
@@ -24,6 +26,9 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
         config["settings"]["train_vectors"] = False
     if config["format_version"] == 1 and config["task"] == "translate":
         config["facts"] |= _SENTENCES
+    if config["format_version"] < 3:
+        config["facts"] |= _UNSCALED
+        config["settings"] |= _LEVELS if config["task"] == "regress" else {}
     return config
 
 
@@ -42,4 +47,9 @@ def migrate_checkpoint(about: dict[str, Any], left: Set[str]) -> dict[str, Any]:
                 about["pinned"][name] = value
         if _is_frozen_encoder(about["identity"]["vectors"]):
             about["identity"]["train_vectors"] = about["pinned"]["train_vectors"] = False
+    if about["format_version"] < 3:
+        about["choices"] |= _UNSCALED
+        if about["identity"]["task"] == "regress":
+            about["identity"] |= _LEVELS
+            about["pinned"] |= _LEVELS
     return about

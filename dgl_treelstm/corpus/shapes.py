@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -57,6 +58,20 @@ class Shape:
         return Traced(shaped, nodes, merged)
 
 
+def given_nodes(shape: Shape, trees: Iterable[Tree]) -> list[tuple[int, int, int]]:
+    """For each node of the trees, its row once they are shaped and batched, its place among its
+    siblings, and its place in a unary chain that became one node."""
+    start, rows = 0, list[tuple[int, int, int]]()
+    for tree in trees:
+        trace, places = shape.trace(tree), [0] * len(tree)
+        for children in tree.children:
+            for place, child in enumerate(children, 1):
+                places[child] = place
+        rows += zip((start + node for node in trace.nodes), places, trace.merged, strict=True)
+        start += len(trace.tree)
+    return rows
+
+
 def has_bare_leaves(tree: Tree) -> bool:
     """True if some leaf has no word, so that its tag is all that tells it from another."""
     leaves = (tree.child_counts == 0).tolist()
@@ -64,4 +79,8 @@ def has_bare_leaves(tree: Tree) -> bool:
 
 
 def is_sentence(tree: Tree) -> bool:
-    return tree.features is None and not has_bare_leaves(tree)
+    return not has_attributes(tree) and not has_bare_leaves(tree)
+
+
+def has_attributes(tree: Tree) -> bool:
+    return tree.features is not None or tree.bags is not None

@@ -30,6 +30,22 @@ def hold_out(classes: Sequence[Hashable], share: float, seed: int) -> tuple[list
     return [index for index in range(len(classes)) if index not in held], sorted(held)
 
 
+def hold_out_groups(
+    groups: Sequence[Hashable], share: float, seed: int
+) -> tuple[list[int], list[int]]:
+    """As ``hold_out``, but by whole groups.
+
+    Each side gets two groups of several examples, or none is held out.
+    """
+    found = _dealt(groups, seed)
+    random.Random(seed).shuffle(found)
+    several, single = ([g for g in found if (len(g) > 1) == wanted] for wanted in (True, False))
+    count = min(max(round(share * len(several)), 2), len(several) - 2)
+    chosen = several[:count] + single[: round(share * len(single))] if share and count > 1 else []
+    held = {index for members in chosen for index in members}
+    return [index for index in range(len(groups)) if index not in held], sorted(held)
+
+
 def folds(classes: Sequence[Hashable], count: int, seed: int) -> list[list[int]]:
     """Each fold's indices. Every index is in exactly one."""
     order = [index for members in _dealt(classes, seed) for index in members]

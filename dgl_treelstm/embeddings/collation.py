@@ -60,7 +60,7 @@ class Collator:
 
     The batch's ``data`` gets ``tag_ids`` for each node; ``word_ids`` for each distinct word, with
     ``word_rows`` pointing from each node into them (0 for no word); and ``features`` if all the
-    trees have them.
+    trees have equally many.
 
     Args:
         words: The vocabulary of words.
@@ -163,7 +163,8 @@ class Collator:
         data["tag_ids"] = ids_tensor(
             self.tags.ids(chain.from_iterable(tree.tags for tree in batch.trees))
         )
-        if all(tree.features is not None for tree in batch.trees):
+        widths = {None if tree.features is None else tree.features.shape[1] for tree in batch.trees}
+        if len(widths) == 1 and None not in widths:
             data["features"] = torch.from_numpy(
                 np.concatenate([np.asarray(tree.features) for tree in batch.trees])
             )

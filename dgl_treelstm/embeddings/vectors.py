@@ -7,7 +7,7 @@ import hashlib
 import os
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,10 @@ class StaticVectors(ABC):
 
     @abstractmethod
     def _get(self, words: Sequence[str]) -> dict[str, Vector]: ...
+
+    @abstractmethod
+    def words(self) -> Iterator[str]:
+        """In the source's order, which has the commonest first."""
 
     def matches(self, recorded: str | None) -> bool:
         """Whether these are the vectors that had the signature ``recorded``."""
@@ -106,6 +110,10 @@ class SpacyVectors(StaticVectors):
             return dict(zip(words, table.get_batch(words), strict=True))
         rows = table.find(keys=words).tolist()
         return {word: table.data[row] for word, row in zip(words, rows, strict=True) if row >= 0}
+
+    def words(self) -> Iterator[str]:
+        rows, strings = self._table.key2row, load_spacy(self._name).vocab.strings
+        return (strings[key] for key in sorted(rows, key=rows.get) if key in strings)
 
 
 class FileVectors(StaticVectors):
@@ -167,6 +175,10 @@ class FileVectors(StaticVectors):
     def _get(self, words: Sequence[str]) -> dict[str, Vector]:
         with self._connect() as database:
             return {word: np.frombuffer(value, "<f4") for word, value in select(database, words)}
+
+    def words(self) -> Iterator[str]:
+        self._check_path()
+        return (word for word, _ in read_vectors(self._path))
 
 
 def static_vectors(source: PathLike) -> StaticVectors:

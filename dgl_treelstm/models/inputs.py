@@ -1,4 +1,4 @@
-"""What an encoder reads at each node: words, tags, relations and features, alone or joined."""
+"""What an encoder reads at each node: words, tags, relations, features and bags."""
 
 from __future__ import annotations
 
@@ -48,17 +48,41 @@ class SymbolInput(nn.Embedding):
         return faded(Lookup(self.weight, batch.data[self.key]), batch)
 
 
+class BagInput(nn.Module):
+    """The sum of a learned vector for each word in a node's bag.
+
+    ``batch.data`` has the words as ``bag_ids``, and each one's node as ``bag_nodes``. A word that
+    training never saw has the id 0, and adds nothing.
+    """
+
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__()
+        self.width, self.weight = width, nn.Parameter(torch.randn(count, width) * 0.1)
+
+    def forward(self, ids: Tensor, nodes: Tensor, count: int) -> Tensor:
+        """``(count, width)``, a row for each node."""
+        vectors = self.weight.index_select(0, ids) * (ids > 0).unsqueeze(1)
+        return vectors.new_zeros(count, self.width).index_add(0, nodes, vectors)
+
+    def lookup(self, batch: Batch) -> Lookup:
+        sums = self(batch.data["bag_ids"], batch.data["bag_nodes"], batch.num_nodes)
+        return faded(_at_each_node(sums), batch)
+
+
 class FeatureInput(nn.Module):
-    """The trees' own numbers."""
+    """The trees' own numbers, as they stand."""
 
     def __init__(self, width: int = 0) -> None:
         super().__init__()
         self.width = width
 
+    def forward(self, features: Tensor) -> Tensor:
+        return features
+
     def lookup(self, batch: Batch) -> Lookup:
         if "features" not in batch.data:
             raise InputError("this model reads node features, but not every tree has them")
-        return _at_each_node(batch.data["features"])
+        return faded(_at_each_node(self(batch.data["features"])), batch)
 
 
 class JoinedInputs(nn.Module):
@@ -73,7 +97,9 @@ class JoinedInputs(nn.Module):
     def lookup(self, batch: Batch) -> Lookup:
         parts: list[Lookup] = [getattr(self, kind).lookup(batch) for kind in self._kinds]
         # Elsewhere than on the CPU, finding the distinct rows would wait for the device.
-        if batch.device.type != "cpu" or any(len(x.table) >= len(x.rows) for x in parts):
+        # An export has a stand-in for the batch.
+        is_plain = not isinstance(batch, Batch) or batch.device.type != "cpu"
+        if is_plain or any(len(x.table) >= len(x.rows) for x in parts):
             return _at_each_node(torch.cat(list(map(dense, parts)), dim=1))
         sizes = [len(x.table) for x in parts]
         keys = np.ravel_multi_index([x.rows.numpy() for x in parts], sizes)

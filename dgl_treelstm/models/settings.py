@@ -13,7 +13,7 @@ CELLS = {
     "tag-gated": "dgl_treelstm.cells:TagGatedTreeLSTMCell",
     "tree-memory": "dgl_treelstm.cells:TreeMemoryCell",
 }
-INPUT_KINDS = ("words", "tags", "relations", "features")
+INPUT_KINDS = ("words", "tags", "relations", "features", "bags")
 READOUTS = ("root", "mean", "max", "attention")
 
 
@@ -37,7 +37,7 @@ class EncoderSettings(ModelSettings):
         "auto", f"what is read at each node: any of {', '.join(INPUT_KINDS)}, joined by +; or auto"
     )
     tag_width: int = setting(
-        50, "the width of tag embeddings and of the hypernetwork", least=1, below=2**31
+        50, "the width of tags, relations, bags and the hypernetwork", least=1, below=2**31
     )
     readout: str = setting("root", "how node states become one vector", choices=READOUTS)
 

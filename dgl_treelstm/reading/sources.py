@@ -50,8 +50,13 @@ class Source:
     variant: str = ""
 
 
-def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
-    """``data`` is a path, two paths of aligned files, a Source, columns, or examples."""
+def open_source(
+    data: Any, needs: Needs, settings: ReadingSettings, files: list[PathLike] | None = None
+) -> Source:
+    """``data`` is a path, two paths of aligned files, a Source, columns, or examples.
+
+    With ``files``, only these of a folder's files are read.
+    """
     if isinstance(data, Source):
         return data
 
@@ -68,7 +73,7 @@ def open_source(data: Any, needs: Needs, settings: ReadingSettings) -> Source:
     if isinstance(data, str | os.PathLike):
         if isinstance(data, str) and " " in data and not os.path.exists(data):
             raise InputError("No such file; if this is a sentence, put it in a list", data[:200])
-        files = files_under(data)
+        files = files_under(data) if files is None else files
         from_files = partial(_file_items, data, files, needs, settings)
         return source(display_name(data), from_files, tuple(files), may_refuse=True)
     if (

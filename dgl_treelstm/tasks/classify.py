@@ -17,6 +17,7 @@ from .encoded import Encoded
 from .labelling import LabellingTask, survey_classes
 from .module_driver import ONE, PAIR
 from .recipes import LIGHTLY_REGULARISED, TUNED, recipes_from
+from .rows import label_rows
 from .settings import ClassifySettings, MatchSettings
 
 
@@ -58,16 +59,15 @@ class Classify(LabellingTask):
             loss = loss + weight * self.summed_loss(at_nodes, _below_roots(inputs[0].trees))
         return loss / len(labels)
 
-    def predict(self, *inputs: Encoded) -> list[Row]:
-        return self.rows(self(*inputs))
-
     def predict_nodes(self, tree: Encoded) -> list[Row]:
         """The last node has the label of the whole, even where that node is a head word."""
         rows, start = self.predict(tree), 0
-        at_nodes = self.head(tree.states)
+        chances = self.head(tree.states).detach().cpu().double().softmax(1).numpy()
         for row, given, root in zip(rows, tree.trees, tree.batch.roots.tolist(), strict=True):
             own = [*tree.node_rows[start : (start := start + len(given)) - 1].tolist(), root]
-            nodes = zip(self.rows(at_nodes[own]), given.tags, given.node_words, strict=True)
+            nodes = zip(
+                label_rows(chances[own], self.labels), given.tags, given.node_words, strict=True
+            )
             row["tree"] = given.to_brackets()
             row["nodes"] = [node | {"tag": tag, "word": word} for node, tag, word in nodes]
         return rows

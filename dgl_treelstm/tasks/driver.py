@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import Preparation
 from ..corpus.shapes import Shape
+from ..corpus.splits import hold_out
 from ..corpus.vocabulary import Vocabulary
 from ..embeddings.collation import Collator
 from ..embeddings.sources import WordSource
@@ -24,6 +25,8 @@ from ..models.architecture import Architecture
 from ..parsing.settings import ParsingSettings
 from ..reading.columns import Needs
 from ..reading.examples import Example
+from ..reading.settings import ReadingSettings
+from ..reading.sources import Source, open_source
 from ..support.settings import Values
 from ..support.user_code import UserCode
 from ..trees.tree import Tree
@@ -146,6 +149,10 @@ class Driver(ABC):
     def preview(self, examples: Sequence[Example]) -> None:  # noqa: B027
         """Make the ``previewed`` choices that are still open, from examples as they were read."""
 
+    def suited_model(self, examples: Sequence[Example]) -> Values:
+        """Settings that replace the default model for such examples, as they were read."""
+        return {}
+
     def suited_settings(self, corpus: Corpus) -> Values:
         """Defaults for this training data, in place of the recipe's."""
         return {}
@@ -153,6 +160,14 @@ class Driver(ABC):
     def what_is_read(self, labelled: bool) -> Needs:
         """A parser other than spaCy gets the text as it stands."""
         return replace(self.needs(labelled), raw_text=not self.setup.parsing.uses_spacy)
+
+    def source(self, data: Any, needs: Needs, reading: ReadingSettings) -> Source:
+        """The examples to train on or to score."""
+        return open_source(data, needs, reading)
+
+    def split(self, whole: Corpus, share: float, seed: int) -> tuple[list[int], list[int]]:
+        """Indices to train on and to hold out."""
+        return hold_out(self.strata(whole), share, seed)
 
     def strata(self, corpus: Corpus) -> list[Hashable]:
         """The groups that a split keeps in proportion."""
@@ -169,6 +184,10 @@ class Driver(ABC):
     def check_labels(self, examples: Iterable[Example]) -> None:  # noqa: B027
         """Raise for a label that the model cannot predict, before an epoch is spent."""
 
+    def signature(self) -> Values:
+        """What the survey chose that a reader of the results should know."""
+        return {}
+
     def idle(self) -> dict[str, str]:
         """The settings that only the data show to be unread."""
         return {}
@@ -180,6 +199,11 @@ class Driver(ABC):
     def for_development(self, select: str) -> Self:
         """The task as it is measured after each epoch."""
         return self
+
+    def review(self, outcomes: Sequence[Outcome]) -> Metrics:
+        """Before an epoch's development outcomes are measured. The task may calibrate itself on
+        them, and return what only these metrics keep."""
+        return {}
 
     def replace_network(self, network: Any) -> None:
         self.network = network

@@ -12,8 +12,7 @@ from ..graphs.batching import Batch
 from ..models.backbone import Backbone
 from ..trees.tree import Tree
 
-#: In ``batch.data``, a row for each node of the trees as they were given: the node that stands for
-#: it, its place among its siblings, and its place in a unary chain that became one node.
+#: In ``batch.data``, the result of :func:`given_nodes`.
 GIVEN_NODES = "given_nodes"
 
 

@@ -12,7 +12,7 @@ import torch
 
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import Preparation
-from ..corpus.shapes import Shape, has_bare_leaves
+from ..corpus.shapes import Shape, given_nodes, has_bare_leaves
 from ..corpus.vocabulary import Vocabulary
 from ..embeddings.collation import ids_tensor
 from ..graphs.batching import Batch
@@ -20,13 +20,24 @@ from ..models.backbone import Backbone
 from ..models.catalog import ENCODERS
 from ..models.encoders.architecture import EncoderArchitecture, OwnEncoder
 from ..models.encoders.cell_encoder import CellArchitecture
-from ..models.inputs import FeatureInput, JoinedInputs, NodeInput, SymbolInput, input_kinds
+from ..models.features import ScaledFeatures, survey_features
+from ..models.inputs import (
+    BagInput,
+    FeatureInput,
+    JoinedInputs,
+    NodeInput,
+    SymbolInput,
+    input_kinds,
+)
 from ..reading.examples import Example
 from ..support.errors import InputError
 from ..support.logs import log
+from ..support.settings import Values
 from ..trees.tree import Tree
-from .driver import Driver
+from . import suiting
+from .driver import Driver, Setup
 from .encoded import GIVEN_NODES
+from .novelties import Novelties, listed
 
 #: In ``facts`` before the survey: the first of features, words and tags that the trees have.
 ONE_INPUT = "one"
@@ -36,9 +47,13 @@ class EncodingDriver(Driver):
     architectures = ENCODERS
     own_architecture = OwnEncoder
     cell_architecture = CellArchitecture
-    choices = ("inputs",)
+    choices = ("inputs", "feature_scales")
     #: The task gets its trees as they were given, with the row of each of their nodes.
     per_node = False
+
+    def __init__(self, setup: Setup, vocabularies: dict[str, list[str]], facts: Values) -> None:
+        super().__init__(setup, vocabularies, facts)
+        self._novelties = Novelties()
 
     @property
     def architecture(self) -> EncoderArchitecture:
@@ -59,19 +74,33 @@ class EncodingDriver(Driver):
     def sources(self, example: Example) -> Sequence[Tree]:
         return [self._shape.apply(example.inputs[0])] if self.per_node else example.inputs
 
+    def suited_model(self, examples: Sequence[Example]) -> Values:
+        given = [each for example in examples for each in example.inputs]
+        trees = [tree for tree in given if isinstance(tree, Tree)]
+        if not trees and not self.setup.parsing.uses_spacy:
+            parses = self.preparation(Shape()).prepare(given[:32])
+            trees = [tree for tree in parses if isinstance(tree, Tree)]
+        return suiting.model_for(trees)
+
+    def suited_settings(self, corpus: Corpus) -> Values:
+        return suiting.settings_for(corpus)
+
     def survey(self, train: Corpus, whole: Corpus) -> None:
-        seen: dict[str, dict[Any, None]] = {"words": {}, "tags": {}, "relations": {}}
+        seen: dict[str, dict[Any, None]] = {"words": {}, "tags": {}, "relations": {}, "bags": {}}
         sentences = True
         for example in train:
             for tree in self.sources(example):
                 seen["words"].update(dict.fromkeys(tree.node_words))
                 seen["tags"].update(dict.fromkeys(tree.tags))
                 seen["relations"].update(dict.fromkeys(tree.relations or ()))
+                seen["bags"].update(dict.fromkeys(chain.from_iterable(tree.bags or ())))
                 if sentences and None in tree.node_words:
                     sentences = tree.relations is None and not has_bare_leaves(tree)
         found = {kind: [item for item in seen[kind] if item is not None] for kind in seen}
         features = train.about["feature_width"]
         present = [kind for kind in found if found[kind]] + ["features"] * bool(features)
+        present = input_kinds("+".join(present))
+        sentences = sentences and not {"features", "bags"} & set(present)
         kinds = self._choose_inputs(present, sentences)
         if missing := [kind for kind in kinds if kind not in present]:
             raise InputError(
@@ -85,21 +114,43 @@ class EncodingDriver(Driver):
                 f"the model reads the trees' {' and '.join(kinds)}, so vectors do not apply; "
                 "see --inputs"
             )
+        reads_tags = self.architecture.reads_tags or "tags" in kinds
         if kinds != ["words"]:
             log.info("each node's input: %s", "+".join(kinds))
+        read = {*kinds, *["tags"] * (reads_tags or len(found["tags"]) == 1)}
+        if unread := [kind for kind in present if kind not in read]:
+            is_meant = sentences or self.architecture.inputs != "auto"
+            (log.info if is_meant else log.warning)(
+                "the model does not read the trees' %s%s",
+                " and ".join(unread),
+                "; see --inputs, or --cell child-sum" * (not is_meant),
+            )
         self.extend_vocabulary(
             "words", found["words"] * ("words" in kinds and words.has_vocabulary)
         )
         self.extend_vocabulary("tags", found["tags"])
-        if "relations" in kinds:
-            self.extend_vocabulary("relations", found["relations"])
+        for kind in ("relations", "bags"):
+            if kind in kinds:
+                self.extend_vocabulary(kind, found[kind])
+        if "feature_scales" not in self.facts:
+            self.facts["feature_scales"] = self._scales(train) if "features" in kinds else None
         self.facts |= {
             "arity": train.arity,
             "inputs": "+".join(kinds),
             "feature_width": features,
             "word_width": words.width if "words" in kinds else 0,
-            "reads_tags": self.architecture.reads_tags or "tags" in kinds,
+            "reads_tags": reads_tags,
         }
+
+    def _scales(self, train: Corpus) -> list[Values]:
+        names = train.about["feature_names"] or [None] * train.about["feature_width"]
+        examples = map(train.__getitem__, np.random.RandomState(0).permutation(len(train)))
+        trees: Any = (tree for example in examples for tree in self.sources(example))
+        scales = survey_features((tree.features for tree in trees), names)
+        shown = [scale["name"] or f"column {n}" for n, scale in enumerate(scales, 1)]
+        if logs := [name for name, scale in zip(shown, scales, strict=True) if scale["unit"]]:
+            log.info("features on a log scale: %s", listed(logs))
+        return scales
 
     def _choose_inputs(self, present: list[str], sentences: bool) -> list[str]:
         architecture = self.architecture
@@ -108,16 +159,12 @@ class EncodingDriver(Driver):
                 return [next(kind for kind in ("features", "words", "tags") if kind in present)]
             if inputs not in ("auto", None):
                 return input_kinds(inputs)
-        if self.per_node:  # An inner node has no word, so its tag matters in sentences too.
-            return present
-        if "features" in present:
-            return ["features"]
-        # Words say all in a sentence, but not in a program, where ``+`` may be a mere tag.
-        return ["words"] if sentences else present
+        # Words say all of a sentence, but not of one of its inner nodes.
+        return ["words"] if sentences and not self.per_node else present
 
     def idle(self) -> dict[str, str]:
         kinds, idle = self._kinds, {}
-        if not self.architecture.has_tag_width and not {"tags", "relations"} & set(kinds):
+        if not self.architecture.has_tag_width and not {"tags", "relations", "bags"} & set(kinds):
             idle["tag_width"] = "a model that reads no tags"
         if "words" not in kinds:
             names = ("word_width", "input_dropout", "word_dropout", "train_vectors")
@@ -129,16 +176,20 @@ class EncodingDriver(Driver):
         return input_kinds(self.facts["inputs"])
 
     @cached_property
-    def _relations(self) -> Vocabulary:
-        return Vocabulary(self.vocabularies["relations"])
+    def _symbols(self) -> dict[str, Vocabulary]:
+        kinds = {"relations", "bags"} & set(self._kinds)
+        return {kind: Vocabulary(self.vocabularies[kind]) for kind in kinds}
 
     def _input(self, kind: str) -> NodeInput:
         if kind == "words":
             return self.word_input()
         if kind == "features":
-            return FeatureInput(self.facts["feature_width"])
-        key = "tag_ids" if kind == "tags" else "relation_ids"
-        return SymbolInput(key, len(self.vocabularies[kind]) + 1, self.architecture.tag_width)
+            scales = self.facts["feature_scales"]
+            return ScaledFeatures(scales) if scales else FeatureInput(self.facts["feature_width"])
+        sizes = len(self.vocabularies[kind]) + 1, self.architecture.tag_width
+        if kind == "bags":
+            return BagInput(*sizes)
+        return SymbolInput("tag_ids" if kind == "tags" else "relation_ids", *sizes)
 
     def build_encoder(self) -> Backbone:
         parts = {kind: self._input(kind) for kind in self._kinds}
@@ -148,21 +199,22 @@ class EncodingDriver(Driver):
         return encoder
 
     def batch(self, examples: Sequence[Example]) -> Batch:
-        width, trees = self.facts["feature_width"], []
-        for example in examples:
-            for tree in self.sources(example):
-                if "features" in self._kinds and (
-                    tree.features is None
-                    or tree.features.shape[1] != width
-                    or np.isnan(tree.features).any()
-                ):
-                    cause = f"the model reads {width} features at each node, with none missing"
-                    raise InputError(cause, example.file, example.line)
-                trees.append(self.architecture.edit(tree))
+        trees = [tree for example in examples for tree in self._trees_to_read(example)]
         batch = self.numbered(trees)
+        if self.facts["reads_tags"] and not batch.data["tag_ids"].all():
+            self._novelties.of_tags(trees, self.collator.tags)
         if self.per_node:
-            batch.data[GIVEN_NODES] = torch.tensor(self._given_nodes(examples))
+            batch.data[GIVEN_NODES] = torch.tensor(
+                given_nodes(self._shape, (each.inputs[0] for each in examples))
+            )
         return batch
+
+    def _trees_to_read(self, example: Example) -> list[Tree]:
+        edit, matched = self.architecture.edit, self._novelties.matched
+        try:
+            return [edit(matched(tree, self.facts)) for tree in self.sources(example)]
+        except InputError as error:
+            raise InputError(error.cause, example.file, example.line) from None
 
     def numbered(self, trees: Sequence[Tree]) -> Batch:
         """Of trees that have their final shape."""
@@ -171,17 +223,9 @@ class EncodingDriver(Driver):
             relations: Any = chain.from_iterable(
                 tree.relations or [None] * len(tree) for tree in trees
             )
-            batch.data["relation_ids"] = ids_tensor(self._relations.ids(relations))
+            batch.data["relation_ids"] = ids_tensor(self._symbols["relations"].ids(relations))
+        if "bags" in self._kinds:
+            bags = [bag for tree in trees for bag in tree.bags or [()] * len(tree)]
+            batch.data["bag_ids"] = ids_tensor(self._symbols["bags"].ids(chain.from_iterable(bags)))
+            batch.data["bag_nodes"] = ids_tensor(n for n, bag in enumerate(bags) for _ in bag)
         return batch
-
-    def _given_nodes(self, examples: Sequence[Example]) -> list[tuple[int, int, int]]:
-        start, rows = 0, list[tuple[int, int, int]]()
-        for example in examples:
-            trace = self._shape.trace(example.inputs[0])
-            places = [0] * len(trace.nodes)
-            for children in example.inputs[0].children:
-                for place, child in enumerate(children, 1):
-                    places[child] = place
-            rows += zip((start + node for node in trace.nodes), places, trace.merged, strict=True)
-            start += len(trace.tree)
-        return rows

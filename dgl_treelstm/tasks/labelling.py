@@ -19,7 +19,9 @@ from ..support.errors import InputError
 from ..support.logs import log
 from ..support.settings import Values
 from .driver import Metrics, Row
+from .encoded import Encoded
 from .head import HeadTask
+from .rows import label_rows
 
 UNLABELLED = -100
 #: With more classes, metrics leave out the confusion matrix.
@@ -133,12 +135,11 @@ class LabellingTask(HeadTask):
             for right, best, loss in zip(gold, logits.argmax(1).tolist(), losses, strict=True)
         ]
 
-    def rows(self, logits: Tensor) -> list[Row]:
-        chances, labels = logits.cpu().double().softmax(1), self.labels
-        return [
-            {"label": labels[best], "probabilities": dict(zip(labels, row, strict=True))}
-            for best, row in zip(chances.argmax(1).tolist(), chances.tolist(), strict=True)
-        ]
+    def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
+        return {"probabilities": self(*inputs).cpu().double().softmax(1)}
+
+    def predict(self, *inputs: Encoded) -> list[Row]:
+        return label_rows(self.outputs(*inputs)["probabilities"].detach().numpy(), self.labels)
 
     def support(self, logits: Tensor, decided: Tensor) -> Tensor:
         """The log-odds of the predicted class."""

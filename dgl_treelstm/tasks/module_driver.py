@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import as_given
+from ..corpus.splits import hold_out_groups
 from ..corpus.vocabulary import label_key
 from ..graphs.batching import Batch
 from ..reading.columns import Needs
@@ -39,6 +40,7 @@ _OURS = {
     "arity",
     "inputs",
     "feature_width",
+    "feature_scales",
     "word_width",
     "reads_tags",
     "width",
@@ -79,6 +81,8 @@ class ModuleDriver(EncodingDriver):
     #: This process's rank and the number of them, where the loss gets all their examples.
     _share: tuple[int, int] | None = None
     _stand_in: HeadTask | None = None
+    #: The module's ``augment``, which a worker gets without the module.
+    _augment: Any = None
 
     def __init__(self, setup: Setup, vocabularies: dict[str, list[str]], facts: Values) -> None:
         super().__init__(setup, vocabularies, facts)
@@ -144,6 +148,12 @@ class ModuleDriver(EncodingDriver):
             return super().strata(corpus)
         return list(map(label_key, self._columns(corpus)[self._declared.stratify]))
 
+    def split(self, whole: Corpus, share: float, seed: int) -> tuple[list[int], list[int]]:
+        if not (name := self._declared.hold_out_together):
+            return super().split(whole, share, seed)
+        values = enumerate(self._columns(whole)[name])
+        return hold_out_groups([n if x is None else label_key(x) for n, x in values], share, seed)
+
     # Making the module.
 
     @property
@@ -158,6 +168,16 @@ class ModuleDriver(EncodingDriver):
             "deep_head": self.architecture.deep_head,
         }
 
+    def suited_settings(self, corpus: Corpus) -> Values:
+        own = getattr(self.setup.definition, "suited_settings", None) if self._is_built_in else None
+        values = super().suited_settings(corpus) | (own(corpus, self.setup.settings) if own else {})
+        given = getattr(self.setup.definition, "defaults", {})
+        return {name: value for name, value in values.items() if name not in given}
+
+    def signature(self) -> Values:
+        names = getattr(self.setup.definition, "signature", None) if self._is_built_in else None
+        return dict(names(self.learned)) if names else {}
+
     def survey(self, train: Corpus, whole: Corpus) -> None:
         kind, columns = self.setup.definition, self._columns(train)
         super().survey(train, whole)
@@ -167,6 +187,8 @@ class ModuleDriver(EncodingDriver):
         keywords, contract = inspect.signature(kind).parameters, self._declared.contract("survey")
         offered = {key: p.default for key, p in keywords.items() if p.default is not p.empty}
         offered |= self._options | {"whole": self._columns(whole)} | columns
+        if self._is_built_in:
+            offered |= {name: self.facts[name] for name in ("feature_scales", "arity")}
         try:
             with blaming(contract):
                 found = kind.survey(**named_keywords(kind.survey, offered))
@@ -207,6 +229,7 @@ class ModuleDriver(EncodingDriver):
             raise InputError(f"{kind.__name__} needs select: the metric that picks the epoch")
         with blaming(f"{kind.__name__}.__init__ must call super().__init__()"):
             module.encoder = encoder
+        self._augment = getattr(module, "augment", None)
         return module
 
     def row_names(self) -> dict[str, list[Hashable]]:
@@ -240,7 +263,21 @@ class ModuleDriver(EncodingDriver):
         pairs = [(as_given(each, 0), each.inputs[0]) for each in examples if self.per_node]
         return [given if isinstance(given, Tree) else parsed for given, parsed in pairs]
 
+    def _augmented(self, examples: Sequence[Example], seed: int) -> list[Example]:
+        trees = [tree for each in examples for tree in each.inputs]
+        with blaming(contract := self._declared.contract("augment")):
+            changed = list(self._augment(trees.copy(), seed))
+        if len(changed) != len(trees) or not all(isinstance(tree, Tree) for tree in changed):
+            raise InputError(f"{contract}, here {len(trees)}, not {shape_of(changed)}")
+        made = iter(changed if self.per_node else map(self._shape.apply, changed))
+        return [
+            Example(tuple(next(made) for _ in each.inputs), each.label, each.file, each.line)
+            for each in examples
+        ]
+
     def collate(self, examples: Sequence[Example], seed: int | None = None) -> Inputs:
+        if seed is not None and self._augment is not None:
+            examples = self._augmented(examples, seed)
         rest = _OnHost(self._targets(each.label for each in examples), self._given(examples))
         if self._share is None:
             return self.batch(examples), rest
@@ -317,6 +354,11 @@ class ModuleDriver(EncodingDriver):
             outcomes.append(Outcome(gold, predicted, said.get("loss", loss), (row, label)))
         return outcomes
 
+    def review(self, outcomes: Sequence[Outcome]) -> Metrics:
+        if not (self._is_built_in and hasattr(self.module, "review")):
+            return {}
+        return dict(self.module.review([outcome.details[0] for outcome in outcomes]))
+
     @property
     def _compares(self) -> bool:
         return hasattr(self.module, "rows_for_metrics")
@@ -346,6 +388,17 @@ class ModuleDriver(EncodingDriver):
             scores[str(name)] = value if stays else as_metric(value, f"{contract}, also for {name}")
         return scores
 
+    def _vectors(self, encoded: Encoded) -> Tensor:
+        embed = getattr(self.module, "embed", None)  # A layer of that name is no such method.
+        vectors: Tensor = embed(encoded) if inspect.ismethod(embed) else encoded.vectors
+        return vectors
+
+    def outputs(self, batch: Batch) -> dict[str, Tensor]:
+        """What an exported model gives: ``vectors``, and the task's own ``outputs``."""
+        encoded, own = encode(self.module.encoder, batch), getattr(self.module, "outputs", None)
+        found = own(*self._inputs(encoded)) if inspect.ismethod(own) else {}
+        return {"vectors": self._vectors(encoded), **found}
+
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         encoded = encode(self.module.encoder, batch)
-        return encoded.vectors, encoded.states
+        return self._vectors(encoded), encoded.states

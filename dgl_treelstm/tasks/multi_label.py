@@ -15,6 +15,7 @@ from .classify import Classify, Match
 from .driver import Metrics, Row
 from .encoded import Encoded
 from .labelling import LabellingTask, survey_classes
+from .rows import multi_label_rows
 from .settings import MatchSettings
 
 
@@ -61,14 +62,12 @@ class MultiLabel(LabellingTask):
     def _named(self, chosen: Tensor) -> list[str]:
         return [self.labels[number] for number in chosen.nonzero().flatten().tolist()]
 
+    def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
+        return {"probabilities": self(*inputs).cpu().double().sigmoid()}
+
     def predict(self, *inputs: Encoded) -> list[Row]:
-        return [
-            {
-                "labels": self._named(logits > 0),
-                "probabilities": dict(zip(self.labels, logits.sigmoid().tolist(), strict=True)),
-            }
-            for logits in self(*inputs).cpu().double()
-        ]
+        chances = self.outputs(*inputs)["probabilities"]
+        return multi_label_rows(chances.detach().numpy(), self.labels)
 
     def rows_for_metrics(self, *columns: Any) -> list[Row]:
         logits = self(*columns[:-1]).cpu().double()

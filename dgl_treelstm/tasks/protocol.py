@@ -23,6 +23,7 @@ RESULTS = {
     "metrics": "a dict from names to numbers",
     "survey": "(as a static method) a dict of JSON values, whose keys __init__ names as keywords",
     "compose_batches": "a list of batches, each a list of at least one number from order",
+    "augment": "a list with a Tree for each of trees",
 }
 
 
@@ -93,6 +94,7 @@ class Declaration:
     #: Each with its kind, as the reader names it.
     targets: dict[str, str]
     stratify: str
+    hold_out_together: str
     separable: bool
     per_node: bool
 
@@ -105,7 +107,9 @@ class Declaration:
 
     def contract(self, method: str) -> str:
         arguments = (
-            "…" if method in ("survey", "compose_batches") else ", ".join(self.arguments(method))
+            "…"
+            if method in ("survey", "compose_batches", "augment")
+            else ", ".join(self.arguments(method))
         )
         return f"{self.name}.{method}({arguments}) must return {RESULTS[method]}"
 
@@ -136,11 +140,13 @@ def declaration(kind: Any) -> Declaration:
         inputs,
         {target: _KINDS[types.get(target)] for target in targets},
         getattr(kind, "stratify", ""),
+        getattr(kind, "hold_out_together", ""),
         bool(getattr(kind, "separable", False)),
         bool(getattr(kind, "per_node", False)),
     )
-    if found.stratify not in ("", *targets):
-        raise InputError(f"{name}.stratify must name one of its targets, not {found.stratify!r}")
+    for member in ("stratify", "hold_out_together"):
+        if (target := getattr(found, member)) not in ("", *targets):
+            raise InputError(f"{name}.{member} must name one of its targets, not {target!r}")
     if found.per_node and len(inputs) > 1:
         raise InputError(f"{name} has per_node, and so takes one input, not {len(inputs)}")
     for method in ("loss", "predict", "metrics"):

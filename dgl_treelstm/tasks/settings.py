@@ -66,8 +66,27 @@ class MatchSettings(LabelSettings):
     multi_label: bool = setting(False, "an example has any number of labels")
 
 
-class ClassifySettings(MatchSettings):
-    node_loss: float = setting(0.0, "the weight of each labelled node below the root")
+class NodeLossSettings(BuiltInSettings):
+    node_loss: float = setting(0.0, "the weight of the targets at nodes below the root")
+
+
+class ClassifySettings(NodeLossSettings, MatchSettings):
+    pass
+
+
+class RegressSettings(NodeLossSettings, HeadSettings):
+    scale: str = setting(
+        "auto",
+        "learn scores as they are, by their logarithms, or as five levels within their range",
+        choices=("auto", "linear", "log", "levels"),
+    )
+    interval: float = setting(
+        0.0, "also predict bounds that hold this share of true scores, such as 0.9", below=1
+    )
+
+    def idle(self) -> dict[str, str]:
+        names = ("interval", "node_loss") if self.scale == "levels" else ()
+        return dict.fromkeys(names, "the scale levels")
 
 
 class GenerationSettings(SmoothingSettings):

@@ -12,18 +12,24 @@ from torch import Tensor, nn
 from ..support.errors import InputError
 from ..support.settings import Values
 from ..trees.tree import Target, Tree
-from ..trees.writing import to_object
 from .driver import Metrics, Row
 from .encoded import GIVEN_NODES, Encoded
 from .labelling import LabellingTask, survey_classes
 from .module_driver import ONE
 from .recipes import LIGHTLY_REGULARISED, recipes_from
+from .rows import tag_rows
 from .settings import TagSettings
 
 _NO_TARGETS = (
     "no node has a target: give trees in JSON with the key target at their nodes, "
     "or a sentiment treebank"
 )
+_NUMBERS = (
+    "the nodes' targets are measured numbers, and tag would make a class of each: train regress "
+    "with --node-loss 1 instead, or write the targets as strings if they are classes"
+)
+#: More different targets than this with a fractional part are no classes.
+_MOST_FRACTIONS = 10
 _PLACES = 16
 
 
@@ -43,7 +49,10 @@ class Tag(LabellingTask):
     @staticmethod
     def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], settings: Any) -> Values:
         if all(target is None for target in _targets(tree)):
-            raise InputError(_NO_TARGETS)
+            raise InputError(_NUMBERS if tree[0].target_names else _NO_TARGETS)
+        fractions = {x for x in _targets(whole["tree"]) if isinstance(x, float) and x % 1}
+        if len(fractions) > _MOST_FRACTIONS:
+            raise InputError(_NUMBERS)
         return survey_classes(_targets(tree), _targets(whole["tree"]), settings.class_weights)
 
     def __init__(
@@ -65,14 +74,9 @@ class Tag(LabellingTask):
     def loss(self, tree: Encoded) -> Tensor:
         return self.summed_loss(self(tree), _targets(tree.trees)) / len(tree.trees)
 
-    def predict(self, tree: Encoded) -> list[Row]:
-        nodes, rows = iter(self.rows(self(tree))), []
-        for given in tree.trees:
-            own = list(islice(nodes, len(given)))
-            labels, chances = ([node[key] for node in own] for key in ("label", "probabilities"))
-            written = to_object(given.replace(targets=labels))
-            rows.append({"labels": labels, "probabilities": chances, "tree": written})
-        return rows
+    def predict(self, *inputs: Encoded) -> list[Row]:
+        chances = self.outputs(*inputs)["probabilities"]
+        return tag_rows(chances.detach().numpy(), self.labels, inputs[0].trees)
 
     def rows_for_metrics(self, tree: Encoded) -> list[Row]:
         nodes, rows = iter(self.compared(self(tree), list(_targets(tree.trees)))), []

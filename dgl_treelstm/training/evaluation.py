@@ -62,8 +62,10 @@ class Judge:
         own = range(team.rank, len(self._dev), team.size)
         found = dict(team.gather(list(zip(own, self._outcomes(own), strict=True))))
         outcomes = [found[index] for index in range(len(found))]
-        finite = math.isfinite(sum(outcome.loss for outcome in outcomes))
-        return self._task.measure(outcomes) if finite else None
+        if not math.isfinite(sum(outcome.loss for outcome in outcomes)):
+            return None
+        more = self._task.review(outcomes)
+        return self._task.measure(outcomes) | more
 
     def merit(self, value: float | None) -> float:
         """Higher is better."""

@@ -1,0 +1,98 @@
+"""The trees' numbers as a network reads them: scaled, with logarithms for heavy tails."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..support.settings import Values
+from .inputs import FeatureInput
+
+#: In nats a value, how much better a normal distribution must fit the logarithms. Values that are
+#: spread evenly over two powers of ten gain 0.6, over one 0.17.
+_CLEAR_GAIN = 0.25
+_ENOUGH_VALUES = 50_000
+
+
+def has_heavy_tail(values: NDArray[Any]) -> bool:
+    """By Box and Cox's likelihood, of the magnitudes that are not zero."""
+    sizes = np.abs(values[values != 0], dtype=np.float64)
+    if not len(sizes) or sizes.max() / 20 < sizes.min():
+        return False
+    logs = np.log(sizes) - np.log(sizes.max())
+    return bool(np.log(np.exp(logs).std() / logs.std()) - logs.mean() > _CLEAR_GAIN)
+
+
+def _signed_log(x: Tensor, unit: Tensor) -> Tensor:
+    return x.sign() * ((x.abs() + unit).log() - unit.log())
+
+
+def _scale_of(values: Tensor) -> Values:
+    if not len(values) or values.min() == values.max():
+        return {"unit": 0.0, "center": 0.0, "spread": 0.0}
+    unit = 0.0
+    if has_heavy_tail(values.numpy()):
+        unit = float(np.quantile(values[values != 0].abs().numpy(), 0.01))
+        values = _signed_log(values, values.new_tensor(unit))
+    return {"unit": unit, "center": float(values.mean()), "spread": float(values.std(correction=0))}
+
+
+def survey_features(matrices: Iterable[NDArray[Any]], names: Sequence[str | None]) -> list[Values]:
+    """The argument of :class:`ScaledFeatures`, from all trees' features in a random order."""
+    kept: list[list[NDArray[Any]]] = [[] for _ in names]
+    counts, has_gaps, source = np.zeros(len(names)), np.zeros(len(names), bool), iter(matrices)
+    while chunk := list(islice(source, 256)):
+        known = ~np.isnan(rows := np.concatenate(chunk))
+        has_gaps |= ~known.all(0)
+        for column in np.flatnonzero(known.any(0) & (counts < _ENOUGH_VALUES)):
+            kept[column].append(values := rows[known[:, column], column])
+            counts[column] += len(values) * (values.min() < values.max())  # It may yet vary.
+    return [
+        {"name": name, "gaps": bool(gaps)}
+        | _scale_of(torch.from_numpy(np.concatenate([np.empty(0), *parts])))
+        for name, gaps, parts in zip(names, has_gaps, kept, strict=True)
+    ]
+
+
+class ScaledFeatures(FeatureInput):
+    """Each feature in standard deviations from its mean in training, and 0 where it is missing::
+
+        z = (t(x) - center) / spread
+        t(x) = sign(x) log(1 + |x| / unit) if the feature has a unit, and otherwise x
+
+    A feature that never varied is 0. After all features comes a column for each that had ``gaps``
+    in training, which is 1 where it is present.
+    """
+
+    is_log: Tensor
+    unit: Tensor
+    center: Tensor
+    gain: Tensor
+    flagged: Tensor
+
+    def __init__(self, scales: Sequence[Values]) -> None:
+        flagged = [column for column, scale in enumerate(scales) if scale["gaps"]]
+        super().__init__(len(scales) + len(flagged))
+        buffers = {
+            "is_log": [scale["unit"] > 0 for scale in scales],
+            "unit": [scale["unit"] or 1.0 for scale in scales],
+            "center": [scale["center"] for scale in scales],
+            "gain": [1 / s["spread"] if s["spread"] > 1e-37 else 0.0 for s in scales],
+        }
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+        self.register_buffer("flagged", torch.tensor(flagged, dtype=torch.int64), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """From ``(nodes, features)``, with NaN for a missing one, to ``(nodes, width)``."""
+        missing = features.isnan()
+        x = features.masked_fill(missing, 0)
+        x = (torch.where(self.is_log, _signed_log(x, self.unit), x) - self.center) * self.gain
+        present = (~missing).to(x.dtype)
+        return torch.cat([x * present, present.index_select(1, self.flagged)], dim=1)
