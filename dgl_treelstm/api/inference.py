@@ -77,7 +77,9 @@ class Inference(Streams):
         task: Any = self.task
         is_of_one = isinstance(task, ModuleDriver) and task.facts["arity"] == 1
         if not (is_of_one and hasattr(task.module, "predict_nodes")):
-            raise InputError("only a model for the task classify labels nodes beside its tree")
+            raise InputError(
+                "only a model for classify or regress predicts for nodes beside its tree"
+            )
         at_nodes = task.for_nodes()
         return self.rows(data, at_nodes.predict_nodes, at_nodes.sides())
 

@@ -20,6 +20,7 @@ from ..support.settings import Values
 from ..tasks.driver import Driver, Metrics, Row
 from ..tasks.generation import GeneratingDriver
 from ..tasks.labelling import LabellingTask
+from ..tasks.regress import Regress
 from ..training.checkpoints import checksum
 from ..training.ownership import MODEL_FILES, check_ours
 from ..trees.tree import Tree
@@ -188,6 +189,23 @@ class TrainedClassifier(TrainedModel):
         return list(inference(self, batch_size, **options).node_rows(data))
 
 
+class TrainedRegressor(TrainedModel):
+    """A model for ``regress``."""
+
+    def predict_nodes(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
+        """Score every node as well as the whole tree, with a model that had a ``node_loss``.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            The rows of ``predict``, each with ``nodes``: a score for each node, in post-order.
+        """
+        return list(inference(self, batch_size, **options).node_rows(data))
+
+
 class TrainedGenerator(TrainedModel):
     """A model for ``reconstruct`` or ``translate``."""
 
@@ -224,6 +242,8 @@ def trained_model(
 ) -> TrainedModel:
     if isinstance(task, GeneratingDriver):
         return TrainedGenerator(config, task, metrics, code)
+    if isinstance(task.network, Regress):
+        return TrainedRegressor(config, task, metrics, code)
     kind = TrainedClassifier if isinstance(task.network, LabellingTask) else TrainedModel
     return kind(config, task, metrics, code)
 

@@ -212,7 +212,9 @@ def add_commands(commands: Any) -> None:
         help="chooses the best epoch; by default a share of --train is held out",
     )
     own.add_argument(
-        "--plot", action="store_true", help="draw the learning curves and the confusion matrix"
+        "--plot",
+        action="store_true",
+        help="draw the learning curves, and the confusion matrix or predicted against true scores",
     )
     add_run_flags(own)
 
@@ -224,7 +226,7 @@ def add_commands(commands: Any) -> None:
 
     own = command(predict)
     mode = own.add_mutually_exclusive_group()
-    mode.add_argument("--nodes", action="store_true", help="also label every node")
+    mode.add_argument("--nodes", action="store_true", help="also predict for every node")
     mode.add_argument(
         "--sample", type=int, metavar="SEED", help="draw each tree from the model's distribution"
     )

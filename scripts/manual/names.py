@@ -9,12 +9,12 @@ from typing import Any
 from sphinx.util import logging
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.trained import TrainedClassifier, TrainedGenerator, TrainedModel
+from dgl_treelstm.api.trained import TrainedModel
 from dgl_treelstm.inspection.explanation import Explanation
 from dgl_treelstm.inspection.tracing import Trace
 
 #: Users get objects of these classes, but never import them.
-RETURNED = (TrainedModel, TrainedClassifier, TrainedGenerator, Explanation, Trace)
+RETURNED = (TrainedModel, *TrainedModel.__subclasses__(), Explanation, Trace)
 
 
 def _directives(module: str, members: dict[str, Any]) -> str:

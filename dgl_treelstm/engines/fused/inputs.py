@@ -183,7 +183,8 @@ def _used_rows(
     is_used = np.zeros(count, bool)
     is_used[read if rows is None else rows.numpy()[read]] = True
     (kept,) = is_used.nonzero()
-    if len(kept) == count:
+    # Without gradients, a few needless rows cost less than a copy of the others.
+    if count - len(kept) <= (0 if torch.is_grad_enabled() else count // 16):
         return table, rows
     places = np.zeros(count, np.int64)
     places[kept] = np.arange(len(kept))
