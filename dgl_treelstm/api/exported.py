@@ -1,0 +1,247 @@
+"""A model in an ONNX file, which reads raw input as the saved model does. This imports no torch."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..corpus.preparation import Preparation, as_given
+from ..corpus.shapes import Shape, given_nodes
+from ..corpus.vocabulary import Vocabulary
+from ..parsing.named_parsers import find_parser, is_built_in
+from ..parsing.settings import ParsingSettings
+from ..reading.columns import Needs
+from ..reading.examples import Example
+from ..reading.settings import ReadingSettings
+from ..support.errors import InputError, SetupError
+from ..support.files import PathLike
+from ..support.settings import Values
+from ..tasks.novelties import Novelties
+from ..tasks.rows import label_rows, multi_label_rows, score_rows, tag_rows
+from ..trees.tree import Tree
+from .flat_settings import NEUTRAL
+from .naming import named_parser
+from .streams import Row, Streams, Vectors, changes
+
+#: The key of the metadata that say how input is read, and their version.
+DESCRIPTION, FORMAT = "dgl_treelstm", 1
+NEEDS_EXTRA = "ONNX files need the extra onnx: pip install 'dgl-treelstm[onnx]'"
+_COLUMNS = {"tags": "tags", "words": "node_words", "relations": "relations"}
+
+
+def open_session(model: str | bytes) -> Any:
+    try:
+        import onnxruntime
+    except ImportError:
+        raise SetupError(NEEDS_EXTRA) from None
+    options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
+    options.log_severity_level = 4  # It raises its errors too.
+    options.intra_op_num_threads = int(threads) if threads.isdigit() else 0
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _strings(items: Any) -> Any:
+    return np.array([item or "" for item in items], object)
+
+
+def _column(name: str, trees: Sequence[Tree]) -> Any:
+    """One input of the file."""
+    if name == "parents":
+        parents = np.concatenate([tree.parents for tree in trees], dtype=np.int64)
+        for start, tree in zip(accumulate(map(len, trees)), trees[1:], strict=False):
+            parents[start : start + len(tree) - 1] += start
+        return parents
+    if name == "features":
+        return np.concatenate([np.asarray(tree.features) for tree in trees])
+    if name == "bags":
+        bags = [bag for tree in trees for bag in tree.bags or [()] * len(tree)]
+        most = max(map(len, bags))
+        return np.array([(*bag, *[""] * (most - len(bag))) for bag in bags], object)
+    columns = (getattr(tree, _COLUMNS[name]) or [""] * len(tree) for tree in trees)
+    return _strings(chain.from_iterable(columns))
+
+
+class Runner:
+    """From prepared examples to the file's outputs and to rows. ``about`` is its description."""
+
+    def __init__(self, session: Any, about: Values, labels: list[str]) -> None:
+        self._session, self.about, self._labels = session, about, labels
+        self.facts, self.shape = about["facts"], Shape(**about["shape"])
+        self.tags, self._novelties = Vocabulary(about["tags"]), Novelties()
+        self._inputs = [each.name for each in session.get_inputs()]
+        self._outputs = [each.name for each in session.get_outputs()]
+        self._has_given_nodes = bool(session.get_overridable_initializers())
+
+    def _trees(self, example: Example) -> Iterator[Tree]:
+        most = self.about["max_children"]
+        try:
+            for given in example.inputs:
+                tree = self.shape.apply(given) if self.about["per_node"] else given
+                if most != self.shape.max_children and (count := tree.child_counts.max()) > most:
+                    raise InputError(f"a node has {count} children, but the file takes {most}")
+                yield self._novelties.matched(tree, self.facts)
+        except InputError as error:
+            raise InputError(error.cause, example.file, example.line) from None
+
+    def outputs(self, examples: Sequence[Example]) -> dict[str, Any]:
+        trees = [tree for example in examples for tree in self._trees(example)]
+        if self.facts["reads_tags"]:
+            self._novelties.of_tags(trees, self.tags)
+        count = len(trees)
+        trees += trees[:1] * (-count % self.facts["arity"])  # Single trees, for their vectors.
+        given = {name: _column(name, trees) for name in self._inputs}
+        if self._has_given_nodes:
+            nodes = given_nodes(self.shape, (example.inputs[0] for example in examples))
+            given["given_nodes"] = np.array(nodes, np.int64)
+        found = dict(zip(self._outputs, self._session.run(self._outputs, given), strict=True))
+        return found | {"vectors": found["vectors"][:count]}
+
+    def predict(self, examples: Sequence[Example]) -> list[Row]:
+        outputs, task = self.outputs(examples), self.about["task"]
+        del outputs["vectors"]
+        if not outputs:
+            raise InputError(f"a file exported for the task {task} has only vectors: see embed")
+        if task == "tag":
+            pairs = [(as_given(example, 0), example.inputs[0]) for example in examples]
+            trees = [given if isinstance(given, Tree) else parsed for given, parsed in pairs]
+            return tag_rows(outputs["probabilities"], self._labels, trees)
+        if task in ("classify", "match"):
+            rows = multi_label_rows if self.about["multi_label"] else label_rows
+            return rows(outputs["probabilities"], self._labels)
+        return score_rows(outputs)
+
+
+class _Task:
+    """A runner with the way to prepare its examples."""
+
+    def __init__(self, runner: Runner, values: Values, parser: Any) -> None:
+        about, self.facts, self.predict = runner.about, runner.facts, runner.predict
+        needs = about["needs"]
+        self._needs = Needs(
+            needs["inputs"], "", False, False, needs["raw_text"], (*needs["names"],)
+        )
+        self.reading, parsing = ReadingSettings.pick(values), ParsingSettings.pick(values)
+        options = about["wants_tags"], about["per_node"], parser, values["workers"]
+        self._side = Preparation(parsing, runner.shape, *options)
+
+    def what_is_read(self, labelled: bool) -> Needs:
+        return self._needs
+
+    def sides(self) -> list[Preparation]:
+        return [self._side]
+
+
+class _Streams(Streams):
+    def __init__(self, model: ExportedModel, batch_size: int, options: Values) -> None:
+        self._runner, values = model._runner, model._values
+        task = _Task(self._runner, values | changes(options), model._parser) if options else None
+        self.task = task = task or model._task
+        super().__init__(task.reading, model._warned, batch_size, values["batch_nodes"], options)
+
+    @property
+    def known_tags(self) -> Vocabulary:
+        return self._runner.tags
+
+    def vectors(self, examples: list[Example]) -> Vectors:
+        vectors: Vectors = self._runner.outputs(examples)["vectors"]
+        return vectors
+
+    def node_rows(self, *_: Any) -> Iterator[Row]:
+        raise InputError("--nodes and --sample need the model's folder, not its exported file")
+
+    samples = node_rows
+
+
+class ExportedModel:
+    """What :func:`load` returns for a file that ``export`` wrote.
+
+    It needs onnxruntime, and neither torch nor DGL. Its methods take the arguments of a trained
+    model's.
+
+    Attributes:
+        task: The task's name.
+        labels: The classes, in the order of the file's ``probabilities``; none for other tasks.
+    """
+
+    def __init__(self, session: Any, about: Values, labels: list[str], parser: Any) -> None:
+        self.task, self.labels = about["task"], list(labels)
+        self._runner, self._values = Runner(session, about, labels), NEUTRAL | about["settings"]
+        self._parser, self._warned = parser, set[str]()
+
+    def __repr__(self) -> str:
+        return f"ExportedModel(task={self.task!r})"
+
+    @cached_property
+    def _task(self) -> _Task:
+        return _Task(self._runner, self._values, self._parser)
+
+    def _inference(self, batch_size: int = 32, /, **options: Any) -> Streams:
+        return _Streams(self, batch_size, options)
+
+    def predict(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
+        """Predict for each input.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            The rows that the saved model gives.
+        """
+        return list(self._inference(batch_size, **options).rows(data))
+
+    def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
+        """Give the encoder's vector of each tree or text.
+
+        Args:
+            data: As for ``predict``. A model of several inputs also takes single ones.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            The array that the saved model gives.
+        """
+        parts = list(self._inference(batch_size, **options).embeddings(data))
+        empty = np.zeros((0, self._runner.facts["width"]), np.float32)
+        return np.concatenate(parts) if parts else empty
+
+
+def _parser(name: str, given: Any, allow_code: bool, path: Path) -> Any:
+    if not is_built_in(name) and given is not None:
+        return named_parser(given)[1]
+    if given not in (None, name):
+        raise InputError("the model was not trained with a parser of your own", path)
+    return find_parser(name) if allow_code or is_built_in(name) else None
+
+
+def load_exported(file: PathLike, *, parser: Any = None, allow_code: bool = False) -> ExportedModel:
+    if not (path := Path(file)).is_file():
+        raise InputError("No such file", path)
+    try:
+        session = open_session(str(path))
+    except SetupError:
+        raise
+    except Exception as error:  # Its errors have no base class of their own.
+        cause = str(error).rpartition(" : ")[2].strip()
+        raise InputError(
+            f"this is neither a saved model's folder nor a whole ONNX file ({cause})", path
+        ) from None
+    metadata = session.get_modelmeta().custom_metadata_map
+    if DESCRIPTION not in metadata:
+        raise InputError("this ONNX file was not written by the command export", path)
+    try:
+        about, labels = json.loads(metadata[DESCRIPTION]), json.loads(metadata.get("labels", "[]"))
+        if about["format"] > FORMAT:
+            raise InputError("a later release wrote this file: upgrade dgl_treelstm", path)
+        own = _parser(about["settings"]["parser"], parser, allow_code, path)
+        return ExportedModel(session, about, labels, own)
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise InputError(f"the file's metadata are damaged ({error!r})", path) from None

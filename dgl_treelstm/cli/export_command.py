@@ -1,0 +1,44 @@
+"""The command that writes a model as an ONNX file."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..support.errors import InputError
+from ..support.files import refuse_overwriting
+from .flags import add_command
+from .model_commands import add_model_flags, open_model
+
+
+def export(arguments: Namespace) -> None:
+    """Write a model as one ONNX file, which runs without torch."""
+    from ..training.ownership import RUN_FILES
+
+    if arguments.folder.is_file():
+        raise InputError("this is a file; name the folder of a saved model", arguments.folder)
+    model, _ = open_model(arguments)
+    own = (arguments.folder / name for name in RUN_FILES)
+    refuse_overwriting(arguments.out, model.settings["vectors"], *own)
+    options = {key: getattr(arguments, key) for key in ("extra_words", "max_children")}
+    model.export(arguments.out, **{key: x for key, x in options.items() if x is not None})
+
+
+def add_commands(commands: Any) -> None:
+    own = add_command(commands, export)
+    own.add_argument("folder", type=Path, metavar="DIR", help="a saved model")
+    add_model_flags(own)
+    own.add_argument("--out", type=Path, required=True, metavar="X.onnx")
+    own.add_argument(
+        "--extra-words",
+        type=int,
+        metavar="N",
+        help="with pretrained vectors, also their first N words that training never saw (0)",
+    )
+    own.add_argument(
+        "--max-children",
+        type=int,
+        metavar="N",
+        help="the widest node, only for a cell whose equations change with that number (64)",
+    )

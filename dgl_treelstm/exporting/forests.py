@@ -1,0 +1,113 @@
+"""What a batch knows of its trees' shapes, worked out from ``parents`` within the graph.
+
+A sweep goes by depth, so that a node's children are all in the step before its own. An edge has the
+number of its lower node.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .graph import Body, Value, checked, counting, filled, new_scope, op, parameter, part, results
+from .graph import size as size_of
+
+_POST_ORDER = "parents must be in post-order, counted through all the trees, with -1 at each root"
+_END = 2**62
+
+
+class Route(NamedTuple):
+    """The order of one sweep. Each member but ``steps`` has an entry for each node."""
+
+    parents: Value
+    is_up: bool
+    #: The step at which a node is computed, or -1; that at which its edge is used; and how many.
+    node_steps: Value
+    edge_steps: Value
+    steps: Value
+    #: How many messages a node gets.
+    degrees: Value
+
+
+def _largest(x: Value) -> Value:
+    return op("ReduceMax", x, keepdims=0)
+
+
+def _downward(parents: Value, depths: Value) -> Route:
+    steps = depths - 1
+    return Route(parents, False, steps, steps, _largest(depths), (depths > 0).to(np.int64))
+
+
+class Path(NamedTuple):
+    """As :class:`graphs.batching.Chain`."""
+
+    route: Route
+    nodes: Value
+    rows: Value
+    ends: Value
+
+
+class Forest:
+    def __init__(self, parents: Value) -> None:
+        self.size = size_of(parents)
+        self.nodes = counting(self.size)
+        self.is_root = op("Equal", parents, -1)
+        is_last = op("Equal", parents, self.nodes + 1)
+        self.is_inner = op("Concat", [False], part(is_last, 0, -1, 0), axis=0)
+        is_child = op("And", parents > self.nodes, self.is_inner[parents])
+        self.parents = checked(parents, op("Equal", is_child, self.is_root), _POST_ORDER)
+        self.is_leaf = op("Not", self.is_inner)
+        self.roots, self.leaves = self.nodes.where(self.is_root), self.nodes.where(self.is_leaf)
+        self.tree_ids = op("CumSum", self.is_root.to(np.int64), 0, exclusive=1)
+
+    @cached_property
+    def _counts(self) -> Value:
+        """Of each node's children, and then of the roots."""
+        zeros, ones = filled(self.size + 1, 0), filled(self.size, 1)
+        return op("ScatterElements", zeros, self.parents, ones, reduction="add")
+
+    @cached_property
+    def positions(self) -> Value:
+        """Each node's place among its siblings."""
+        keys = op("Mod", self.parents, self.size + 1) * self.size + self.nodes
+        _, order = results("TopK", [keys, self.size], 2, largest=0)
+        ranks = op("ScatterElements", self.nodes, order, self.nodes)
+        return ranks - op("CumSum", self._counts, 0, exclusive=1)[self.parents]
+
+    @cached_property
+    def depths(self) -> Value:
+        """Each pass doubles how far up a node's pointer reaches. Past a root, it stays at -1."""
+        scope = new_scope()
+        number, going_on = parameter(np.int64, [], scope), parameter(bool, [], scope)
+        above, depths = (parameter(np.int64, [None], scope) for _ in range(2))
+        higher = above[above]
+        outputs = _largest(higher) > -1, higher, depths + depths[above]
+        body = Body(scope, (number, going_on, above, depths), outputs)
+        first = op("Concat", self.parents, [-1], axis=0)
+        _, found = results("Loop", [64, True, first, (first > -1).to(np.int64)], 2, body=body)
+        return part(found, 0, -1, 0)
+
+    def route(self, direction: str) -> Route:
+        if direction == "down":
+            return _downward(self.parents, self.depths)
+        count = _largest(self.depths)
+        edge_steps = count - self.depths
+        node_steps = edge_steps * self.is_inner.to(np.int64) - 1
+        return Route(
+            self.parents, True, node_steps, edge_steps, count, part(self._counts, 0, -1, 0)
+        )
+
+    def path(self, is_reversed: bool) -> Path:
+        """Each tree's leaves, after a row to start from."""
+        rows = op("CumSum", self.is_leaf.to(np.int64), 0) + self.tree_ids
+        ends = rows.where(self.is_root)
+        starts = op("Concat", [0], ends + 1, axis=0)
+        first, zeros = starts[self.tree_ids], filled(part(starts, -1, _END, 0), 0)
+        if is_reversed:
+            rows = first + ends[self.tree_ids] + 1 - rows
+        places = rows.where(self.is_leaf)
+        depths = op("ScatterElements", zeros, places, (rows - first).where(self.is_leaf))
+        route = _downward(counting(size_of(zeros)) - 1, depths)
+        return Path(route, op("ScatterElements", zeros, places, self.leaves), rows, ends)

@@ -1,0 +1,219 @@
+"""ONNX's operators as functions of values.
+
+Equal values are the same object. Each is computed in the outermost graph that has its inputs, and
+only if an output needs it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+#: The first versions in which a scatter can take maxima, and strings can be looked up.
+_OPSETS = {"": 18, "ai.onnx.ml": 2}
+_NUMBERS = count()
+
+
+class Unexportable(Exception):
+    """The message completes "the model cannot be exported, because …"."""
+
+
+class Value:
+    """A tensor. ``scope`` numbers its graph: 0 for the main one, and inner ones higher."""
+
+    __array_ufunc__ = None
+
+    def __init__(
+        self, op: str, inputs: Sequence[Value] = (), scope: int = 0, **attributes: Any
+    ) -> None:
+        self.op, self.inputs, self.attributes = op, tuple(inputs), attributes
+        self.scope: int = max([scope, *(value.scope for value in inputs)])
+        self.name = f"v{next(_NUMBERS)}"
+
+    def __add__(self, other: Any) -> Value:
+        return op("Add", self, other)
+
+    def __sub__(self, other: Any) -> Value:
+        return op("Sub", self, other)
+
+    def __mul__(self, other: Any) -> Value:
+        return op("Mul", self, other)
+
+    def __gt__(self, other: Any) -> Value:
+        return op("Greater", self, other)
+
+    def __lt__(self, other: Any) -> Value:
+        return op("Less", self, other)
+
+    def __getitem__(self, rows: Any) -> Value:
+        return op("Gather", self, rows)
+
+    def where(self, mask: Value) -> Value:
+        """The rows at which the mask is true."""
+        return op("Compress", self, mask, axis=0)
+
+    def to(self, dtype: Any) -> Value:
+        return op("Cast", self, to=_element_type(dtype))
+
+
+class Body(NamedTuple):
+    """A loop's or a branch's graph."""
+
+    scope: int
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+
+
+_MADE: WeakValueDictionary[Hashable, Value] = WeakValueDictionary()
+
+
+def _element_type(dtype: Any) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def new_scope() -> int:
+    return next(_NUMBERS) + 1
+
+
+def constant(given: Any) -> Value:
+    """Python's numbers become int64 and float32."""
+    if isinstance(given, Value):
+        return given
+    array = np.asarray(given)
+    array = np.array(array, np.float32 if array.dtype.kind == "f" else None, order="C")
+    key = array.dtype, array.shape, hashlib.sha256(array.data).digest()
+    return _MADE.setdefault(key, Value("constant", array=array))
+
+
+def parameter(dtype: Any, shape: Sequence[Any] | None, scope: int = 0, name: str = "") -> Value:
+    """An input of a graph."""
+    value = Value("input", scope=scope, type=_element_type(dtype), shape=shape)
+    value.name = name or value.name
+    return value
+
+
+def op(kind: str, *inputs: Any, scope: int = 0, **attributes: Any) -> Value:
+    value = Value(kind, list(map(constant, inputs)), scope, **attributes)
+    return _MADE.setdefault((kind, value.inputs, value.scope, repr(attributes)), value)
+
+
+def results(kind: str, inputs: Sequence[Any], number: int, **attributes: Any) -> list[Value]:
+    """Of an operator that has several."""
+    node = Value(kind, list(map(constant, inputs)), results=number, **attributes)
+    return [Value("result", [node], number=place) for place in range(number)]
+
+
+def size(x: Value, axis: int = 0) -> Value:
+    """Of the shape ``(1,)``."""
+    return op("Shape", x, start=axis, end=axis + 1)
+
+
+def filled(shape: Any, number: Any) -> Value:
+    return op("Expand", number, shape)
+
+
+def counting(length: Value) -> Value:
+    return op("Range", 0, op("Squeeze", length), 1)
+
+
+def column(x: Value) -> Value:
+    return op("Unsqueeze", x, [1])
+
+
+def part(x: Value, start: int, stop: int, axis: int = 1) -> Value:
+    return op("Slice", x, [start], [stop], [axis])
+
+
+def numbered(strings: Value, numbers: Mapping[str, int], unknown: int) -> Value:
+    keys, values = [key.encode(errors="replace") for key in numbers], list(numbers.values())
+    if not keys:
+        return filled(op("Shape", strings), unknown)
+    options = {"keys_strings": keys, "values_int64s": values, "default_int64": unknown}
+    return Value("LabelEncoder", [strings], 0, domain="ai.onnx.ml", **options)
+
+
+def checked(x: Value, is_wrong: Value, rule: str) -> Value:
+    """Whole numbers as they are. Where one is wrong, the runtime fails, and quotes the rule."""
+    return x + op("Gather", [0], is_wrong.to(np.int64), name=rule)
+
+
+def _name(value: Value) -> str:
+    if value.op == "result":
+        return f"{value.inputs[0].name}_{value.attributes['number']}"
+    return value.name
+
+
+def _declared(value: Value) -> Any:
+    given = value.attributes
+    return helper.make_tensor_value_info(value.name, given["type"], given["shape"])
+
+
+def _in_order(outputs: Sequence[Value]) -> list[Value]:
+    order: dict[Value, None] = {}
+    waiting = [(value, False) for value in reversed(outputs)]
+    while waiting:
+        value, is_ready = waiting.pop()
+        if is_ready:
+            order[value] = None
+        elif value not in order:
+            bodies = [x for x in value.attributes.values() if isinstance(x, Body)]
+            needed = [*value.inputs, *(output for body in bodies for output in body.outputs)]
+            waiting += [(value, True), *((x, False) for x in reversed(needed))]
+    return list(order)
+
+
+def model_of(inputs: Sequence[Value], outputs: Mapping[str, tuple[Value, Sequence[Any]]]) -> Any:
+    """The ``onnx.ModelProto`` of float outputs, each with its shape. Unused inputs are left out."""
+    order = _in_order([value for value, _ in outputs.values()])
+    labels: dict[str, int] = {}
+
+    def nodes_in(scope: int) -> list[Any]:
+        return [
+            node_of(value)
+            for value in order
+            if value.scope == scope and value.op not in ("input", "constant", "result")
+        ]
+
+    def node_of(value: Value) -> Any:
+        options = {
+            key: graph_of(x) if isinstance(x, Body) else x for key, x in value.attributes.items()
+        }
+        if label := options.get("name"):  # No two may be the same.
+            labels[label] = labels.get(label, -1) + 1
+            options["name"] += " " * labels[label]
+        names = [f"{value.name}_{n}" for n in range(options.pop("results", 0))] or [value.name]
+        return helper.make_node(value.op, list(map(_name, value.inputs)), names, **options)
+
+    def graph_of(body: Body) -> Any:
+        nodes, names = nodes_in(body.scope), list[str]()
+        for value in body.outputs:
+            names.append(_name(value))
+            if value.scope != body.scope or names[-1] in names[:-1]:
+                names[-1] = f"v{next(_NUMBERS)}"
+                nodes.append(helper.make_node("Identity", [_name(value)], names[-1:]))
+        given = list(map(_declared, body.inputs))
+        return helper.make_graph(
+            nodes, f"g{body.scope}", given, list(map(helper.make_empty_tensor_value_info, names))
+        )
+
+    used, nodes = [value for value in inputs if value in set(order)], nodes_in(0)
+    nodes += [helper.make_node("Identity", [_name(x)], [name]) for name, (x, _) in outputs.items()]
+    declared = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        for name, (_, shape) in outputs.items()
+    ]
+    weights = [
+        numpy_helper.from_array(value.attributes["array"], value.name)
+        for value in order
+        if "array" in value.attributes
+    ]
+    graph = helper.make_graph(nodes, "trees", list(map(_declared, used)), declared, weights)
+    opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=8)

@@ -1,0 +1,117 @@
+"""What a cell computes at a node with any number of children, from the fused engine's traces."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from ..engines.fused.deriving.kernels import Given, Kernel
+from ..engines.fused.expressions import (
+    EACH,
+    Array,
+    Expression,
+    Place,
+    Unfusable,
+    in_order,
+    once,
+    read,
+    rebuilt,
+    spread,
+)
+from ..engines.fused.sweep import Sweep
+from ..engines.fused.tracing.programs import Trace
+from ..engines.fused.tracing.traces import trace
+from ..graphs.schedule import Schedule, running_total
+
+#: The cell is traced for each number of children up to this one.
+_FEW = 8
+#: The parts of each field that is written, side by side.
+Writes = dict[str, list[Expression]]
+
+
+class Case(NamedTuple):
+    degrees: list[int]
+    writes: Writes
+
+
+class Programs(NamedTuple):
+    leaves: Writes
+    cases: list[Case]
+    #: The last case also holds for all higher numbers of children.
+    is_open: bool
+    #: Of a row of each field that is written.
+    shapes: dict[str, tuple[int, ...]]
+    trace: Trace
+
+
+def _stars(degrees: Sequence[int]) -> Schedule:
+    offsets = running_total(np.add(degrees, 1))
+    roots = offsets[1:] - 1
+    return Schedule(np.delete(np.arange(offsets[-1]), roots), roots.repeat(degrees), offsets)
+
+
+def _writes(kernels: Mapping[int, Kernel]) -> Writes:
+    """Of kernels that differ in constants at most, which are then looked up by the degree."""
+    first = next(iter(kernels.values()))
+    tables = {}
+    for same in zip(*(in_order(x for _, x in k.writes) for k in kernels.values()), strict=True):
+        if same[0].op == "constant" and len(set(same)) > 1:
+            numbers = tuple(zip(kernels, (x.detail for x in same), strict=True))
+            tables[same[0]] = read(Place(Array("by degree", numbers), "node"), 1)
+
+    def step(x: Expression, below: Any) -> Expression:
+        if x.op in ("ruled", "detach"):
+            return spread(below(x.arguments[0]), x.width, x.per_edge)
+        return tables.get(x) or rebuilt(x, map(below, x.arguments))
+
+    writes, plain = Writes(), once(step)
+    for place, value in first.writes:
+        writes.setdefault(place.array.name, []).append(plain(value))
+    return writes
+
+
+def programs_of(
+    cell: Any,
+    nodes: Mapping[str, Tensor],
+    edges: Mapping[str, Tensor],
+    starts: bool,
+    is_up: bool,
+    most: int,
+) -> Programs:
+    """A cell that does the same for ``most`` children as for a few takes any number of them.
+
+    Any other takes up to ``most``, or as many as it can be traced for.
+    """
+
+    def traced(degrees: Sequence[int], is_open: bool = False) -> Programs:
+        found = trace(cell, _stars(degrees), nodes, edges, starts)
+        if any(len(output.parts) > 1 for output in found.start.outputs):
+            raise Unfusable("its initial state joins several values")
+        distinct = tuple(dict.fromkeys(found.programs))
+        sweep = Sweep(distinct, found.form, Given(frozenset(nodes), found.start))
+        if sweep.draws:
+            raise Unfusable("it draws random numbers")
+        leaves, *inner = (sweep.kernels[distinct.index(program)] for program in found.programs)
+        groups: dict[Any, dict[int, Kernel]] = {}
+        for degree, kernel in zip(degrees, inner, strict=True):
+            is_ordered = any(place.child != EACH for place in kernel.places)
+            groups.setdefault((kernel.outline, is_ordered and degree), {})[degree] = kernel
+        cases = [Case(list(group), _writes(group)) for group in groups.values()]
+        if is_open and (inner[-1] is not inner[-2] or _FEW not in cases[-1].degrees):
+            raise Unfusable("its equations change with the number of children")
+        return Programs(_writes({0: leaves}), cases, is_open, sweep.shapes, found)
+
+    if not is_up:
+        return traced([1])
+    least, limit = getattr(cell, "min_children", 1), getattr(cell, "max_children", None)
+    if limit is None:
+        with suppress(Unfusable):
+            return traced([*range(least, _FEW + 1), max(most, 2 * _FEW)], is_open=True)
+    for highest in (limit or most, *range(min(_FEW, limit or most), least, -1)):
+        with suppress(Unfusable):
+            return traced(range(least, highest + 1))
+    return traced([least])

@@ -1,0 +1,105 @@
+"""Following the tensors that depend on the trees through a network's own code.
+
+The code runs on zeros. Each size that depends on the trees is a prime that no weight has as a size,
+so wherever that number turns up, the graph gets the real size. Torch's exporter would need several
+seconds for the same, and would fix the size that ``len`` gives.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from ..engines.fused.shared import mapped
+from .graph import Unexportable, Value, constant, op, size
+from .operations import Operations, numpy_type
+
+
+def _leaves(nested: Any) -> list[Any]:
+    found: list[Any] = []
+    mapped(found.append, nested)
+    return found
+
+
+class Recorder(TorchDispatchMode):
+    """Within it, every call of torch on a followed tensor is translated."""
+
+    def __init__(self, weights: Iterable[Tensor]) -> None:
+        super().__init__()
+        taken = {n for weight in weights for n in weight.shape}
+        primes = (n for n in count(131) if all(n % k for k in range(2, math.isqrt(n) + 1)))
+        self._unused = (prime for prime in primes if all(n % prime for n in taken if n))
+        self._primes: list[int] = []
+        self._sizes: dict[int, Value] = {}
+        #: By id. While a tensor is held, no other can get that.
+        self._followed: dict[int, tuple[Tensor, Value]] = {}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise torch imports its compiler, which takes seconds."""
+        return False
+
+    def new_size(self) -> int:
+        self._primes.append(next(self._unused))
+        return self._primes[-1]
+
+    def size_of(self, number: int) -> Value | None:
+        """The real size, if the number stands for one."""
+        return self._sizes.get(number)
+
+    def follow(self, tensor: Tensor, value: Value) -> Tensor:
+        self._followed[id(tensor)] = tensor, value
+        for axis, n in enumerate(tensor.shape):
+            if n and any(n % prime == 0 for prime in self._primes):
+                self._sizes.setdefault(n, size(value, axis))
+        return tensor
+
+    def zeros(self, value: Value, *shape: int, dtype: torch.dtype = torch.int64) -> Tensor:
+        """A tensor that stands for the value."""
+        return self.follow(torch.zeros(shape, dtype=dtype), value)
+
+    def value(self, x: Any, dtype: torch.dtype | None = None) -> Value:
+        wanted = numpy_type(dtype or x.dtype)
+        if id(x) in self._followed:
+            value = self._followed[id(x)][1]
+            return value if numpy_type(x.dtype) == wanted else value.to(wanted)
+        if type(x) is int and x in self._sizes:
+            return op("Squeeze", self._sizes[x]).to(wanted)
+        return constant(np.array(x.numpy(force=True) if isinstance(x, Tensor) else x, wanted))
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.__exit__(None, None, None)
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def __torch_dispatch__(
+        self, function: Callable[..., Any], types: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        options, name = options or {}, function.__name__.partition(".")[0].lstrip("_")
+        given = _leaves((arguments, options))
+        if not any(id(x) in self._followed or (type(x) is int and x in self._sizes) for x in given):
+            return function(*arguments, **options)
+        if name.endswith("_") or "out" in options:
+            raise Unexportable(f"it changes a tensor in place, with torch's {name}")
+        if name == "local_scalar_dense":
+            raise Unexportable("it reads a tensor's values in Python")
+        result = function(*arguments, **options)
+        try:
+            values = Operations(self.value, self.size_of, result)(name, arguments, options)
+        except TypeError:
+            raise Unexportable(f"it calls torch's {name} with unusual arguments") from None
+        for tensor, value in zip(_leaves(result), _leaves(values), strict=False):
+            if value is not None:
+                self.follow(tensor, value)
+        return result
