@@ -5,10 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..support.errors import InputError
 from ..support.files import PathLike
 
 if TYPE_CHECKING:
     from .trained import TrainedModel
+
+
+def is_exported(path: PathLike) -> bool:
+    return Path(path).is_file() or (Path(path).suffix == ".onnx" and not Path(path).is_dir())
 
 
 def load(
@@ -22,13 +27,13 @@ def load(
     parser: Any = None,
     task: str | type | None = None,
     allow_code: bool = False,
-) -> TrainedModel:
-    """Open the folder that ``train`` or a model's ``save`` wrote.
+) -> TrainedModel | Any:
+    """Open the folder that ``train`` or a model's ``save`` wrote, or a file from ``export``.
 
     Loading imports only code that you name, and warns if that code has changed since training.
 
     Args:
-        folder: The saved model.
+        folder: The saved model, or its ONNX file. A file takes only ``parser`` and ``allow_code``.
         device: ``cpu``, ``cuda``, ``cuda:N``, or ``auto`` for a GPU if there is one.
         engine: What runs the cells: ``auto``, ``prop_nodes``, ``planned`` or ``fused``.
         vectors: Where the model's pretrained vectors are now, if they have moved.
@@ -40,8 +45,17 @@ def load(
             you trust.
 
     Returns:
-        The model, as :func:`fit` returns it.
+        The model, as :func:`fit` returns it; for a file, an ``ExportedModel``.
     """
+    if is_exported(folder):
+        from .exported import load_exported
+
+        given = {"vectors": vectors, "cell": cell, "model": model, "task": task}
+        given |= {"device": None if device in ("auto", "cpu") else device}
+        given |= {"engine": None if engine == "auto" else engine}
+        if names := [name for name, value in given.items() if value is not None]:
+            raise InputError(f"{names[0]} applies to a model's folder, not to a file", folder)
+        return load_exported(folder, parser=parser, allow_code=allow_code)
     from .restoring import restored
 
     named = {"cell": cell, "model": model, "parser": parser}

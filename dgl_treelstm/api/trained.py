@@ -166,6 +166,20 @@ class TrainedModel:
             write_model(scratch, saved_form(self))
         self.folder = Path(folder).absolute()
 
+    def export(self, path: PathLike, *, extra_words: int = 0, max_children: int = 64) -> None:
+        """Write the model as one ONNX file, which runs without torch.
+
+        Args:
+            path: The file to write.
+            extra_words: With pretrained vectors, how many of their first words that training never
+                saw go in too.
+            max_children: The widest node that the file takes. It applies only to a cell whose
+                equations change with that number.
+        """
+        from .exporting import export
+
+        export(self._config, self._task, path, extra_words=extra_words, max_children=max_children)
+
 
 class TrainedClassifier(TrainedModel):
     """A model for ``classify``, ``match`` or ``tag``."""

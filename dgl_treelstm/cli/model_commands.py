@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..api.flat_settings import SPECS
+from ..api.loading import is_exported, load
 from ..support.errors import InputError
 from ..support.files import refuse_overwriting, write_json, write_rows
 from ..support.logs import log, progress
@@ -25,9 +26,9 @@ def _data(paths: list[str] | None, task: str) -> Any:
 
 
 @without_garbage_collection()
-def open_model(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
-    from ..api.loading import load
-
+def open_model(arguments: Namespace, may_be_file: bool = False) -> tuple[Any, dict[str, Any]]:
+    if is_exported(arguments.folder) and not may_be_file:
+        raise InputError("this command needs a saved model's folder, not a file", arguments.folder)
     options = given_settings(arguments)
     machine = {name: options.pop(name) for name in ("device", "engine") if name in options}
     model = load(
@@ -44,7 +45,9 @@ def open_model(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
 
 
 def _inference(arguments: Namespace) -> Any:
-    model, options = open_model(arguments)
+    model, options = open_model(arguments, may_be_file=True)
+    if is_exported(arguments.folder):
+        return model._inference(arguments.rows, **options)
     from ..api.trained import inference
 
     return inference(model, arguments.rows, **options)
@@ -64,9 +67,11 @@ def _shown(value: Any) -> str:
 
 def _check_out(arguments: Namespace) -> None:
     """Neither the input nor a file of the model is ever the output."""
-    from ..training.ownership import RUN_FILES
+    own = [arguments.folder]
+    if not is_exported(arguments.folder):
+        from ..training.ownership import RUN_FILES
 
-    own = (arguments.folder / name for name in RUN_FILES)
+        own = [arguments.folder / name for name in RUN_FILES]
     refuse_overwriting(arguments.out, arguments.file, arguments.moved_vectors, *own)
 
 
@@ -186,7 +191,8 @@ def add_commands(commands: Any) -> None:
     def command(run: Callable[[Namespace], None]) -> ArgumentParser:
         settings = (name for name, spec in SPECS.items() if run.__name__ in spec.commands)
         own = add_command(commands, run, *settings, "engine", "device")
-        own.add_argument("folder", type=Path, metavar="DIR", help="a saved model")
+        about = "a saved model" + ", or its ONNX file" * (run in (predict, embed))
+        own.add_argument("folder", type=Path, metavar="DIR", help=about)
         add_batch_size(own)
         add_model_flags(own)
         add_file(own)

@@ -9,12 +9,13 @@ from typing import Any
 from sphinx.util import logging
 
 import dgl_treelstm as dt
+from dgl_treelstm.api.exported import ExportedModel
 from dgl_treelstm.api.trained import TrainedModel
 from dgl_treelstm.inspection.explanation import Explanation
 from dgl_treelstm.inspection.tracing import Trace
 
 #: Users get objects of these classes, but never import them.
-RETURNED = (TrainedModel, *TrainedModel.__subclasses__(), Explanation, Trace)
+RETURNED = (TrainedModel, *TrainedModel.__subclasses__(), ExportedModel, Explanation, Trace)
 
 
 def _directives(module: str, members: dict[str, Any]) -> str:
