@@ -118,7 +118,7 @@ def test_equations_that_change_with_the_children_hold_up_to_a_limit(function, mo
     exported = Exported(sweep_of(Pool(function), keys="h"), most=12)
     assert f"refuses a node with more than {most}" in said()[0]
     exported.check([*map(star, range(most + 1)), *forest(2)])
-    with pytest.raises(Exception, match=f"Pool takes nodes with from 1 to {most} children"):
+    with pytest.raises(Exception, match=f"Pool takes nodes with 1 to {most} children"):
         exported.check([star(most + 1)])
 
 
