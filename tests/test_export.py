@@ -1,0 +1,300 @@
+"""Whole models as ONNX files."""
+
+import csv
+import gzip
+import json
+import random
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import dgl_treelstm as dt
+from dgl_treelstm.models.settings import CELLS
+
+from .helpers import DATA, ROOT, T, examples, json_lines, parses, python, triples
+from .own_cells import MeanCell
+from .own_parts import SumEncoder, letters
+from .own_tasks import Ranked
+from .test_plans import plan
+
+onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
+TREES = [*parses(5, seed=1, most=4, least=1), T("(NEW (T1 never) (T2 seen))")]
+EXAMPLE = ROOT / "examples" / "javascript"
+
+
+def fit(task, rows=None, **settings):
+    """One step, long enough to move every weight from its start."""
+    settings = {"hidden_width": 5, "word_width": 4, "learning_rate": 0.1} | settings
+    settings = {name: value for name, value in settings.items() if value is not None}
+    return dt.fit(task, rows or examples(task, 12), epochs=1, engine="planned", **settings)
+
+
+def assert_same(found, expected):
+    if isinstance(expected, dict):
+        assert list(found) == list(expected)
+        found, expected = list(found.values()), list(expected.values())
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, abs=1e-4, rel=1e-4)
+    else:
+        assert found == expected
+
+
+def exported(model, folder, inputs=TREES, **options):
+    model.export(folder / "model.onnx", **options)
+    loaded = dt.load(folder / "model.onnx")
+    assert_same(loaded.predict(inputs), model.predict(inputs))
+    assert_same(loaded.embed(inputs, batch_size=1).tolist(), model.embed(inputs).tolist())
+    return loaded
+
+
+def plans(count):
+    rng = random.Random(0)
+    for _ in range(count):
+        text, cost = json.dumps(plan()), 10 ** rng.uniform(0, 4)
+        text = text.replace("1990", str(rng.randrange(1900, 2000))).replace("10.5", str(cost / 9))
+        yield json.loads(text.replace('"Total Cost": 9', f'"Total Cost": {cost}'))
+
+
+@pytest.fixture(scope="module")
+def planner(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plans")
+    model = fit("regress", list(plans(30)), interval=0.5, out=folder / "run")
+    exported(model, folder, list(plans(3)))
+    return model, folder
+
+
+@pytest.mark.parametrize("number", range(len(CELLS)), ids=CELLS)
+def test_each_cell_and_each_read_out(number, tmp_path):
+    readout, cell = ("root", "mean", "max", "attention")[number % 4], list(CELLS)[number]
+    inputs = ("words", "words+tags", "tags")[number % 3]
+    width = {"word_width": 4 if "words" in inputs else None}
+    exported(fit("classify", cell=cell, readout=readout, inputs=inputs, **width), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"bidirectional": True, "hyper_input": "both"},
+        {"leaf_lstm": False, "hyper_input": "none"},
+        {"model": "lstm", "bidirectional": True},
+        {"model": "linear", "hidden_width": None},
+        {"model": SumEncoder},
+    ],
+    ids=["hyper", "plain", "lstm", "linear", "own"],
+)
+def test_other_encoders(settings, tmp_path):
+    exported(fit("classify", **settings), tmp_path)
+
+
+def test_pairs_and_the_vectors_of_single_trees(tmp_path):
+    model = fit("match")
+    loaded = exported(model, tmp_path, list(zip(TREES, TREES[::-1], strict=True)))
+    np.testing.assert_allclose(loaded.embed(TREES[:3]), model.embed(TREES[:3]), atol=1e-4)
+
+
+def test_several_labels(tmp_path):
+    rows = [(tree, [label, "any"][: 1 + len(tree) % 3]) for tree, label in examples("classify", 12)]
+    exported(fit("classify", rows, multi_label=True, cell=MeanCell), tmp_path)
+
+
+@pytest.mark.parametrize("cell", ["child-sum", "binary"])
+def test_each_node_of_the_tree_as_given_is_tagged(cell, tmp_path):
+    exported(model := fit("tag", cell=cell), tmp_path)
+    tree, session = T("(P1 (T1 yes) (P2 (T2 w1) (T3 w2)))"), session_of(tmp_path)
+    (found,) = session.run(["probabilities"], columns_of([tree], session))
+    expected = [list(node.values()) for node in model.predict([tree])[0]["probabilities"]]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def session_of(folder):
+    return onnxruntime.InferenceSession(folder / "model.onnx")
+
+
+def columns_of(trees, session):
+    """As the manual tells a caller in another language."""
+    given = {"parents": [], "tags": [], "words": []}
+    for tree in trees:
+        start = len(given["parents"])
+        given["parents"] += [p if p < 0 else p + start for p in tree.parents.tolist()]
+        given["tags"] += tree.tags
+        given["words"] += [word or "" for word in tree.node_words]
+    return {each.name: np.array(given[each.name]) for each in session.get_inputs()}
+
+
+def test_the_file_is_standard_and_takes_a_forest_s_columns(tmp_path):
+    exported(model := fit("classify"), tmp_path)
+    onnx.checker.check_model(file := onnx.load(tmp_path / "model.onnx"), full_check=True)
+    assert {each.domain for each in file.opset_import} == {"", "ai.onnx.ml"}
+    session, trees = session_of(tmp_path), parses(4, seed=2)
+    assert [each.name for each in session.get_inputs()] == ["parents", "tags", "words"]
+    vectors, chances = session.run(["vectors", "probabilities"], columns_of(trees, session))
+    labels = json.loads(session.get_modelmeta().custom_metadata_map["labels"])
+    rows = [dict(zip(labels, row, strict=True)) for row in chances.tolist()]
+    assert_same(rows, [row["probabilities"] for row in model.predict(trees)])
+    np.testing.assert_allclose(vectors, model.embed(trees), atol=1e-4)
+    for tree in ("(S (A a) (B b) (C c))", "(S (A a))"):
+        with pytest.raises(Exception, match="takes nodes with 2 children, or none"):
+            session.run(None, columns_of([T(tree)], session))
+
+
+class Gaps(Ranked):
+    def outputs(self, *inputs):
+        return {"gap": self.gaps(*inputs)}
+
+    def predict(self, anchor, near, far):
+        return [{"gap": gap, "ordered": gap > 0} for gap in self.gaps(anchor, near, far).tolist()]
+
+
+def test_a_task_of_one_s_own_gives_its_outputs(tmp_path):
+    model, rows = fit(Gaps, triples(12), cell="gru"), [row[:3] for row in triples(4, seed=1)]
+    model.export(tmp_path / "model.onnx")
+    expected = [{"gap": row["gap"]} for row in model.predict(rows)]
+    assert_same(dt.load(tmp_path / "model.onnx").predict(rows), expected)
+
+
+def test_pretrained_words_beyond_the_training_data(tmp_path, write, said):
+    source = write("vectors.txt", "yes 1 0\nno 0 1\nw1 1 1\naye 2 0\nnay 0 2\nrare 3 3\n")
+    model = fit("classify", vectors=str(source), word_width=None, cell="recursive")
+    trees = [T(f"(S (A {word}) (B w1))") for word in ("aye", "Nay", "YES", "absent", "rare")]
+    loaded = exported(model, tmp_path, trees[:4], extra_words=2)
+    assert any("training words and of 2 more" in line for line in said())
+    assert any("wrote 0.0 MB" in line for line in said())
+    unknown, rare = loaded.embed(trees[3:])
+    assert unknown.tolist() == rare.tolist() != pytest.approx(model.embed(trees[4:])[0], abs=1e-3)
+
+
+def test_a_parser_of_one_s_own_is_imported_only_if_named(tmp_path):
+    model = fit("classify", [("abc", "a"), ("bca", "b")] * 6, parser=letters, cell="gru")
+    model.export(path := tmp_path / "model.onnx")
+    with pytest.raises(dt.InputError, match="name it again with --parser"):
+        dt.load(path).predict(["cab"])
+    assert_same(dt.load(path, parser=letters).predict(["cab"]), model.predict(["cab"]))
+
+
+class Sorting(MeanCell):
+    def reduce_func(self, nodes):
+        return {"h": nodes.mailbox["m"].sort(1).values[:, 0]}
+
+
+class Counting(nn.Module):
+    """It uses a size in a way that no recording shows."""
+
+    def __init__(self, *, input_width, hidden_width):
+        super().__init__()
+        self.w, self.output_width = nn.Linear(input_width, hidden_width), hidden_width
+
+    def forward(self, batch, x):
+        return self.w(x) * (1 + len(x) % 7)
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "cause"),
+    [
+        ("reconstruct", {"word_width": None}, "the task reconstruct decodes trees"),
+        ("classify", {"cell": Sorting}, "Sorting cannot be traced: it calls sort"),
+        ("classify", {"model": "gumbel"}, "works with the batch's trees in Python"),
+        ("classify", {"hyper_input": "shuffled"}, "shuffles"),
+        ("classify", {"model": Counting}, "vectors differ from the model's"),
+    ],
+    ids=["a decoder", "a cell", "an encoder", "shuffled tags", "the check"],
+)
+def test_a_refusal_gives_its_reason_and_writes_nothing(task, settings, cause, tmp_path):
+    with pytest.raises(dt.InputError, match=f"cannot be exported, because .*{cause}"):
+        fit(task, **settings).export(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_exporting_leaves_the_model_as_it_was(planner):
+    model, folder = planner
+    model.network.encoder.engine, state = "prop_nodes", torch.get_rng_state()
+    model.export(folder / "again.onnx")
+    assert model.network.encoder.engine == "prop_nodes"
+    assert torch.equal(state, torch.get_rng_state())
+    model.network.encoder.engine = "planned"
+
+
+def test_the_commands_predict_without_torch(planner, cli, tmp_path):
+    (model, folder), out, file = planner, tmp_path / "plans.onnx", tmp_path / "plans.jsonl"
+    file.write_text("".join(json.dumps(each) + "\n" for each in plans(3)))
+    assert "MB, from parents, tags, words" in cli("export", folder / "run", "--out", out).err
+    code = (
+        "import sys; from dgl_treelstm.cli.main import main; main(sys.argv[1:]); "
+        "assert not {'torch', 'dgl', 'onnx'} & sys.modules.keys()"
+    )
+    done = python("-c", code, "predict", out, file)
+    assert done.returncode == 0, done.stderr
+    assert_same(json_lines(done.stdout), model.predict(file))
+    assert (
+        "also an input"
+        in cli("export", folder / "run", "--out", folder / "run" / "config.json", code=2).err
+    )
+    assert "folder" in cli("predict", out, file, "--nodes", code=2).err
+    assert "folder" in cli("evaluate", out, file, code=2).err
+
+
+def test_a_damaged_or_foreign_file_is_named(planner, write):
+    file = onnx.load(planner[1] / "model.onnx")
+    whole = file.SerializeToString()
+    del file.metadata_props[:]
+    for content, cause in (
+        (whole[: len(whole) // 2], "nor a whole ONNX file"),
+        (b"", "nor a whole ONNX file"),
+        (file.SerializeToString(), "not written by the command export"),
+        (whole.replace(b'"format": 1', b'"format": 9'), "a later release"),
+    ):
+        with pytest.raises(dt.InputError, match=f"x.onnx: .*{cause}"):
+            dt.load(write("x.onnx", content))
+
+
+def node(*arguments):
+    return subprocess.run(["node", *arguments], cwd=EXAMPLE, capture_output=True, text=True)
+
+
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is absent")
+
+
+@needs_node
+def test_javascript_predicts_from_a_plan_s_json(planner, write):
+    (model, folder), given = planner, [*plans(2), plan(analysed=False)]
+    files = [write(f"{n}.json", json.dumps(each)) for n, each in enumerate(given)]
+    done = node("predict.js", folder / "model.onnx", *files)
+    if "Cannot find module 'onnxruntime-node'" in done.stderr:
+        pytest.skip("onnxruntime-node is absent: run npm install in examples/javascript")
+    assert done.returncode == 0, done.stderr
+    assert_same(json_lines(done.stdout), model.predict(given))
+
+
+@needs_node
+def test_javascript_reads_plans_as_python_does(write):
+    given = [plan()]
+    for predicate in (
+        "((s)::text ~~ '%a > 1%'::text) AND (5 <= \"Größe\") AND (lower(t.x) IS NOT NULL)",
+        "(d >= '1970-01-03 12:00:00+02'::timestamp with time zone) OR (hashed SubPlan 1)",
+        """(s = ANY ('{a,"b c"}'::character varying[])) AND (n <> '-3'::integer) AND (m < $1)""",
+    ):
+        given.append([{"Plan": plan()[0]["Plan"] | {"Filter": predicate, "Inner Unique": True}}])
+    if DATA.is_dir():
+        with gzip.open(DATA / "plans" / "job-light.csv.gz", "rt") as file:
+            given += [json.loads(row["json"]) for row in csv.DictReader(file)]
+    file = write("plans.jsonl", "".join(json.dumps(each) + "\n" for each in given))
+    done = node(
+        "-p",
+        "JSON.stringify(fs.readFileSync(process.argv[1], 'utf8').trim().split('\\n')"
+        ".map((line) => require('./plan.js').nodesOf(JSON.parse(line))))",
+        file,
+    )
+    for nodes, tree in zip(json.loads(done.stdout), dt.read_trees(file), strict=True):
+        for key, column in (("parent", "parents"), ("tag", "tags"), ("word", "node_words")):
+            assert [node.get(key) for node in nodes] == list(getattr(tree, column))
+        assert [each.get("relation") for each in nodes] == [*(tree.relations or [None] * len(tree))]
+        assert [tuple(sorted(each["bag"])) for each in nodes] == [*(tree.bags or [()] * len(tree))]
+        for each, row in zip(nodes, tree.features.tolist(), strict=True):
+            named = zip(tree.feature_names, row, strict=True)
+            assert each["features"] == pytest.approx({n: x for n, x in named if not np.isnan(x)})
