@@ -1,0 +1,1 @@
+"""Learn query runtimes on a scratch PostgreSQL server, and choose plans for unseen queries."""

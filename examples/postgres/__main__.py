@@ -1,0 +1,97 @@
+"""python -m examples.postgres --out runs/postgres; docs/plans.md explains it."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dgl_treelstm as dt
+
+from . import __doc__ as summary
+from . import report
+from .collecting import Explainer, collect_choices, collect_training
+from .server import scratch_server
+from .workload import distinct_queries, load_tables
+
+
+def collect(folder: Path, options: argparse.Namespace) -> None:
+    rng = random.Random(options.workload)
+    queries = distinct_queries(options.queries + options.unseen, rng)
+    with scratch_server() as connection:
+        load_tables(connection, options.orders, options.workload)
+        explainer = Explainer(connection, options.timeout)
+        collect_training(explainer, queries[: options.queries], folder, rng)
+        collect_choices(explainer, queries[options.queries :], folder, rng)
+
+
+def choose(model: Any, query: report.Query) -> int:
+    """The model sees plain EXPLAIN only. A tie goes to the planner, whose plan is first."""
+    rows = model.predict([candidate["plan"] for candidate in query["plans"]])
+    return int(np.argmin([row["score"] for row in rows]))
+
+
+def train_and_choose(plans: Path, options: argparse.Namespace) -> str:
+    queries = [json.loads(line) for line in (plans / "choices.jsonl").read_text().splitlines()]
+    choices, lines = {}, []
+    for seed in options.seeds:
+        out = options.out / f"model-{seed}"
+        model = dt.fit("regress", plans / "train", out=out, seed=seed, **options.settings)
+        name, start = f"the model, seed {seed}", time.process_time()
+        choices[name] = [choose(model, query) for query in queries]
+        each = 1000 * (time.process_time() - start) / len(queries)
+        metrics = model.evaluate(plans / "test")
+        errors = " / ".join(f"{metrics[f'q_error_{x}']:.2f}" for x in ("median", "mean", "90"))
+        lines.append(
+            f"Seed {seed}: Q-error {errors} (median / mean / 90%), {each:.1f} ms a choice."
+        )
+    return "\n\n".join([report.table(queries, choices), report.noise(queries), "\n".join(lines)])
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        "python -m examples.postgres",
+        description=summary,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--out", type=Path, required=True, help="a new folder for plans, models and the report")
+    add("--plans", type=Path, help="the folder `plans` of an earlier run; no server is started")
+    add("--seeds", type=int, nargs="+", default=[1], help="a model is trained for each")
+    add("--settings", type=json.loads, default={}, help="settings of fit, as a JSON object")
+    add = parser.add_argument_group("collecting").add_argument
+    add("--workload", type=int, default=1, help="the seed of the tables and the queries")
+    add("--orders", type=positive, default=40_000, help="rows of orders; other tables follow")
+    add("--queries", type=positive, default=2000, help="queries to train on")
+    add("--unseen", type=positive, default=300, help="queries to choose plans for")
+    add("--timeout", type=positive, default=1000, help="milliseconds before a query is cancelled")
+    options = parser.parse_args(arguments)
+    if options.out.exists():
+        parser.error(f"{options.out} exists: name a new folder, and keep its plans with --plans")
+    if options.plans and not (options.plans / "choices.jsonl").is_file():
+        parser.error(f"{options.plans} has no choices.jsonl, so it is no finished collection")
+    if options.orders < 200:
+        parser.error("--orders must be 200 or more, or there is no seller")
+    if not options.plans:
+        collect(options.out / "plans", options)
+    text = train_and_choose(options.plans or options.out / "plans", options)
+    (options.out / "report.md").write_text(text + "\n")
+    print(text)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

@@ -1,0 +1,124 @@
+"""The example in examples/postgres, on a real server."""
+
+import json
+import os
+import signal
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+import dgl_treelstm as dt
+
+from .helpers import json_lines
+
+psycopg = pytest.importorskip("psycopg")
+pytest.importorskip("pwd")
+
+from examples.postgres import report, server  # noqa: E402
+from examples.postgres.__main__ import choose, main  # noqa: E402
+from examples.postgres.collecting import HINTS, Explainer  # noqa: E402
+
+needs_server = pytest.mark.skipif(not server.programs(), reason="PostgreSQL is not installed")
+SETTINGS = ["--settings", '{"epochs": 2, "hidden_width": 8}']
+
+
+def servers():
+    return [child for child in psutil.Process().children(True) if child.name() == "postgres"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("postgres") / "run"
+    main(["--out", str(out), "--orders=600", "--queries=30", "--unseen=6", *SETTINGS])
+    assert servers() == []
+    return out
+
+
+@needs_server
+def test_the_report_has_the_runtimes_of_the_saved_models_choices(run):
+    queries = json_lines((run / "plans" / "choices.jsonl").read_text())
+    model = dt.load(run / "model-1")
+    chosen = []
+    for query in queries:
+        assert sorted(hint for plan in query["plans"] for hint in plan["hints"]) == sorted(HINTS)
+        scores = [model.predict([plan["plan"]])[0]["score"] for plan in query["plans"]]
+        chosen.append(choose(model, query))
+        assert scores[chosen[-1]] == pytest.approx(min(scores), rel=1e-4)
+    assert report.table(queries, {"the model, seed 1": chosen}) in (run / "report.md").read_text()
+
+
+@needs_server
+def test_a_plan_has_the_same_inputs_before_and_after_it_ran(run):
+    queries = json_lines((run / "plans" / "choices.jsonl").read_text())
+    plain = [plan["plan"] for query in queries for plan in query["plans"]]
+    assert "Actual" not in json.dumps(plain)
+    model = dt.load(run / "model-1")
+    before, after = (model.predict(plans) for plans in (plain, run / "plans" / "test"))
+    assert len({row["score"] for row in before}) > len(queries)
+    assert [row["score"] for row in before] == pytest.approx([row["score"] for row in after])
+
+
+@needs_server
+def test_kept_plans_need_no_server_and_a_run_is_not_overwritten(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(server, "programs", lambda: None)
+    with pytest.raises(SystemExit, match="install the package postgresql"):
+        main(["--out", str(tmp_path / "again")])
+    main(["--out", str(tmp_path / "again"), "--plans", str(run / "plans"), *SETTINGS])
+    assert capsys.readouterr().out.split("\n\n")[0] in (run / "report.md").read_text()
+    with pytest.raises(SystemExit):
+        main(["--out", str(run)])
+    assert "name a new folder" in capsys.readouterr().err
+
+
+def check_timeouts_and_disabled_methods(connection):
+    explainer = Explainer(connection, timeout=20)
+    (plan,) = json.loads(explainer.run("SELECT pg_sleep(5)", "hashjoin"))
+    assert (plan["Execution Time"], plan["Timed Out"]) == (20, True)
+    assert connection.execute("SHOW enable_hashjoin").fetchone() == ("on",)
+    connection.execute("CREATE TABLE bare (x int)")  # Only a sequential scan can read it.
+    assert list(explainer.candidates("SELECT * FROM bare").values()) == [list(HINTS)]
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        explainer.run("SELECT 1 / (random() * 0)", "")
+
+
+@needs_server
+def test_the_server_is_private_and_ends_with_a_signal_in_a_query(monkeypatch):
+    monkeypatch.setenv("PGOPTIONS", "-c work_mem=64kB")
+    with pytest.raises(KeyboardInterrupt), server.scratch_server() as connection:
+        folder, processes = Path(connection.info.host), servers()
+        assert folder.stat().st_mode & 0o077 == 0
+        assert connection.execute("SHOW listen_addresses").fetchone() == ("",)
+        assert connection.execute("SHOW work_mem").fetchone() == ("64MB",)
+        check_timeouts_and_disabled_methods(connection)
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGTERM]).start()
+        connection.execute("SELECT pg_sleep(60)")
+    assert processes and not any(process.is_running() for process in processes)
+    assert not folder.exists()
+    assert (os.environ["PGOPTIONS"], signal.getsignal(signal.SIGTERM)) == (
+        "-c work_mem=64kB",
+        signal.SIG_DFL,
+    )
+
+
+def test_the_totals_of_a_worked_example():
+    def query(*runs):
+        """The planner's plan, that without nested loops, and that of every other hint."""
+        hints = [[""], ["nestloop"], [hint for hint in HINTS if hint not in ("", "nestloop")]]
+        plans = [{"hints": h, "runs": r} for h, r in zip(hints, runs, strict=True)]
+        return {"timeout": 9000, "plans": plans}
+
+    queries = [
+        query([4000, 4000], [1000, 3000], [2000, 2000]),
+        query([1000, 1000], [2000, 2000], [9000, 9000]),
+    ]
+    lines = report.table(queries, {"good": [2, 0], "bad": [0, 2]}).splitlines()[2:]
+    assert lines == [
+        "| the planner | 5.00 | 1.00 (1.00 to 1.00) | 0 | 0 | 0 |",
+        "| the best single hint, no nestloop | 4.00 | 0.80 (0.50 to 2.00) | 1 | 1 | 0 |",
+        "| good | 3.00 | 0.60 (0.50 to 1.00) | 1 | 0 | 0 |",
+        "| bad | at least 13.00 | 2.60 (1.00 to 9.00) | 0 | 1 | 1 |",
+        "| the fastest plan of the other round | 3.50 | 0.70 (0.62 to 1.00) | 0 | 0 | 0 |",
+        "| the fastest plan of the same round | 2.50 | 0.50 (0.38 to 1.00) | 1 | 0 | 0 |",
+    ]
