@@ -1,0 +1,1 @@
+"""Vectors of many examples in one file, and exact search among them."""

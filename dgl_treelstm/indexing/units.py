@@ -1,0 +1,92 @@
+"""From a model and data to a vector and a place for each example or function."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from ..api.trained import TrainedModel, inference
+from ..corpus.preparation import as_given
+from ..reading.examples import Example, Item
+from ..reading.sources import Source, open_source
+from ..support.errors import InputError
+from ..support.files import PathLike, digest
+from ..support.hashes import code_digest
+from ..tasks.cosines import Vectors, unit_length
+from ..tasks.functions import function_name, function_nodes, functions_in, is_whole_file
+from ..tasks.retrieve_settings import RetrieveSettings
+from ..training.checkpoints import checksum
+from ..trees.tree import Tree
+
+_LONGEST_CAPTION = 200
+#: Any change to the code that makes trees retires the vectors of unchanged files too.
+_CODE = code_digest(*(f"{package}/**/*.py" for package in ("trees", "parsing", "reading")))
+
+
+class Unit(NamedTuple):
+    #: As messages name it, and as results do.
+    path: str
+    file: str
+    line: int
+    end_line: int
+    nodes: int
+    #: How many of the next units lie within it.
+    inner: int
+    #: A function's name, or the start of a row's text.
+    caption: str
+    vector: Vectors
+
+
+def fingerprint(model: TrainedModel) -> str:
+    """Tells a model from all others, wherever it is saved."""
+    words = {name: found.items for name, found in model.vocabularies.items()}
+    about = json.dumps([words, model.settings["parser"]], sort_keys=True)
+    return checksum(model.network.state_dict(), about)
+
+
+class Embedder:
+    """A row or a file that cannot be read keeps its place, as its error."""
+
+    def __init__(self, model: TrainedModel, unit: str, batch_size: int, **options: Any) -> None:
+        RetrieveSettings.specs["unit"].check("unit", unit)
+        self._run = run = inference(model, batch_size, **{"skip_invalid": True} | options)
+        self._unit, self.side = unit, run.task.sides()[0]
+        needs = run.needs(False)
+        self._needs = needs if needs.counts == (1,) else needs.settled(1)
+
+    @property
+    def recipe(self) -> str:
+        """Changes with all but the model that decides what a file's units are."""
+        return digest(self._unit, asdict(self._run.reading), self.side.describe(), _CODE)
+
+    def __call__(
+        self, data: Any, files: list[PathLike] | None = None, or_whole: bool = False
+    ) -> Iterator[Unit | InputError]:
+        run = self._run
+        source = whole = open_source(data, self._needs, run.reading, files)
+
+        def functions() -> Iterator[Item]:
+            return functions_in(whole.read(), self.side, run.reading.skip_invalid, or_whole)
+
+        if self._unit == "function":
+            source = Source(whole.name, functions)
+        return run.each(source, self._needs, self._units)
+
+    def _units(self, examples: list[Example]) -> list[Unit]:
+        rows = zip(examples, unit_length(self._run.vectors(examples)), strict=True)
+        return [self._placed(example, vector) for example, vector in rows]
+
+    def _placed(self, example: Example, vector: Vectors) -> Unit:
+        given, text = as_given(example, 0), next(iter(example.raw), None) or ""
+        inner = 0
+        if self._unit == "function" and isinstance(given, Tree):
+            caption, spans_lines = function_name(given) or "", True
+            inner = max(len(function_nodes(given)) - 1, 0)
+        else:
+            spans_lines = is_whole_file(example)
+            caption = "" if spans_lines and "\n" in text else text[:_LONGEST_CAPTION]
+        end = example.line + text.rstrip().count("\n") * spans_lines
+        file, nodes = example.relative_path or example.file, len(example.inputs[0])
+        return Unit(example.file, file, example.line, end, nodes, inner, caption, vector)
