@@ -1,5 +1,5 @@
 """Estimators for scikit-learn's cross-validation, searches and pipelines."""
 
-from .api.estimator import TreeClassifier, TreeRegressor
+from .api.estimator import TreeClassifier
 
-__all__ = ["TreeClassifier", "TreeRegressor"]
+__all__ = ["TreeClassifier"]
