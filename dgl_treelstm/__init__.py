@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .experiments.plots import learning_curve
     from .graphs.batching import Batch, batch
     from .graphs.conversion import from_dgl, to_dgl
+    from .indexing.index import Index
     from .inspection.explaining import explain
     from .inspection.tracing import trace
     from .parsing.adapters import from_nltk, from_spacy
@@ -41,6 +42,7 @@ __all__ = [
     "CellError",
     "Collator",
     "Encoded",
+    "Index",
     "InputError",
     "Lookup",
     "SetupError",
@@ -83,6 +85,7 @@ _HOMES = {
     "experiments.plots": "learning_curve",
     "graphs.batching": "Batch batch",
     "graphs.conversion": "from_dgl to_dgl",
+    "indexing.index": "Index",
     "inspection.explaining": "explain",
     "inspection.tracing": "trace",
     "embeddings.collation": "Collator",

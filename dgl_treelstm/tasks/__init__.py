@@ -9,6 +9,7 @@ TASKS = {
     "match": "dgl_treelstm.tasks.classify:Match",
     "regress": "dgl_treelstm.tasks.regress:Regress",
     "tag": "dgl_treelstm.tasks.tag:Tag",
+    "retrieve": "dgl_treelstm.tasks.retrieve:Retrieve",
     "reconstruct": "dgl_treelstm.tasks.reconstruct:Reconstruct",
     "translate": "dgl_treelstm.tasks.translate:Translate",
 }
