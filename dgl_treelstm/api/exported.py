@@ -196,7 +196,7 @@ class ExportedModel:
         Returns:
             The rows that the saved model gives.
         """
-        return list(self._inference(batch_size, **options).rows(data))
+        return list(streams(self, batch_size, **options).rows(data))
 
     def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
         """Give the encoder's vector of each tree or text.
@@ -209,9 +209,14 @@ class ExportedModel:
         Returns:
             The array that the saved model gives.
         """
-        parts = list(self._inference(batch_size, **options).embeddings(data))
+        parts = list(streams(self, batch_size, **options).embeddings(data))
         empty = np.zeros((0, self._runner.facts["width"]), np.float32)
         return np.concatenate(parts) if parts else empty
+
+
+def streams(model: ExportedModel, batch_size: int = 32, /, **options: Any) -> Streams:
+    """The way into a model for the rest of the package."""
+    return _Streams(model, batch_size, options)
 
 
 def _parser(name: str, given: Any, allow_code: bool, path: Path) -> Any:

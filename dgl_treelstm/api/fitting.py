@@ -173,11 +173,12 @@ class Job:
         if changed := {name: suited[name] for name in suited if name in self._open}:
             config = config.changed(changed)
             task = config.make_task(self.team.device, task.vocabularies, task.facts)
-        train, dev, metrics = self._survey(task, train, dev)
+        train, dev, metrics = self._survey(config, task, train, dev)
         if config.code.task is not None:  # Its survey may depend on chance, as a set's order does.
             task.learned = about.get("learned") or self.team.leaders(task.learned)
         metrics |= self._build(task, train, dev)
         task.check_labels(dev)
+        task.check_development(0 if dev is train else len(dev))
         if earlier is not None:
             take_over_weights(task, earlier, config["init_from"])
         kind, judged = (Judge, dev) if len(dev) else (LastEpochJudge, train)
@@ -205,8 +206,10 @@ class Job:
         self.team.wait()
         return config, task, metrics | {"select": judge.metric}, trainer
 
-    def _survey(self, task: Driver, train: Corpus, dev: Any) -> tuple[Corpus, Corpus, Metrics]:
-        config, held_out = self.config, dev is None
+    def _survey(
+        self, config: Configuration, task: Driver, train: Corpus, dev: Any
+    ) -> tuple[Corpus, Corpus, Metrics]:
+        held_out = dev is None
         vectors, whole = task.setup.words.signature, train
         if held_out:
             parts = task.split(whole, config["dev_share"], config["seed"])
@@ -291,4 +294,5 @@ class Job:
                 f"cannot write the model to {folder.path}: {error.strerror}. "
                 f"Make room and add {folder.how_to_resume}"
             ) from None
+        model.folder = folder.path.absolute()
         return model

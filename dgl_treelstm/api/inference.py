@@ -13,7 +13,9 @@ import torch
 
 from ..corpus.vocabulary import Vocabulary
 from ..graphs.batching import Batch
+from ..reading.columns import Needs
 from ..reading.examples import Example
+from ..reading.sources import Source
 from ..support.errors import InputError
 from ..support.settings import Values
 from ..tasks.driver import Driver, Metrics, Outcome, Row
@@ -63,6 +65,9 @@ class Inference(Streams):
     @property
     def known_tags(self) -> Vocabulary:
         return self.task.collator.tags
+
+    def source(self, data: Any, needs: Needs) -> Source:
+        return self.task.source(data, needs, self.reading)
 
     def running(self) -> AbstractContextManager[Any]:
         return eval_mode(self.task.network)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -21,10 +22,11 @@ from ..reading.columns import Needs
 from ..reading.examples import Example, Item
 from ..reading.folders import is_folder
 from ..reading.settings import REMEMBERED, ReadingSettings
-from ..reading.sources import open_source
+from ..reading.sources import Source, open_source
 from ..support.errors import InputError
 from ..support.logs import advising_once, log
 from ..support.settings import Values
+from ..trees.tree import Tree
 from .flat_settings import NEUTRAL, SPECS, checked
 
 T = TypeVar("T")
@@ -48,6 +50,20 @@ def changes(options: Values) -> Values:
     if values.keys() & {"text_column", "tree_column"}:
         return {"text_column": "", "tree_column": ""} | values
     return values
+
+
+def _bare_trees(data: Any, needs: Needs) -> list[Example]:
+    """A list of trees that need no labels has nothing to be read. For other data, it is empty."""
+    if type(data) is not list or needs.target or needs.node_labels or 1 not in needs.counts:
+        return []
+    if not all(type(tree) is Tree for tree in data):
+        return []
+    return [Example((tree,), None, "<examples>", line) for line, tree in enumerate(data, 1)]
+
+
+@lru_cache
+def _with_leniency(needs: Needs, lenient: bool) -> Needs:
+    return replace(needs, lenient=lenient)
 
 
 class Predictor(Protocol):
@@ -90,13 +106,16 @@ class Streams(ABC):
         """Entered while a batch is computed."""
         return nullcontext()
 
+    def source(self, data: Any, needs: Needs) -> Source:
+        return open_source(data, needs, self.reading)
+
     def _warn(self, key: str, message: str, *values: Any) -> None:
         if key not in self._warned:
             self._warned.add(key)
             log.warning(message, *values)
 
     def needs(self, labelled: bool) -> Needs:
-        return replace(self.task.what_is_read(labelled), lenient=self._lenient)
+        return _with_leniency(self.task.what_is_read(labelled), self._lenient)
 
     def chunks(
         self, data: Any, needs: Needs, sides: list[Preparation] | None = None
@@ -109,7 +128,7 @@ class Streams(ABC):
     ) -> Iterator[list[Item]]:
         items: Iterable[Item] = data
         if not isinstance(data, Corpus):
-            items = open_source(data, needs, self.reading).read()
+            items = _bare_trees(data, needs) or self.source(data, needs).read()
             items = self._prepared(items, sides or self.task.sides())
         chunk: list[Item] = []
         nodes = 0

@@ -6,7 +6,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..support.errors import InputError
 from ..support.files import refuse_overwriting
 from .flags import add_command
 from .model_commands import add_model_flags, open_model
@@ -16,8 +15,6 @@ def export(arguments: Namespace) -> None:
     """Write a model as one ONNX file, which runs without torch."""
     from ..training.ownership import RUN_FILES
 
-    if arguments.folder.is_file():
-        raise InputError("this is a file; name the folder of a saved model", arguments.folder)
     model, _ = open_model(arguments)
     own = (arguments.folder / name for name in RUN_FILES)
     refuse_overwriting(arguments.out, model.settings["vectors"], *own)

@@ -47,7 +47,9 @@ def open_model(arguments: Namespace, may_be_file: bool = False) -> tuple[Any, di
 def _inference(arguments: Namespace) -> Any:
     model, options = open_model(arguments, may_be_file=True)
     if is_exported(arguments.folder):
-        return model._inference(arguments.rows, **options)
+        from ..api.exported import streams
+
+        return streams(model, arguments.rows, **options)
     from ..api.trained import inference
 
     return inference(model, arguments.rows, **options)

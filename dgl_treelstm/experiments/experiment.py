@@ -159,6 +159,9 @@ def _combined(runs: list[Metrics], seeds: list[int]) -> Metrics:
         "examples": sum(run["examples"] for run in runs) // len(seeds),
         "parameters": runs[0]["parameters"],
     }
+    if "points" in runs[0]:
+        first_seed = runs[: len(runs) // len(seeds)]
+        result["points"] = [point for run in first_seed for point in run["points"]]
     if "breakdown" in runs[0]:
         means = np.mean([run["breakdown"]["accuracy"] for run in runs], axis=0).tolist()
         result["breakdown"] = runs[0]["breakdown"] | {"accuracy": means}

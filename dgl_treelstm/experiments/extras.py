@@ -48,7 +48,14 @@ def _test_robustness(
     }
 
 
+def _points(
+    model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
+) -> Metrics:
+    return {"points": model.network.points([outcome.details[0] for outcome in outcomes])}
+
+
 EXTRAS: dict[str, Callable[..., Metrics]] = {
+    "regress": _points,
     "reconstruct": _compare_trees,
     "translate": _test_robustness,
 }

@@ -1,4 +1,4 @@
-"""Learning curves, confusion matrices and accuracy by size."""
+"""Learning curves, confusion matrices, predicted against true scores, and accuracy by size."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from ..support.errors import InputError
 from ..support.files import PathLike, replacing
 
-CURVES, CONFUSION = PLOTS = ("curves.png", "confusion.png")
+CURVES, CONFUSION, SCORES = PLOTS = ("curves.png", "confusion.png", "predicted.png")
 BREAKDOWN = "breakdown.png"
 _MOST_CLASSES = 40
 
@@ -81,11 +81,28 @@ def learning_curve(models: Any, path: PathLike | None = None) -> Any:
     return figure
 
 
+def _predicted_against_true(points: list[list[float]], is_log: bool) -> Any:
+    """A log scale is linear below the least positive score, so that a zero has a place."""
+    figure, values = _figure(4.5, 4.5), np.array(points)
+    axes, ends = figure.subplots(), [values.min(), values.max()]
+    if is_log and ends[1] > 0:
+        scale = {} if ends[0] > 0 else {"linthresh": values[values > 0].min()}
+        for set_scale in (axes.set_xscale, axes.set_yscale):
+            set_scale("symlog" if scale else "log", **scale)
+    axes.plot(ends, ends, color="grey", linewidth=1)
+    axes.scatter(*values.T, s=12, alpha=0.6)
+    axes.set(xlabel="true", ylabel="predicted")
+    return figure
+
+
 def plot_run(
     folder: Path, histories: list[list[dict[str, float]]], metric: str, scores: dict[str, Any]
 ) -> None:
-    """Write ``curves.png`` and, if the scores have one, ``confusion.png``."""
+    """Write ``curves.png``, and ``predicted.png`` or ``confusion.png`` if the scores have one."""
     _save(_curves([("", history) for history in histories], metric), folder / CURVES)
+    if points := scores.get("points"):
+        is_log = bool({"q_error_median", "q_error_median_1"} & scores.keys())
+        _save(_predicted_against_true(points, is_log), folder / SCORES)
 
     labels = scores.get("labels", [])
     if "confusion" not in scores or len(labels) > _MOST_CLASSES:

@@ -21,6 +21,7 @@ _END = 2**62
 class Route(NamedTuple):
     """The order of one sweep. Each member but ``steps`` has an entry for each node."""
 
+    nodes: Value
     parents: Value
     is_up: bool
     #: The step at which a node is computed, or -1; that at which its edge is used; and how many.
@@ -35,9 +36,9 @@ def _largest(x: Value) -> Value:
     return op("ReduceMax", x, keepdims=0)
 
 
-def _downward(parents: Value, depths: Value) -> Route:
+def _downward(nodes: Value, parents: Value, depths: Value) -> Route:
     steps = depths - 1
-    return Route(parents, False, steps, steps, _largest(depths), (depths > 0).to(np.int64))
+    return Route(nodes, parents, False, steps, steps, _largest(depths), (depths > 0).to(np.int64))
 
 
 class Path(NamedTuple):
@@ -91,12 +92,18 @@ class Forest:
 
     def route(self, direction: str) -> Route:
         if direction == "down":
-            return _downward(self.parents, self.depths)
+            return _downward(self.nodes, self.parents, self.depths)
         count = _largest(self.depths)
         edge_steps = count - self.depths
         node_steps = edge_steps * self.is_inner.to(np.int64) - 1
         return Route(
-            self.parents, True, node_steps, edge_steps, count, part(self._counts, 0, -1, 0)
+            self.nodes,
+            self.parents,
+            True,
+            node_steps,
+            edge_steps,
+            count,
+            part(self._counts, 0, -1, 0),
         )
 
     def path(self, is_reversed: bool) -> Path:
@@ -104,10 +111,12 @@ class Forest:
         rows = op("CumSum", self.is_leaf.to(np.int64), 0) + self.tree_ids
         ends = rows.where(self.is_root)
         starts = op("Concat", [0], ends + 1, axis=0)
-        first, zeros = starts[self.tree_ids], filled(part(starts, -1, _END, 0), 0)
+        first, length = starts[self.tree_ids], part(starts, -1, _END, 0)
+        zeros = filled(length, 0)
         if is_reversed:
             rows = first + ends[self.tree_ids] + 1 - rows
         places = rows.where(self.is_leaf)
         depths = op("ScatterElements", zeros, places, (rows - first).where(self.is_leaf))
-        route = _downward(counting(size_of(zeros)) - 1, depths)
+        steps = counting(length)
+        route = _downward(steps, steps - 1, depths)
         return Path(route, op("ScatterElements", zeros, places, self.leaves), rows, ends)

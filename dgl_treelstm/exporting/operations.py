@@ -59,17 +59,11 @@ class _Elementwise(Equations):
 
 
 class Operations:
-    """Translates one call, whose result is known.
+    """Translates one call for the ``recorder``, once its result is known."""
 
-    Args:
-        value: Gives any tensor's or number's value, in a type of choice.
-        sizes: Gives the value of a size that depends on the trees, and else None.
-    """
-
-    def __init__(
-        self, value: Callable[..., Value], sizes: Callable[[int], Value | None], result: Any
-    ) -> None:
-        self._value, self._sizes = value, sizes
+    def __init__(self, recorder: Any, result: Any) -> None:
+        self._value: Callable[..., Value] = recorder.value
+        self._sizes, self._is_every_row = recorder.size_of, recorder.is_every_row
         self._result = result[0] if isinstance(result, list | tuple) else result
 
     def __call__(self, name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -110,7 +104,8 @@ class Operations:
     def _shape(self, sizes: Sequence[int]) -> Value:
         if not any(map(self._sizes, sizes)):
             return constant(np.array(sizes, np.int64))
-        return op("Concat", *(self._sizes(n) or [n] for n in sizes), axis=0)
+        parts = [self._sizes(n) or constant([n]) for n in sizes]
+        return op("Concat", *parts, axis=0) if len(parts) > 1 else parts[0]
 
     def _filled(self, number: Any) -> Value | None:
         shape = self._shape(self._result.shape)
@@ -123,7 +118,8 @@ class Operations:
     def arange(self, *bounds: int, **_: Any) -> Value:
         if bounds not in ((len(self._result),), (0, len(self._result))):
             raise Unexportable("it calls torch's arange with a start or a step")
-        return counting(self._shape(bounds[-1:])).to(numpy_type(self._result.dtype))
+        numbers, kind = counting(self._shape(bounds[-1:])), numpy_type(self._result.dtype)
+        return numbers if kind == np.int64 else numbers.to(kind)
 
     # Moving.
 
@@ -178,6 +174,8 @@ class Operations:
     # Indexing.
 
     def index_select(self, x: Tensor, dim: int, index: Tensor) -> Value:
+        if dim == 0 and self._is_every_row(index, x):
+            return self._value(x)
         return op("Gather", self._value(x), self._value(index), axis=dim)
 
     def index(self, x: Tensor, indices: Sequence[Tensor | None]) -> Value:

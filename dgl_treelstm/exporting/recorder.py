@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..engines.fused.shared import mapped
-from .graph import Unexportable, Value, constant, op, size
+from .graph import Unexportable, Value, constant, counting, op, size
 from .operations import Operations, numpy_type
 
 
@@ -47,13 +47,20 @@ class Recorder(TorchDispatchMode):
         """Otherwise torch imports its compiler, which takes seconds."""
         return False
 
-    def new_size(self) -> int:
-        self._primes.append(next(self._unused))
-        return self._primes[-1]
+    def new_size(self, real: Value | None = None) -> int:
+        """Unless it is given, the real size is that of the first tensor that has this one."""
+        self._primes.append(prime := next(self._unused))
+        if real is not None:
+            self._sizes[prime] = real
+        return prime
 
     def size_of(self, number: int) -> Value | None:
         """The real size, if the number stands for one."""
         return self._sizes.get(number)
+
+    def is_every_row(self, rows: Tensor, table: Tensor) -> bool:
+        real = self.size_of(len(table))
+        return real is not None and self.value(rows) is counting(real)
 
     def follow(self, tensor: Tensor, value: Value) -> Tensor:
         self._followed[id(tensor)] = tensor, value
@@ -96,7 +103,7 @@ class Recorder(TorchDispatchMode):
             raise Unexportable("it reads a tensor's values in Python")
         result = function(*arguments, **options)
         try:
-            values = Operations(self.value, self.size_of, result)(name, arguments, options)
+            values = Operations(self, result)(name, arguments, options)
         except TypeError:
             raise Unexportable(f"it calls torch's {name} with unusual arguments") from None
         for tensor, value in zip(_leaves(result), _leaves(values), strict=False):

@@ -37,9 +37,9 @@ class _Graph:
         table, recorder = table_of(given), self._recorder
         value, width = recorder.value(table, torch.float32), math.prod(table.shape[1:])
         value = value if table.dim() == 2 else op("Reshape", value, [-1, width])
-        return Field(
-            value, width, recorder.value(given.rows) if isinstance(given, Lookup) else None
-        )
+        if not isinstance(given, Lookup) or recorder.is_every_row(given.rows, table):
+            return Field(value, width)
+        return Field(value, width, recorder.value(given.rows))
 
     def _swept(self, cell: Any, ndata: Fields, direction: str, starts: bool) -> Tensors:
         name, route, edata = type(cell).__name__, self._route(direction), self._edge_fields()
@@ -104,10 +104,9 @@ class StandIn(_Graph):
     device = torch.device("cpu")
 
     def __init__(self, recorder: Recorder, forest: Forest, arity: int, max_children: int) -> None:
-        super().__init__(recorder, recorder.new_size(), max_children)
+        super().__init__(recorder, recorder.new_size(forest.size), max_children)
         self.forest, self._chain_size = forest, recorder.new_size()
         self.data: Tensors = {}
-        recorder.zeros(forest.nodes, self.num_nodes)
         self.roots = recorder.zeros(forest.roots, arity * recorder.new_size())
         self.leaves = recorder.zeros(forest.leaves, recorder.new_size())
         self.tree_ids = recorder.zeros(forest.tree_ids, self.num_nodes)

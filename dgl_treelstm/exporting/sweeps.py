@@ -23,7 +23,6 @@ from .graph import (
     checked,
     column,
     constant,
-    counting,
     filled,
     new_scope,
     op,
@@ -82,7 +81,7 @@ class _Before(Equations):
         writes = [programs.leaves, *(case.writes for case in programs.cases)]
         super().__init__([x for each in writes for x in _parts(each)], shared)
         self.route, self._fields = route, fields
-        self.ids = column(counting(size(route.parents)))
+        self.ids = column(route.nodes)
 
     def _field(self, array: Array) -> Field:
         if array.kind == "by degree":
@@ -188,7 +187,8 @@ def _cases_of_nodes(programs: Programs, route: Route, name: str) -> Value | None
     last = len(programs.cases) - 1 if programs.is_open else -1
     table = [0, *(numbers.get(n, last if n > least else -1) for n in range(1, most + 2))]
     found = constant(table)[op("Min", route.degrees, most + 1)]
-    limits = f"at least {least}" if programs.is_open else f"from {least} to {most}"
+    limits = f"at least {least}" if programs.is_open else f"{least} to {most}"
+    limits = str(most) if least == most else limits
     return checked(found, found < 0, f"{name} takes nodes with {limits} children, or none")
 
 
@@ -207,9 +207,11 @@ def sweep(
     states = {key: Field(parameter(np.float32, [None, n], scope), n) for key, n in widths.items()}
 
     steps, step, count = [route.node_steps, route.edge_steps], number, route.steps
-    if (cases := _cases_of_nodes(programs, route, name)) is not None:
+    cases = _cases_of_nodes(programs, route, name)
+    if cases is not None and kinds == 1:
+        steps[0] += cases  # All are 0, but they are checked only if they are used.
+    elif cases is not None:  # A level has a step for each case that occurs in it.
         steps = [steps[0] * kinds + cases, steps[1] * kinds + cases[route.parents]]
-    if kinds > 1:  # A level has a step for each case that occurs in it.
         taken = op("Unique", steps[0].where(steps[0] > -1))
         step, count = taken[number], op("Size", taken)
 

@@ -82,7 +82,7 @@ class FeatureInput(nn.Module):
     def lookup(self, batch: Batch) -> Lookup:
         if "features" not in batch.data:
             raise InputError("this model reads node features, but not every tree has them")
-        return faded(_at_each_node(self(batch.data["features"])), batch)
+        return _at_each_node(self(batch.data["features"]))
 
 
 class JoinedInputs(nn.Module):

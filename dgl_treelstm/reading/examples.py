@@ -23,7 +23,7 @@ from .formats.objects import from_object, is_tree_object
 from .formats.plans import plan_in
 from .formats.table import NOTATIONS
 from .keys import Keys
-from .labels import NO_VALUE, Label, as_scores, as_target, as_values, plain
+from .labels import NO_VALUE, Label, as_number, as_scores, as_target, as_values, plain
 from .recognition import notation_of, parse_tree
 from .settings import ReadingSettings
 
@@ -163,6 +163,7 @@ class CellReader:
         if 1 not in needs.counts:
             count = "two" if 2 in needs.counts else needs.counts[0]
             raise InputError(f"this task needs {count} inputs an example: give a table")
+        self._check_nodes(tree)
         target = tree.targets[-1] if tree.targets else None
         values = tree.target_values
         if target is None and needs.target == "scores" and values is not None:
@@ -180,6 +181,11 @@ class CellReader:
                 * ("Total Cost" in (tree.feature_names or ()))
             )
         return (tree,), self.label([folder if target is None else target], target is None), ()
+
+    def _check_nodes(self, given: Any) -> None:
+        if self.needs.node_labels and self.needs.target == "scores" and isinstance(given, Tree):
+            for target in filter(None, (given.targets or ())[:-1]):
+                as_number(str(target), "a node's target")
 
     def from_text(self, text: str, folder: str | None = None) -> Parts:
         return (self.text(text),), self.label([folder], from_text=True), (text,)
@@ -204,6 +210,7 @@ class CellReader:
             if not isinstance(own, Tree) or not (own.targets or own.target_names):
                 raise NoLabel(columns.no_label)
             return (own,), self.from_tree(own)[1], tuple(cells)
+        self._check_nodes(inputs[0])
         label = self.label([row.get(name) for name in columns.targets], columns.are_text)
         return tuple(inputs), label, tuple(cells)
 
@@ -258,6 +265,7 @@ class CellReader:
                 raise InputError(f"expected a tuple of {either} values, not {str(value)[:60]}")
             values = value[: len(needs.input_names) or len(value) - targets]
         inputs = [self._from_value(v, side) for side, v in enumerate(values)]
+        self._check_nodes(inputs[0])
         label = self.label(value[len(values) :]) if needs.target else None
         return tuple(inputs), label, tuple(v if isinstance(v, str) else None for v in values)
 

@@ -188,6 +188,9 @@ class Driver(ABC):
         """What the survey chose that a reader of the results should know."""
         return {}
 
+    def check_development(self, count: int) -> None:  # noqa: B027
+        """Raise or warn if the task needs more development examples than it has."""
+
     def idle(self) -> dict[str, str]:
         """The settings that only the data show to be unread."""
         return {}

@@ -192,6 +192,7 @@ class EncodingDriver(Driver):
         return SymbolInput("tag_ids" if kind == "tags" else "relation_ids", *sizes)
 
     def build_encoder(self) -> Backbone:
+        self._shape  # noqa: B018  It needs the user's code, which a worker does not get.
         parts = {kind: self._input(kind) for kind in self._kinds}
         inputs = JoinedInputs(parts) if len(parts) > 1 else parts[self._kinds[0]]
         encoder = self.architecture.build(inputs, len(self.collator.tags), self.setup.engine)

@@ -354,6 +354,10 @@ class ModuleDriver(EncodingDriver):
             outcomes.append(Outcome(gold, predicted, said.get("loss", loss), (row, label)))
         return outcomes
 
+    def check_development(self, count: int) -> None:
+        if self._is_built_in and hasattr(self.module, "check_development"):
+            self.module.check_development(count)
+
     def review(self, outcomes: Sequence[Outcome]) -> Metrics:
         if not (self._is_built_in and hasattr(self.module, "review")):
             return {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from ..corpus.arrays import Corpus
 from ..engines.fields import dense
 from ..models.features import ScaledFeatures
 from ..support.errors import InputError
+from ..support.logs import log
 from ..support.settings import Values
 from ..trees.tree import Tree
 from .driver import Metrics, Row
@@ -20,7 +22,7 @@ from .encoded import Encoded
 from .head import HeadTask
 from .module_driver import ONE_OR_PAIR
 from .recipes import LIGHTLY_REGULARISED, recipes_from
-from .regression_metrics import conformal_quantile, score_metrics
+from .regression_metrics import combined, conformal_quantile, cost_names, score_metrics
 from .regression_survey import as_rows, node_values, survey_columns
 from .rows import score_rows
 from .scales import Levels, Scales
@@ -47,8 +49,11 @@ class Regress(HeadTask):
 
     @staticmethod
     def suited_settings(corpus: Corpus, settings: RegressSettings) -> Values:
-        has_nodes = corpus.about["target_names"] and corpus.arity == 1
-        return {"node_loss": 1.0} if has_nodes else {}
+        """An interval gets enough development examples for three of them to lie outside it."""
+        values = {"node_loss": 1.0} if corpus.about["target_names"] and corpus.arity == 1 else {}
+        if settings.interval:
+            values["dev_share"] = min(max(3 / (1 - settings.interval) / len(corpus), 0.1), 0.3)
+        return values
 
     @staticmethod
     def survey(
@@ -91,10 +96,7 @@ class Regress(HeadTask):
             self.low, self.high = scores
         one = "q_error_geometric_mean" if self._floors[0] else "mean_squared_error"
         self.select = "pearson" if scores else one if self.count == 1 else "loss"
-
-    @property
-    def lower_is_better(self) -> Any:
-        return _Costs()
+        self.lower_is_better = cost_names(self.count, self._names)
 
     # From states to outputs.
 
@@ -138,33 +140,32 @@ class Regress(HeadTask):
             if floor and score < 0:
                 raise InputError(f"the score {score:g} is negative, but the model's scale is log")
 
-    def _summed_losses(self, outputs: Tensor, gold: Tensor, own: bool = False) -> Tensor:
-        """For each row."""
-        losses: Tensor = outputs[:, :1] * 0 if own else self.scale.losses(outputs, gold)
+    def _losses(self, logits: Tensor, gold: Tensor, of_scores: bool = True) -> Tensor:
+        """For each row, the sum over its columns."""
+        losses: Tensor = self.scale.losses(logits, gold) * of_scores
         if self.has_interval:
-            losses = losses + self.scale.deviation_losses(outputs, gold)
+            losses = losses + self.scale.deviation_losses(logits, gold)
         return losses.sum(1)
+
+    def _node_loss(self, tree: Encoded) -> Tensor:
+        """The sum over the trees of each one's mean over its known targets."""
+        gold, trees = self._of_nodes(tree).to(tree.batch.device), tree.batch.tree_ids
+        losses, known = self._losses(self._at_nodes(tree), gold), (~gold.isnan()).sum(1)
+        counts = known.new_zeros(len(tree.batch)).index_add(0, trees, known)
+        return (losses / counts.clamp(min=1)[trees]).sum()
 
     def loss(self, *columns: Any) -> Tensor:
         *inputs, scores = columns
-        outputs = self(*inputs).float()
-        gold = self._of_trees(scores).to(outputs.device, non_blocking=True)
-        loss = self._summed_losses(outputs, gold, self.own_loss is not None).mean() / self.count
-        if self.own_loss is not None and (
-            known := [n for n, x in enumerate(scores) if x is not None]
-        ):
-            pair = (x[known, : self.count].squeeze(1).float() for x in (self.scale(outputs), gold))
-            loss = loss + self.own_loss(*pair) * len(known) / len(scores)
+        logits = self(*inputs).float()
+        gold = self._of_trees(scores).to(logits.device, non_blocking=True)
+        loss = self._losses(logits, gold, self.own_loss is None).sum() / self.count
+        known = [row for row, score in enumerate(scores) if score is not None]
+        if self.own_loss is not None and known:
+            pair = (x[known, : self.count].squeeze(1).float() for x in (self.scale(logits), gold))
+            loss = loss + self.own_loss(*pair) * len(known)
         if self._names:
-            gold, trees = self._of_nodes(inputs[0]).to(outputs.device), inputs[0].batch.tree_ids
-            known = outputs.new_zeros(len(outputs)).index_add(
-                0, trees, (~gold.isnan()).sum(1).float()
-            )
-            at_nodes = (
-                self._summed_losses(self._at_nodes(inputs[0]), gold) / known.clamp(min=1)[trees]
-            )
-            loss = loss + self.settings.node_loss * at_nodes.sum() / len(outputs)
-        return loss
+            loss = loss + self.settings.node_loss * self._node_loss(inputs[0])
+        return loss / len(scores)
 
     # Predicting.
 
@@ -239,38 +240,38 @@ class Regress(HeadTask):
         columns = np.concatenate([row["compared"] for row in rows]).transpose(2, 1, 0)
         return [parts[:, ~np.isnan(parts[0])] for parts in columns]
 
+    def points(self, rows: list[Row]) -> list[list[float]]:
+        """Pairs of a true and a predicted score from the first column, for a plot."""
+        pairs = self._by_column(rows)[0][:2].T
+        return list(pairs[:: len(pairs) // _MOST_POINTS + 1].tolist())
+
+    def check_development(self, count: int) -> None:
+        if not (share := self.settings.interval):
+            return
+        if not count:
+            raise InputError("an interval is calibrated on development examples: see --dev-share")
+        aim = min(share, count / (count + 1))
+        (log.info if aim == share else log.warning)(
+            "the interval is calibrated on %d examples, so it will cover %.0f ± %.0f%% of new ones",
+            *(count, 100 * aim, 100 * math.sqrt(aim * (1 - aim) / (count + 2))),
+        )
+
     def review(self, rows: list[Row]) -> Metrics:
-        """Calibrates the interval. ``points`` are the first column's true and predicted scores."""
-        columns = self._by_column(rows)
-        for column, parts in enumerate(columns if self.has_interval else ()):
+        """Calibrates the interval."""
+        for column, parts in enumerate(self._by_column(rows) if self.has_interval else ()):
             if parts.size:
                 self.scale.reach[column] = conformal_quantile(parts[3], self.settings.interval)
-        step = len(columns[0][0]) // _MOST_POINTS + 1
-        return {"points": columns[0][:2, ::step].T.tolist()}
+        return {"points": self.points(rows)}
 
     def metrics(self, rows: list[Row], scores: list[Any]) -> Metrics:
-        """Of several scores, each has its own with its number, and a correlation has their mean."""
         measured: list[Metrics] = []
         for column, (true, predicted, losses, distances) in enumerate(self._by_column(rows)):
             own = score_metrics(true, predicted, self._floors[column]) if len(true) else {}
             if own and self.has_interval:
                 own["coverage"] = np.mean(distances <= float(self.scale.reach[column]))
             measured.append(own and own | {"loss": losses.mean()})
-        main, at_nodes = measured[: self.count], measured[len(measured) - len(self._names) :]
-        if not all(main):
-            raise InputError("no example has a score to compare the prediction with")
-        metrics = {
-            name: np.mean([own[name] for own in main])
-            for name in main[0]
-            if all(name in own for own in main)
-        }
-        for number, own in enumerate(main if self.count > 1 else (), 1):
-            metrics |= {f"{name}_{number}": value for name, value in own.items() if name != "loss"}
-        for name, own in zip(self._names, at_nodes, strict=True):
-            for key in ("q_error_median" if "q_error_median" in own else "mean_absolute_error",):
-                if key in own:
-                    metrics["_".join(filter(None, ("node", name, key)))] = own[key]
-        return metrics
+        at_nodes = zip(self._names, measured[len(measured) - len(self._names) :], strict=True)
+        return combined(measured[: self.count], dict(at_nodes))
 
     def row_names(self) -> dict[str, list[Hashable]]:
         if isinstance(self.scale, Levels):
@@ -279,10 +280,3 @@ class Regress(HeadTask):
         keys = list(zip(names, map(bool, self._floors), strict=True))
         rows: list[Hashable] = [*keys, *[("σ", key) for key in keys] * self.has_interval]
         return {f"head.{len(self.head) - 1}.{part}": rows for part in ("weight", "bias")}
-
-
-class _Costs:
-    """The names of the metrics of which less is better."""
-
-    def __contains__(self, name: str) -> bool:
-        return name == "loss" or "_error" in name

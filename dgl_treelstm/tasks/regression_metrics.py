@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.errors import InputError
 from .driver import Metrics
+
+_AT_NODES = ("q_error_median", "mean_absolute_error")
+_COSTS = (
+    *(*_AT_NODES, "loss", "mean_squared_error"),
+    *("q_error_mean", "q_error_90", "q_error_geometric_mean"),
+)
 
 
 def _correlation(a: NDArray[Any], b: NDArray[Any]) -> float:
@@ -50,6 +57,30 @@ def score_metrics(true: NDArray[Any], predicted: NDArray[Any], floor: float = 0)
     return metrics
 
 
+def _at_nodes(target: str | None, metric: str) -> str:
+    return "_".join(filter(None, ("node", target, metric)))
+
+
+def combined(of_scores: Sequence[Metrics], of_nodes: Mapping[str | None, Metrics]) -> Metrics:
+    """The mean over several scores, then each one's own, and an error for each target at nodes."""
+    if not all(of_scores):
+        raise InputError("no example has a score to compare the prediction with")
+    shared = [name for name in of_scores[0] if all(name in own for own in of_scores)]
+    metrics = {name: np.mean([own[name] for own in of_scores]) for name in shared}
+    for number, own in enumerate(of_scores if len(of_scores) > 1 else (), 1):
+        metrics |= {f"{name}_{number}": value for name, value in own.items()}
+    for target, own in of_nodes.items():
+        if name := next(filter(own.__contains__, _AT_NODES), None):
+            metrics[_at_nodes(target, name)] = own[name]
+    return metrics
+
+
+def cost_names(count: int, node_targets: Sequence[str | None]) -> list[str]:
+    """Those of ``combined`` of which less is better."""
+    numbered = [f"{name}_{number + 1}" for name in _COSTS for number in range(count)]
+    return [*_COSTS, *numbered, *(_at_nodes(t, name) for t in node_targets for name in _AT_NODES)]
+
+
 def conformal_quantile(distances: NDArray[Any], share: float) -> float:
     """A new distance is within this with the probability ``share``, if there are enough of them.
 
@@ -57,7 +88,3 @@ def conformal_quantile(distances: NDArray[Any], share: float) -> float:
     """
     rank = share * (len(distances) + 1)
     return float(np.interp(rank, np.arange(1, len(distances) + 1), np.sort(distances)))
-
-
-def fewest_to_calibrate(share: float) -> int:
-    return math.ceil(share / (1 - share) - 1e-9)

@@ -63,7 +63,7 @@ class Scales(nn.Module):
     def standard(self, scores: Tensor) -> Tensor:
         """The outputs that would give these scores, ``(rows, columns)``."""
         shifted = scores + self.offset
-        logs = torch.where(shifted == 0, self.floor, shifted).log()
+        logs = torch.where(shifted <= 0, self.floor, shifted).log()
         return (torch.where(self.is_log, logs, scores) - self.center) / self.spread
 
     def _scores(self, z: Tensor) -> Tensor:

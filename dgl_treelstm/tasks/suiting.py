@@ -23,13 +23,20 @@ _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 1500, 12, 150
 
 
 def _is_structure(tree: Tree) -> bool:
-    """Its meaning is in its tags or relations, as a program's is."""
-    return has_bare_leaves(tree) or bool(tree.relations and not is_dependency_tree(tree))
+    """Binarising would lose what it means, as with a program or markup.
+
+    An only child loses its tag, which matters unless it is a treebank's. Those are in capitals.
+    """
+    if is_dependency_tree(tree):
+        return False
+    only_children = (tree.child_counts[tree.parents[:-1]] == 1).nonzero()[0].tolist()
+    loses_tags = any(tree.tags[node][0].islower() for node in only_children)
+    return loses_tags or tree.relations is not None or has_bare_leaves(tree)
 
 
 def model_for(trees: Sequence[Tree]) -> Values:
     """The default model reads a sentence's words and tags, and merges chains of only children."""
-    if not any(map(has_attributes, trees)) and 2 * sum(map(_is_structure, trees)) <= len(trees):
+    if not any(map(has_attributes, trees)) and 10 * sum(map(_is_structure, trees)) <= len(trees):
         return {}
     log.info("these trees are no sentences, so a child-sum TreeLSTM reads them as they are")
     return {"cell": "child-sum"}

@@ -24,6 +24,7 @@ _CHILDREN = ("child", "child_id", "childid", "child_name", "child_node")
 IDS = (*_CHILDREN, "node", "node_id", "id", "name")
 TREE_NAMES = re.compile(r"(tree|graph|cascade|thread|sentence|sent|doc|root)_?id|tree|cascade")
 NOBODY = {"", "none", "null", "nil", "nan", "na", "n/a", "-1", "\\n"}
+_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
 
 
 class Links(NamedTuple):
@@ -208,6 +209,11 @@ def _linked(rows: list[tuple[int, str, str, Node | InputError]], name: str) -> I
             errors.setdefault(number, error)
     for number in (number for number, parent in enumerate(above) if parent < 0):
         line = lines[names[number]]
+        if _TOTAL.fullmatch(names[number]) and number not in above:
+            cause = (
+                f"the row {names[number]!r} has no parent and no child: delete it if it is a sum"
+            )
+            errors[number] = InputError(cause, name, line)
         try:
             yield line, errors.get(number) or freeze(nodes[number])
         except InputError as error:
