@@ -29,6 +29,15 @@ def programs():
     return packed.getvalue()
 
 
+def plans():
+    rows = ["id,json"]
+    for n in range(1, 13):
+        scan = {"Node Type": "Seq Scan", "Relation Name": "t", "Total Cost": 2**n}
+        plan = {"Plan": scan | {"Filter": f"(a > {n})"}, "Execution Time": 3**n}
+        rows.append(f'{n},"' + json.dumps(plan).replace('"', '""') + '"')
+    return "\n".join(rows)
+
+
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     def lines(text, rows=ROWS):
@@ -98,6 +107,7 @@ def data(tmp_path_factory):
             ("geo/train.txt", "geo/test.txt", "atis/train.txt", "atis/dev.txt", "atis/test.txt"),
             lines(lambda n, w, good: f"{n} is {w}\tand ( {w} $0 ) ( {n}:t $0 )") + "what\tc0",
         ),
+        **dict.fromkeys(("plans/synthetic.csv", "plans/job-light.csv"), plans()),
         "poj104/programs.tar.gz": programs(),
         "tatoeba/cmn.txt": "".join(
             f"{a}\t{b}\tCC-BY\n"
@@ -157,6 +167,7 @@ def run(data, tmp_path, monkeypatch, capsys):
         ("listops --count 200", 2, "by depth of operators: 0: "),
         ("logic --model bilstm --dev-share 0.3", 6, "by operators: 2: "),
         ("poj104 --model transformer", 4, "parser:tree-sitter:cpp "),
+        ("plans --folds 2", 12, "\nline: q error median 1."),
         ("snli", 12, "TRAINED ON THE DEVELOPMENT SET"),
         ("geo --max-nodes 12", 13, "exact match"),
         ("atis --max-nodes 12 --model lstm-attention", 13, "exact match"),
