@@ -52,6 +52,15 @@ def _groups(labels: Labels, otherwise: Sequence[int]) -> list[Hashable]:
     return [number if label is None else label_key(label) for label, number in pairs]
 
 
+def _within_groups(order: list[int], labels: Labels) -> Rows:
+    """A tree alone in its group is paired with itself, and so with another view of itself."""
+    groups: dict[Hashable, list[int]] = {}
+    for row, name in zip(order, _groups([labels[row] for row in order], order), strict=True):
+        groups.setdefault(name, []).append(row)
+    rows = [row for own in groups.values() for row in own + own[: len(own) % 2]]
+    return np.reshape(rows, (-1, 2))
+
+
 def contrastive_loss(vectors: Tensor, groups: Sequence[Hashable], temperature: float) -> Tensor:
     """The supervised contrastive loss (Khosla et al. 2020). Every row needs another of its group.
 
@@ -109,20 +118,27 @@ class Retrieve(nn.Module):
     def compose_batches(
         self, order: list[int], size: int, tree: Sequence[Tree], label: Labels
     ) -> list[list[int]]:
-        """A tree alone in its group is paired with itself, and so with another view of itself."""
-        rng, groups = np.random.default_rng(order[:100]), dict[Hashable, list[int]]()
-        for row, name in zip(order, _groups([label[row] for row in order], order), strict=True):
-            groups.setdefault(name, []).append(row)
-        rows = [row for own in groups.values() for row in own + own[: len(own) % 2]]
-        pairs = rng.permutation(np.reshape(rows, (-1, 2)))
-        if self.settings.neighbours and not any(label):
-            if self._neighbours is None:
-                self._neighbours = neighbours(tree, self.settings.neighbours)
-            for columns in rng.integers(self._neighbours.shape[1], size=(_STEPS, len(pairs))):
-                further = self._neighbours[pairs[:, 1], columns]
-                pairs[:, 1] = np.where(np.isin(further, order), further, pairs[:, 1])
+        """Pairs, with about as many rows in all as there are examples."""
+        rng = np.random.default_rng(order[:100])
+        if any(label):
+            pairs = rng.permutation(_within_groups(order, label))
+        else:
+            pairs = self._with_neighbours(order, tree, rng)
         count = -(-len(pairs) // max(size // 2, 2))
         return [batch.flatten().tolist() for batch in np.array_split(pairs, count)]
+
+    def _with_neighbours(
+        self, order: list[int], trees: Sequence[Tree], rng: np.random.Generator
+    ) -> Rows:
+        """Half of the trees, each with one that is a short random walk away."""
+        first = other = np.array(order[: max(len(order) // 2, 2)])
+        if self.settings.neighbours:
+            if self._neighbours is None:
+                self._neighbours = neighbours(trees, self.settings.neighbours)
+            for columns in rng.integers(self._neighbours.shape[1], size=(_STEPS, len(first))):
+                further = self._neighbours[other, columns]
+                other = np.where(np.isin(further, order), further, other)
+        return np.stack([first, other], axis=1)
 
     def loss(self, tree: Encoded, label: Labels) -> Tensor:
         if len(label) % 2:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import statistics
 from collections.abc import Iterator, Sequence
@@ -28,7 +27,8 @@ from .module_driver import ModuleDriver
 
 #: A change to these retires the prepared examples in the cache.
 _CODE = code_digest("tasks/functions.py", "tasks/groups.py", "tasks/retrieve_driver.py")
-_STEPS, _MOST_EPOCHS = 1000, 20
+#: The epochs of a run are about so many examples.
+_EXAMPLES, _MOST_EPOCHS = 60_000, 20
 
 
 class RetrieveDriver(ModuleDriver):
@@ -80,11 +80,9 @@ class RetrieveDriver(ModuleDriver):
         return {}
 
     def suited_settings(self, corpus: Corpus) -> Values:
-        """Without labels nothing can be scored, and an epoch has a pair for each example."""
-        is_labelled = any(corpus.labels)
-        steps = math.ceil(len(corpus) / (64 if is_labelled else 32))
-        epochs = {"epochs": min(max(round(_STEPS / steps), 1), _MOST_EPOCHS)}
-        return epochs if is_labelled else epochs | {"dev_share": 0.0}
+        """Without labels, nothing can be scored."""
+        epochs = {"epochs": min(max(round(_EXAMPLES / len(corpus)), 1), _MOST_EPOCHS)}
+        return epochs if any(corpus.labels) else epochs | {"dev_share": 0.0}
 
     def split(self, whole: Corpus, share: float, seed: int) -> tuple[list[int], list[int]]:
         if share and not any(whole.labels):
