@@ -1,6 +1,7 @@
 """A sweep as an ONNX loop, against the cell's own functions under torch."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -95,7 +96,19 @@ def test_a_random_cell_gives_its_own_values(seed):
 
 
 def test_a_cell_reads_each_child_s_position_on_the_way_down():
-    Exported(sweep_of(SplitGatedCell(hidden_width=WIDTH, positions=4), "down")).check(forest(0))
+    exported = Exported(sweep_of(SplitGatedCell(hidden_width=WIDTH, positions=4), "down"))
+    exported.check(forest(0) * 2)
+    with pytest.raises(Exception, match="SplitGatedCell takes a position below 4"):
+        exported.run(star(5).parents.astype(np.int64), *torch.zeros(2, 6, WIDTH))
+
+
+def test_a_field_that_a_cell_adds_is_zero_until_it_is_written():
+    cell = SimpleNamespace(
+        message_func=lambda edges: {"m": edges.src["new"]},
+        reduce_func=lambda nodes: {"h": nodes.mailbox["m"].sum(1) + nodes.data["new"]},
+        apply_node_func=lambda nodes: {"h": nodes.data["h"], "new": nodes.data["h"].tanh()},
+    )
+    Exported(sweep_of(cell)).check(forest(4))
 
 
 def test_a_cell_that_treats_children_alike_takes_any_number(said):

@@ -21,13 +21,14 @@ from ..exporting.words import ExtraWords, extra_words
 from ..parsing.settings import ParsingSettings
 from ..reading.examples import Example
 from ..reading.settings import REMEMBERED
-from ..support.errors import InputError, SetupError
+from ..support.errors import CellError, InputError, SetupError
 from ..support.files import PathLike, replacing
 from ..support.logs import log
 from ..support.settings import Values
 from ..tasks.driver import Driver
 from ..tasks.module_driver import ModuleDriver
 from ..training.evaluation import eval_mode
+from ..trees.tree import Tree
 from .configuration import Configuration
 from .exported import DESCRIPTION, FORMAT, NEEDS_EXTRA, Runner, open_session
 
@@ -108,37 +109,49 @@ def _metadata(task: ModuleDriver, about: Values) -> dict[str, str]:
     return {key: json.dumps(value) for key, value in given.items() if value}
 
 
+def _compare(task: ModuleDriver, runner: Runner, trees: list[Tree], only_vectors: bool) -> None:
+    shaped, arity = (
+        trees if task.per_node else [*map(runner.shape.apply, trees)],
+        task.facts["arity"],
+    )
+    examples = [
+        Example(tuple((shaped * (arity + 1))[n : n + arity]), None, "<samples>", n + 1)
+        for n in range(len(trees))
+    ]
+    expected, found = task.outputs(task.batch(examples)), runner.outputs(examples)
+    for name in ("vectors",) if only_vectors else expected:
+        right = expected[name].float().numpy()
+        scale = max(1.0, float(np.median(np.abs(np.nan_to_num(right)))))
+        if found[name].shape != right.shape or not np.allclose(
+            found[name], right, _TOLERANCE, _TOLERANCE * scale, equal_nan=True
+        ):
+            raise _refusal(
+                f"the file's {name} differ from the model's by more than {_TOLERANCE:g} on sample "
+                "trees. Its code may work with the trees' values or sizes in Python"
+            )
+
+
 def _check(task: ModuleDriver, runner: Runner, extra: ExtraWords | None) -> None:
     """Raises unless the file gives the model's values."""
-    vectors, most, arity = task.collator.vectors, runner.about["max_children"], task.facts["arity"]
-    words = [*task.vocabularies["words"], *(extra.rows if extra else ())]
+    vectors, words = (
+        task.collator.vectors,
+        [*task.vocabularies["words"], *(extra.rows if extra else ())],
+    )
     if vectors is None or not vectors.lookup([UNKNOWN]):
         words += [UNKNOWN] * (len(words) // 10 + 1)
     samples = Samples(task.vocabularies | {"words": words}, task.facts)
-    usual, extreme = samples.usual(most), samples.extreme(most)
-    for trees in (usual[:1], usual, extreme):
-        shaped = trees if task.per_node else list(map(runner.shape.apply, trees))
-        examples = [
-            Example(
-                tuple(shaped[(n + side) % len(trees)] for side in range(arity)),
-                None,
-                "<samples>",
-                n + 1,
-            )
-            for n in range(len(trees))
-        ]
-        expected, found = task.outputs(task.batch(examples)), runner.outputs(examples)
+
+    def compare(most: int | None) -> None:
+        usual = samples.usual(most)
+        for trees in (usual[:1], usual):
+            _compare(task, runner, trees, only_vectors=False)
         # Far from the training data, a score may be too large for float32 to be that exact.
-        for name in ("vectors",) if trees is extreme else expected:
-            right = expected[name].float().numpy()
-            scale = max(1.0, float(np.median(np.abs(np.nan_to_num(right)))))
-            if found[name].shape != right.shape or not np.allclose(
-                found[name], right, _TOLERANCE, _TOLERANCE * scale, equal_nan=True
-            ):
-                raise _refusal(
-                    f"the file's {name} differ from the model's by more than {_TOLERANCE:g} on "
-                    "sample trees. Its code may work with the trees' values or sizes in Python"
-                )
+        _compare(task, runner, samples.extreme(most), only_vectors=True)
+
+    try:
+        compare(runner.about["max_children"])
+    except CellError:  # The cell itself has a limit that it does not declare.
+        compare(2)
 
 
 def export(

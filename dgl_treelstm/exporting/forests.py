@@ -71,11 +71,12 @@ class Forest:
 
     @cached_property
     def positions(self) -> Value:
-        """Each node's place among its siblings."""
+        """Each node's place among its siblings; 0 for a root."""
         keys = op("Mod", self.parents, self.size + 1) * self.size + self.nodes
         _, order = results("TopK", [keys, self.size], 2, largest=0)
         ranks = op("ScatterElements", self.nodes, order, self.nodes)
-        return ranks - op("CumSum", self._counts, 0, exclusive=1)[self.parents]
+        places = ranks - op("CumSum", self._counts, 0, exclusive=1)[self.parents]
+        return op("Where", self.is_root, 0, places)
 
     @cached_property
     def depths(self) -> Value:

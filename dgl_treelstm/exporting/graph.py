@@ -139,9 +139,9 @@ def numbered(strings: Value, numbers: Mapping[str, int], unknown: int) -> Value:
     return Value("LabelEncoder", [strings], 0, domain="ai.onnx.ml", **options)
 
 
-def checked(x: Value, is_wrong: Value, rule: str) -> Value:
-    """Whole numbers as they are. Where one is wrong, the runtime fails, and quotes the rule."""
-    return x + op("Gather", [0], is_wrong.to(np.int64), name=rule)
+def checked(x: Value, is_wrong: Value, rule: str, zero: float = 0) -> Value:
+    """Numbers as they are. Where one is wrong, the runtime fails, and quotes the rule."""
+    return x + op("Gather", [zero], is_wrong.to(np.int64), name=rule)
 
 
 def _name(value: Value) -> str:

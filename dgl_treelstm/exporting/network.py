@@ -53,7 +53,7 @@ def _add_words(batch: StandIn, known: list[str], extra: ExtraWords | None, words
 
 def _given_nodes(forest: Forest, given: Value) -> Value:
     """If the caller gives none, each node stands for itself."""
-    places = (forest.positions + 1) * op("Not", forest.is_root).to(np.int64)
+    places = forest.positions + op("Not", forest.is_root).to(np.int64)
     own = op("Concat", *map(column, (forest.nodes, places, places * 0)), axis=1)
     count = op("Where", size(given) > 0, size(given), forest.size)
     return op("Slice", op("Concat", given, own, axis=0), [0], count)

@@ -23,7 +23,6 @@ from ..engines.fused.expressions import (
     spread,
 )
 from ..engines.fused.sweep import Sweep
-from ..engines.fused.tracing.programs import Trace
 from ..engines.fused.tracing.traces import trace
 from ..graphs.schedule import Schedule, running_total
 
@@ -45,7 +44,10 @@ class Programs(NamedTuple):
     is_open: bool
     #: Of a row of each field that is written.
     shapes: dict[str, tuple[int, ...]]
-    trace: Trace
+    #: Fields of whole numbers that choose among so many options.
+    choices: list[tuple[Array, int]]
+    #: Those that its :class:`Shared` recipes number.
+    tensors: list[Tensor]
 
 
 def _stars(degrees: Sequence[int]) -> Schedule:
@@ -103,7 +105,8 @@ def programs_of(
         cases = [Case(list(group), _writes(group)) for group in groups.values()]
         if is_open and (inner[-1] is not inner[-2] or _FEW not in cases[-1].degrees):
             raise Unfusable("its equations change with the number of children")
-        return Programs(_writes({0: leaves}), cases, is_open, sweep.shapes, found)
+        rest = sweep.shapes, list(sweep.choices), found.weights.tensors
+        return Programs(_writes({0: leaves}), cases, is_open, *rest)
 
     if not is_up:
         return traced([1])

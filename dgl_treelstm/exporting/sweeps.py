@@ -6,7 +6,7 @@ What needs no child's state is computed before the loop, for all nodes at once.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -197,13 +197,21 @@ def sweep(
 ) -> dict[str, Value]:
     """The fields that a cell writes, as matrices."""
     known: dict[Shared, Any] = {}
-    tensors = programs.trace.weights.tensors
-    shared: Callable[[Shared], Any] = cache(lambda x: x.value(tensors, known).numpy(force=True))
+    shared = cache(lambda recipe: recipe.value(programs.tensors, known).numpy(force=True))
+    widths = {key: math.prod(shape) for key, shape in programs.shapes.items()}
+    fields = {  # A field that the cell adds is zero until it is written.
+        Array("field", key): Field(constant(np.zeros((1, n))), n, route.nodes * 0)
+        for key, n in widths.items()
+    } | dict(fields)
+    for array, options in programs.choices:
+        numbers, width = fields[array].dense, fields[array].width
+        is_wrong = op("Or", numbers < 0.0, numbers > options - 1.0)
+        rule = f"{name} takes a {array.name} below {options}"
+        fields[array] = Field(checked(numbers, is_wrong, rule, 0.0), width)
     before, kinds = _Before(programs, route, fields, shared), len(programs.cases)
     first = {key: before.joined(parts, False) for key, parts in programs.leaves.items()}
     scope = new_scope()
     number, going_on = parameter(np.int64, [], scope), parameter(bool, [], scope)
-    widths = {key: math.prod(programs.shapes[key]) for key in first}
     states = {key: Field(parameter(np.float32, [None, n], scope), n) for key, n in widths.items()}
 
     steps, step, count = [route.node_steps, route.edge_steps], number, route.steps
