@@ -99,6 +99,11 @@ def test_pairs_and_the_vectors_of_single_trees(tmp_path):
     np.testing.assert_allclose(loaded.embed(TREES[:3]), model.embed(TREES[:3]), atol=1e-4)
 
 
+def test_vectors_for_search(tmp_path):
+    rows = examples("classify", 12)
+    exported(fit("retrieve", rows, detectors=8, vector_width=4, dev_share=0.0), tmp_path)
+
+
 def test_several_labels(tmp_path):
     rows = [(tree, [label, "any"][: 1 + len(tree) % 3]) for tree, label in examples("classify", 12)]
     exported(fit("classify", rows, multi_label=True, cell=MeanCell), tmp_path)
@@ -223,7 +228,7 @@ def test_exporting_leaves_the_model_as_it_was(planner):
 def test_the_commands_predict_without_torch(planner, cli, tmp_path):
     (model, folder), out, file = planner, tmp_path / "plans.onnx", tmp_path / "plans.jsonl"
     file.write_text("".join(json.dumps(each) + "\n" for each in plans(3)))
-    assert "MB, from parents, tags, words" in cli("export", folder / "run", "--out", out).err
+    assert "inputs are parents, tags, words" in cli("export", folder / "run", "--out", out).err
     code = (
         "import sys; from dgl_treelstm.cli.main import main; main(sys.argv[1:]); "
         "assert not {'torch', 'dgl', 'onnx'} & sys.modules.keys()"

@@ -35,10 +35,10 @@ class Exported:
     """``compute(batch, x, w)`` gets a row of each for every node. ``w`` is also its edge's."""
 
     def __init__(self, compute, most=8):
-        self.compute, recorder = compute, Recorder([])
         inputs = [parameter(np.int64, [None], name="parents")]
         inputs += [parameter(np.float32, [None, WIDTH], name=name) for name in "xw"]
-        batch = StandIn(recorder, Forest(inputs[0]), 1, most)
+        self.compute, recorder = compute, Recorder(Forest(inputs[0]), [])
+        batch = StandIn(recorder, 1, most)
         x, w = (recorder.zeros(v, batch.num_nodes, WIDTH, dtype=torch.float32) for v in inputs[1:])
         positions = batch._edge_fields()
         batch._edge_fields = lambda: positions | {"w": w}

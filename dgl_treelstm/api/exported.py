@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain
@@ -100,12 +101,21 @@ class Runner:
         if self._has_given_nodes:
             nodes = given_nodes(self.shape, (example.inputs[0] for example in examples))
             given["given_nodes"] = np.array(nodes, np.int64)
-        found = dict(zip(self._outputs, self._session.run(self._outputs, given), strict=True))
+        try:
+            found = dict(zip(self._outputs, self._session.run(self._outputs, given), strict=True))
+        except Exception as error:  # A node that checks its input is named after its rule.
+            rules = re.findall(r"Name:'([^']+?) *'", str(error))
+            cause = rules[-1] if rules else f"onnxruntime failed: {error}"
+            for example in examples if len(examples) > 1 else ():
+                self.outputs([example])  # This finds the one at fault.
+            raise InputError(cause, examples[0].file, examples[0].line) from None
         return found | {"vectors": found["vectors"][:count]}
 
     def predict(self, examples: Sequence[Example]) -> list[Row]:
         outputs, task = self.outputs(examples), self.about["task"]
-        del outputs["vectors"]
+        vectors = outputs.pop("vectors")
+        if task == "retrieve":
+            return score_rows({"vector": vectors})
         if not outputs:
             raise InputError(f"a file exported for the task {task} has only vectors: see embed")
         if task == "tag":
@@ -181,9 +191,6 @@ class ExportedModel:
     @cached_property
     def _task(self) -> _Task:
         return _Task(self._runner, self._values, self._parser)
-
-    def _inference(self, batch_size: int = 32, /, **options: Any) -> Streams:
-        return _Streams(self, batch_size, options)
 
     def predict(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
         """Predict for each input.

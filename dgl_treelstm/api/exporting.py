@@ -8,31 +8,25 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any
 
-import numpy as np
 import torch
 
 from .. import __version__
 from ..embeddings.new_words import NewWords
 from ..embeddings.words import WordEmbedding
-from ..exporting.samples import UNKNOWN, Samples
 from ..exporting.words import ExtraWords, extra_words
 from ..parsing.settings import ParsingSettings
-from ..reading.examples import Example
 from ..reading.settings import REMEMBERED
-from ..support.errors import CellError, InputError, SetupError
+from ..support.errors import InputError, SetupError
 from ..support.files import PathLike, replacing
 from ..support.logs import log
 from ..support.settings import Values
 from ..tasks.driver import Driver
 from ..tasks.module_driver import ModuleDriver
 from ..training.evaluation import eval_mode
-from ..trees.tree import Tree
 from .configuration import Configuration
 from .exported import DESCRIPTION, FORMAT, NEEDS_EXTRA, Runner, open_session
 
-_TOLERANCE = 1e-4
 _SETTINGS = (*REMEMBERED, *ParsingSettings.specs, "batch_nodes")
 _FACTS = ("arity", "inputs", "feature_width", "feature_scales", "parser", "reads_tags", "width")
 #: The most that protocol buffers hold.
@@ -109,49 +103,34 @@ def _metadata(task: ModuleDriver, about: Values) -> dict[str, str]:
     return {key: json.dumps(value) for key, value in given.items() if value}
 
 
-def _compare(task: ModuleDriver, runner: Runner, trees: list[Tree], only_vectors: bool) -> None:
-    shaped, arity = (
-        trees if task.per_node else [*map(runner.shape.apply, trees)],
-        task.facts["arity"],
-    )
-    examples = [
-        Example(tuple((shaped * (arity + 1))[n : n + arity]), None, "<samples>", n + 1)
-        for n in range(len(trees))
-    ]
-    expected, found = task.outputs(task.batch(examples)), runner.outputs(examples)
-    for name in ("vectors",) if only_vectors else expected:
-        right = expected[name].float().numpy()
-        scale = max(1.0, float(np.median(np.abs(np.nan_to_num(right)))))
-        if found[name].shape != right.shape or not np.allclose(
-            found[name], right, _TOLERANCE, _TOLERANCE * scale, equal_nan=True
-        ):
-            raise _refusal(
-                f"the file's {name} differ from the model's by more than {_TOLERANCE:g} on sample "
-                "trees. Its code may work with the trees' values or sizes in Python"
-            )
+def _checked_file(
+    config: Configuration, task: ModuleDriver, extra: ExtraWords | None, max_children: int
+) -> bytes:
+    import onnx
 
-
-def _check(task: ModuleDriver, runner: Runner, extra: ExtraWords | None) -> None:
-    """Raises unless the file gives the model's values."""
-    vectors, words = (
-        task.collator.vectors,
-        [*task.vocabularies["words"], *(extra.rows if extra else ())],
-    )
-    if vectors is None or not vectors.lookup([UNKNOWN]):
-        words += [UNKNOWN] * (len(words) // 10 + 1)
-    samples = Samples(task.vocabularies | {"words": words}, task.facts)
-
-    def compare(most: int | None) -> None:
-        usual = samples.usual(most)
-        for trees in (usual[:1], usual):
-            _compare(task, runner, trees, only_vectors=False)
-        # Far from the training data, a score may be too large for float32 to be that exact.
-        _compare(task, runner, samples.extreme(most), only_vectors=True)
+    from ..exporting.checking import check
+    from ..exporting.graph import Unexportable
+    from ..exporting.network import recorded
 
     try:
-        compare(runner.about["max_children"])
-    except CellError:  # The cell itself has a limit that it does not declare.
-        compare(2)
+        model, most = recorded(task, extra, max_children)
+        if sum(len(weight.raw_data) for weight in model.graph.initializer) > _MOST_BYTES:
+            raise Unexportable("one ONNX file holds 2 GB at most")
+        about = _description(config, task, most)
+        model.producer_name, model.producer_version = "dgl_treelstm", __version__
+        onnx.helper.set_model_props(model, _metadata(task, about))
+        data: bytes = model.SerializeToString()
+        onnx.checker.check_model(data)
+        runner = Runner(open_session(data), about, [])
+        check(task, runner.outputs, extra.rows if extra else (), about["max_children"])
+    except Unexportable as refusal:
+        raise _refusal(refusal) from None
+    except InputError as error:  # It names the user's code in which something was raised.
+        cause = error.__cause__
+        raise _refusal(cause if isinstance(cause, Unexportable) else error) from None
+    names = (", ".join(x.name for x in own) for own in (model.graph.input, model.graph.output))
+    log.info("the file's inputs are %s; its outputs are %s", *names)
+    return data
 
 
 def export(
@@ -163,31 +142,8 @@ def export(
             raise InputError(f"{name} must be a whole number from {least}, not {value!r}")
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
         raise SetupError(NEEDS_EXTRA)
-    import onnx
-
-    from ..exporting.graph import Unexportable
-    from ..exporting.network import recorded
-
     with _plainly(encoding) as plain:
-        extra = _extra_words(plain, extra_words)
-        try:
-            model, most = recorded(plain, extra, max_children)
-        except Unexportable as refusal:
-            raise _refusal(refusal) from None
-        except InputError as error:  # It names the user's code in which something was raised.
-            cause = error.__cause__
-            raise _refusal(cause if isinstance(cause, Unexportable) else error) from None
-        about = _description(config, plain, most)
-        model.producer_name, model.producer_version = "dgl_treelstm", __version__
-        onnx.helper.set_model_props(model, _metadata(plain, about))
-        if sum(len(weight.raw_data) for weight in model.graph.initializer) > _MOST_BYTES:
-            raise _refusal("one ONNX file holds 2 GB at most")
-        data: Any = model.SerializeToString()
-        onnx.checker.check_model(data)
-        _check(plain, Runner(open_session(data), about, []), extra)
+        data = _checked_file(config, plain, _extra_words(plain, extra_words), max_children)
     with replacing(path) as scratch:
         scratch.write_bytes(data)
-    inputs, outputs = (
-        ", ".join(x.name for x in xs) for xs in (model.graph.input, model.graph.output)
-    )
-    log.info("%s: wrote %.1f MB, from %s to %s", path, len(data) / 1e6, inputs, outputs)
+    log.info("%s: wrote %.1f MB", path, len(data) / 1e6)

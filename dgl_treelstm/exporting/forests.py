@@ -11,7 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .graph import Body, Value, checked, counting, filled, new_scope, op, parameter, part, results
+from .graph import (
+    Body,
+    Value,
+    checked,
+    column,
+    counting,
+    filled,
+    loop_inputs,
+    new_scope,
+    op,
+    parameter,
+    part,
+    results,
+)
 from .graph import size as size_of
 
 _POST_ORDER = "parents must be in post-order, counted through all the trees, with -1 at each root"
@@ -82,7 +95,7 @@ class Forest:
     def depths(self) -> Value:
         """Each pass doubles how far up a node's pointer reaches. Past a root, it stays at -1."""
         scope = new_scope()
-        number, going_on = parameter(np.int64, [], scope), parameter(bool, [], scope)
+        number, going_on = loop_inputs(scope)
         above, depths = (parameter(np.int64, [None], scope) for _ in range(2))
         higher = above[above]
         outputs = _largest(higher) > -1, higher, depths + depths[above]
@@ -90,6 +103,15 @@ class Forest:
         first = op("Concat", self.parents, [-1], axis=0)
         _, found = results("Loop", [64, True, first, (first > -1).to(np.int64)], 2, body=body)
         return part(found, 0, -1, 0)
+
+    def per_tree(self, values: Value, how: str) -> Value:
+        """A row for each tree: the ``Sum``, ``Mean`` or ``Max`` of its nodes' rows."""
+        scope, stops = new_scope(), column(self.roots + 1)
+        tree, going_on = loop_inputs(scope)
+        own = op("Slice", values, op("Concat", [[0]], stops, axis=0)[tree], stops[tree])
+        row = op(f"Reduce{how}", own, [0], keepdims=0)
+        body = Body(scope, (tree, going_on), (going_on, row))
+        return results("Loop", [op("Size", stops), True], 1, body=body)[0]
 
     def route(self, direction: str) -> Route:
         if direction == "down":

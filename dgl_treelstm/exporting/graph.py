@@ -99,6 +99,11 @@ def parameter(dtype: Any, shape: Sequence[Any] | None, scope: int = 0, name: str
     return value
 
 
+def loop_inputs(scope: int) -> tuple[Value, Value]:
+    """The first two of a loop's body: the number of the pass, and whether to go on."""
+    return parameter(np.int64, [], scope), parameter(bool, [], scope)
+
+
 def op(kind: str, *inputs: Any, scope: int = 0, **attributes: Any) -> Value:
     value = Value(kind, list(map(constant, inputs)), scope, **attributes)
     return _MADE.setdefault((kind, value.inputs, value.scope, repr(attributes)), value)
@@ -132,9 +137,9 @@ def part(x: Value, start: int, stop: int, axis: int = 1) -> Value:
 
 
 def numbered(strings: Value, numbers: Mapping[str, int], unknown: int) -> Value:
-    keys, values = [key.encode(errors="replace") for key in numbers], list(numbers.values())
-    if not keys:
+    if not numbers:
         return filled(op("Shape", strings), unknown)
+    keys, values = [key.encode(errors="backslashreplace") for key in numbers], [*numbers.values()]
     options = {"keys_strings": keys, "values_int64s": values, "default_int64": unknown}
     return Value("LabelEncoder", [strings], 0, domain="ai.onnx.ml", **options)
 

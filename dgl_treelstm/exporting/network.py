@@ -80,8 +80,8 @@ def recorded(task: ModuleDriver, extra: ExtraWords | None, max_children: int) ->
     if arity > 1:
         trees = op("ReduceSum", (parents < 0).to(np.int64))
         parents = checked(parents, op("Mod", trees, arity) > 0, f"an example has {arity} trees")
-    recorder, forest = Recorder([*network.parameters(), *network.buffers()]), Forest(parents)
-    batch = StandIn(recorder, forest, arity, max_children)
+    recorder = Recorder(forest := Forest(parents), [*network.parameters(), *network.buffers()])
+    batch = StandIn(recorder, arity, max_children)
 
     def numbers(kind: str, **more: int) -> Value:
         return numbered(inputs[kind], _numbers(vocabularies.get(kind, ())) | more, unknown=0)

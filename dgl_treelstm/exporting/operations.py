@@ -14,6 +14,7 @@ from torch import Tensor
 from ..engines.fused.expressions import Array, Expression, Place, Unfusable, read
 from ..engines.fused.tracing.pointwise import FUNCTIONS
 from .equations import Equations
+from .forests import Forest
 from .graph import (
     Body,
     Unexportable,
@@ -26,7 +27,6 @@ from .graph import (
     parameter,
     part,
     results,
-    size,
 )
 
 #: Elementwise, on operands of the result's type. Others are taken from the fused engine's.
@@ -44,7 +44,6 @@ _COMPARISONS = {
 _UNCHANGED = ("clone", "detach", "alias", "lift_fresh", "to_copy")
 _FILLS = {"zeros": 0, "ones": 1, "full": None}
 _REDUCTIONS = {"sum": "Sum", "mean": "Mean", "amax": "Max", "amin": "Min", "logsumexp": "LogSumExp"}
-_SCATTERS = {"sum": ("add", 0), "amax": ("max", -math.inf), "amin": ("min", math.inf)}
 
 
 def numpy_type(dtype: torch.dtype) -> Any:
@@ -64,6 +63,7 @@ class Operations:
     def __init__(self, recorder: Any, result: Any) -> None:
         self._value: Callable[..., Value] = recorder.value
         self._sizes, self._is_every_row = recorder.size_of, recorder.is_every_row
+        self._forest: Forest = recorder.forest
         self._result = result[0] if isinstance(result, list | tuple) else result
 
     def __call__(self, name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -203,26 +203,16 @@ class Operations:
         return self._rows(x, dim, index, source)
 
     def scatter_reduce(
-        self,
-        x: Tensor,
-        dim: int,
-        index: Tensor,
-        source: Tensor,
-        how: str,
-        include_self: bool = True,
+        self, x: Tensor, dim: int, index: Tensor, source: Tensor, how: str, **options: Any
     ) -> Value:
-        if how == "prod" or x.dim() != 2 or dim != 0 or (index.stride(1) and index.shape[1] > 1):
-            raise Unexportable("it calls torch's scatter_reduce on other than whole rows")
-        (reduction, neutral), given = _SCATTERS.get(how, _SCATTERS["sum"]), self._value(x)
-        start = given if include_self else filled(op("Shape", given), self._typed(neutral))
-        places = self._value(index)
-        found = op("ScatterElements", start, places, self._value(source), reduction=reduction)
-        rows, own = part(places, 0, 1), self._typed(int(include_self))
-        counts = filled(op("Concat", size(given), [1], axis=0), own)
-        ones = filled(op("Shape", rows), self._typed(1))
-        counts = op("ScatterElements", counts, rows, ones, reduction="add")
-        found = op("Div", found, counts) if how == "mean" else found
-        return op("Where", counts > self._typed(0), found, given)
+        """Only as a read-out, for which slices are far faster than ONNX's scatter."""
+        ids = self._value(index)
+        while ids.op in ("Expand", "Reshape"):
+            ids = ids.inputs[0]
+        is_plain = dim == 0 and how in _REDUCTIONS and options == {"include_self": False}
+        if not is_plain or ids is not self._forest.tree_ids:
+            raise Unexportable("it calls torch's scatter_reduce other than over each tree")
+        return self._forest.per_tree(self._value(source), _REDUCTIONS[how])
 
     # Computing.
 

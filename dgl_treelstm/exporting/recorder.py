@@ -19,6 +19,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..engines.fused.shared import mapped
+from .forests import Forest
 from .graph import Unexportable, Value, constant, counting, op, size
 from .operations import Operations, numpy_type
 
@@ -32,8 +33,9 @@ def _leaves(nested: Any) -> list[Any]:
 class Recorder(TorchDispatchMode):
     """Within it, every call of torch on a followed tensor is translated."""
 
-    def __init__(self, weights: Iterable[Tensor]) -> None:
+    def __init__(self, forest: Forest, weights: Iterable[Tensor]) -> None:
         super().__init__()
+        self.forest = forest
         taken = {n for weight in weights for n in weight.shape}
         primes = (n for n in count(131) if all(n % k for k in range(2, math.isqrt(n) + 1)))
         self._unused = (prime for prime in primes if all(n % prime for n in taken if n))

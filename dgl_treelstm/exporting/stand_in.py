@@ -12,7 +12,7 @@ from ..engines.fields import Field as GivenField
 from ..engines.fields import Fields, Lookup, Tensors, dense, table_of
 from ..engines.fused.expressions import Array, Unfusable
 from ..support.logs import log
-from .forests import Forest, Route
+from .forests import Route
 from .graph import Unexportable, op
 from .programs import programs_of
 from .recorder import Recorder
@@ -87,7 +87,7 @@ class _Graph:
 
 class _Chain(_Graph):
     def __init__(self, batch: StandIn, is_reversed: bool) -> None:
-        recorder, path = batch._recorder, batch.forest.path(is_reversed)
+        recorder, path = batch._recorder, batch._forest.path(is_reversed)
         super().__init__(recorder, batch._chain_size, 1)
         self._own = path.route
         self.nodes = recorder.zeros(path.nodes, self.num_nodes)
@@ -103,9 +103,10 @@ class StandIn(_Graph):
 
     device = torch.device("cpu")
 
-    def __init__(self, recorder: Recorder, forest: Forest, arity: int, max_children: int) -> None:
+    def __init__(self, recorder: Recorder, arity: int, max_children: int) -> None:
+        forest = recorder.forest
         super().__init__(recorder, recorder.new_size(forest.size), max_children)
-        self.forest, self._chain_size = forest, recorder.new_size()
+        self._forest, self._chain_size = forest, recorder.new_size()
         self.data: Tensors = {}
         self.roots = recorder.zeros(forest.roots, arity * recorder.new_size())
         self.leaves = recorder.zeros(forest.leaves, recorder.new_size())
@@ -120,10 +121,10 @@ class StandIn(_Graph):
         raise AttributeError(name)
 
     def _route(self, direction: str) -> Route:
-        return self.forest.route(direction)
+        return self._forest.route(direction)
 
     def _edge_fields(self) -> Tensors:
-        return {"position": self._recorder.zeros(self.forest.positions, self.num_nodes)}
+        return {"position": self._recorder.zeros(self._forest.positions, self.num_nodes)}
 
     def chain(self, order: str = "leaves") -> _Chain:
         if order not in ("leaves", "reversed leaves"):

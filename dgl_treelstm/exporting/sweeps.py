@@ -24,6 +24,7 @@ from .graph import (
     column,
     constant,
     filled,
+    loop_inputs,
     new_scope,
     op,
     parameter,
@@ -211,7 +212,7 @@ def sweep(
     before, kinds = _Before(programs, route, fields, shared), len(programs.cases)
     first = {key: before.joined(parts, False) for key, parts in programs.leaves.items()}
     scope = new_scope()
-    number, going_on = parameter(np.int64, [], scope), parameter(bool, [], scope)
+    number, going_on = loop_inputs(scope)
     states = {key: Field(parameter(np.float32, [None, n], scope), n) for key, n in widths.items()}
 
     steps, step, count = [route.node_steps, route.edge_steps], number, route.steps
