@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import threading
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 
 import dgl_treelstm as dt
 
-from .helpers import json_lines
+from .helpers import ROOT, json_lines
 
 psycopg = pytest.importorskip("psycopg")
 pytest.importorskip("pwd")
@@ -43,10 +44,10 @@ def test_the_report_has_the_runtimes_of_the_saved_models_choices(run):
     chosen = []
     for query in queries:
         assert sorted(hint for plan in query["plans"] for hint in plan["hints"]) == sorted(HINTS)
-        scores = [model.predict([plan["plan"]])[0]["score"] for plan in query["plans"]]
-        chosen.append(choose(model, query))
-        assert scores[chosen[-1]] == pytest.approx(min(scores), rel=1e-4)
-    assert report.table(queries, {"the model, seed 1": chosen}) in (run / "report.md").read_text()
+        scores = [row["score"] for row in model.predict([plan["plan"] for plan in query["plans"]])]
+        chosen.append(query["plans"][scores.index(min(scores))])
+    total = sum(sum(plan["runs"]) / 2 for plan in chosen) / 1000
+    assert f"| the model, seed 1 | {total:.3f} |" in (run / "report.md").read_text()
 
 
 @needs_server
@@ -66,7 +67,7 @@ def test_kept_plans_need_no_server_and_a_run_is_not_overwritten(run, tmp_path, m
     with pytest.raises(SystemExit, match="install the package postgresql"):
         main(["--out", str(tmp_path / "again")])
     main(["--out", str(tmp_path / "again"), "--plans", str(run / "plans"), *SETTINGS])
-    assert capsys.readouterr().out.split("\n\n")[0] in (run / "report.md").read_text()
+    assert capsys.readouterr().out.endswith((run / "report.md").read_text())
     with pytest.raises(SystemExit):
         main(["--out", str(run)])
     assert "name a new folder" in capsys.readouterr().err
@@ -80,17 +81,24 @@ def check_timeouts_and_disabled_methods(connection):
     connection.execute("CREATE TABLE bare (x int)")  # Only a sequential scan can read it.
     assert list(explainer.candidates("SELECT * FROM bare").values()) == [list(HINTS)]
     with pytest.raises(psycopg.errors.DivisionByZero):
-        explainer.run("SELECT 1 / (random() * 0)", "")
+        Explainer(connection, timeout=60_000).run("SELECT 1 / (random() * 0)", "")
+
+
+def check_the_manuals_function(connection, model):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "plans.md").read_text(), re.S)
+    exec(code, names := {})
+    assert names["milliseconds"](model, connection, "SELECT count(*) FROM pg_class") > 0
 
 
 @needs_server
-def test_the_server_is_private_and_ends_with_a_signal_in_a_query(monkeypatch):
+def test_the_server_is_private_and_ends_with_a_signal_in_a_query(run, monkeypatch):
     monkeypatch.setenv("PGOPTIONS", "-c work_mem=64kB")
     with pytest.raises(KeyboardInterrupt), server.scratch_server() as connection:
         folder, processes = Path(connection.info.host), servers()
         assert folder.stat().st_mode & 0o077 == 0
         assert connection.execute("SHOW listen_addresses").fetchone() == ("",)
         assert connection.execute("SHOW work_mem").fetchone() == ("64MB",)
+        check_the_manuals_function(connection, dt.load(run / "model-1"))
         check_timeouts_and_disabled_methods(connection)
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGTERM]).start()
         connection.execute("SELECT pg_sleep(60)")
@@ -100,6 +108,17 @@ def test_the_server_is_private_and_ends_with_a_signal_in_a_query(monkeypatch):
         "-c work_mem=64kB",
         signal.SIG_DFL,
     )
+
+
+def test_the_planners_plan_is_kept_within_the_margin():
+    assert [choose([10, 12, 9], margin) for margin in (1, 1.2)] == [2, 0]
+    assert (choose([10, 8, 9], 1.2), choose([10, 10], 1)) == (1, 0)
+
+
+def test_the_line_through_the_cost(write, tmp_path):
+    for name, cost, time in [("train/a", 1, 2), ("train/b", 10, 200), ("test/c", 5, 150)]:
+        write(name, json.dumps([{"Plan": {"Total Cost": cost}, "Execution Time": time}]))
+    assert list(report.cost_line(tmp_path).values()) == pytest.approx([150 / (2 * 5**2)] * 3)
 
 
 def test_the_totals_of_a_worked_example():
@@ -113,12 +132,12 @@ def test_the_totals_of_a_worked_example():
         query([4000, 4000], [1000, 3000], [2000, 2000]),
         query([1000, 1000], [2000, 2000], [9000, 9000]),
     ]
-    lines = report.table(queries, {"good": [2, 0], "bad": [0, 2]}).splitlines()[2:]
+    lines = report.totals(queries, {"good": [2, 0], "bad": [0, 2]}).splitlines()[2:]
     assert lines == [
-        "| the planner | 5.00 | 1.00 (1.00 to 1.00) | 0 | 0 | 0 |",
-        "| the best single hint, no nestloop | 4.00 | 0.80 (0.50 to 2.00) | 1 | 1 | 0 |",
-        "| good | 3.00 | 0.60 (0.50 to 1.00) | 1 | 0 | 0 |",
-        "| bad | at least 13.00 | 2.60 (1.00 to 9.00) | 0 | 1 | 1 |",
-        "| the fastest plan of the other round | 3.50 | 0.70 (0.62 to 1.00) | 0 | 0 | 0 |",
-        "| the fastest plan of the same round | 2.50 | 0.50 (0.38 to 1.00) | 1 | 0 | 0 |",
+        "| the planner | 5.000 | 1.00 (1.00 to 1.00) | 0 | 0 | 0 |",
+        "| the best single hint, no nestloop | 4.000 | 0.80 (0.50 to 2.00) | 1 | 1 | 0 |",
+        "| good | 3.000 | 0.60 (0.50 to 1.00) | 1 | 0 | 0 |",
+        "| bad | at least 13.000 | 2.60 (1.00 to 9.00) | 0 | 1 | 1 |",
+        "| the fastest plan of the other round | 3.500 | 0.70 (0.62 to 1.00) | 0 | 0 | 0 |",
+        "| the fastest plan of the same round | 2.500 | 0.50 (0.38 to 1.00) | 1 | 0 | 0 |",
     ]

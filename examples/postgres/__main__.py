@@ -5,9 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import random
-import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +16,8 @@ from . import report
 from .collecting import Explainer, collect_choices, collect_training
 from .server import scratch_server
 from .workload import distinct_queries, load_tables
+
+MARGIN = 1.2
 
 
 def collect(folder: Path, options: argparse.Namespace) -> None:
@@ -30,27 +30,24 @@ def collect(folder: Path, options: argparse.Namespace) -> None:
         collect_choices(explainer, queries[options.queries :], folder, rng)
 
 
-def choose(model: Any, query: report.Query) -> int:
-    """The model sees plain EXPLAIN only. A tie goes to the planner, whose plan is first."""
-    rows = model.predict([candidate["plan"] for candidate in query["plans"]])
-    return int(np.argmin([row["score"] for row in rows]))
+def choose(predicted: list[float], margin: float) -> int:
+    """Keep the planner's plan, which is first, unless another seems ``margin`` times as fast."""
+    return int(np.argmin([predicted[0] / margin, *predicted[1:]]))
 
 
 def train_and_choose(plans: Path, options: argparse.Namespace) -> str:
     queries = [json.loads(line) for line in (plans / "choices.jsonl").read_text().splitlines()]
-    choices, lines = {}, []
+    plain = [[candidate["plan"] for candidate in query["plans"]] for query in queries]
+    choices, metrics = {}, {"a line through the planner's cost": report.cost_line(plans)}
     for seed in options.seeds:
-        out = options.out / f"model-{seed}"
+        name, out = f"the model, seed {seed}", options.out / f"model-{seed}"
         model = dt.fit("regress", plans / "train", out=out, seed=seed, **options.settings)
-        name, start = f"the model, seed {seed}", time.process_time()
-        choices[name] = [choose(model, query) for query in queries]
-        each = 1000 * (time.process_time() - start) / len(queries)
-        metrics = model.evaluate(plans / "test")
-        errors = " / ".join(f"{metrics[f'q_error_{x}']:.2f}" for x in ("median", "mean", "90"))
-        lines.append(
-            f"Seed {seed}: Q-error {errors} (median / mean / 90%), {each:.1f} ms a choice."
-        )
-    return "\n\n".join([report.table(queries, choices), report.noise(queries), "\n".join(lines)])
+        metrics[name] = model.evaluate(plans / "test")
+        predicted = [[row["score"] for row in model.predict(own)] for own in plain]
+        choices[name] = [choose(times, 1) for times in predicted]
+        choices[f"{name}, margin {MARGIN}"] = [choose(times, MARGIN) for times in predicted]
+    parts = [report.errors(metrics), report.totals(queries, choices), report.noise(queries)]
+    return "\n\n".join(parts)
 
 
 def positive(text: str) -> int:

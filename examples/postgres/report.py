@@ -1,8 +1,10 @@
-"""The total runtime of the unseen queries under each way of choosing their plans."""
+"""How well runtimes are predicted, and how long the chosen plans take."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,33 @@ from numpy.typing import NDArray
 
 from .collecting import HINTS
 
+Q_ERRORS = ("q_error_median", "q_error_mean", "q_error_90")
+
 Query = dict[str, Any]  # A line of choices.jsonl.
 Times = NDArray[np.float64]  # A row for each query, and a column for each of the two rounds.
+
+
+def cost_line(plans: Path) -> dict[str, float]:
+    """The Q-errors of a straight line from the logarithm of the cost to that of the time."""
+
+    def points(folder: Path) -> NDArray[np.float64]:
+        found = [json.loads(path.read_text())[0] for path in folder.iterdir()]
+        pairs = [(plan["Plan"]["Total Cost"], plan["Execution Time"]) for plan in found]
+        return np.log(np.maximum(pairs, 0.001)).T
+
+    costs, times = points(plans / "train")
+    line = np.polynomial.Polynomial.fit(costs, times, deg=1)
+    costs, times = points(plans / "test")
+    ratios = np.exp(np.abs(line(costs) - times))
+    values = np.median(ratios), ratios.mean(), np.percentile(ratios, 90)
+    return dict(zip(Q_ERRORS, values, strict=True))
+
+
+def errors(metrics: Mapping[str, Mapping[str, float]]) -> str:
+    lines = ["| Q-error | median | mean | 90th percentile |", "|---|---|---|---|"]
+    for name, own in metrics.items():
+        lines.append(f"| {name} | {' | '.join(f'{own[key]:.2f}' for key in Q_ERRORS)} |")
+    return "\n".join(lines)
 
 
 def runtimes(queries: Sequence[Query], chosen: Sequence[int]) -> Times:
@@ -28,7 +55,7 @@ def fastest(queries: Sequence[Query], judged_by: Sequence[int]) -> Times:
     return np.array([table[table.argmin(0)[list(judged_by)], [0, 1]] for table in tables])
 
 
-def table(queries: Sequence[Query], models: Mapping[str, Sequence[int]]) -> str:
+def totals(queries: Sequence[Query], models: Mapping[str, Sequence[int]]) -> str:
     """``models`` has, for each model, the number of the plan that it chose for each query."""
     planner = with_hint(queries, "")
     hint = min(HINTS[1:], key=lambda hint: with_hint(queries, hint).sum())
@@ -52,7 +79,7 @@ def table(queries: Sequence[Query], models: Mapping[str, Sequence[int]]) -> str:
         low, high = np.percentile(own[resamples].sum(1) / usual[resamples].sum(1), [2.5, 97.5])
         cancelled = (rounds >= timeouts).any(1).sum()
         lines.append(
-            f"| {name} | {'at least ' if cancelled else ''}{own.sum() / 1000:.2f} "
+            f"| {name} | {'at least ' if cancelled else ''}{own.sum() / 1000:.3f} "
             f"| {own.sum() / usual.sum():.2f} ({low:.2f} to {high:.2f}) "
             f"| {(2 * own <= usual).sum()} | {(own >= 2 * usual).sum()} | {cancelled} |"
         )

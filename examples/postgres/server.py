@@ -65,15 +65,15 @@ def scratch_server() -> Iterator[psycopg.Connection[Any]]:
         def start(program: str, *arguments: str) -> subprocess.Popen[bytes]:
             command = [str(binaries / program), "-D", f"{folder}/data", *arguments]
             try:
-                process = stack.enter_context(subprocess.Popen(command, **options))
+                process = subprocess.Popen(command, **options)
             except PermissionError as error:
                 raise SystemExit(f"the server's user must reach {error.filename}") from None
+            stack.callback(process.wait)
             stack.callback(process.send_signal, signal.SIGQUIT)  # An immediate shutdown.
             return process
 
-        if start(
-            "initdb", "--username=plans", "--auth=trust", "--no-locale", "-EUTF8", "-N"
-        ).wait():
+        initdb = start("initdb", "--username=plans", "--auth=trust", "--no-locale", "-N", "-EUTF8")
+        if initdb.wait():
             raise SystemExit(f"initdb failed:\n{Path(log.name).read_text()}")
         server = start("postgres", "-k", folder, *(f"--{k}={v}" for k, v in SETTINGS.items()))
         ready = [f"{binaries}/pg_isready", "-q", "-h", folder, "-U", "plans", "-d", "postgres"]
