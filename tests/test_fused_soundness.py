@@ -369,6 +369,22 @@ def test_an_output_without_a_gradient_contributes_none(tree, parents_read_it):
     torch.testing.assert_close(found, expected)
 
 
+@pytest.mark.parametrize("layer", [nn.Identity(), nn.Linear(3, 3)], ids=["plain", "product"])
+def test_a_field_that_the_cell_adds_is_zero_until_a_node_writes_it(layer):
+    batch = dt.batch([T("(S (P (A) (B)) (B))")])
+    cell = SimpleNamespace(
+        message_func=lambda edges: {"m": edges.src["k"] + layer(edges.dst["k"])},
+        reduce_func=lambda nodes: {"h": nodes.mailbox["m"].sum(1) + layer(nodes.data["k"]).exp()},
+        apply_node_func=lambda nodes: {"k": nodes.data["h"].tanh(), "h": nodes.data["h"]},
+    )
+    h, results = torch.randn(5, 3, requires_grad=True), []
+    for engine in ("fused", "prop_nodes"):
+        states = dt.propagate(batch, cell, {"h": h}, engine=engine)
+        gradients = torch.autograd.grad(states["h"].sum(), [h, *layer.parameters()])
+        results.append((states, gradients))
+    torch.testing.assert_close(*results)
+
+
 def test_an_infinite_input_of_an_output_without_a_gradient():
     u, batch = nn.Linear(3, 3), dt.batch([T("(S (P (A) (B)) (B))")])
     cell = SimpleNamespace(

@@ -15,7 +15,13 @@ from dgl_treelstm.inspection.explanation import Explanation
 from dgl_treelstm.inspection.tracing import Trace
 
 #: Users get objects of these classes, but never import them.
-RETURNED = (TrainedModel, *TrainedModel.__subclasses__(), ExportedModel, Explanation, Trace)
+RETURNED: tuple[type, ...] = (
+    TrainedModel,
+    *TrainedModel.__subclasses__(),
+    ExportedModel,
+    Explanation,
+    Trace,
+)
 
 
 def _directives(module: str, members: dict[str, Any]) -> str:

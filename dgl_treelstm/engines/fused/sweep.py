@@ -45,7 +45,11 @@ class Sweep:
                 raise Faulty(f"it writes the field {key!r} with another shape or type than it has")
         if len({frozenset(o.key for o in p.outputs) for p in programs if p.outputs}) != 1:
             raise Unfusable("the fields that it writes depend on the number of children")
-        written = frozenset(self.shapes)
+        written, start = frozenset(self.shapes), given.start
+        # A field that the cell adds is zero at a node until that node writes it.
+        added = {key: self.shapes[key] for key in sorted(written - {key for key, *_ in form.nodes})}
+        zeros = _completed(start._replace(outputs=()), added, form).outputs
+        given = given._replace(start=start._replace(outputs=start.outputs + zeros))
         self.kernels: list[Kernel] = [
             kernel_for(_completed(program, self.shapes, form), written, given)
             for program in programs
