@@ -8,11 +8,14 @@ import shutil
 import subprocess
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import torch
 from torch import nn
 
 import dgl_treelstm as dt
+from dgl_treelstm.exporting import graph
 from dgl_treelstm.models.settings import CELLS
 
 from .helpers import DATA, ROOT, T, examples, json_lines, parses, python, triples
@@ -21,7 +24,6 @@ from .own_parts import SumEncoder, letters
 from .own_tasks import Ranked
 from .test_plans import plan
 
-onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
 TREES = [*parses(5, seed=1, most=4, least=1), T("(NEW (T1 never) (T2 seen))")]
 EXAMPLE = ROOT / "examples" / "javascript"
 
@@ -164,7 +166,8 @@ def test_a_task_of_one_s_own_gives_its_outputs(tmp_path):
     assert_same(dt.load(tmp_path / "model.onnx").predict(rows), expected)
 
 
-def test_pretrained_words_beyond_the_training_data(tmp_path, write, said):
+def test_pretrained_words_beyond_the_training_data(tmp_path, write, said, monkeypatch):
+    monkeypatch.setattr(graph, "_LARGE", 0)  # Tables are then stored in pieces, as real ones are.
     source = write("vectors.txt", "yes 1 0\nno 0 1\nw1 1 1\naye 2 0\nnay 0 2\nrare 3 3\n")
     model = fit("classify", vectors=str(source), word_width=None, cell="recursive")
     trees = [T(f"(S (A {word}) (B w1))") for word in ("aye", "Nay", "YES", "absent", "rare")]
@@ -216,6 +219,43 @@ def test_a_refusal_gives_its_reason_and_writes_nothing(task, settings, cause, tm
     assert not list(tmp_path.iterdir())
 
 
+def test_contextual_vectors_are_refused(planner, monkeypatch, tmp_path):
+    model = planner[0]
+    monkeypatch.setattr(model, "_config", model._config.changed({"vectors": "hf:bert"}))
+    with pytest.raises(dt.InputError, match="come from hf:bert, which needs transformers"):
+        model.export(tmp_path / "model.onnx")
+
+
+class ByPosition(MeanCell):
+    """It has a limit of three children, which it does not declare."""
+
+    def __init__(self, *, input_width, hidden_width):
+        super().__init__(input_width=input_width, hidden_width=hidden_width)
+        self.places = nn.Embedding(3, hidden_width)
+
+    def message_func(self, edges):
+        return {"m": edges.src["h"] * self.places(edges.data["position"])}
+
+
+class FirstChild(MeanCell):
+    def reduce_func(self, nodes):
+        return {"h": self.u(nodes.mailbox["m"][:, 0]).tanh()}
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        (ByPosition, "onnxruntime failed"),
+        (FirstChild, "a node has 9 children, but the file takes 8"),
+    ],
+)
+def test_a_tree_that_the_file_cannot_take_is_named(cell, cause, tmp_path):
+    trees = parses(6, most=3)
+    loaded = exported(fit("classify", cell=cell), tmp_path, trees)
+    with pytest.raises(dt.InputError, match=f"<examples>:7: {cause}"):
+        loaded.predict([*trees, T("(S" + " (A a)" * 9 + ")")])
+
+
 def test_exporting_leaves_the_model_as_it_was(planner):
     model, folder = planner
     model.network.encoder.engine, state = "prop_nodes", torch.get_rng_state()
@@ -223,6 +263,13 @@ def test_exporting_leaves_the_model_as_it_was(planner):
     assert model.network.encoder.engine == "prop_nodes"
     assert torch.equal(state, torch.get_rng_state())
     model.network.encoder.engine = "planned"
+
+
+def test_a_network_in_double_precision_stays_so(tmp_path):
+    model = fit("classify", cell="recursive")
+    model.network.double()
+    exported(model, tmp_path)
+    assert {weight.dtype for weight in model.network.parameters()} == {torch.float64}
 
 
 def test_the_commands_predict_without_torch(planner, cli, tmp_path):

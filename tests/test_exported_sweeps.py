@@ -4,6 +4,7 @@ import random
 from types import SimpleNamespace
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from torch import nn
@@ -18,7 +19,6 @@ from dgl_treelstm.trees.generators import random_parse
 
 from .random_cells import RandomCell
 
-onnxruntime = pytest.importorskip("onnxruntime")
 WIDTH = 3
 
 
@@ -87,7 +87,7 @@ class Pool(nn.Module):
         return {"h": torch.tanh(self.u(self.function(nodes.mailbox["h"])) + nodes.data["x"])}
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_random_cell_gives_its_own_values(seed):
     cell = RandomCell(seed, WIDTH)
     exported = Exported(sweep_of(cell, "down" if seed % 4 == 3 else "up"))

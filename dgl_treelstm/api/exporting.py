@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from numbers import Integral
 
 import torch
 
@@ -49,10 +50,10 @@ def _encoding_task(config: Configuration, task: Driver) -> ModuleDriver:
 
 @contextmanager
 def _plainly(task: ModuleDriver) -> Iterator[ModuleDriver]:
-    """On the CPU, and on the engine that calls a cell's functions without tracing them."""
-    if task.setup.device.type != "cpu":
+    """In float32 on the CPU, on the engine that calls a cell's functions without tracing them."""
+    if any(not x.is_cpu or x.dtype != torch.float32 for x in task.network.parameters()):
         task = task.with_setup(replace(task.setup, device=torch.device("cpu")))
-        task.replace_network(copy.deepcopy(task.network).cpu())
+        task.replace_network(copy.deepcopy(task.network).cpu().float())
     engines = {part: part.engine for part in task.network.modules() if hasattr(part, "engine")}
     try:
         for part in engines:
@@ -138,12 +139,12 @@ def export(
 ) -> None:
     encoding = _encoding_task(config, task)
     for name, value, least in (("extra_words", extra_words, 0), ("max_children", max_children, 2)):
-        if not isinstance(value, int) or value < least:
+        if not isinstance(value, Integral) or value < least:
             raise InputError(f"{name} must be a whole number from {least}, not {value!r}")
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
         raise SetupError(NEEDS_EXTRA)
     with _plainly(encoding) as plain:
-        data = _checked_file(config, plain, _extra_words(plain, extra_words), max_children)
+        data = _checked_file(config, plain, _extra_words(plain, extra_words), int(max_children))
     with replacing(path) as scratch:
         scratch.write_bytes(data)
     log.info("%s: wrote %.1f MB", path, len(data) / 1e6)

@@ -18,7 +18,7 @@ from onnx import helper, numpy_helper
 
 #: The first versions in which a scatter can take maxima, and strings can be looked up.
 _OPSETS = {"": 18, "ai.onnx.ml": 2}
-_NUMBERS = count()
+_NUMBERS, _LARGE = count(), 1 << 22
 
 
 class Unexportable(Exception):
@@ -53,7 +53,12 @@ class Value:
         return op("Less", self, other)
 
     def __getitem__(self, rows: Any) -> Value:
-        return op("Gather", self, rows)
+        table = self.attributes["array"] if self.op == "constant" else None
+        if table is None or table.ndim != 2 or table.nbytes <= _LARGE:
+            return op("Gather", self, rows)
+        # While it loads a weight, onnxruntime holds it twice.
+        pieces = np.array_split(table, min(4, table.shape[1]), axis=1)
+        return op("Concat", *(op("Gather", piece, rows) for piece in pieces), axis=-1)
 
     def where(self, mask: Value) -> Value:
         """The rows at which the mask is true."""

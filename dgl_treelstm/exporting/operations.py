@@ -174,9 +174,10 @@ class Operations:
     # Indexing.
 
     def index_select(self, x: Tensor, dim: int, index: Tensor) -> Value:
-        if dim == 0 and self._is_every_row(index, x):
-            return self._value(x)
-        return op("Gather", self._value(x), self._value(index), axis=dim)
+        if dim:
+            return op("Gather", self._value(x), self._value(index), axis=dim)
+        table = self._value(x)
+        return table if self._is_every_row(index, x) else table[self._value(index)]
 
     def index(self, x: Tensor, indices: Sequence[Tensor | None]) -> Value:
         *whole, index = indices
