@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from ..engines.fused.linear import linear
 from ..graphs.batching import Batch
 from ..models.readout import Readout
 
@@ -37,16 +38,18 @@ class Detectors(nn.Module):
 
 
 class _Winners(torch.autograd.Function):
-    """Of nodes that tie, the first gets the gradient."""
+    """Equal subtrees have equal states, and are tried once. Of a tie, the first node wins."""
 
     @staticmethod
     def forward(context: Any, states: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
         maxima, winners, start = [], [], 0
-        for own in states.split(sizes):
-            products = weight @ own.T
-            nodes = torch.from_numpy(products.numpy().argmax(1))  # NumPy's is far faster.
-            maxima.append(products.gather(1, nodes.unsqueeze(1)).flatten())
-            winners.append(start + nodes)
+        for own in states.contiguous().split(sizes):
+            rows = own.numpy().view(f"V{own.shape[1] * own.element_size()}")
+            distinct = torch.from_numpy(np.sort(np.unique(rows, return_index=True)[1]))
+            products = linear(weight, own[distinct])
+            best = torch.from_numpy(products.numpy().argmax(1))  # NumPy's is far faster.
+            maxima.append(products.gather(1, best.unsqueeze(1)).flatten())
+            winners.append(start + distinct[best])
             start += len(own)
         context.save_for_backward(states, weight, torch.stack(winners))
         return torch.stack(maxima)
