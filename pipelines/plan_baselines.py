@@ -11,7 +11,10 @@ from sklearn.linear_model import QuantileRegressor
 
 import dgl_treelstm as dt
 
-ESTIMATES = ("Startup Cost", "Total Cost", "Plan Rows", "Plan Width")
+ESTIMATES = (
+    *("Startup Cost", "Total Cost", "Plan Rows", "Plan Width"),
+    *("Expected Loops", "Cost of All Loops", "Rows of All Loops", "Own Cost", "Run Cost"),
+)
 BOOSTING = {"loss": "huber", "n_estimators": 300, "learning_rate": 0.05, "subsample": 0.7}
 
 

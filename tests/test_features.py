@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.api.trained import inference
 from dgl_treelstm.models.features import ScaledFeatures, survey_features
 
 from .helpers import T
@@ -123,6 +124,7 @@ def test_a_model_that_starts_from_another_keeps_its_scaling(model, tmp_path):
 def test_only_sentences_are_binarised_by_default(tree, settings, cell):
     model = dt.fit("classify", [(tree, "a"), (tree, "b")], **QUICK | settings)
     assert model.settings["cell"] == cell
+    assert ("tags" in inference(model).task.facts["inputs"]) == bool(cell)
 
 
 def test_what_a_model_does_not_read_is_said(said):

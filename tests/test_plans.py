@@ -45,6 +45,24 @@ def test_a_plan_has_operators_tables_estimates_and_predicates():
     assert {"Join Filter", "pot.tea = tea.id", "tea.id", "="} < set(tree.bags[3])
 
 
+def test_costs_and_rows_are_also_counted_over_the_expected_loops():
+    def step(kind, side, cost, rows, *below):
+        own = {"Node Type": kind, "Parent Relationship": side, "Plans": [*below]}
+        return own | {"Startup Cost": 1, "Total Cost": cost, "Plan Rows": rows}
+
+    kept = step("Materialize", "Inner", 3, 2, step("Seq Scan", "Outer", 20, 2))
+    tree = tree_of(step("Nested Loop", None, 90, 7, step("Seq Scan", "Outer", 5, 10), kept))
+    assert column(tree, "Expected Loops") == [1, 1, 10, 1]
+    assert column(tree, "Rows of All Loops") == [10, 2, 20, 7]
+    assert column(tree, "Own Cost") == [5, 20, 10, 55]
+    assert column(tree, "Run Cost") == [4, 19, 2, 89]
+
+
+def test_the_penalty_of_a_disabled_method_is_pointed_out(said):
+    tree_of({"Node Type": "Seq Scan", "Total Cost": 10_000_000_018.5})
+    assert any("enable_*" in line for line in said())
+
+
 def test_running_a_query_adds_only_targets():
     ran = tree_of(plan())
     assert ran.replace(targets=None, target_values=None) == tree_of(plan(analysed=False))

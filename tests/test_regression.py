@@ -38,6 +38,13 @@ def test_a_line_goes_on_beyond_the_training_scores(make):
     assert scores(model, [make(x) for x in (-3, 2, 10)]) == pytest.approx([-3, 2, 10], abs=0.1)
 
 
+@pytest.mark.parametrize("rule", [lambda x: x - 50, math.log], ids=["plain", "logarithm"])
+def test_a_linear_scale_follows_a_heavy_tailed_feature(rule):
+    rows = [(leaf(x), rule(x)) for x in np.geomspace(1, 1e4, 40)]
+    model = dt.fit("regress", rows, scale="linear", **QUICK)
+    assert scores(model, [leaf(1e6)]) == pytest.approx([rule(1e6)], rel=0.05)
+
+
 def test_a_sum_goes_on_to_larger_trees():
     rng = random.Random(0)
     sizes = [[rng.uniform(1, 2) for _ in range(rng.randint(1, 4))] for _ in range(40)]
@@ -131,7 +138,17 @@ def test_several_scores_each_get_their_own_scale(write, cli, tmp_path):
     trees = [{"tag": "A", "features": {"x": x}} for x in range(20)]
     rows = [{"tree": tree, "up": 2.0**x, "down": -x} for x, tree in enumerate(trees)]
     data = write("a.jsonl", "\n".join(map(json.dumps, rows)))
-    flags = "--label-column up,down --epochs 1 --engine planned --interval 0.5 --plot".split()
+    flags = [
+        "--label-column",
+        "up,down",
+        "--epochs",
+        "1",
+        "--engine",
+        "planned",
+        "--interval",
+        "0.5",
+        "--plot",
+    ]
     cli("train", "regress", "--train", data, "--out", tmp_path / "run", *flags)
     model = dt.load(tmp_path / "run", engine="planned")
     row = model.predict(data)[10]

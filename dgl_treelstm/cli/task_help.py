@@ -40,7 +40,7 @@ def _narrow(parser: ArgumentParser, given: Namespace) -> None:
         f"model {config['cell'] or config['model']}; name others before --help to see theirs."
     )
     if kind.suited_settings is not Driver.suited_settings:
-        parser.description += " A small dataset gets other widths, rates and epochs."
+        parser.description += " The data may change the cell, widths, rates and epochs."
     for action in parser._actions:
         name = action.dest
         if name == "task" or (name in SPECS and name not in read):

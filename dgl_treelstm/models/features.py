@@ -96,3 +96,10 @@ class ScaledFeatures(FeatureInput):
         x = (torch.where(self.is_log, _signed_log(x, self.unit), x) - self.center) * self.gain
         present = (~missing).to(x.dtype)
         return torch.cat([x * present, present.index_select(1, self.flagged)], dim=1)
+
+    def without_logarithms(self, scaled: Tensor) -> Tensor:
+        """From the result of ``forward`` to columns that are each linear in their feature."""
+        z, flags = scaled[:, : len(self.gain)], scaled[:, len(self.gain) :]
+        logs = (z / self.gain.clamp(min=1e-30) + self.center) * self.is_log
+        grown = logs.sign() * (logs.abs().clamp(max=60).exp() - 1)
+        return torch.cat([torch.where(self.is_log, grown, z), flags], dim=1)

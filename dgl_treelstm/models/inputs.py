@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..embeddings.presence import faded
+from ..embeddings.words import dropped
 from ..engines.fields import Lookup, dense
 from ..graphs.batching import Batch
 from ..support.errors import InputError
@@ -55,13 +56,15 @@ class BagInput(nn.Module):
     training never saw has the id 0, and adds nothing.
     """
 
-    def __init__(self, count: int, width: int) -> None:
+    def __init__(self, count: int, width: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.width, self.weight = width, nn.Parameter(torch.randn(count, width) * 0.1)
+        self.width, self.dropout = width, dropout
+        self.weight = nn.Parameter(torch.randn(count, width) * 0.1)
 
     def forward(self, ids: Tensor, nodes: Tensor, count: int) -> Tensor:
         """``(count, width)``, a row for each node."""
-        vectors = self.weight.index_select(0, ids) * (ids > 0).unsqueeze(1)
+        kept = dropped((ids > 0).to(self.weight.dtype), self.dropout, self.training)
+        vectors = self.weight.index_select(0, ids) * kept.unsqueeze(1)
         return vectors.new_zeros(count, self.width).index_add(0, nodes, vectors)
 
     def lookup(self, batch: Batch) -> Lookup:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..support.settings import GENERATION, MODEL, Settings, Values, setting
+from ..support.settings import GENERATION, MODEL, TRAINING, Settings, Values, setting
 
 CELLS = {
     "binary": "dgl_treelstm.cells:NaryTreeLSTMCell",
@@ -38,6 +38,9 @@ class EncoderSettings(ModelSettings):
     )
     tag_width: int = setting(
         50, "the width of tags, relations, bags and the hypernetwork", least=1, below=2**31
+    )
+    bag_dropout: float = setting(
+        0.0, "the share of the bags' words that are left out in training", below=1, group=TRAINING
     )
     readout: str = setting("root", "how node states become one vector", choices=READOUTS)
 

@@ -12,7 +12,7 @@ import torch
 
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import Preparation
-from ..corpus.shapes import Shape, given_nodes, has_bare_leaves
+from ..corpus.shapes import Shape, given_nodes
 from ..corpus.vocabulary import Vocabulary
 from ..embeddings.collation import ids_tensor
 from ..graphs.batching import Batch
@@ -95,7 +95,7 @@ class EncodingDriver(Driver):
                 seen["relations"].update(dict.fromkeys(tree.relations or ()))
                 seen["bags"].update(dict.fromkeys(chain.from_iterable(tree.bags or ())))
                 if sentences and None in tree.node_words:
-                    sentences = tree.relations is None and not has_bare_leaves(tree)
+                    sentences = not suiting.is_structure(tree)
         found = {kind: [item for item in seen[kind] if item is not None] for kind in seen}
         features = train.about["feature_width"]
         present = [kind for kind in found if found[kind]] + ["features"] * bool(features)
@@ -166,6 +166,8 @@ class EncodingDriver(Driver):
         kinds, idle = self._kinds, {}
         if not self.architecture.has_tag_width and not {"tags", "relations", "bags"} & set(kinds):
             idle["tag_width"] = "a model that reads no tags"
+        if "bags" not in kinds:
+            idle["bag_dropout"] = "a model that reads no bags"
         if "words" not in kinds:
             names = ("word_width", "input_dropout", "word_dropout", "train_vectors")
             idle |= dict.fromkeys(names, "a model that reads no words")
@@ -188,7 +190,7 @@ class EncodingDriver(Driver):
             return ScaledFeatures(scales) if scales else FeatureInput(self.facts["feature_width"])
         sizes = len(self.vocabularies[kind]) + 1, self.architecture.tag_width
         if kind == "bags":
-            return BagInput(*sizes)
+            return BagInput(*sizes, self.architecture.bag_dropout)
         return SymbolInput("tag_ids" if kind == "tags" else "relation_ids", *sizes)
 
     def build_encoder(self) -> Backbone:

@@ -102,7 +102,10 @@ class Regress(HeadTask):
 
     def _features(self, tree: Encoded) -> Tensor:
         inputs = next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
-        return dense(inputs.lookup(tree.batch))
+        scaled = dense(inputs.lookup(tree.batch))
+        if self.trend is None or not self.trend.takes_plain:
+            return scaled
+        return torch.cat([scaled, inputs.without_logarithms(scaled)], dim=1)
 
     def logits(self, *inputs: Encoded) -> Tensor:
         outputs = super().logits(*inputs)

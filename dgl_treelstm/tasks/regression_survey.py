@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -65,15 +66,45 @@ def _column(trained: Array, whole: Array, scale: str, what: str) -> Values:
     return column
 
 
-def _with_trends(columns: list[Values], terms: Array, values: Array, width: int) -> list[Values]:
-    """A log scale takes only the first ``width`` terms, as a sum of logarithms means nothing."""
+def _with_trends(
+    columns: list[Values], values: Array, terms_of: Callable[[bool], Array], width: int
+) -> list[Values]:
     standard = Scales(columns).standard(torch.from_numpy(values)).numpy()
-    return [
-        with_trend(
-            column, terms[~np.isnan(z), : width if column["floor"] else None], _known(z), width
-        )
-        for column, z in zip(columns, standard.T, strict=True)
-    ]
+    return [with_trend(*pair, terms_of, width) for pair in zip(columns, standard.T, strict=True)]
+
+
+def _lines(
+    trees: Sequence[Tree],
+    labels: Array,
+    of_trees: list[Values],
+    of_nodes: list[Values],
+    scales: list[Values],
+) -> tuple[list[Values], list[Values]]:
+    """Both kinds of column, with their trends."""
+    sample = range(0, len(trees), -(-len(trees) // _SAMPLE))
+    picked, scale = [trees[number] for number in sample], ScaledFeatures(scales)
+    wanted = [name for each in scales if (name := each["name"])]
+    given: Any = [with_names(tree, wanted).features for tree in picked]
+    scaled, sizes = scale(torch.from_numpy(np.concatenate(given))), np.array([*map(len, picked)])
+    starts = sizes.cumsum() - sizes
+    # A feature that most trees lack has too few values to be followed beyond them.
+    is_common = np.logical_or.reduceat(scaled.numpy() != 0, starts).mean(0) >= 0.5
+
+    @cache
+    def at_nodes(plain: bool) -> Any:
+        return (scale.without_logarithms(scaled) if plain else scaled).double().numpy() * is_common
+
+    def at_roots(plain: bool) -> Any:
+        terms = at_nodes(plain)
+        return np.c_[terms[starts + sizes - 1], np.add.reduceat(terms, starts), sizes]
+
+    if of_trees:
+        of_trees = _with_trends(of_trees, labels[sample], at_roots, scale.width)
+    if of_nodes:
+        names, step = [each["name"] for each in of_nodes], len(scaled) // (10 * _SAMPLE) + 1
+        values = np.concatenate([node_values(tree, names) for tree in picked])[::step]
+        of_nodes = _with_trends(of_nodes, values, lambda x: at_nodes(x)[::step], scale.width)
+    return of_trees, of_nodes
 
 
 def survey_columns(
@@ -110,20 +141,7 @@ def survey_columns(
             roots[:, :count], labels, equal_nan=True
         )
     if feature_scales and trees is not None:
-        sample = range(0, len(trees), -(-len(trees) // _SAMPLE))
-        picked, scale = [trees[number] for number in sample], ScaledFeatures(feature_scales)
-        wanted = [name for each in feature_scales if (name := each["name"])]
-        given: Any = [with_names(tree, wanted).features for tree in picked]
-        scaled = [scale(torch.tensor(each)).double().numpy() for each in given]
-        if of_trees:
-            terms = np.array([[*each[-1], *each.sum(0), len(each)] for each in scaled])
-            of_trees = _with_trends(of_trees, terms, labels[sample], scale.width)
-        if of_nodes:
-            values = np.concatenate([node_values(tree, names) for tree in picked])
-            some = slice(None, None, -(-len(values) // (10 * _SAMPLE)))
-            of_nodes = _with_trends(
-                of_nodes, np.concatenate(scaled)[some], values[some], scale.width
-            )
+        of_trees, of_nodes = _lines(trees, labels, of_trees, of_nodes, feature_scales)
     return {"of_trees": of_trees, "of_nodes": of_nodes, "is_shared": is_shared}
 
 

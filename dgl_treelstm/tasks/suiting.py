@@ -15,28 +15,27 @@ from ..trees.tree import Tree
 _WITH_ATTRIBUTES: Values = {
     "hidden_width": 64,
     "tag_width": 16,
-    "dropout": 0.0,
+    "word_width": 16,
+    "dropout": 0.1,
+    "bag_dropout": 0.3,
     "input_dropout": 0.0,
     "clip": 1.0,
 }
-_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 1500, 12, 150
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 800, 12, 150
 
 
-def _is_structure(tree: Tree) -> bool:
-    """Binarising would lose what it means, as with a program or markup.
+def is_structure(tree: Tree) -> bool:
+    """Its tags or relations carry its meaning, as in a program or in markup.
 
-    An only child loses its tag, which matters unless it is a treebank's. Those are in capitals.
+    A sentence has a word at every leaf, and a treebank's tags are in capitals.
     """
-    if is_dependency_tree(tree):
-        return False
-    only_children = (tree.child_counts[tree.parents[:-1]] == 1).nonzero()[0].tolist()
-    loses_tags = any(tree.tags[node][0].islower() for node in only_children)
-    return loses_tags or tree.relations is not None or has_bare_leaves(tree)
+    return tree.tags[-1][0].islower() or tree.relations is not None or has_bare_leaves(tree)
 
 
 def model_for(trees: Sequence[Tree]) -> Values:
     """The default model reads a sentence's words and tags, and merges chains of only children."""
-    if not any(map(has_attributes, trees)) and 10 * sum(map(_is_structure, trees)) <= len(trees):
+    others = sum(is_structure(tree) and not is_dependency_tree(tree) for tree in trees)
+    if not any(map(has_attributes, trees)) and 10 * others <= len(trees):
         return {}
     log.info("these trees are no sentences, so a child-sum TreeLSTM reads them as they are")
     return {"cell": "child-sum"}

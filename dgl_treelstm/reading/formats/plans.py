@@ -13,6 +13,7 @@ from ...support.logs import advise
 from ...trees.nodes import Node, unfold
 from ...trees.tree import UNTAGGED, Tree
 from ..keys import INPUT_ROLES, Keys
+from .plan_costs import derived_estimates, loops_below
 from .predicates import read_predicate
 
 _ESTIMATES = (
@@ -21,7 +22,7 @@ _ESTIMATES = (
 )
 _CHOICES = (
     *("Join Type", "Strategy", "Partial Mode", "Operation", "Command", "Scan Direction"),
-    *("Index Name", "Parallel Aware", "Inner Unique", "Single Copy"),
+    *("Index Name", "Parallel Aware", "Inner Unique", "Single Copy", "Async Capable"),
 )
 _PREDICATES = (
     *("Filter", "Index Cond", "Recheck Cond", "Hash Cond", "Merge Cond", "Join Filter"),
@@ -37,8 +38,9 @@ _PLANNED = {*Keys(_ROLES).names(), *_ESTIMATES, *_CHOICES, *_PREDICATES, "Alias"
 _MEASURED = ("Actual Total Time", "Actual Rows", "Actual Loops", "Workers Launched")
 _LABELS = ("Execution Time", "Total Runtime")
 
-#: A node, the table that it or the scan above it reads, and how many processes run it.
-_Step = tuple[Any, str | None, float]
+#: A node, the table that it or the scan above it reads, how many processes run it, and how often
+#: it is expected to run.
+_Step = tuple[Any, str | None, float, float]
 
 
 def plan_in(value: Any) -> dict[str, Any] | None:
@@ -64,9 +66,10 @@ def from_plan(plan: dict[str, Any], keys: Keys, ignored: set[str]) -> Tree:
     keys, read = keys.over(_ROLES), {*_PLANNED, *_MEASURED, *keys.names(), "Plans"} - {"Schema"}
 
     def expand(step: _Step) -> tuple[Node, list[_Step]]:
-        item, table, processes = step
+        item, table, processes, loops = step
         table = item.get("Relation Name", table if "Bitmap" in str(item["Node Type"]) else only)
-        node = Node(UNTAGGED, features={key: item[key] for key in _ESTIMATES if key in item})
+        estimates = {key: item[key] for key in _ESTIMATES if key in item}
+        node = Node(UNTAGGED, features=estimates | derived_estimates(item, loops))
         bag = [f"{key}: {item[key]}" for key in _CHOICES if item.get(key)]
         for key in filter(item.get, _PREDICATES):
             words, constants = read_predicate(item[key], table, tables)
@@ -81,10 +84,11 @@ def from_plan(plan: dict[str, Any], keys: Keys, ignored: set[str]) -> Tree:
         if "Workers Launched" in item and not item.get("Single Copy"):
             processes = _amount(item, "Workers Launched") + 1
         ignored.update(item.keys() - read)
-        return node, [(child, table, processes) for child in item.get("Plans") or ()]
+        below = zip(item.get("Plans") or (), loops_below(item, loops), strict=True)
+        return node, [(child, table, processes, times) for child, times in below]
 
     ignored.update(plan.keys() - {"Plan", *_LABELS, *keys.labels})
-    root: _Step = (plan["Plan"], None, 1.0)
+    root: _Step = (plan["Plan"], None, 1.0, 1.0)
     return unfold(root, expand)
 
 
