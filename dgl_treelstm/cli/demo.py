@@ -4,12 +4,27 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
 
 from ..corpus.splits import hold_out
+from ..support.files import write_text
+from ..support.logs import log
+
+
+def _new_folder() -> Path:
+    """``runs/demo``, or else the first of ``runs/demo-2`` and so on that does not exist."""
+    Path("runs").mkdir(exist_ok=True)
+    names = (Path("runs", f"demo-{number}" if number > 1 else "demo") for number in count(1))
+    while True:
+        with suppress(FileExistsError):
+            (folder := next(names)).mkdir()
+            return folder
 
 
 def demo(_: Namespace) -> None:
-    """Train on bundled questions through DGL's prop_nodes, and show some predictions."""
+    """Train on bundled questions through DGL's prop_nodes, and keep the model in runs/demo."""
     import torch
 
     from ..api.fitting import fit
@@ -48,10 +63,22 @@ def demo(_: Namespace) -> None:
             f"({row['probabilities'][row['label']]:.0%}), labelled {label}\n{tree}\n"
         )
     program = os.environ.get("DGL_TREELSTM_PROGRAM", "dgl-treelstm")
+    try:
+        model.save(folder := _new_folder())
+        new = (folder / "questions.txt").as_posix()
+        write_text(new, "".join(f"{tree.to_brackets()}\n" for tree, _ in test[:: len(test) // 10]))
+    except OSError as error:
+        log.warning("the model is not kept, as the folder runs cannot be written here: %s", error)
+    else:
+        kept = folder.as_posix()
+        print(
+            f"The model is in {kept}, with some held-out questions. Try it:\n"
+            f"  {program} predict {kept} {new}\n"
+            f"  {program} explain {kept} {new} --out {kept}/explained.html\n"
+        )
     print(
-        f"Next, with a table of your own that has the columns label and text:\n"
+        f"Then, with a table of your own that has the columns label and text:\n"
         f"  {program} train classify --train yours.csv --vectors spacy:en_core_web_lg --out "
         "runs/yours\n"
-        f"  echo 'Who wrote Hamlet?' | {program} predict runs/yours -\n"
         f"'{program} doctor' checks the set-up, and docs/tour.md shows the Python side."
     )
