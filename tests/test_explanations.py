@@ -13,9 +13,10 @@ from torch import nn
 import dgl_treelstm as dt
 from dgl_treelstm.inspection import attribution, subtrees
 
-from .helpers import TINY, T, examples, parses
+from .helpers import TINY, T, examples, parses, triples
 from .own_cells import MeanCell
 from .own_parts import SumEncoder
+from .own_tasks import Grouped, Ranked
 
 SAVED = Path(__file__).parent / "saved_models" / "v1"
 QUICK = {"hidden_width": 12, "epochs": 5, "learning_rate": 0.03}
@@ -236,3 +237,36 @@ def test_explaining_leaves_the_users_cudnn_settings_alone(request):
     (example,) = dt.explain(dt.fit("classify", examples("classify"), **TINY), [tree]).examples
     assert example.method == "integrated gradients"
     assert (cudnn.conv.fp32_precision, cudnn.enabled) == ("ieee", True)
+
+
+class Scored(Grouped):
+    def scores_to_explain(self, program):
+        return self.head(program.vectors)
+
+
+class Gaps(Ranked):
+    def scores_to_explain(self, *inputs):
+        return self.gaps(*inputs)
+
+
+def test_a_task_of_ones_own_says_what_its_shares_are_of(monkeypatch):
+    model = dt.fit(Scored, [row[:2] for row in planted("node_words", 120, 0)], **QUICK)
+    trees, labels, causes = zip(*planted("node_words", 6, 1), strict=True)
+    explained = dt.explain(model, list(trees)).examples
+    assert [each.headline for each in explained] == [f"group: {label}" for label in labels]
+    pairs = zip(explained, causes, strict=True)
+    found = [each.causes[0].node == node for each, node in pairs if each.effect > 1]
+    assert (explained[0].quantity, len(found) > 1, all(found)) == ("log-odds", True, True)
+    monkeypatch.setattr(Scored, "scores_to_explain", lambda self, program: 1.0)
+    with pytest.raises(dt.InputError, match=r"Scored\.scores_to_explain must return a tensor"):
+        dt.explain(model, list(trees))
+
+
+@pytest.mark.parametrize(("task", "quantity"), [(Gaps, "score"), (Ranked, "its own vector")])
+def test_a_task_with_three_inputs_is_explained(task, quantity):
+    explanation = dt.explain(dt.fit(task, triples(12), **TINY), [triples()[1][:3]])
+    (example,) = json.loads(json.dumps(explanation.to_dict()))["examples"]
+    values = [node["attribution"] for tree in example["trees"] for node in tree["nodes"]]
+    assert (len(example["trees"]), example["quantity"].endswith(quantity)) == (3, True)
+    assert sum(values) == pytest.approx(example["effect"], abs=1e-4)
+    assert ("scores_to_explain" in explanation.to_html()) == (task is Ranked)

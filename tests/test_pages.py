@@ -1,13 +1,15 @@
 import re
-import shutil
 
 import pytest
 import torch
 
 import dgl_treelstm as dt
 
+from . import browsers
 from .helpers import TINY, T, examples
 from .own_cells import MeanCell
+
+browser, show = browsers.browser, browsers.show
 
 WORDS = ["<b>", "&amp;", "</script><script>document.title='run'</script>", "熊猫"]
 HOSTILE = dt.Tree([4] * 4 + [-1], ["<i>", "A", "B", "C", "S"], [*WORDS, None])
@@ -20,33 +22,6 @@ def model():
     )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on(
-        "request", lambda request: request.url.startswith("file:") or problems.append(request.url)
-    )
-
-    def show(result):
-        result.save(tmp_path / "page.html")
-        page.goto((tmp_path / "page.html").as_uri())
-        return page
-
-    yield show
-    page.close()
-    assert not problems
-
-
 def focused(page):
     return page.evaluate("Number(document.activeElement.dataset.node)")
 
@@ -57,7 +32,7 @@ def test_the_page_shows_shares_and_keeps_text_as_text(model, show):
     assert page.locator("b, i, u").count() == 0
     assert page.title() != "run"
     assert {WORDS[0], WORDS[1], WORDS[3]} <= set(page.locator("svg text").all_text_contents())
-    assert page.inner_text(".example h2").startswith("<u>")
+    assert re.match(r"<b> &amp; </script>.* example 1 → <u>", page.inner_text(".example h2"))
     for node, share in enumerate(explained.shares[0]):
         label = page.get_attribute(f"[data-node='{node}']", "aria-label").replace("−", "-")
         assert int(re.search(r"share (\S+)%", label)[1]) == pytest.approx(100 * share, abs=0.51)
@@ -69,15 +44,13 @@ def test_neurons_colour_the_nodes(model, show):
     page = show(explanation)
 
     def colours():
-        return page.evaluate(
-            "[...document.querySelectorAll('rect')].map(r => r.getAttribute('fill')).join()"
-        )
+        return page.evaluate("[...document.querySelectorAll('rect')].map(r => r.style.fill).join()")
 
     seen = [colours()]
     for neuron in (0, 5):
         page.fill("#neuron", str(neuron))
         seen.append(colours())
-        shown = page.locator("svg title").first.text_content().split()[-1]
+        shown = page.get_by_role("treeitem").first.get_attribute("aria-label").split()[-1]
         assert float(shown) == pytest.approx(
             explanation.examples[0].scaling[0][-1, neuron], abs=1e-3
         )
@@ -90,7 +63,7 @@ def test_neurons_colour_the_nodes(model, show):
 
 def test_a_tree_is_walked_and_folded_by_keyboard(model, show):
     page = show(dt.explain(model, [T("(S (P (A yes) (B no)) (C w1))")]))
-    for _ in range(12):
+    for _ in range(16):
         if focused(page) != 4:
             page.keyboard.press("Tab")
     steps = [("ArrowRight", 2, 5), ("ArrowDown", 0, 5), ("ArrowLeft", 2, 5), ("ArrowLeft", 2, 3)]
@@ -98,7 +71,7 @@ def test_a_tree_is_walked_and_folded_by_keyboard(model, show):
     for key, node, shown in steps:
         page.keyboard.press(key)
         assert (focused(page), page.get_by_role("treeitem").count()) == (node, shown), key
-    assert page.inner_text(".details").startswith("C w1: share")
+    assert page.inner_text("#panel h3") == "C w1"
 
 
 def test_a_large_tree_opens_at_its_cause_without_the_nodes_that_binarising_added(show, monkeypatch):
@@ -120,7 +93,7 @@ def test_a_large_tree_opens_at_its_cause_without_the_nodes_that_binarising_added
     )
     assert (cause.word, len(explained.trees[0]) > 2000) == ("yes", True)
     assert page.locator(rows).count() < 70
-    assert page.locator("svg").bounding_box()["width"] < 1000
+    assert page.get_by_role("tree").bounding_box()["width"] < 1000
     assert page.locator(f"[data-node='{cause.node}'] .word").text_content() == "yes"
     page.locator(rows).first.press("Enter")
     assert page.locator(rows).count() == 1
@@ -154,7 +127,9 @@ def test_an_answer_grows_and_shows_what_was_copied(show):
     assert first.locator(".copied .word").text_content() == "there"
     assert "copied from A there 100%" in first.get_by_role("status").inner_text()
     label = first.locator(".copied").get_attribute("aria-label")
-    assert int(label.split()[-1][:-1]) == pytest.approx(100 * growth.steps[2].attention[2], abs=0.6)
+    assert float(label.split()[-1][:-1]) == pytest.approx(
+        100 * growth.steps[2].attention[2], abs=0.11
+    )
     first.locator(".play").click()
     first.get_by_text("step 5 of 5").wait_for()
 

@@ -1,7 +1,8 @@
 """What each node's input adds to a decision, by Captum's methods.
 
 The methods see one number a node, its presence: the factor on the vectors of its word, tag,
-relation and features. They go from the bare shape of the tree, all 0, to the example, all 1.
+relation, bag and features. A feature with a name has a presence of its own. They go from the bare
+shape of the tree, all 0, to the example, all 1.
 """
 
 from __future__ import annotations
@@ -20,15 +21,18 @@ from tqdm import TqdmWarning
 
 from ..embeddings.presence import PRESENCE
 from ..graphs.batching import Batch
+from ..models.inputs import FeatureInput
 from ..reading.examples import Example
-from ..tasks.module_driver import ModuleDriver
+from .subjects import Subject
 
 GRADIENTS, SHAPLEY = "integrated gradients", "sampled Shapley values"
 NODES_AT_ONCE = 8000
 #: The share of the whole effect that may go unexplained before a method tries harder.
 _TOLERANCE = 0.02
+#: In units of the subject.
+_FAINT = 0.01
 _STEPS, _MOST_ORDERS = (24, 96), 16
-#: Budgets in nodes. Each order of Shapley values runs the model once for each node.
+#: Budgets in nodes. Each order of Shapley values runs the model once for each presence.
 _CHEAP, _BEARABLE = 20_000, 500_000
 
 
@@ -38,44 +42,69 @@ class Attribution(NamedTuple):
     method: str
     #: What the inputs add to the decision in all. The values sum to this, up to the method's error.
     effect: float
+    #: The effect is too small to matter.
+    is_faint: bool
+    #: ``(nodes, features)``: the part of ``values`` that is each named feature's, or None.
+    of_features: NDArray[np.float64] | None
 
 
 @contextmanager
-def _fading_embeddings(network: nn.Module, batch: Batch) -> Iterator[None]:
-    """An encoder may look up the batch's ids in embeddings of its own."""
+def _fading(network: nn.Module, batch: Batch, of_features: Tensor) -> Iterator[None]:
+    """An encoder may look up ids in embeddings of its own, or read the batch's raw features."""
+    features = batch.data.get("features")
+    if features is not None:
+        batch.data["features"] = torch.where(
+            features.isnan(), features, features.nan_to_num() * of_features
+        )
 
-    def fade(_: nn.Module, given: tuple[Any, ...], vectors: Tensor) -> Tensor:
+    def fade_ids(_: nn.Module, given: tuple[Any, ...], vectors: Tensor) -> Tensor:
         per_node = given and any(given[0] is ids for ids in batch.data.values())
         if per_node and vectors.shape[:-1] == (batch.num_nodes,):
             return vectors * batch.data[PRESENCE].unsqueeze(1)
         return vectors
 
+    def fade_scaled(module: Any, *_: Any) -> Tensor:
+        """So an absent feature is at its mean. Further columns say which ones are not missing."""
+        flags = of_features[:, getattr(module, "flagged", [])]
+        scaled: Tensor = module.forward(features) * torch.cat([of_features, flags], 1)
+        return scaled
+
     with ExitStack() as hooks:
         for module in network.modules():
-            if isinstance(module, nn.Embedding):
+            if isinstance(module, nn.Embedding | FeatureInput):
+                fade = fade_scaled if isinstance(module, FeatureInput) else fade_ids
                 hooks.enter_context(module.register_forward_hook(fade))
         yield
 
 
 class _Support:
-    """From ``(copies, nodes)`` of presence to each copy's support for the example's prediction."""
+    """From ``(copies, presences)`` to each copy's support for the example's prediction."""
 
-    def __init__(self, task: ModuleDriver, example: Example) -> None:
-        self._driver, self._device = task, task.setup.device
+    def __init__(self, subject: Subject, example: Example) -> None:
+        task = subject.task
+        self._subject, self._device = subject, task.setup.device
         self._copies = functools.cache(lambda count: task.batch([example] * count))
-        self.nodes = self._copies(1).num_nodes
-        self.whole, self.at_once = torch.ones(1, self.nodes), max(NODES_AT_ONCE // self.nodes, 1)
-        self._decided = task.network(self._copies(1).to(self._device))
+        one = self._copies(1)
+        self.nodes, features = (
+            one.num_nodes,
+            one.data.get("features", torch.empty(one.num_nodes, 0)),
+        )
+        has_names = "features" in task.facts["inputs"] and one.trees[0].feature_names
+        #: ``(nodes, features)``: which have a presence of their own, after those of the nodes.
+        self.named = ~features.isnan() & bool(has_names)
+        self.whole = torch.ones(1, self.nodes + int(self.named.sum()))
+        self._owners = torch.arange(self.nodes).unsqueeze(1).repeat(1, features.shape[1])
+        self._owners[self.named] = torch.arange(self.nodes, self.whole.shape[1])
+        self.at_once = max(NODES_AT_ONCE // self.nodes, 1)
+        self.decided = subject.outputs(one.to(self._device))
 
     def __call__(self, presence: Tensor) -> Tensor:
-        copies, network = len(presence), self._driver.network
+        copies, factors = len(presence), presence.float().to(self._device)
         batch = self._copies(copies).to(self._device)
-        factors = batch.data[PRESENCE] = presence.flatten().float().to(self._device)
-        if "features" in batch.data:
-            batch.data["features"] = batch.data["features"] * factors.unsqueeze(1)
-        with _fading_embeddings(network, batch):
-            logits = network(batch)
-        support = self._driver.module.support(logits, self._decided.repeat(copies, 1))
+        batch.data[PRESENCE] = factors[:, : self.nodes].flatten()
+        with _fading(self._subject.task.network, batch, factors[:, self._owners].flatten(0, 1)):
+            outputs = self._subject.outputs(batch)
+        support = self._subject.support(outputs, self.decided.repeat(copies, 1))
         # Autograd refuses a model that lets no gradient through, unless this ties the two.
         return support.view(copies, -1).sum(1).cpu() + 0 * presence.sum(1)
 
@@ -132,22 +161,27 @@ def _integrated_gradients(support: _Support, steps: int) -> Tensor:
     return values[0].detach()
 
 
-def attribute(task: ModuleDriver, example: Example) -> Attribution:
+def attribute(subject: Subject, example: Example) -> Attribution:
     """Shapley values where they are cheap, as gradients also credit a node for opening a gate.
 
     They also stand in where gradients do not add up: under discrete choices or normalised inputs.
     """
-    support = _Support(task, example)
+    support = _Support(subject, example)
     effect = float(support(support.whole) - support(0 * support.whole))
 
     def result(values: Tensor, method: str) -> Attribution:
-        return Attribution(values.double().nan_to_num(0, 0, 0).numpy(), method, effect)
+        found, named = values.double().nan_to_num(0, 0, 0).numpy(), support.named.numpy()
+        of_features = np.zeros(named.shape)
+        of_features[named] = found[support.nodes :]
+        at_nodes = found[: support.nodes] + of_features.sum(1)
+        is_faint = abs(effect) <= _FAINT * subject.unit(support.decided)
+        return Attribution(at_nodes, method, effect, is_faint, of_features if named.any() else None)
 
     def orders(budget: int) -> int:
-        return min(budget // support.nodes**2, _MOST_ORDERS)
+        return min(budget // (support.nodes * support.whole.numel()), _MOST_ORDERS)
 
     # A contextual encoder would be asked for the sentence hundreds of times.
-    if orders(_CHEAP) >= _MOST_ORDERS // 2 and task.setup.words.has_vocabulary:
+    if orders(_CHEAP) >= _MOST_ORDERS // 2 and subject.task.setup.words.has_vocabulary:
         return result(_shapley_values(support, orders(_CHEAP)), SHAPLEY)
     for steps in _STEPS:
         values = _integrated_gradients(support, steps)

@@ -18,7 +18,8 @@ from ..trees.nesting import END, OPEN, OWN_WORD
 from ..trees.nodes import Node, freeze
 from ..trees.tree import UNTAGGED, Tree
 from .explanation import Explained, node_table
-from .pages import colour, shown_tree
+from .layout import side_view, tree_data
+from .pages import colour
 
 Weights = NDArray[np.float32]
 
@@ -53,13 +54,10 @@ class Growth(Explained):
         return str(self.prediction["text"] or self.prediction["tree"])
 
     def _to_dict(self) -> dict[str, Any]:
-        def described(tree: Tree) -> dict[str, Any]:
-            return {"tree": tree.to_brackets(), "nodes": node_table(tree)}
-
         return {
             "prediction": self.prediction,
-            "trees": [described(self.trees[0]) | {"scaling": None}],
-            "grown": described(self.grown),
+            "trees": [self._described(0)],
+            "grown": {"tree": self.grown.to_brackets(), "nodes": node_table(self.grown)},
             "steps": [
                 {
                     key: value.astype(float).round(4).tolist()
@@ -71,16 +69,14 @@ class Growth(Explained):
             ],
         }
 
-    def _shown(self) -> dict[str, Any]:
+    def _view(self) -> dict[str, Any]:
         steps = [
             [step.node, round(step.probability, 3), _sparse(step.attention), _sparse(step.copying)]
             for step in self.steps
         ]
-        return {
-            "source": shown_tree(self.trees[0]),
-            "grown": shown_tree(self.grown),
-            "steps": steps,
-        }
+        source = side_view(self, 0)
+        trees = [source["data"], tree_data(self.grown)]
+        return {"sides": [source], "data": {"trees": trees, "steps": steps}}
 
     def _repr_svg_(self) -> str:
         """A still picture, with what was copied in colour on both sides."""
@@ -92,12 +88,13 @@ class Growth(Explained):
         return to_svg([self.trees[0], self.grown], ["source", "answer"], columns=2, fills=fills)
 
 
-def _sparse(weights: Weights | None) -> list[tuple[int, float]]:
-    """The nodes whose weight can be seen, the largest first."""
+def _sparse(weights: Weights | None) -> list[tuple[int, int]]:
+    """The nodes with their thousandths, the largest first. Rounding the sums loses none."""
     if weights is None:
         return []
-    nodes = np.argsort(-weights, kind="stable")[:30].tolist()
-    return [(node, round(float(weights[node]), 3)) for node in nodes if weights[node] >= 0.005]
+    nodes = np.argsort(-weights, kind="stable")
+    parts = np.diff((1000 * weights[nodes].cumsum()).round().astype(int), prepend=0)
+    return list(zip(nodes[parts > 0].tolist(), parts[parts > 0].tolist(), strict=True))
 
 
 def growth(task: GeneratingDriver, example: Example) -> Growth:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
+import re
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
 from ..support.files import PathLike, write_text
-from ..trees.tree import Tree
+from .captions import number, percent
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @functools.cache
@@ -24,6 +27,8 @@ def _templates() -> Environment:
         trim_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    templates.globals |= {"colour": colour}
+    templates.filters |= {"number": number, "percent": percent}
     return templates
 
 
@@ -32,18 +37,14 @@ def render(template: str, **values: Any) -> str:
 
     One that extends ``page.html`` takes a ``title``, and the ``data`` that its script reads.
     """
-    return _templates().get_template(template).render(values)
+    page = _templates().get_template(template).render(values)
+    return _UNWRITABLE.sub("\ufffd", page)
 
 
 def colour(share: float) -> str:
-    """From blue at -1 through white to orange at 1, as in ``tree.js``."""
+    """From blue at -1 through white to orange at 1, as in ``page.js``."""
     end, strength = (240, 125, 95) if share > 0 else (110, 165, 230), min(abs(share), 1) ** 0.5
     return "#" + "".join(f"{round(255 + (value - 255) * strength):02x}" for value in end)
-
-
-def shown_tree(tree: Tree) -> dict[str, Any]:
-    """What ``tree.js`` draws."""
-    return {"parents": tree.parents.tolist(), "tags": tree.tags, "words": tree.node_words}
 
 
 class Page(ABC):

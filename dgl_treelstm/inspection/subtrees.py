@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..graphs.batching import Batch
 from ..reading.examples import Example
-from ..tasks.driver import Driver, Row
+from ..tasks.driver import Row
+from ..tasks.module_driver import ModuleDriver
+from ..tasks.regress import Regress
 from ..trees.tree import Tree, subtree, subtree_sizes
 from .attribution import NODES_AT_ONCE
 
@@ -26,13 +28,16 @@ def subtree_sums(tree: Tree, values: NDArray[np.float64]) -> NDArray[np.float64]
 
 def brief(row: Row) -> Row:
     """A prediction without the probabilities of the classes that it passed over."""
-    if "label" in row:
-        return {"label": row["label"], "probability": row["probabilities"][row["label"]]}
+    if "label" in row and isinstance(row.get("probabilities"), dict):
+        return {"label": row["label"], "probability": row["probabilities"].get(row["label"])}
     return {key: value for key, value in row.items() if key != "probabilities"}
 
 
 def subtree_predictions(
-    task: Driver, example: Example, side: int, attributions: NDArray[np.float64]
+    predict: Callable[[list[Example]], list[Row]],
+    example: Example,
+    side: int,
+    attributions: NDArray[np.float64],
 ) -> list[Row | None]:
     """For each node of one of the example's trees. Of a pair, the other tree stays whole."""
     trees: Sequence[Tree] = example.inputs
@@ -52,7 +57,7 @@ def subtree_predictions(
         spent += cost
     rows: list[Row | None] = [None] * len(tree)
     for chunk in chunks:
-        for node, row in zip(chunk, task.predict(list(chunk.values())), strict=True):
+        for node, row in zip(chunk, predict(list(chunk.values())), strict=True):
             rows[node] = brief(row)
     return rows
 
@@ -65,3 +70,11 @@ def node_predictions(prediction: Row, batch: Batch) -> list[Row | None]:
     for node, label, probabilities in labelled:
         rows[node] = {"label": label, "probability": probabilities[label]}
     return rows
+
+
+def node_scores(task: ModuleDriver, example: Example) -> list[Row | None]:
+    """What a regressor that learned from its nodes says of each. Of any other model, nothing."""
+    if not (isinstance(task.module, Regress) and task.learned.get("of_nodes")):
+        return []
+    (row,) = task.for_nodes().predict_nodes([Example(example.inputs)])
+    return [{k: x for k, x in node.items() if k not in ("tag", "word")} for node in row["nodes"]]

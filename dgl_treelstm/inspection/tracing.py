@@ -15,10 +15,8 @@ from ..engines.fields import Tensors
 from ..graphs.batching import Batch, Direction
 from ..support.errors import InputError
 from ..trees.drawing import to_svg
-from ..trees.tree import retagged
+from ..trees.tree import Tree, retagged, subtree_sizes
 from .pages import Page, render
-
-_SHOWN = 6
 
 
 @dataclass
@@ -33,11 +31,10 @@ class Step:
 
 
 def _numbers(fields: Mapping[str, Tensor]) -> dict[str, str]:
-    def text(tensor: Tensor) -> str:
-        values = " ".join(f"{value:+.3f}" for value in tensor.flatten()[:_SHOWN].tolist())
-        return values + (f" … ({tensor.numel()})" if tensor.numel() > _SHOWN else "")
-
-    return {key: text(tensor) for key, tensor in fields.items()}
+    return {
+        key: " ".join(f"{value:+.3f}" for value in tensor.flatten().tolist())
+        for key, tensor in fields.items()
+    }
 
 
 @dataclass
@@ -61,13 +58,15 @@ class Trace(Page):
     def __repr__(self) -> str:
         return f"Trace({self.title}, {len(self.steps)} frontiers)"
 
-    def _repr_svg_(self) -> str:
-        """The trees, with the row of each node before its tag."""
-        numbered = [
+    def _numbered(self) -> list[Tree]:
+        return [
             retagged(tree, [f"{row}: {tag}" for row, tag in enumerate(tree.tags, start)])
             for tree, start in zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
         ]
-        return to_svg(numbered, columns=3)
+
+    def _repr_svg_(self) -> str:
+        """The trees, with the row of each node before its tag."""
+        return to_svg(self._numbered(), columns=3)
 
     def to_html(self) -> str:
         """One page that plays the steps, and needs no other file and no network."""
@@ -75,6 +74,7 @@ class Trace(Page):
         for number, (tree, start) in enumerate(
             zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
         ):
+            sizes = subtree_sizes(tree)
             for node, parent in enumerate(tree.parents.tolist()):
                 name, level = (
                     f"{tree.tags[node]} {tree.node_words[node] or ''}".strip(),
@@ -85,6 +85,9 @@ class Trace(Page):
                         "tree": number,
                         "node": node,
                         "name": name,
+                        "word": tree.node_words[node],
+                        "position": tree.positions[node] if tree.positions else node,
+                        "size": sizes[node],
                         "level": level,
                         "edge_level": max(level, levels[start + max(parent, 0)]),
                     }
@@ -110,7 +113,7 @@ class Trace(Page):
         return render(
             "trace.html",
             title=self.title,
-            picture=self._repr_svg_(),
+            pictures=[to_svg([tree]) for tree in self._numbered()],
             data={"direction": self.direction, "nodes": nodes, "steps": steps},
         )
 

@@ -1,38 +1,66 @@
-const element = (id) => document.getElementById(id);
+const MOST_FEATURES = 8;
+const percent = (share) => (Math.abs(share) <= 0.005 ? "0%" : `${share > 0 ? "+" : "−"}${Math.round(100 * Math.abs(share))}%`);
 let neuron = null; // Or its number and its range, while it colours the nodes.
 
-function lookOf(tree) {
-  const share = (nodes) => nodes.reduce((sum, node) => sum + tree.shares[node], 0);
+function lookOf(tree, isFaint) {
+  const share = (item) => item.nodes.reduce((sum, node) => sum + tree.shares[node], 0);
+  const tint = (value) => colour(isFaint || Math.abs(value) <= 0.005 ? 0 : value);
   const activity = (node) => tree.scaling[node]?.[neuron.number];
+  const said = (node, name = String) => (tree.predictions[node] ? tree.predictions[node][0].map(name).join(", ") + tree.predictions[node][1] : "");
+  const features = (node) => tree.features?.[node] ?? [];
+  const values = (node) => tree.values[node].map(([name, predicted, real]) => [name, [predicted && `predicted ${predicted}`, real && `true ${real}`].filter(Boolean).join(", ")]);
+  const hasValues = (node) => tree.features && tree.values[node].some(([, predicted]) => predicted);
   return {
-    notes: (nodes) => [percent(share(nodes)), nodes.length > 1 ? "" : tree.predictions[nodes[0]]],
-    fill(nodes) {
-      if (!neuron) return colour(share(nodes));
-      if (nodes.length > 1 || activity(nodes[0]) === undefined) return "#eef1f5";
-      const place = neuron.high > neuron.low ? (2 * (activity(nodes[0]) - neuron.low)) / (neuron.high - neuron.low) - 1 : 0;
+    notes: (item) => [percent(share(item)), item.run || tree.lines || hasValues(item.node) ? "" : said(item.node, short)],
+    extras({ node }) {
+      const weighty = new Set(features(node).toSorted((a, b) => Math.abs(b[2]) - Math.abs(a[2])).slice(0, MOST_FEATURES));
+      return tree.features && [
+        values(node).filter(([name]) => !name.endsWith("_per_loop") && (name !== "target" || !hasValues(node))).map(([name, text]) => [`${name}: ${text}`]),
+        features(node).filter((each) => weighty.has(each)).map(([name, value, part]) => [`${name} ${value} (${percent(part)})`, tint(part)]),
+      ];
+    },
+    fill(item) {
+      if (!neuron) return tint(share(item));
+      if (item.run || activity(item.node) === undefined) return "#eef1f5";
+      const place = neuron.high > neuron.low ? (2 * (activity(item.node) - neuron.low)) / (neuron.high - neuron.low) - 1 : 0;
       return colour(place * Math.abs(place));
     },
-    details: (node) => [
-      `share ${percent(tree.shares[node])}, of which its own input ${percent(tree.own[node])}`,
-      tree.predictions[node] && `predicts ${tree.predictions[node]}`,
-      neuron && tree.scaling[node] && `neuron ${neuron.number} is ${activity(node)}`,
-    ].filter(Boolean).join("; "),
+    facts: (node) => [
+      ["share", `${percent(tree.shares[node])}, of which its own input ${percent(tree.own[node])}`],
+      ["predicts", said(node)],
+      ...values(node),
+      ...features(node).map(([name, value, part]) => [name, `${value} (${percent(part)})`]),
+      neuron && tree.scaling[node] ? [`neuron ${neuron.number}`, `is ${activity(node)}`] : [],
+      ["scaling vector", tree.scaling?.[node]?.map((value) => (value < 0 ? "" : "+") + value.toFixed(3)).join(" "), "vector"],
+    ],
   };
 }
 
-const views = [...document.querySelectorAll(".example")].flatMap((section, number) => {
-  const own = [...section.querySelectorAll(".tree")].map((holder, side) => {
-    const tree = data.examples[number][side];
-    return new TreeView(holder, tree, tree.own.map(Math.abs), lookOf(tree));
-  });
+const sections = [...document.querySelectorAll(".example")];
+const views = sections.flatMap((section, number) => {
+  const { trees, faint } = data.examples[number];
+  const own = [...section.querySelectorAll(".side")].map((side, at) => new TreeView(side, trees[at], trees[at].own.map(Math.abs), lookOf(trees[at], faint)));
   for (const button of section.querySelectorAll("[data-cause]")) {
-    const view = own[button.dataset.side];
-    button.onclick = () => view.focus(view.reveal(Number(button.dataset.cause)));
+    const view = own[button.dataset.side], node = Number(button.dataset.cause);
+    button.onclick = () => {
+      const line = view.text?.querySelector(`[data-line="${view.tree.lines?.[node]}"] .margin`);
+      view.reveal(node);
+      if (!line) return view.focus(node);
+      bring(view.text);
+      scrollWithin(view.text, line);
+      bring(line);
+      view.point(node, line);
+    };
   }
   return own;
 });
 
+// A long program opens at the line that counted most. All is measured before anything is scrolled.
+const openings = views.filter((view) => view.tree.lines).map(({ text }) => [text, text.querySelector("[data-first]")?.offsetTop ?? 0, text.clientHeight]);
+for (const [text, top, height] of openings) if (top > height - 40) text.scrollTop = top - height / 3;
+
 function paint(low, high) {
+  element("complaint").textContent = "";
   element("low").textContent = low;
   element("high").textContent = high;
   for (const view of views) view.paint();
@@ -40,13 +68,14 @@ function paint(low, high) {
 
 function showShares() {
   neuron = null;
+  element("neuron").value = element("slider").value;
   paint("−100%", "+100%");
 }
 
 function showNeuron(number) {
   element("by-neuron").checked = true;
   element("neuron").value = element("slider").value = number;
-  const values = data.examples.flat().flatMap((tree) => tree.scaling).filter(Boolean).map((row) => row[number]);
+  const values = views.flatMap((view) => view.tree.scaling).filter(Boolean).map((row) => row[number]);
   neuron = { number, low: -largest(values.map((value) => -value)), high: largest(values) };
   paint(...[neuron.low, neuron.high].map((end) => (values.length ? end.toFixed(2) : "")));
 }
@@ -55,16 +84,19 @@ if (data.width) {
   for (const input of [element("neuron"), element("slider")]) {
     input.max = data.width - 1;
     input.value = data.neuron;
-    input.oninput = () => input.value !== "" && input.validity.valid && showNeuron(Number(input.value));
+    input.oninput = () => {
+      if (input.value !== "" && input.validity.valid) showNeuron(Number(input.value));
+      else element("complaint").textContent = `The neurons are numbered 0 to ${data.width - 1}.`;
+    };
   }
   element("by-share").onchange = showShares;
   element("by-neuron").onchange = () => showNeuron(Number(element("slider").value));
   for (const button of document.querySelectorAll("button[data-neuron]")) {
     button.onclick = () => {
       showNeuron(Number(button.dataset.neuron));
-      document.querySelector(".example").scrollIntoView();
+      sections[0].scrollIntoView();
       element("neuron").focus();
     };
   }
+  showShares();
 }
-showShares();

@@ -1,48 +1,61 @@
 const plain = (share) => `${Math.round(100 * share)}%`;
-const total = (pairs) => pairs.reduce((sum, [, weight]) => sum + weight, 0);
+const ofThousand = (parts) => `${(parts / 10).toFixed(1)}%`;
+const total = (pairs) => pairs.reduce((sum, [, parts]) => sum + parts, 0);
 
-function showGrowth(section, { source, grown, steps: rows }) {
+function showGrowth(section, { trees: [source, grown], steps: rows }) {
   const steps = rows.map(([node, probability, attention, copying]) => ({ node, probability, attention, copying }));
   const numbers = new Map(steps.map((step, number) => [step.node, number]));
   const slider = section.querySelector("input"), play = section.querySelector(".play");
-  const holders = section.querySelectorAll(".tree");
-  let now = steps.length - 1, timer = null;
+  const sides = section.querySelectorAll(".side"), attends = steps.some((step) => step.attention.length);
+  let now = steps.length - 1, timer = null, sourceView = null;
 
-  const weight = (kind, first, last = first) => total((steps[now]?.[kind] ?? []).filter(([node]) => first <= node && node <= last));
-  const sizes = source.parents.map(() => 1), attended = source.parents.map(() => 0);
-  source.parents.slice(0, -1).forEach((parent, node) => (sizes[parent] += sizes[node]));
-  for (const step of steps) for (const [node, share] of step.attention) attended[node] += share;
-  const sourceView = new TreeView(holders[0], source, attended, {
-    notes: () => [],
-    fill: (nodes, folded) => colour(weight("attention", folded ? nodes[0] + 1 - sizes[nodes[0]] : nodes[0], nodes.at(-1))),
-    details: (node) => `attention ${plain(weight("attention", node))}`,
-    state: (node) => (weight("copying", node) >= 0.1 ? "copied" : ""),
+  // An item has the weights of all the nodes that it stands for, so that those drawn add up to the whole.
+  // Until the view exists, it is measured with the widest value.
+  const weight = (kind, item) => (sourceView ? total((steps[now]?.[kind] ?? []).filter(([node]) => sourceView.item(node) === item)) : 1000);
+  const attended = source.parents.map(() => 0);
+  for (const step of steps) for (const [node, parts] of step.attention) attended[node] += parts;
+  sourceView = new TreeView(sides[0], source, attended, {
+    notes: (item) => [attends ? ofThousand(weight("attention", item)) : ""],
+    fill: (item) => colour(attends ? weight("attention", item) / 1000 : 0),
+    facts: (node) => [["attention", attends && ofThousand(weight("attention", sourceView?.item(node)))]],
+    state: (item) => (weight("copying", item) >= 100 ? "copied" : ""),
   });
 
-  const listed = (pairs) => pairs.slice(0, 2).map(([node, share]) => `${sourceView.name(node)} ${plain(share)}`).join(", ");
+  function listed(pairs) {
+    const sums = new Map();
+    for (const [node, parts] of pairs) sums.set(sourceView.drawn(node), (sums.get(sourceView.drawn(node)) ?? 0) + parts);
+    return [...sums].sort((a, b) => b[1] - a[1]).slice(0, 2).map(([node, parts]) => `${sourceView.name(node)} ${plain(parts / 1000)}`).join(", ");
+  }
+
   const stepOf = (node) => steps[numbers.get(node)];
-  const grownView = new TreeView(holders[1], grown, grown.parents.map((_, node) => 1 - (stepOf(node)?.probability ?? 1)), {
-    notes: (nodes) => [nodes.length === 1 && stepOf(nodes[0]) ? plain(stepOf(nodes[0]).probability) : ""],
-    fill: (nodes) => colour(nodes.length === 1 ? -total(stepOf(nodes[0])?.copying ?? []) : 0),
-    details(node) {
+  const grownView = new TreeView(sides[1], grown, grown.parents.map((_, node) => 1 - (stepOf(node)?.probability ?? 1)), {
+    notes: ({ node, run }) => [!run && stepOf(node) ? plain(stepOf(node).probability) : ""],
+    fill: ({ node, run }) => colour(run ? 0 : -total(stepOf(node)?.copying ?? []) / 1000),
+    facts(node) {
       const step = stepOf(node);
-      if (!step) return "the whole answer";
-      return [
-        `probability ${plain(step.probability)}`,
-        step.attention.length && `attends to ${listed(step.attention)}`,
-        step.copying.length && `copied from ${listed(step.copying)}`,
-      ].filter(Boolean).join("; ");
+      if (!step) return [["is", "the whole answer"]];
+      return [["probability", plain(step.probability)], ["attends to", listed(step.attention)], ["copied from", listed(step.copying)]];
     },
-    state: (node) => (numbers.get(node) === now ? "chosen" : numbers.get(node) > now ? "later" : ""),
+    state: ({ node }) => (numbers.get(node) === now ? "chosen" : numbers.get(node) > now ? "later" : ""),
     chosen: (node) => numbers.has(node) && show(numbers.get(node)),
   });
 
   function show(number) {
     const { node } = steps[(slider.value = now = number)];
+    const facts = grownView.look.facts(node).filter(([, value]) => value).map((fact) => fact.join(" ")).join("; ");
+    section.querySelector("[role=status]").textContent = `step ${now + 1} of ${steps.length}, ${grownView.name(node)}: ${facts}`;
     grownView.reveal(node);
-    section.querySelector("[role=status]").textContent = `step ${now + 1} of ${steps.length}, ${grownView.name(node)}: ${grownView.look.details(node)}`;
     sourceView.paint();
     grownView.paint();
+  }
+
+  function follow(number) {
+    show(number);
+    const { node, attention } = steps[now];
+    if (attention.length) scrollWithin(sourceView.box, sourceView.item(attention[0][0]).mark);
+    scrollWithin(grownView.box, grownView.item(node).mark);
+    bring(grownView.item(node).mark);
+    if (panel.owner === grownView) grownView.select(node);
   }
 
   function pause() {
@@ -52,14 +65,15 @@ function showGrowth(section, { source, grown, steps: rows }) {
 
   play.disabled = slider.disabled = !steps.length;
   slider.max = steps.length - 1;
-  slider.oninput = () => show(Number(slider.value));
+  slider.oninput = () => follow(Number(slider.value));
   play.onclick = () => {
     if (timer) return pause();
-    if (now === steps.length - 1) show(0);
+    if (now === steps.length - 1) follow(0);
     play.textContent = "Pause";
-    timer = setInterval(() => (now < steps.length - 1 ? show(now + 1) : pause()), 700);
+    timer = setInterval(() => (now < steps.length - 1 ? follow(now + 1) : pause()), 700);
   };
   if (steps.length) show(now);
+  else sourceView.paint();
 }
 
 document.querySelectorAll(".example").forEach((section, number) => showGrowth(section, data.examples[number]));

@@ -1,6 +1,5 @@
-const trace = JSON.parse(document.getElementById("data").textContent);
-const element = (id) => document.getElementById(id);
 const slider = element("step");
+const SHOWN = 6;
 let timer = null;
 
 function fill(id, rows) {
@@ -13,25 +12,59 @@ function fill(id, rows) {
   body.closest("section").hidden = rows.length === 0;
 }
 
-const lines = (fields) => Object.entries(fields).map(([key, text]) => `${key} = ${text}`).join("\n");
+function start(numbers) {
+  const all = numbers.split(" ");
+  return all.length > SHOWN ? `${all.slice(0, SHOWN).join(" ")} … (${all.length})` : numbers;
+}
+
+const lines = (fields, cut = start) => Object.entries(fields).map(([key, text]) => `${key} = ${cut(text)}`).join("\n");
+const name = (row) => `${row}: ${data.nodes[row].name}`;
+
+function describe(row) {
+  const { level, size } = data.nodes[row], step = data.steps[level];
+  const below = data.nodes.slice(row + 1 - size, row + 1).filter((node) => node.word);
+  const vectors = (fields, suffix = "") => Object.entries(fields).map(([key, text]) => [key + suffix, text, "vector"]);
+  return {
+    title: name(row),
+    facts: [
+      ["covers", below.sort((a, b) => a.position - b.position).map((node) => node.word).join(" ")],
+      ["computed", `at frontier ${level + 1}`],
+      ...vectors(step.states[step.nodes.indexOf(row)]),
+      ...step.messages.filter((m) => m.destination === row).flatMap((m) => vectors(m.fields, ` from ${name(m.source)}`)),
+    ],
+  };
+}
+
+const pictures = document.querySelectorAll(".picture");
+data.nodes.forEach((node, row) => {
+  const picture = pictures[node.tree], group = (node.element = picture.querySelector(`[data-node="${node.node}"]`));
+  node.edge = picture.querySelector(`[data-edge="${node.node}"]`);
+  group.setAttribute("tabindex", node.edge ? -1 : 0);
+  group.setAttribute("role", "button");
+  whenChosen(group, () => group.firstChild, () => panel.show(() => group.firstChild, () => describe(row)));
+  group.onkeydown = (event) => {
+    const next = data.nodes[row + { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key]];
+    if (!next || event.altKey) return;
+    event.preventDefault();
+    next.element.focus({ preventScroll: true });
+  };
+});
 
 function show(number) {
-  const step = trace.steps[number];
+  const step = data.steps[number];
   slider.value = number;
   const focused = document.activeElement;
   element("back").disabled = number === 0;
-  element("next").disabled = number === trace.steps.length - 1;
+  element("next").disabled = number === data.steps.length - 1;
   if (focused.disabled) slider.focus(); // A disabled button would swallow the keys.
-  element("status").textContent = `frontier ${number + 1} of ${trace.steps.length}: rows ${step.nodes.join(", ")}`;
-  trace.nodes.forEach((node) => {
-    const tree = document.querySelector(`[data-tree="${node.tree}"]`);
-    const phase = (level) => level === number ? "now" : level < number ? "done" : trace.direction === "down" ? "ahead" : "";
-    tree.querySelector(`[data-node="${node.node}"]`).setAttribute("class", phase(node.level));
-    tree.querySelector(`[data-edge="${node.node}"]`)?.setAttribute("class", phase(node.edge_level));
+  element("status").textContent = `frontier ${number + 1} of ${data.steps.length}: rows ${step.nodes.join(", ")}`;
+  data.nodes.forEach((node) => {
+    const phase = (level) => level === number ? "now" : level < number ? "done" : data.direction === "down" ? "ahead" : "";
+    node.element.setAttribute("class", phase(node.level));
+    node.edge?.setAttribute("class", phase(node.edge_level));
   });
-  const name = (row) => `${row}: ${trace.nodes[row].name}`;
   fill("messages", step.messages.map((m) => [name(m.source), name(m.destination), lines(m.fields)]));
-  fill("mailboxes", step.mailboxes.map((m) => [m.nodes.join(", "), lines(m.shapes)]));
+  fill("mailboxes", step.mailboxes.map((m) => [m.nodes.join(", "), lines(m.shapes, String)]));
   fill("states", step.nodes.map((row, at) => [name(row), lines(step.states[at])]));
 }
 
@@ -42,11 +75,11 @@ function pause() {
 }
 
 function move(by) {
-  show(Math.max(0, Math.min(trace.steps.length - 1, Number(slider.value) + by)));
+  show(Math.max(0, Math.min(data.steps.length - 1, Number(slider.value) + by)));
   if (element("next").disabled) pause();
 }
 
-slider.max = trace.steps.length - 1;
+slider.max = data.steps.length - 1;
 slider.oninput = () => move(0);
 element("back").onclick = () => move(-1);
 element("next").onclick = () => move(1);

@@ -1,37 +1,16 @@
-const data = JSON.parse(document.getElementById("data").textContent);
 // A tree beyond these is drawn as an outline, which starts with about MOST_ROWS rows.
-const MOST_NODES = 70, MOST_LEVELS = 14, MOST_ROWS = 45;
-const CHARACTER = 7.9, SMALL_CHARACTER = 6.7, LINE = 24, UNTAGGED = "X";
+const MOST_NODES = 70, MOST_LEVELS = 14, MOST_ROWS = 45, UNTAGGED = "X";
+const SHORT = new Map(data.short), short = (name) => SHORT.get(name) ?? name;
 
-function colour(share) {
-  const end = share > 0 ? [240, 125, 95] : [110, 165, 230];
-  return `rgb(${end.map((value) => Math.round(255 + (value - 255) * Math.sqrt(Math.min(Math.abs(share), 1))))})`;
-}
-
-const percent = (share) => (Math.abs(share) < 0.005 ? "0%" : `${share > 0 ? "+" : "−"}${Math.round(100 * Math.abs(share))}%`);
-const widthOf = (text, character = CHARACTER) => [...text].reduce((sum, c) => sum + (c > "\u2e80" ? 1.7 : 1), 0) * character;
-const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
-
-function cut(text, most) {
-  const characters = [...text];
-  return characters.length > most ? characters.slice(0, most - 1).join("") + "…" : text;
-}
-
-function draw(parent, name, attributes = {}, text = "") {
-  const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", name));
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  element.textContent = text;
-  return element;
-}
-
-// A tree that folds, and is walked with the arrow keys. `look` has the functions `fill` and `notes`
-// (short texts) of an item's nodes, and of one node `details`, and optionally `state` (a class) and `chosen`.
+// A tree that folds, is walked with the arrow keys, and is linked with its text. `look` has the functions
+// `fill` and `notes` (short texts) of an item, and `facts` (names and values) of a node. Optional are
+// `extras` (a line of coloured texts) and `state` (a class) of an item, and `chosen` of a node.
 class TreeView {
-  constructor(holder, tree, weights, look) {
-    Object.assign(this, { tree, look, root: tree.parents.length - 1 });
+  constructor(side, tree, weights, look) {
+    Object.assign(this, { tree, look, root: tree.parents.length - 1, text: side.querySelector(".text") });
     const nodes = [...tree.parents.keys()], depths = [], parents = (this.parents = [...tree.parents]);
     for (const node of nodes.toReversed()) depths[node] = (depths[parents[node]] ?? 0) + 1;
-    this.outline = nodes.length > MOST_NODES || largest(depths) > MOST_LEVELS;
+    this.outline = Boolean(tree.lines || tree.features) || nodes.length > MOST_NODES || largest(depths) > MOST_LEVELS;
     this.sizes = nodes.map(() => 1);
     for (const node of nodes.slice(0, -1)) this.sizes[parents[node]] += this.sizes[node];
     // An outline has no need of the nodes that binarising added.
@@ -46,11 +25,15 @@ class TreeView {
     const least = largest(weights) / 20, weighty = nodes.filter((node) => weights[node] >= least);
     if (!whole) this.openTowards(weighty.sort((a, b) => weights[b] - weights[a]).slice(0, MOST_ROWS));
 
-    this.svg = draw(holder.querySelector(".picture"), "svg", { role: "tree", "aria-label": holder.dataset.name });
-    this.status = holder.querySelector(".details");
+    this.box = side.querySelector(".picture");
+    const role = { role: "tree", "aria-label": this.box.parentNode.dataset.name };
+    this.drawing = this.outline ? add(this.box, "div", { class: "outline", ...role }) : draw(this.box, "svg", role);
     this.current = this.root;
-    this.svg.onkeydown = (event) => this.press(event);
-    const unfold = holder.querySelector(".unfold");
+    this.drawing.onkeydown = (event) => this.press(event);
+    this.text?.addEventListener("click", ({ target }) => {
+      if (target.dataset.at && getSelection().isCollapsed) this.point(Number(target.dataset.at), target);
+    });
+    const unfold = side.querySelector(".unfold");
     unfold.hidden = whole;
     unfold.onclick = () => {
       this.open = new Set(nodes);
@@ -64,6 +47,11 @@ class TreeView {
     const path = [];
     for (let at = node; at >= 0; at = this.parents[at]) if (!this.added(at)) path.push(at);
     return path.reverse();
+  }
+
+  // The node itself, or its parent if it is never drawn.
+  drawn(node) {
+    return this.added(node) ? this.parents[node] : node;
   }
 
   openTowards(targets) {
@@ -96,89 +84,64 @@ class TreeView {
 
   describe(item) {
     const { node, run } = item, { tags, words } = this.tree;
-    const last = run ? run.at(-1) : node, first = node + 1 - this.sizes[node];
+    item.nodes = run ?? [node];
     item.folded = Boolean(run) || (this.children[node].length > 0 && !item.below.length);
     const [label, word] = tags[node] === UNTAGGED && words[node] ? [words[node], ""] : [tags[node], words[node] ?? ""];
-    item.label = run ? `${run.length} more` : cut(label, 28);
-    item.word = run ? "" : cut(word, 28);
-    item.notes = this.look.notes(run ?? [node]).map((note) => cut(note, 22));
-    item.box = widthOf(item.label) + (item.folded ? 26 : 10);
-    item.hidden = !item.folded ? "" : `${last + 1 - first} nodes: ${cut(words.slice(first, last + 1).filter(Boolean).slice(0, 30).join(" "), 50)}`;
+    item.label = run ? `${run.length} more` : short(label);
+    item.word = run ? "" : short(word);
+    const count = item.nodes.reduce((sum, each) => sum + this.sizes[each], 0);
+    item.hidden = item.folded ? cut(this.covers(node, item.nodes.at(-1), 200).replace(/\s+/g, " "), 32) || `${count} nodes` : "";
+    item.notes = this.look.notes(item);
+    item.extras = (!run && this.look.extras?.(item)) || [];
   }
 
-  placeAsOutline(items) {
-    const columns = items[0].notes.map((_, at) => largest(items.map((item) => widthOf(item.notes[at], SMALL_CHARACTER))) + 14);
-    const left = columns.reduce((a, b) => a + b, 6), indent = Math.min(20, 600 / largest(items.map((item) => item.depth)));
-    items.forEach((item, row) => {
-      Object.assign(item, { x: left + item.depth * indent, y: 4 + row * LINE });
-      let x = item.x + item.box + 8, right = 0;
-      item.texts = item.notes.map((note, at) => [(right += columns[at]) - 8, item.y + 14, note, "small end"]);
-      item.texts.push([x, item.y + 14.5, item.word, "word"]);
-      item.texts.push([(x += item.word ? widthOf(item.word) + 8 : 0), item.y + 14, item.hidden, "small"]);
-      item.right = x + widthOf(item.hidden, SMALL_CHARACTER);
-      item.bottom = item.y + LINE;
-      if (item.above) item.edge = `M${item.above.x + 6} ${item.above.y + 20}V${item.y + 10}H${item.x}`;
-    });
-  }
-
-  // Each subtree owns a strip that is wide enough for all of it.
-  placeAsTree(items) {
-    for (const item of items.toReversed()) {
-      item.note = item.notes.filter(Boolean);
-      item.own = largest([item.box, widthOf(item.word), ...item.note.map((note) => widthOf(note, SMALL_CHARACTER))]) + 12;
-      item.under = item.below.reduce((sum, child) => sum + child.strip, 0);
-      item.strip = Math.max(item.own, item.under);
-      item.height = 22 + 16 * Boolean(item.word) + 13 * item.note.length;
+  // The text, or else the words, under a node or a run of siblings.
+  covers(node, last = node, most = Infinity) {
+    const { text, spans, words, positions } = this.tree;
+    let below = Array.from({ length: last - node + this.sizes[node] }, (_, at) => last - at).reverse();
+    if (text === undefined) {
+      below = below.filter((each) => words[each]);
+      if (positions) below.sort((a, b) => positions[a] - positions[b]);
+      return below.slice(0, most).map((each) => words[each]).join(" ");
     }
-    const row = Math.max(0, largest(items.map((item) => (item.below.length ? item.height : 0)))) + 16;
-    items[0].left = 0;
-    for (const item of items) {
-      let left = item.left + (item.strip - item.under) / 2;
-      for (const child of item.below) [child.left, left] = [left, left + child.strip];
-    }
-    for (const item of items.toReversed()) {
-      const middle = item.below.length ? (item.below[0].centre + item.below.at(-1).centre) / 2 : 0;
-      const centre = (item.centre = Math.min(Math.max(middle, item.left + item.own / 2), item.left + item.strip - item.own / 2));
-      const y = (item.y = 4 + item.depth * row), start = y + 32 + 16 * Boolean(item.word);
-      Object.assign(item, { x: centre - item.box / 2, right: item.left + item.strip, bottom: y + item.height + 4 });
-      item.texts = [[centre, y + 35, item.word, "word middle"], ...item.note.map((note, at) => [centre, start + 13 * at, note, "small middle"])];
-      for (const child of item.below) child.edge = `M${centre} ${y + item.height}L${child.centre} ${child.y}`;
-    }
+    this.characters ??= [...text]; // Python counts whole characters, and JavaScript halves of some.
+    const start = -largest(below.map((each) => -spans[each][0])), end = largest(below.map((each) => spans[each][1]));
+    return this.characters.slice(start, Math.min(end, start + most)).join("");
   }
 
   render() {
     const items = (this.items = this.visible());
+    this.byNode = new Map(items.flatMap((item) => (item.run ?? [item.node]).map((node) => [node, item])));
     for (const item of items) this.describe(item);
-    if (this.outline) this.placeAsOutline(items);
-    else this.placeAsTree(items);
-    this.svg.replaceChildren();
-    this.svg.setAttribute("width", largest(items.map((item) => item.right)) + 6);
-    this.svg.setAttribute("height", largest(items.map((item) => item.bottom)));
+    this.drawing.replaceChildren();
+    (this.outline ? drawOutline : drawTree)(this.drawing, items);
     for (const item of items) {
-      const group = (item.element = draw(this.svg, "g", { role: "treeitem", "aria-level": item.depth + 1, "data-node": item.node, tabindex: -1 }));
-      if (item.folded || item.below.length) group.setAttribute("aria-expanded", !item.folded);
-      if (item.edge) draw(group, "path", { d: item.edge });
-      item.rect = draw(group, "rect", { x: item.x, y: item.y, width: item.box, height: 20, rx: 5 });
-      if (item.folded) draw(group, "text", { x: item.x + 5, y: item.y + 14.5 }, "▸");
-      draw(group, "text", { x: item.x + (item.folded ? 21 : 5), y: item.y + 14.5 }, item.label);
-      for (const [x, y, text, style] of item.texts) if (text) draw(group, "text", { x, y, class: style }, text);
-      item.tip = draw(group, "title");
-      group.onclick = () => this.toggle(item);
-      group.addEventListener("focus", () => this.select(item));
+      const { element, folder } = item;
+      set(element, { role: "treeitem", "aria-level": item.depth + 1, "data-node": item.node, tabindex: -1 });
+      if (folder) {
+        element.setAttribute("aria-expanded", !item.folded);
+        folder.onmousedown = (event) => event.preventDefault();
+        folder.onclick = (event) => {
+          event.stopPropagation();
+          this.toggle(item);
+        };
+      }
+      whenChosen(element, () => item.mark, () => this.select(item.node));
+      if (item.run) element.addEventListener("click", () => this.toggle(item, true));
     }
-    (this.item(this.current) ?? items[0]).element.setAttribute("tabindex", 0);
+    this.item(this.current).element.setAttribute("tabindex", 0);
     this.paint();
   }
 
   paint() {
     for (const item of this.items) {
-      item.details = item.run ? `${item.label}, ${item.hidden}` : `${this.name(item.node)}: ${this.look.details(item.node)}`;
-      item.rect.setAttribute("fill", this.look.fill(item.run ?? [item.node], item.folded));
-      item.element.setAttribute("aria-label", item.details);
-      item.element.setAttribute("class", this.look.state?.(item.node) ?? "");
-      item.tip.textContent = item.details;
-      if (item.element === document.activeElement) this.status.textContent = item.details;
+      const facts = item.run ? item.hidden : this.look.facts(item.node).filter(([, value, style]) => value && !style).map((fact) => fact.join(" ")).join("; ");
+      const isSelected = panel.owner === this && item === this.item(this.current);
+      item.mark.style[this.outline ? "background" : "fill"] = this.look.fill(item);
+      set(item.element, { class: this.look.state?.(item) ?? "", "aria-selected": isSelected, "aria-label": `${item.run ? item.label : this.name(item.node)}: ${facts}` });
+      this.look.notes(item).forEach((note, at) => item.noteElements[at] && (item.noteElements[at].textContent = note));
     }
+    if (panel.owner === this) panel.refresh();
   }
 
   name(node) {
@@ -186,40 +149,77 @@ class TreeView {
     return !word ? tag : tag === UNTAGGED ? word : `${tag} ${word}`;
   }
 
+  // What is drawn for a node: itself, or the nearest ancestor or run that holds it.
   item(node) {
-    return this.items.find((item) => item.node === node);
+    let at = node;
+    while (!this.byNode.has(at)) at = this.parents[at];
+    return this.byNode.get(at);
   }
 
-  select(item) {
-    this.current = item.node;
-    for (const other of this.items) other.element.setAttribute("tabindex", other === item ? 0 : -1);
-    this.status.textContent = item.details;
-    if (!item.run) this.look.chosen?.(item.node);
+  details(node) {
+    const { lines, relations, bags } = this.tree, covered = this.covers(node);
+    const own = [["line", lines?.[node]], ["relation", relations?.[node]], ["also reads", bags?.[node].join(" · ")]];
+    return { title: this.name(node), facts: [...own, ...this.look.facts(node), ["covers", covered, lines ? "quote code" : "quote"]] };
+  }
+
+  // The panel stands beside the node, or beside `otherwise` while the node is out of sight.
+  select(node, otherwise = null) {
+    const anchor = () => (otherwise && !inSight(this.item(node).mark) ? otherwise : this.item(node).mark);
+    this.item(this.current).element.setAttribute("tabindex", -1);
+    this.item((this.current = node)).element.setAttribute("tabindex", 0);
+    this.look.chosen?.(node);
+    panel.show(anchor, () => this.details(node), this);
+    this.highlight(node, otherwise?.dataset.at === undefined);
+    this.paint();
+  }
+
+  deselect() {
+    this.highlight(-1);
+    this.paint();
+  }
+
+  highlight(node, scroll = false) {
+    let first = null;
+    for (const piece of this.text?.querySelectorAll("[data-at]") ?? []) {
+      const isWithin = piece.dataset.at <= node && piece.dataset.at > node - this.sizes[node];
+      piece.classList.toggle("selected", isWithin);
+      if (isWithin) first ??= piece;
+    }
+    first ??= this.text?.querySelector(`[data-line="${this.tree.lines?.[node]}"] .margin`);
+    if (first && scroll) scrollWithin(this.text, first);
+  }
+
+  // From a place outside the tree, without moving the window.
+  point(node, from) {
+    scrollWithin(this.box, this.reveal(node).mark);
+    focusQuietly(this.item(node).element);
+    this.select(node, from);
   }
 
   focus(node) {
     const item = this.item(node);
-    item.element.focus({ preventScroll: true });
-    item.rect.scrollIntoView({ block: "nearest", inline: "nearest" });
+    focusQuietly(item.element);
+    bring(item.mark);
+    this.select(item.node);
   }
 
-  // Unfolds down to a node, and returns the nearest that is drawn.
+  // Unfolds down to a node, and returns its item.
   reveal(node) {
-    const path = this.path(node), item = this.item(path.at(-1));
+    const path = this.path(node), item = this.byNode.get(path.at(-1));
     if (!item || item.run) {
       for (const at of path) this.wanted.add(at);
       for (const at of path.slice(0, -1)) this.open.add(at);
       this.render();
     }
-    return path.at(-1);
+    return this.item(node);
   }
 
-  toggle(item) {
+  toggle(item, focus = false) {
     if (!item.run && item.folded) this.open.add(item.node);
     else if (!item.run) this.open.delete(item.node);
     for (const node of item.run ?? (item.folded ? this.children[item.node] : [])) this.wanted.add(node);
     this.render();
-    this.focus(item.node);
+    if (focus) this.focus(item.node);
   }
 
   press(event) {
@@ -228,12 +228,12 @@ class TreeView {
     const action = {
       ArrowDown: () => go(items[at + 1]),
       ArrowUp: () => go(items[at - 1]),
-      ArrowRight: () => (item.folded ? this.toggle(item) : go(item.below[0])),
-      ArrowLeft: () => (item.below.length ? this.toggle(item) : go(item.above)),
+      ArrowRight: () => (item.folded ? this.toggle(item, true) : go(item.below[0])),
+      ArrowLeft: () => (item.below.length ? this.toggle(item, true) : go(item.above)),
       Home: () => go(items[0]),
       End: () => go(items.at(-1)),
-      Enter: () => this.toggle(item),
-      " ": () => this.toggle(item),
+      Enter: () => this.toggle(item, true),
+      " ": () => this.toggle(item, true),
     }[event.key];
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();

@@ -1,0 +1,40 @@
+"""Fixtures for a real browser: Chromium, or with ``PAGES_BROWSER=firefox`` an ordinary Firefox."""
+
+import itertools
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    name = os.environ.get("PAGES_BROWSER", "chromium")
+    if not (path := shutil.which(name) or shutil.which(f"{name}-esr")):
+        pytest.skip(f"{name} is not installed")
+    with playwright.sync_playwright() as driver:
+        channel = {"channel": "moz-firefox"} if name == "firefox" else {}
+        yield getattr(driver, name).launch(executable_path=path, **channel)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a result, or some HTML. No script may fail, and nothing may ask for the network."""
+    page, problems, numbers = browser.new_page(), [], itertools.count()
+    page.set_default_timeout(15_000)
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on(
+        "request", lambda request: request.url.startswith("file:") or problems.append(request.url)
+    )
+
+    def show(result, width=1280):
+        path = tmp_path / f"{next(numbers)}.html"
+        path.write_text(result, "utf-8") if isinstance(result, str) else result.save(path)
+        page.set_viewport_size({"width": width, "height": 640})
+        page.goto(path.as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert not problems
