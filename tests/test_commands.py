@@ -44,10 +44,17 @@ def test_a_closed_pipe_ends_quietly(write):
     assert process.returncode == 0
 
 
-def test_the_demo_learns(cli):
+def test_the_demo_learns_and_keeps_a_model_for_the_commands_that_it_prints(cli, write, monkeypatch):
+    own = write("runs/demo/config.json", "mine")
+    monkeypatch.chdir(own.parents[2])
     printed = cli("demo").out
     assert float(re.search(r"accuracy: ([\d.]+)%", printed)[1]) > 65
     assert printed.count("predicted") == 3
+    predict, explain = re.findall(r"  \S+ ((?:predict|explain) runs/demo-2 .*)", printed)
+    assert cli(*predict.split()).out.count('"label"') >= 10
+    cli(*explain.split(), "--limit=1")
+    assert "questions.txt, line 1" in (own.parents[1] / "demo-2" / "explained.html").read_text()
+    assert own.read_text() == "mine"
 
 
 def test_doctor_tries_every_engine(cli):
