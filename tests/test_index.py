@@ -122,6 +122,14 @@ def test_duplicates_are_all_pairs_but_a_function_and_its_own_part(cli, index, tm
     assert "either a file" in cli("search", tmp_path / "code.index", code=2).err
 
 
+def test_search_explains_its_results_and_spares_its_inputs(cli, index, code, tmp_path):
+    search = ("search", tmp_path / "code.index", "--top=1", "--engine=planned")
+    for number, queries in enumerate(("--duplicates", code / "pkg/b.py")):
+        assert cli(*search, queries, "--explain", page := tmp_path / f"{number}.json").out
+        assert len(json.loads(page.read_text())["examples"]) == 1
+    assert "also an input" in cli(*search, "--duplicates", "--explain", code / "a.py", code=2).err
+
+
 @pytest.mark.parametrize("top", [1, 7, 5000])
 def test_blocks_change_no_result(monkeypatch, top):
     monkeypatch.setattr(cosines, "BLOCK", 50)

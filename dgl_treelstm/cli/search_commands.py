@@ -10,6 +10,7 @@ from typing import Any
 
 from ..api.flat_settings import SPECS
 from ..support.errors import InputError
+from ..support.files import refuse_overwriting, write_json
 from ..tasks.retrieve_settings import UNITS
 from .flags import add_command, add_file
 from .model_commands import add_batch_size, add_model_flags, open_model
@@ -31,19 +32,33 @@ def search(arguments: Namespace) -> None:
     if arguments.min_nodes and not arguments.duplicates:
         raise InputError("--min-nodes applies to --duplicates only")
     from ..indexing.index import Index
+    from ..training.ownership import RUN_FILES
 
-    found = Index(arguments.index)
-    rows: Iterable[Any]
-    top = {} if arguments.top is None else {"top": arguments.top}
-    if arguments.duplicates:
-        rows = found.duplicates(**top, min_nodes=arguments.min_nodes)
-    else:
-        arguments.folder = arguments.folder or found.model_folder
+    found, page, options = Index(arguments.index), arguments.explain, {}
+    if page or not arguments.duplicates:
+        folder = arguments.folder = arguments.folder or found.model_folder
+        if page:
+            inputs = arguments.index, arguments.file, found.source
+            refuse_overwriting(page, *inputs, *(folder / name for name in RUN_FILES))
         model, options = open_model(arguments)
         found = Index(arguments.index, model)
-        rows = found.search(arguments.file, **top, batch_size=arguments.rows, **options)
+    top = {} if arguments.top is None else {"top": arguments.top}
+    rows: Iterable[Any] = (
+        found.duplicates(**top, min_nodes=arguments.min_nodes)
+        if arguments.duplicates
+        else found.search(arguments.file, **top, batch_size=arguments.rows, **options)
+    )
+    rows = list(rows) if page else rows
     for row in rows:
         print(json.dumps(row, ensure_ascii=False))
+    if page:
+        from ..inspection.matches import explain_matches
+
+        shown = explain_matches(found, rows, arguments.file, **options)
+        if page.suffix == ".json":
+            write_json(page, shown.to_dict())
+        else:
+            shown.save(page)
 
 
 def add_commands(commands: Any) -> None:
@@ -66,11 +81,14 @@ def add_commands(commands: Any) -> None:
     add_batch_size(own)
     add_model_flags(own)
 
-    own = add_command(commands, search, *settings)
-    own.add_argument("index", type=Path, metavar="INDEX", help="what the command index wrote")
-    own.add_argument(
-        "file", nargs="?", metavar="FILE", help="queries: a file, a folder, or - for standard input"
+    own = add_command(
+        commands, search, *settings, usage="%(prog)s INDEX (FILE | --duplicates) [flags]"
     )
+    own.add_argument("index", type=Path, metavar="INDEX", help="what the command index wrote")
+    # With nargs="?", older versions of Python would not take it after a flag.
+    own.add_argument(
+        "file", metavar="FILE", help="queries: a file, a folder, or - for standard input"
+    ).required = False
     own.add_argument(
         "--top", type=int, metavar="K", help="the matches for each query (10), or the pairs (20)"
     )
@@ -79,6 +97,12 @@ def add_commands(commands: Any) -> None:
     )
     own.add_argument(
         "--min-nodes", type=int, default=0, metavar="N", help="leave smaller trees out of the pairs"
+    )
+    own.add_argument(
+        "--explain",
+        type=Path,
+        metavar="X.html",
+        help="also show why the first 100 results are alike, as a page or as .json",
     )
     own.add_argument(
         "--model-dir", type=Path, dest="folder", metavar="DIR", help="where its model is now"
