@@ -22,7 +22,7 @@ FLAGS: Flags = {
 }
 PUBLISHED = {"map_at_r": "without labels, Aroma 55.1; with them, MISIM 82.5, CodeBERT 82.7"}
 PROBLEMS = {"dev": "problems 65 to 80", "test": "problems 81 to 104"}
-TUNED = {"epochs": 2, "dev_share": 0.0}
+TUNED = {"epochs": 1, "dev_share": 0.0}
 BILSTM = {"model": TokenStates, "hidden_width": 64}
 
 if __name__ == "__main__":

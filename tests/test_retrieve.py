@@ -1,6 +1,10 @@
 """The task retrieve, against brute force."""
 
+import json
 import random
+import runpy
+import sys
+import tarfile
 from collections import Counter
 
 import numpy as np
@@ -15,7 +19,7 @@ from dgl_treelstm.tasks.retrieve import contrastive_loss
 from dgl_treelstm.tasks.views import renamed, thinned
 from dgl_treelstm.tasks.whitening import Whitening
 
-from .helpers import TINY, parses
+from .helpers import TINY, flags, parses
 
 SMALL = TINY | {"detectors": 32, "vector_width": 12, "parser": "python", "engine": "planned"}
 OPERATORS = ["+", "-", "*", "/", "%", "<<"]
@@ -213,3 +217,34 @@ def test_a_resumed_run_equals_one_that_never_stopped(tmp_path):
     dt.fit("retrieve", texts, out=tmp_path, callbacks=[lambda end: end.stop()], **settings)
     resumed = dt.fit("retrieve", texts, out=tmp_path, resume=True, **settings)
     assert (resumed.embed(texts) == dt.fit("retrieve", texts, **settings).embed(texts)).all()
+
+
+@pytest.mark.parametrize(
+    "own", ["", "--learn-from trees", "--baseline bilstm --scored dev", "--baseline tfidf"]
+)
+def test_the_pipeline_scores_problems_that_it_never_trained_on(own, write, tmp_path, monkeypatch):
+    pytest.importorskip("tree_sitter_cpp")
+    with tarfile.open(tmp_path / "programs.tar", "w") as archive:
+        for problem in (1, 64, 65, 80, 81, 99, 104):
+            for name in "ab":
+                file = write("program", f"int main() {{ return {name} + {problem}; }}")
+                archive.add(file, f"ProgramData/{problem}/{name}.txt")
+    settings = flags(
+        data_dir=tmp_path, out=tmp_path / "run", **SMALL | {"parser": "tree-sitter:cpp"}
+    )
+    monkeypatch.setattr(sys, "argv", ["poj104_search", *settings, *own.split()])
+    runpy.run_module("pipelines.poj104_search", run_name="__main__")
+    metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert metrics["examples"] == (4 if "dev" in own else 6)
+    assert metrics["map_at_r"] == 1 if "tfidf" in own else metrics["train_examples"] == 4
+
+
+def test_the_bilstm_baseline_keeps_each_tokens_state():
+    from pipelines.poj104_baselines import TokenBiLSTM, TokenStates
+
+    batch, encoder = dt.batch(parses(20)), TokenStates(input_width=3, hidden_width=4)
+    x = torch.randn(batch.num_nodes, 3)
+    states = encoder(batch, x)
+    maxima = Detectors(8, 1).readout(batch, states)
+    torch.testing.assert_close(maxima, TokenBiLSTM.forward(encoder, batch, x)[batch.roots])
+    assert len(states.unique(dim=0)) == len(batch.leaves)

@@ -37,7 +37,7 @@ class RetrieveSettings(TaskSettings):
         group=TRAINING,
     )
     subtree_dropout: float = setting(
-        0.0,
+        0.01,
         "the chance that a small subtree of a training tree is dropped",
         below=1,
         group=TRAINING,
