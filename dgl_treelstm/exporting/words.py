@@ -22,22 +22,25 @@ class ExtraWords(NamedTuple):
 def extra_words(
     source: NewWords, known: Vocabulary, own: NDArray[np.float32], count: int
 ) -> ExtraWords:
-    """The source's first ``count`` words that are not known, given the known ones' ``own`` vectors.
+    """The source's first ``count`` vectors that are not among the known words' ``own``.
 
     Another spelling of any word is added too, if the model would look up a vector that is there.
     """
-    listed = source.source.words() if count else ()
-    words = list(islice((word for word in listed if word and word not in known), count))
     numbers = {vector.tobytes(): row for row, vector in enumerate(own)}
-    new = {vector.tobytes(): vector for vector in source.lookup(words).values()}
-    new = {key: vector for key, vector in new.items() if key not in numbers}
-    numbers |= {key: row for row, key in enumerate(new, len(own))}
+    words, new = list[str](), list[NDArray[np.float32]]()
+    listed = (word for word in (source.source.words() if count else ()) if word not in known)
+    while len(new) < count and (some := list(islice(listed, 1000))):
+        for word, vector in source.lookup(some).items():
+            words.append(word)
+            if len(new) < count and vector.tobytes() not in numbers:
+                numbers[vector.tobytes()] = len(own) + len(new)
+                new.append(vector)
     spellings = (
         spelling
         for word in (*known, *words)
         for spelling in (word, word.lower(), word.capitalize(), word.upper(), escape_word(word))
-        if spelling not in known
+        if spelling and spelling not in known
     )
     found = source.lookup(list(dict.fromkeys(spellings)))
     rows = {word: numbers[key] for word in found if (key := found[word].tobytes()) in numbers}
-    return ExtraWords(rows, np.array(list(new.values()), np.float32).reshape(-1, source.width))
+    return ExtraWords(rows, np.array(new, np.float32).reshape(-1, source.width))

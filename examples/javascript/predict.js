@@ -28,7 +28,7 @@ async function main(model, ...files) {
     throw new Error("the model was trained with --keys, which plan.js does not follow");
   }
   for (const file of files) {
-    const nodes = nodesOf(JSON.parse(readFileSync(file, "utf8")));
+    const nodes = nodesOf(JSON.parse(readFileSync(file, "utf8").trim()));
     const inputs = inputsOf(nodes, metadata.features ?? []);
     const needed = Object.fromEntries(session.inputNames.map((name) => [name, inputs[name]]));
     const { score, low, high } = await session.run(needed);
