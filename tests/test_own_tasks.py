@@ -95,7 +95,8 @@ def test_from_the_command_line_with_a_file_outside_the_package(cli, write, tmp_p
     for file, shape in ((data, (40, 3, 8)), (write("c.txt", "(S (A a) (B b))\n"), (1, 8))):
         cli("embed", "run", file, own, "--out=x.npy")
         assert np.load("x.npy").shape == shape
-    assert "built-in tasks only" in cli("explain", "run", data, own, "--out=x.html", code=2).err
+    cli("explain", "run", data, own, "--out=x.json", "--limit=1")
+    assert len(json.loads(Path("x.json").read_text())["examples"][0]["trees"]) == 3
     text = cli("train", "ranking:Grouped", "--help").out
     assert "--task-options" in text and "default: child-sum" in text and "--beam" not in text
 

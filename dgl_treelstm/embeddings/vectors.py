@@ -112,8 +112,11 @@ class SpacyVectors(StaticVectors):
         return {word: table.data[row] for word, row in zip(words, rows, strict=True) if row >= 0}
 
     def words(self) -> Iterator[str]:
-        rows, strings = self._table.key2row, load_spacy(self._name).vocab.strings
-        return (strings[key] for key in sorted(rows, key=rows.get) if key in strings)
+        from spacy.strings import StringStore
+
+        keys, folder = self._table.key2row, load_spacy(self._name).path
+        strings = StringStore().from_disk(folder / "vocab" / "strings.json")  # Loading skips them.
+        return (strings[key] for key in keys if key in strings)  # The rows have no such order.
 
 
 class FileVectors(StaticVectors):

@@ -50,7 +50,7 @@ class Regress(HeadTask):
     @staticmethod
     def suited_settings(corpus: Corpus, settings: RegressSettings) -> Values:
         """An interval gets enough development examples for three of them to lie outside it."""
-        values = {"node_loss": 1.0} if corpus.about["target_names"] and corpus.arity == 1 else {}
+        values = {"node_loss": 2.0} if corpus.about["target_names"] and corpus.arity == 1 else {}
         if settings.interval:
             values["dev_share"] = min(max(3 / (1 - settings.interval) / len(corpus), 0.1), 0.3)
         return values

@@ -89,10 +89,11 @@ class Scales(nn.Module):
         return errors.masked_fill(scores.isnan(), 0)
 
     def losses(self, outputs: Tensor, scores: Tensor) -> Tensor:
-        """The squared error. A log scale aims at the median, with a nearly absolute error."""
+        """The squared error. A log scale aims near the median, with mostly the absolute one."""
         errors = self.errors(outputs, scores)
         absolute = functional.smooth_l1_loss(errors, errors * 0, reduction="none", beta=0.05)
-        return torch.where(self.is_log, absolute, errors.square() / 2)
+        squared = errors.square()
+        return torch.where(self.is_log, absolute + squared / 10, squared / 2)
 
     def deviation_losses(self, outputs: Tensor, scores: Tensor) -> Tensor:
         """A Laplace distribution's, which teaches σ and leaves the scores alone."""

@@ -16,12 +16,12 @@ _WITH_ATTRIBUTES: Values = {
     "hidden_width": 64,
     "tag_width": 16,
     "word_width": 16,
-    "dropout": 0.1,
+    "dropout": 0.2,
     "bag_dropout": 0.3,
     "input_dropout": 0.0,
     "clip": 1.0,
 }
-_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 800, 12, 150
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
 
 
 def is_structure(tree: Tree) -> bool:
