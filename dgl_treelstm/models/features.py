@@ -11,6 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..engines.fields import Lookup
+from ..graphs.batching import Batch
 from ..support.settings import Values
 from .inputs import FeatureInput
 
@@ -18,6 +20,7 @@ from .inputs import FeatureInput
 #: spread evenly over two powers of ten gain 0.6, over one 0.17.
 _CLEAR_GAIN = 0.25
 _ENOUGH_VALUES = 50_000
+_FREQUENCIES, _WAVE = (2, 5), 0.35
 
 
 def has_heavy_tail(values: NDArray[Any]) -> bool:
@@ -68,6 +71,9 @@ class ScaledFeatures(FeatureInput):
 
     A feature that never varied is 0. After all features comes a column for each that had ``gaps``
     in training, which is 1 where it is present.
+
+    A logarithm presses values close together. So that a cell can still tell them apart, ``lookup``
+    adds sines and cosines of z for each such feature without gaps.
     """
 
     is_log: Tensor
@@ -75,10 +81,12 @@ class ScaledFeatures(FeatureInput):
     center: Tensor
     gain: Tensor
     flagged: Tensor
+    waved: Tensor
 
     def __init__(self, scales: Sequence[Values]) -> None:
         flagged = [column for column, scale in enumerate(scales) if scale["gaps"]]
-        super().__init__(len(scales) + len(flagged))
+        waved = [n for n, scale in enumerate(scales) if scale["unit"] and not scale["gaps"]]
+        super().__init__(len(scales) + len(flagged) + 2 * len(_FREQUENCIES) * len(waved))
         buffers = {
             "is_log": [scale["unit"] > 0 for scale in scales],
             "unit": [scale["unit"] or 1.0 for scale in scales],
@@ -87,10 +95,19 @@ class ScaledFeatures(FeatureInput):
         }
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
-        self.register_buffer("flagged", torch.tensor(flagged, dtype=torch.int64), persistent=False)
+        for name, columns in (("flagged", flagged), ("waved", waved)):
+            self.register_buffer(name, torch.tensor(columns, dtype=torch.int64), persistent=False)
+
+    def lookup(self, batch: Batch) -> Lookup:
+        scaled, rows = super().lookup(batch)
+        if not len(self.waved):
+            return Lookup(scaled, rows)
+        z = scaled.index_select(1, self.waved)
+        angles = torch.cat([z * frequency for frequency in _FREQUENCIES], dim=1)
+        return Lookup(torch.cat([scaled, _WAVE * angles.sin(), _WAVE * angles.cos()], dim=1), rows)
 
     def forward(self, features: Tensor) -> Tensor:
-        """From ``(nodes, features)``, with NaN for a missing one, to ``(nodes, width)``."""
+        """From ``(nodes, features)``, with NaN for a missing one, to z and the flags."""
         missing = features.isnan()
         x = features.masked_fill(missing, 0)
         x = (torch.where(self.is_log, _signed_log(x, self.unit), x) - self.center) * self.gain

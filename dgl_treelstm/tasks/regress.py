@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from ..corpus.arrays import Corpus
-from ..engines.fields import dense
 from ..models.features import ScaledFeatures
 from ..support.errors import InputError
 from ..support.logs import log
@@ -102,7 +101,7 @@ class Regress(HeadTask):
 
     def _features(self, tree: Encoded) -> Tensor:
         inputs = next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
-        scaled = dense(inputs.lookup(tree.batch))
+        scaled: Tensor = inputs(tree.batch.data["features"])
         if self.trend is None or not self.trend.takes_plain:
             return scaled
         return torch.cat([scaled, inputs.without_logarithms(scaled)], dim=1)

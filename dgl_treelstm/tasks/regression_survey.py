@@ -99,11 +99,11 @@ def _lines(
         return np.c_[terms[starts + sizes - 1], np.add.reduceat(terms, starts), sizes]
 
     if of_trees:
-        of_trees = _with_trends(of_trees, labels[sample], at_roots, scale.width)
+        of_trees = _with_trends(of_trees, labels[sample], at_roots, scaled.shape[1])
     if of_nodes:
         names, step = [each["name"] for each in of_nodes], len(scaled) // (10 * _SAMPLE) + 1
         values = np.concatenate([node_values(tree, names) for tree in picked])[::step]
-        of_nodes = _with_trends(of_nodes, values, lambda x: at_nodes(x)[::step], scale.width)
+        of_nodes = _with_trends(of_nodes, values, lambda x: at_nodes(x)[::step], scaled.shape[1])
     return of_trees, of_nodes
 
 
