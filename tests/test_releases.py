@@ -18,7 +18,7 @@ RECORDS = {
     release: json.loads((Path(__file__).parent / "releases" / f"{release}.json").read_text())
     for release in RELEASES
 }
-each_format = pytest.mark.parametrize("saved", SAVED, ids=lambda folder: folder.name)
+each_format = pytest.mark.parametrize("saved", SAVED[:2], ids=lambda folder: folder.name)
 
 
 def each_recorded(part):
@@ -27,7 +27,10 @@ def each_recorded(part):
 
 
 def assert_predicts_as_it_did(model, folder, tolerance=1e-5):
-    expected, found = json.loads((folder / "expected.json").read_text()), runs.outputs(model)
+    expected, found = (
+        json.loads((folder / "expected.json").read_text()),
+        runs.outputs(model, folder.name),
+    )
     assert found["choices"] == expected["choices"]
     assert found["numbers"] == pytest.approx(expected["numbers"], abs=tolerance)
 
@@ -37,7 +40,7 @@ def assert_predicts_as_it_did(model, folder, tolerance=1e-5):
     [
         pytest.param(saved, name, id=f"{name}-{saved.name}")
         for saved in SAVED
-        for name in (runs.RUNS if saved.name == "v1" else runs.RUNS | runs.SINCE_FORMAT_2)
+        for name in runs.BY_FORMAT[saved.name]
     ],
 )
 def test_a_saved_model_predicts_as_it_did(saved, name, tmp_path, monkeypatch):
@@ -52,6 +55,14 @@ def test_a_saved_model_predicts_as_it_did(saved, name, tmp_path, monkeypatch):
     assert_predicts_as_it_did(model, saved / name, tolerance)
     model.save(tmp_path / "again")
     assert_predicts_as_it_did(dt.load(tmp_path / "again", device="cpu"), saved / name, tolerance)
+
+
+@pytest.mark.parametrize(("saved", "name"), [(SAVED[1], "features"), (SAVED[2], "named-features")])
+def test_a_resumed_regression_keeps_its_scales(saved, name, tmp_path):
+    folder, rows = shutil.copytree(saved / name, tmp_path / name), runs.ON_FEATURES[name]
+    settings = runs.SIZES | {"head_width": 2} | runs.BY_FORMAT[saved.name][name][1]
+    model = dt.fit("regress", rows, rows, out=folder, resume=True, device="cpu", **settings)
+    assert_predicts_as_it_did(model, folder)
 
 
 @each_format

@@ -1,9 +1,11 @@
 """Tiny runs of every kind of model, in public calls alone.
 
-With a release first on the import path, ``python tests/releases/runs.py FOLDER`` stores them.
+With a release first on the import path, ``python tests/releases/runs.py tests/saved_models/vN``
+stores those that its format lacks.
 """
 
 import json
+import math
 import os
 import signal
 import sys
@@ -49,7 +51,36 @@ SINCE_FORMAT_2 = {
     "two-way-lstm": ("classify", {"model": "lstm", "bidirectional": True}),
     "joined": ("classify", {"cell": "gated-recursive", "inputs": "words+tags"}),
     "copying": ("translate", {"targets": "trees", "copy": True}),
+    "features": ("regress", {"cell": "child-sum"}),
 }
+#: Formats 1 and 2 read these features as they stand.
+SIZED = [(A.replace(features=[[3.0**n], [n], [1]]), 2.0**n) for n in range(8)]
+NAMED = (
+    [
+        (
+            A.replace(
+                features=[[3.0**n, n], [1, math.nan], [3.0**n, 0]],
+                feature_names=["cost", "size"],
+                bags=[["a"], ["a", "b"], []],
+                target_values=[[n], [1], [2.0**n]],
+                target_names=["time"],
+            ),
+            2.0**n,
+        )
+        for n in range(8)
+    ]
+    if hasattr(A, "bags")
+    else []
+)
+#: These are trained on their own rows, and asked about the first two.
+ON_FEATURES = {"features": SIZED, "named-features": NAMED}
+BY_FORMAT = {
+    "v1": RUNS,
+    "v2": RUNS | SINCE_FORMAT_2,
+    "v3": {"regress": RUNS["regress"], "named-features": ("regress", {"interval": 0.5})},
+}
+#: These keep their checkpoints.
+RESUMED = ("classify", "features", "named-features")
 #: Stopped within the second epoch. It has a leaf without a word, and every kind of randomness.
 MID_RUN = SIZES | {"cell": "binary", "head_width": 2, "epochs": 3, "batch_size": 2}
 MID_RUN_ROWS = [(A, "a"), (B, "b"), (BARE, "a")] * 4
@@ -73,8 +104,9 @@ def write_encoder():
     transformers.BertTokenizer(vocab=vocabulary).save_pretrained("encoder")
 
 
-def outputs(model):
+def outputs(model, name=""):
     inputs = [(A, B)] if model.task == "match" else [A, B]
+    inputs = [tree for tree, _ in ON_FEATURES.get(name, ())[:2]] or inputs
     rows = model.predict(
         inputs, **{"max_nodes": 7} if model.task in ("reconstruct", "translate") else {}
     )
@@ -82,6 +114,7 @@ def outputs(model):
     if model.task == "tag":
         found = [node for tree in found for node in tree]
     numbers = [value for each in found for value in each.values()]
+    numbers += [row[bound] for row in rows for bound in ("low", "high") if bound in row]
     return {
         "choices": [row.get("label", row.get("labels", row.get("tree"))) for row in rows],
         "numbers": numbers + model.embed(inputs).ravel().tolist(),
@@ -93,7 +126,7 @@ def fit_mid_run(**options):
 
 
 def _store(folder, model, *drop):
-    (folder / "expected.json").write_text(json.dumps(outputs(model)) + "\n")
+    (folder / "expected.json").write_text(json.dumps(outputs(model, folder.name)) + "\n")
     for name in (".lock", "log.csv", *drop):
         (folder / name).unlink(missing_ok=True)
 
@@ -113,12 +146,13 @@ def _store_mid_run(folder):
 
 
 if __name__ == "__main__":
-    write_encoder()
-    for name, (task, settings) in (RUNS | SINCE_FORMAT_2).items():
+    if "hf" in (runs := BY_FORMAT[Path(sys.argv[1]).name]) and not Path(sys.argv[1], "hf").exists():
+        write_encoder()
+    for name, (task, settings) in runs.items():
         if not (out := Path(sys.argv[1], name)).exists():
             head = {} if task in ("reconstruct", "translate") else {"head_width": 2}
-            rows = ROWS.get(task, TAGGED)
+            rows = ON_FEATURES.get(name) or ROWS.get(task, TAGGED)
             model = dt.fit(task, rows, rows, out=out, **SIZES | head | settings)
-            _store(out, model, *["checkpoint.safetensors"] * (name != "classify"))
-    if not (out := Path(sys.argv[1], "mid-run")).exists():
+            _store(out, model, *["checkpoint.safetensors"] * (name not in RESUMED))
+    if "classify" in runs and not (out := Path(sys.argv[1], "mid-run")).exists():
         _store_mid_run(out)
