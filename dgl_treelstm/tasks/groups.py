@@ -84,6 +84,7 @@ def groups_of_pairs(pairs: Iterable[Item]) -> Iterator[Item]:
     from scipy.cluster.hierarchy import DisjointSet
 
     groups, singles, unlike = DisjointSet(), dict[Hashable, Example](), []
+    is_labelled = False
     for pair in pairs:
         if not isinstance(pair, Example):
             yield pair
@@ -91,6 +92,7 @@ def groups_of_pairs(pairs: Iterable[Item]) -> Iterator[Item]:
         if (is_alike := _ALIKE.get("1" if pair.label is None else label_key(pair.label))) is None:
             cause = f"a pair's label says whether it is alike, as 1 or 0, and not {pair.label!r}"
             raise InputError(cause, pair.file, pair.line)
+        is_labelled |= pair.label is not None
         keys = [tuple(given) if isinstance(given, list) else given for given in pair.inputs]
         for side, key in enumerate(keys):
             own = slice(side, side + 1)
@@ -103,6 +105,10 @@ def groups_of_pairs(pairs: Iterable[Item]) -> Iterator[Item]:
     if joined := [pair for pair, keys in unlike if groups.connected(*keys)]:
         note = "unlike pairs that count as alike, since alike pairs join them: %d; the first is %s"
         log.warning(note, len(joined), f"{joined[0].file}:{joined[0].line}")
+    if not is_labelled:
+        log.warning("the pairs have no labels, so all count as alike; see --label-column")
+    sizes = list(map(len, groups.subsets()))
+    log.info("the pairs make %d groups, the largest of %d", len(sizes), max(sizes, default=0))
     names: dict[Hashable, str] = {}
     for key, single in singles.items():
         yield replace(single, label=names.setdefault(groups[key], f"group {len(names) + 1}"))
