@@ -1,15 +1,16 @@
 """What ``poj104_search`` is compared with. Both read a program as the sequence of its tokens."""
 
 from collections.abc import Iterable
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 import dgl_treelstm as dt
 from dgl_treelstm.models.encoders.token_models import TokenBiLSTM
-from dgl_treelstm.reading.examples import Example
 from dgl_treelstm.tasks.cosines import ranking_scores
 from dgl_treelstm.tasks.views import variable_nodes
 
@@ -37,29 +38,31 @@ class TokenStates(TokenBiLSTM):
         return torch.cat(states).index_select(0, torch.cat(rows).argsort()[last_leaf]).float()
 
 
-def _grams(tree: dt.Tree, anonymous: bool) -> list[Any]:
+def _grams(example: Any, anonymous: bool) -> list[str]:
+    (tree,) = dt.parse(example.inputs, parser="tree-sitter:cpp", binarize=False)
     words = list(tree.node_words)
     for node in variable_nodes(tree) * anonymous:
         words[node] = "a variable"
     tokens = [word for word in words if word is not None]
-    return [*tree.words, *zip(tokens, tokens[1:]), *zip(tokens, tokens[1:], tokens[2:])]  # noqa: RUF007, B905
+    longer = ("\0".join(tokens[at : at + n]) for n in (2, 3) for at in range(len(tokens) - n + 1))
+    return [*tree.words, *longer]
 
 
-def tfidf(examples: Iterable[Any], plain: bool = False) -> dict[str, Any]:
-    """TF-IDF of 1- to 3-grams, with the frequencies of the programs that are searched.
+def tfidf(train: Iterable[Any], searched: Iterable[Any], plain: bool) -> dict[str, Any]:
+    """TF-IDF of 1- to 3-grams. If ``plain``, it is scikit-learn's, fitted on the searched programs.
 
-    Unless it is ``plain``, a gram counts once, and all variables are alike in 2- and 3-grams.
+    Otherwise a gram counts once, and all variables are alike in 2- and 3-grams. Its weight comes
+    from a quarter of the training programs. It is left out unless as many searched programs have it
+    as half a problem has, which takes knowing how large the groups are.
     """
-    labels = []
-
-    def grams(example: Example) -> list[str]:
-        labels.append(example.label)
-        (tree,) = dt.parse(example.inputs, parser="tree-sitter:cpp", binarize=False)
-        return list(map(str, _grams(tree, not plain)))
-
-    table = TfidfVectorizer(analyzer=grams, binary=not plain, dtype=np.float32).fit_transform(
-        examples
-    )
+    examples = list(searched)
+    labels = [example.label for example in examples]
+    fewest = 1 if plain else max(len(labels) // len(set(labels)) // 2, 1)
+    grams = partial(_grams, anonymous=not plain)
+    counter = CountVectorizer(analyzer=grams, binary=not plain, min_df=fewest, dtype=np.float32)
+    counts = counter.fit_transform(examples)
+    others = counts if plain else counter.transform(islice(train, 0, None, 4))
+    table = TfidfTransformer().fit(others).transform(counts).astype(np.float32)
     turned = table.T.tocsr()
     scores = ranking_scores(lambda rows: (table[rows] @ turned).toarray(), labels)
     return {"examples": len(labels)} | scores

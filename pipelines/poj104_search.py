@@ -1,8 +1,14 @@
 """POJ-104: find the programs that solve the same problem, among problems never seen in training."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
 import dgl_treelstm as dt
 from dgl_treelstm.cli.pipeline import Flags, pipeline
 from dgl_treelstm.experiments.reports import report
+from dgl_treelstm.reading.examples import Example, Item
+from dgl_treelstm.reading.sources import Source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import write_json
 from dgl_treelstm.training.ownership import METRICS
@@ -13,6 +19,10 @@ FLAGS: Flags = {
     "baseline": {
         "choices": ("bilstm", "tfidf", "plain-tfidf"),
         "help": "measure this in place of the TreeLSTM",
+    },
+    "searched_only": {
+        "action": "store_true",
+        "help": "train on the scored programs themselves, without their labels",
     },
     "scored": {
         "choices": ("test", "dev"),
@@ -25,23 +35,36 @@ PROBLEMS = {"dev": "problems 65 to 80", "test": "problems 81 to 104"}
 TUNED = {"epochs": 1, "dev_share": 0.0}
 BILSTM = {"model": TokenStates, "hidden_width": 64}
 
+
+def unlabelled(source: Source) -> Source:
+    def read() -> Iterator[Item]:
+        return (replace(each, label=None) for each in source.read() if isinstance(each, Example))
+
+    return replace(source, read=read, variant=f"{source.variant} unlabelled")
+
+
 if __name__ == "__main__":
     with pipeline(__doc__, **FLAGS) as job:
         splits = dt.datasets.poj104(job.data_dir, by_problem=True)
+        scored = splits[job.scored]
         if "tfidf" in (job.baseline or ""):
             if (job.out / METRICS).exists() and not job.overwrite:
                 raise InputError("this folder has results already: add --overwrite", job.out)
-            metrics = tfidf(splits[job.scored].read(), plain=job.baseline != "tfidf")
+            metrics = tfidf(splits["train"].read(), scored.read(), plain=job.baseline != "tfidf")
             metrics["signature"] = {"split": PROBLEMS[job.scored], "model": job.baseline}
             write_json(job.out / METRICS, metrics := metrics | {"published": PUBLISHED})
             print(report(metrics))
         else:
+            settings: dict[str, Any] = {"vectors": "none", "parser": "tree-sitter:cpp"}
+            settings |= BILSTM if job.baseline else {}
+            train, split = splits["train"], PROBLEMS[job.scored]
+            if job.searched_only:
+                train, split = unlabelled(scored), f"{split}, also TRAINED ON without labels"
             job.run(
                 "retrieve",
-                {"train": splits["train"], "test": splits[job.scored]},
-                split=PROBLEMS[job.scored],
+                {"train": train, "test": scored},
+                split=split,
                 published=PUBLISHED,
-                settings={"vectors": "none", "parser": "tree-sitter:cpp"}
-                | (BILSTM if job.baseline else {}),
-                tuned=TUNED,
+                settings=settings,
+                tuned=TUNED | ({"epochs": 2} if job.searched_only else {}),
             )

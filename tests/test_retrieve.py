@@ -167,9 +167,10 @@ def test_pairs_score_as_the_groups_that_they_chain(model, write, said):
     expected = model.evaluate(list(zip([a, b, c, d, e, f], "111223", strict=True)))
     pairs = [(a, b, 1), (c, b, "yes"), (d, e, True), (a, f, 0), (a, c, 0)]
     assert model.evaluate(pairs) == expected
-    assert "unlike pairs that count as alike" in said()[-1]
+    assert any("unlike pairs that count as alike" in note for note in said())
     table = write("pairs.csv", f"text_a,text_b\n{a},{b}\n{c},{b}\n{d},{e}\n{f},{f}\n")
     assert model.evaluate(table) == expected
+    assert sum("all count as alike" in note for note in said()) == 1
     assert dt.fit("retrieve", table, **SMALL).metrics["train_examples"] == 6
     with pytest.raises(dt.InputError, match=r"<examples>:1: a pair's label .* not '4.5'"):
         model.evaluate([(a, b, 4.5)])
@@ -220,9 +221,11 @@ def test_a_resumed_run_equals_one_that_never_stopped(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "own", ["", "--learn-from trees", "--baseline bilstm --scored dev", "--baseline tfidf"]
+    "own", ["", "--searched-only", "--baseline bilstm --scored dev", "--baseline tfidf"]
 )
-def test_the_pipeline_scores_problems_that_it_never_trained_on(own, write, tmp_path, monkeypatch):
+def test_the_pipeline_scores_problems_that_it_never_trained_on(
+    own, write, tmp_path, monkeypatch, capsys
+):
     pytest.importorskip("tree_sitter_cpp")
     with tarfile.open(tmp_path / "programs.tar", "w") as archive:
         for problem in (1, 64, 65, 80, 81, 99, 104):
@@ -236,7 +239,12 @@ def test_the_pipeline_scores_problems_that_it_never_trained_on(own, write, tmp_p
     runpy.run_module("pipelines.poj104_search", run_name="__main__")
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
     assert metrics["examples"] == (4 if "dev" in own else 6)
-    assert metrics["map_at_r"] == 1 if "tfidf" in own else metrics["train_examples"] == 4
+    assert (
+        metrics["map_at_r"] == 1
+        if "tfidf" in own
+        else metrics["train_examples"] == (6 if "only" in own else 4)
+    )
+    assert ("from the trees alone" in capsys.readouterr().err) == ("only" in own)
 
 
 def test_the_bilstm_baseline_keeps_each_tokens_state():
