@@ -139,6 +139,7 @@ def test_blocks_change_no_result(monkeypatch, top):
     assert (
         cosines.nearest(vectors[:9], vectors, top)[1] == np.argsort(-products[:9])[:, :top]
     ).all()
+    assert (cosines.nearest(vectors[:1], vectors, top)[1] == np.argsort(-products[0])[:top]).all()
     pairs = [[a, b] for a, b in combinations(chosen.tolist(), 2) if b > a + inner[a]]
     pairs.sort(key=lambda pair: -products[*pair])
     assert alike_pairs(vectors, chosen, inner, top)[1].tolist() == pairs[:top]

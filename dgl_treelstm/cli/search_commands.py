@@ -34,7 +34,7 @@ def search(arguments: Namespace) -> None:
     from ..indexing.index import Index
     from ..training.ownership import RUN_FILES
 
-    found, page, options = Index(arguments.index), arguments.explain, {}
+    found, page, options = Index(arguments.index), arguments.explain, dict[str, Any]()
     if page or not arguments.duplicates:
         folder = arguments.folder = arguments.folder or found.model_folder
         if page:

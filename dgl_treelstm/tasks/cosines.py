@@ -29,12 +29,20 @@ def best(scores: Vectors, top: int) -> tuple[Vectors, Rows]:
     return found.values.numpy(), found.indices.numpy()
 
 
+def _products(queries: Vectors, vectors: Vectors) -> Vectors:
+    """One query waits for memory, which einsum reads in order, and so faster than BLAS does."""
+    found: Vectors = (
+        np.einsum("qd,vd->qv", queries, vectors) if len(queries) == 1 else queries @ vectors.T
+    )
+    return found
+
+
 def nearest(queries: Vectors, vectors: Vectors, top: int) -> tuple[Vectors, Rows]:
     """For each query, the highest products with ``vectors`` and their rows, in falling order."""
     scores, rows = np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), np.int64)
     step = max(BLOCK // max(len(queries), 1), 1)
     for start in range(0, len(vectors), step):
-        more, columns = best(queries @ vectors[start : start + step].T, top)
+        more, columns = best(_products(queries, vectors[start : start + step]), top)
         scores, kept = best(np.hstack([scores, more]), top)
         rows = np.take_along_axis(np.hstack([rows, start + columns]), kept, 1)
     order = np.lexsort((rows, -scores))
