@@ -1,3 +1,6 @@
+import gc
+import os
+
 import pytest
 import torch
 from hypothesis import settings
@@ -7,12 +10,17 @@ from dgl_treelstm.engines import dispatch
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+# With all our libraries loaded, frequent collections would take much of the time.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
+    """A run's parallel workers share it, so that each kernel is compiled once."""
+    base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DGL_TREELSTM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+        patch.setenv("DGL_TREELSTM_CACHE", str(shared / "cache"))
         yield
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import inspect
 import operator
 import os
 import random
@@ -145,6 +146,7 @@ def test_a_built_in_cell_is_traced_again_only_after_a_change(change, monkeypatch
         return dt.propagate(BATCH, cell, fields, engine=engine)["h"].detach()
 
     before = states("fused")
+    inspect.signature(type(cell))
     monkeypatch.setattr(programs, "_played", lambda *given: passes.append(1) or play(*given))
     assert torch.equal(states("fused"), before)
     assert not passes
@@ -378,8 +380,8 @@ def test_a_field_that_the_cell_adds_is_zero_until_a_node_writes_it(layer):
         apply_node_func=lambda nodes: {"k": nodes.data["h"].tanh(), "h": nodes.data["h"]},
     )
     h, results = torch.randn(5, 3, requires_grad=True), []
-    for engine in ("fused", "prop_nodes"):
-        states = dt.propagate(batch, cell, {"h": h}, engine=engine)
+    for way in ("fused", "prop_nodes"):
+        states = dt.propagate(batch, cell, {"h": h}, engine=way)
         gradients = torch.autograd.grad(states["h"].sum(), [h, *layer.parameters()])
         results.append((states, gradients))
     torch.testing.assert_close(*results)

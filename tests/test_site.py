@@ -2,8 +2,10 @@
 
 import html
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,8 @@ sys.exit(build(*map(pathlib.Path, sys.argv[1:])))
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
+    if built := os.environ.get("BUILT_SITE"):
+        return Path(built)
     out = tmp_path_factory.mktemp("site")
     done = python("-m", "scripts.manual", "--out", out, cwd=ROOT)
     assert done.returncode == 0, done.stderr

@@ -34,6 +34,8 @@ def seal(*kinds: type) -> None:
             spaces = attributes, vars(sys.modules[kind.__module__])
             functions = [x for space in spaces for x in space.values() if type(x) is FunctionType]
             holders += (*functions, *{id(x.__globals__): x.__globals__ for x in functions}.values())
+            for function in functions:  # Python makes these dicts when they are first asked for.
+                vars(function), function.__annotations__  # noqa: B018
         _SEALS[kind] = holders, _contents(holders)
 
 
