@@ -6,13 +6,35 @@ const ESTIMATES = [
 ];
 const CHOICES = [
   "Join Type", "Strategy", "Partial Mode", "Operation", "Command", "Scan Direction", "Index Name",
-  "Parallel Aware", "Inner Unique", "Single Copy",
+  "Parallel Aware", "Inner Unique", "Single Copy", "Async Capable",
 ];
 const PREDICATES = [
   "Filter", "Index Cond", "Recheck Cond", "Hash Cond", "Merge Cond", "Join Filter", "TID Cond",
   "One-Time Filter", "Run Condition", "Order By", "Sort Key", "Presorted Key", "Group Key",
   "Cache Key",
 ];
+
+// How often a child is expected to run, if its parent runs so often.
+function loopsOf(child, item, loops) {
+  if (item["Node Type"] === "Materialize") return 1;
+  if (item["Node Type"] !== "Nested Loop" || child["Parent Relationship"] !== "Inner") return loops;
+  const outer = item.Plans.find((other) => other["Parent Relationship"] === "Outer");
+  return Math.min(loops * outer?.["Plan Rows"], 1e30);
+}
+
+function featuresOf(item, loops) {
+  const cost = item["Total Cost"];
+  const below = (item.Plans ?? []).map((child) => child["Total Cost"] * loopsOf(child, item, loops));
+  const derived = Object.entries({
+    "Expected Loops": cost === undefined ? NaN : loops,
+    "Cost of All Loops": cost * loops,
+    "Rows of All Loops": item["Plan Rows"] * loops,
+    "Own Cost": cost * loops - below.reduce((a, b) => a + b, 0),
+    "Run Cost": cost - item["Startup Cost"],
+  }).map(([name, value]) => [name, Number(Math.min(Math.max(value, 0), 1e30).toFixed(2))]);
+  const all = [...ESTIMATES.map((key) => [key, item[key]]), ...derived];
+  return Object.fromEntries(all.filter(([, value]) => Number.isFinite(value)));
+}
 
 exports.nodesOf = (json) => {
   const root = [json].flat()[0].Plan;
@@ -22,10 +44,10 @@ exports.nodesOf = (json) => {
   const only = tables.size === 1 ? scans[0]["Relation Name"] : undefined;
   const nodes = [];
 
-  function add(item, above) {
+  function add(item, above, loops) {
     const table = item["Relation Name"] ?? (item["Node Type"].includes("Bitmap") ? above : only);
-    const children = (item.Plans ?? []).map((child) => add(child, table));
-    const features = Object.fromEntries(ESTIMATES.map((key) => [key, item[key]]));
+    const children = (item.Plans ?? []).map((child) => add(child, table, loopsOf(child, item, loops)));
+    const features = featuresOf(item, loops);
     const present = (keys) => keys.filter((key) => item[key] && item[key].length !== 0);
     const bag = present(CHOICES).map((key) => `${key}: ${item[key] === true ? "True" : item[key]}`);
     for (const key of present(PREDICATES)) {
@@ -45,6 +67,6 @@ exports.nodesOf = (json) => {
     return nodes.at(-1);
   }
 
-  add(root);
+  add(root, undefined, 1);
   return nodes;
 };
