@@ -6,8 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +47,6 @@ def open_session(model: str | bytes) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _strings(items: Any) -> Any:
-    return np.array([item or "" for item in items], object)
-
-
 def _column(name: str, trees: Sequence[Tree]) -> Any:
     """One input of the file."""
     if name == "parents":
@@ -65,8 +60,8 @@ def _column(name: str, trees: Sequence[Tree]) -> Any:
         bags = [bag for tree in trees for bag in tree.bags or [()] * len(tree)]
         most = max(map(len, bags))
         return np.array([(*bag, *[""] * (most - len(bag))) for bag in bags], object)
-    columns = (getattr(tree, _COLUMNS[name]) or [""] * len(tree) for tree in trees)
-    return _strings(chain.from_iterable(columns))
+    columns = [getattr(tree, _COLUMNS[name]) or [""] * len(tree) for tree in trees]
+    return np.array([item or "" for column in columns for item in column], object)
 
 
 class Runner:
@@ -76,6 +71,7 @@ class Runner:
         self._session, self.about, self._labels = session, about, labels
         self.facts, self.shape = about["facts"], Shape(**about["shape"])
         self.tags, self._novelties = Vocabulary(about["tags"]), Novelties()
+        self._known = frozenset(self.tags)
         self._inputs = [each.name for each in session.get_inputs()]
         self._outputs = [each.name for each in session.get_outputs()]
         self._has_given_nodes = bool(session.get_overridable_initializers())
@@ -93,7 +89,7 @@ class Runner:
 
     def outputs(self, examples: Sequence[Example]) -> dict[str, Any]:
         trees = [tree for example in examples for tree in self._trees(example)]
-        if self.facts["reads_tags"]:
+        if self.facts["reads_tags"] and not all(self._known.issuperset(t.tags) for t in trees):
             self._novelties.of_tags(trees, self.tags)
         count = len(trees)
         trees += trees[:1] * (-count % self.facts["arity"])  # Single trees, for their vectors.
@@ -150,9 +146,8 @@ class _Task:
 
 class _Streams(Streams):
     def __init__(self, model: ExportedModel, batch_size: int, options: Values) -> None:
-        self._runner, values = model._runner, model._values
-        task = _Task(self._runner, values | changes(options), model._parser) if options else None
-        self.task = task = task or model._task
+        self._runner, values = model._runner, model._values | changes(options)
+        self.task = task = _Task(self._runner, values, model._parser)
         super().__init__(task.reading, model._warned, batch_size, values["batch_nodes"], options)
 
     @property
@@ -184,13 +179,11 @@ class ExportedModel:
         self.task, self.labels = about["task"], list(labels)
         self._runner, self._values = Runner(session, about, labels), NEUTRAL | about["settings"]
         self._parser, self._warned = parser, set[str]()
+        #: For calls without options, by the batch size.
+        self._streams: dict[int, Streams] = {}
 
     def __repr__(self) -> str:
         return f"ExportedModel(task={self.task!r})"
-
-    @cached_property
-    def _task(self) -> _Task:
-        return _Task(self._runner, self._values, self._parser)
 
     def predict(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
         """Predict for each input.
@@ -223,7 +216,11 @@ class ExportedModel:
 
 def streams(model: ExportedModel, batch_size: int = 32, /, **options: Any) -> Streams:
     """The way into a model for the rest of the package."""
-    return _Streams(model, batch_size, options)
+    if options:
+        return _Streams(model, batch_size, options)
+    if batch_size not in model._streams:
+        model._streams[batch_size] = _Streams(model, batch_size, {})
+    return model._streams[batch_size]
 
 
 def _parser(name: str, given: Any, allow_code: bool, path: Path) -> Any:

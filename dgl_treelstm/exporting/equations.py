@@ -78,6 +78,19 @@ class Equations:
         biases = [] if bias is None else [self.shared(bias)]
         return op("Gemm", rows, self.shared(matrix).T, *biases)
 
+    def _product_and_rest(self, x: Expression) -> Value | None:
+        """A sum as one operator, if a term is a whole product without a bias."""
+        for term, rest in (x.arguments, x.arguments[::-1]):
+            if term.op != "columns" or self.is_uniform(term):
+                continue
+            whole = term.arguments[0]
+            is_alike = (whole.width, whole.per_edge) == (x.width, x.per_edge)
+            if is_alike and self._gates.is_used_once(whole):
+                product = self.value(term)
+                if product.op == "Gemm" and len(product.inputs) == 2:
+                    return op("Gemm", *product.inputs, self.operand(rest, x.per_edge))
+        return None
+
     def compute(self, x: Expression) -> Value:
         if found := self._gates.whole_of(x):
             return part(self.value(found[0]), found[1], found[1] + x.width)
@@ -92,6 +105,8 @@ class Equations:
             return self.leaf(x)
         if x.op == "product":
             return self._product(x)
+        if x.op == "add" and (total := self._product_and_rest(x)):
+            return total
         if x.op in _COMPARISONS:
             return self._truth(x, x.per_edge).to(np.float32)
         if x.op == "where":

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .graph import (
+    END,
     Body,
     Value,
     checked,
@@ -28,7 +29,6 @@ from .graph import (
 from .graph import size as size_of
 
 _POST_ORDER = "parents must be in post-order, counted through all the trees, with -1 at each root"
-_END = 2**62
 
 
 class Route(NamedTuple):
@@ -43,6 +43,8 @@ class Route(NamedTuple):
     steps: Value
     #: How many messages a node gets.
     degrees: Value
+    #: For chains: whether there is only one.
+    is_one_chain: Value | None = None
 
 
 def _largest(x: Value) -> Value:
@@ -134,12 +136,12 @@ class Forest:
         rows = op("CumSum", self.is_leaf.to(np.int64), 0) + self.tree_ids
         ends = rows.where(self.is_root)
         starts = op("Concat", [0], ends + 1, axis=0)
-        first, length = starts[self.tree_ids], part(starts, -1, _END, 0)
+        first, length = starts[self.tree_ids], part(starts, -1, END, 0)
         zeros = filled(length, 0)
         if is_reversed:
             rows = first + ends[self.tree_ids] + 1 - rows
         places = rows.where(self.is_leaf)
         depths = op("ScatterElements", zeros, places, (rows - first).where(self.is_leaf))
         steps = counting(length)
-        route = _downward(steps, steps - 1, depths)
+        route = _downward(steps, steps - 1, depths)._replace(is_one_chain=op("Size", ends) < 2)
         return Path(route, op("ScatterElements", zeros, places, self.leaves), rows, ends)

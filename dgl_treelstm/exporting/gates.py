@@ -43,8 +43,13 @@ class Gates:
     def __init__(self, roots: Iterable[Expression]) -> None:
         self._pattern = once(_pattern)
         found: dict[Hashable, list[tuple[int, Expression]]] = {}
-        for x in in_order(roots):
+        #: For each product, the patterns of all that uses some of its columns.
+        self._users: dict[Expression, set[Hashable]] = {}
+        for x in in_order(make("result", (root,)) for root in roots):
             pattern, start = self._pattern(x)
+            for part in x.arguments:
+                if part.op == "columns":
+                    self._users.setdefault(part.arguments[0], set()).add(pattern)
             if start is not None and x.op in _COLUMNWISE:
                 found.setdefault(pattern, []).append((start, x))
         #: For each pattern, the stretches of columns that it covers without a gap.
@@ -57,6 +62,9 @@ class Gates:
                     wholes[-1] = first, _widened(whole, max(whole.width, start + x.width - first))
                 else:
                     wholes.append((start, x))
+
+    def is_used_once(self, product: Expression) -> bool:
+        return len(self._users.get(product, ())) == 1
 
     def whole_of(self, x: Expression) -> tuple[Expression, int] | None:
         """A wider expression of which this is some columns, and the first of them."""

@@ -7,7 +7,7 @@ only if an output needs it.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -18,6 +18,8 @@ from onnx import helper, numpy_helper
 
 #: The first versions in which a scatter can take maxima, and strings can be looked up.
 _OPSETS = {"": 18, "ai.onnx.ml": 2}
+#: Where a slice stops that runs to the end.
+END = 2**62
 _NUMBERS, _LARGE = count(), 1 << 22
 
 
@@ -74,6 +76,8 @@ class Body(NamedTuple):
     scope: int
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
+    #: Of the outputs, if they are floats and the runtime must be told.
+    shapes: Sequence[Sequence[int]] = ()
 
 
 _MADE: WeakValueDictionary[Hashable, Value] = WeakValueDictionary()
@@ -114,10 +118,18 @@ def op(kind: str, *inputs: Any, scope: int = 0, **attributes: Any) -> Value:
     return _MADE.setdefault((kind, value.inputs, value.scope, repr(attributes)), value)
 
 
-def results(kind: str, inputs: Sequence[Any], number: int, **attributes: Any) -> list[Value]:
+def results(
+    kind: str, inputs: Sequence[Any], number: int, scope: int = 0, **attributes: Any
+) -> list[Value]:
     """Of an operator that has several."""
-    node = Value(kind, list(map(constant, inputs)), results=number, **attributes)
+    node = Value(kind, list(map(constant, inputs)), scope, results=number, **attributes)
     return [Value("result", [node], number=place) for place in range(number)]
+
+
+def either(test: Value, *ways: Callable[[int], Sequence[Value]]) -> list[Value]:
+    """The values of the first way if the test holds, or else of the second. Each gets its scope."""
+    yes, no = (Body(scope := new_scope(), (), tuple(way(scope))) for way in ways)
+    return results("If", [test], len(yes.outputs), then_branch=yes, else_branch=no)
 
 
 def size(x: Value, axis: int = 0) -> Value:
@@ -165,6 +177,10 @@ def _declared(value: Value) -> Any:
     return helper.make_tensor_value_info(value.name, given["type"], given["shape"])
 
 
+def _floats(name: str, shape: Sequence[Any]) -> Any:
+    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+
+
 def _in_order(outputs: Sequence[Value]) -> list[Value]:
     order: dict[Value, None] = {}
     waiting = [(value, False) for value in reversed(outputs)]
@@ -208,17 +224,14 @@ def model_of(inputs: Sequence[Value], outputs: Mapping[str, tuple[Value, Sequenc
             if value.scope != body.scope or names[-1] in names[:-1]:
                 names[-1] = f"v{next(_NUMBERS)}"
                 nodes.append(helper.make_node("Identity", [_name(value)], names[-1:]))
-        given = list(map(_declared, body.inputs))
-        return helper.make_graph(
-            nodes, f"g{body.scope}", given, list(map(helper.make_empty_tensor_value_info, names))
+        found = list(map(_floats, names, body.shapes)) or map(
+            helper.make_empty_tensor_value_info, names
         )
+        return helper.make_graph(nodes, f"g{body.scope}", [*map(_declared, body.inputs)], [*found])
 
     used, nodes = [value for value in inputs if value in set(order)], nodes_in(0)
     nodes += [helper.make_node("Identity", [_name(x)], [name]) for name, (x, _) in outputs.items()]
-    declared = [
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-        for name, (_, shape) in outputs.items()
-    ]
+    declared = [_floats(name, shape) for name, (_, shape) in outputs.items()]
     weights = [
         numpy_helper.from_array(value.attributes["array"], value.name)
         for value in order

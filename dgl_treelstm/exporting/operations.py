@@ -16,6 +16,7 @@ from ..engines.fused.tracing.pointwise import FUNCTIONS
 from .equations import Equations
 from .forests import Forest
 from .graph import (
+    END,
     Body,
     Unexportable,
     Value,
@@ -150,7 +151,7 @@ class Operations:
     def slice(
         self, x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
     ) -> Value:
-        bounds = (self._shape([n]) for n in (start or 0, 2**62 if end is None else end))
+        bounds = (self._shape([n]) for n in (start or 0, END if end is None else end))
         return op("Slice", self._value(x), *bounds, [dim], [step])
 
     def select(self, x: Tensor, dim: int, index: int) -> Value:

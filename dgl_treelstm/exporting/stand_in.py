@@ -16,7 +16,8 @@ from .forests import Route
 from .graph import Unexportable, op
 from .programs import programs_of
 from .recorder import Recorder
-from .sweeps import Field, sweep
+from .steps import Field
+from .sweeps import sweep
 
 
 class _Graph:

@@ -6,177 +6,38 @@ What needs no child's state is computed before the loop, for all nodes at once.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from ..engines.fused.expressions import EACH, Array, Expression, once, read
+from ..engines.fused.expressions import Array
 from ..engines.fused.shared import Shared
-from .equations import Equations, columns
 from .forests import Route
 from .graph import (
+    END,
     Body,
     Value,
     checked,
     column,
     constant,
-    filled,
+    either,
     loop_inputs,
     new_scope,
     op,
     parameter,
     results,
-    size,
 )
 from .programs import Case, Programs
-
-#: A product of a table with no more numbers than this is worked out for all of the table's rows.
-_SMALL = 1 << 18
+from .steps import Before, Field, Link, Step
 
 
-class Field(NamedTuple):
-    """A matrix of floats, or its ``rows``."""
-
-    table: Value
-    width: int
-    rows: Value | None = None
-
-    @property
-    def dense(self) -> Value:
-        return self.table if self.rows is None else self.table[self.rows]
-
-
-def _parts(writes: Mapping[str, Sequence[Expression]]) -> list[Expression]:
-    return list(chain(*writes.values()))
-
-
-def _in_loop(x: Expression, below: Any) -> bool:
-    if x.op == "read":
-        return bool(x.detail.array.kind == "state" or x.detail.child != EACH)
-    return x.op == "children" or any(map(below, x.arguments))
-
-
-class _Table(Equations):
-    """For what the tracer has found to depend on one field's row alone."""
-
-    def __init__(self, root: Expression, shared: Any, table: Value, width: int) -> None:
-        super().__init__([root], shared)
-        self._table, self._width = table, width
-
-    def leaf(self, x: Expression) -> Value:
-        return columns(self._table, x.detail.start, x.width, self._width)
-
-    def shape(self, per_edge: bool) -> Value:
-        return op("Concat", size(self._table), [1], axis=0)
-
-
-class _Before(Equations):
-    """At all nodes, and at all edges. What a root has at its edge is never used."""
-
-    def __init__(
-        self, programs: Programs, route: Route, fields: Mapping[Array, Field], shared: Any
-    ) -> None:
-        writes = [programs.leaves, *(case.writes for case in programs.cases)]
-        super().__init__([x for each in writes for x in _parts(each)], shared)
-        self.route, self._fields = route, fields
-        self.ids = column(route.nodes)
-
-    def _field(self, array: Array) -> Field:
-        if array.kind == "by degree":
-            numbers = dict(array.name)
-            table = [[numbers.get(degree, 0.0)] for degree in range(max(numbers) + 1)]
-            return Field(constant(table), 1, op("Min", self.route.degrees, max(numbers)))
-        if array.kind != "hoisted":
-            return self._fields[array]
-        source, x = array.name
-        field = self._fields[source]
-        if field.table.op != "constant" or len(field.table.attributes["array"]) * x.width > _SMALL:
-            field = Field(field.dense, field.width)
-        return Field(_Table(x, self.shared, field.table, field.width).value(x), x.width, field.rows)
-
-    def leaf(self, x: Expression) -> Value:
-        if x.op == "degree":
-            return column(self.route.degrees).to(np.float32)
-        table, width, rows = self._field(x.detail.array)
-        own = Field(columns(table, x.detail.start, x.width, width), x.width, rows).dense
-        return own[self.route.parents] if x.detail.row == "child" and not self.route.is_up else own
-
-    def at_edges(self, x: Value) -> Value:
-        return x[self.route.parents] if self.route.is_up else x
-
-    def shape(self, per_edge: bool) -> Value:
-        return op("Shape", self.ids)
-
-
-class _Step(Equations):
-    """At the nodes of one level that one case is for, and at their edges."""
-
-    def __init__(
-        self, before: _Before, case: Case, states: Mapping[str, Field], masks: Sequence[Value]
-    ) -> None:
-        super().__init__(_parts(case.writes), before.shared)
-        self._before, self._degrees, self._states, self._masks = before, case.degrees, states, masks
-        self._in_loop = once(_in_loop)
-
-    def compute(self, x: Expression) -> Value:
-        if self._in_loop(x) or self.is_uniform(x):
-            return super().compute(x)
-        return self._before.value(x).where(self._masks[x.per_edge])
-
-    @cached_property
-    def _owners(self) -> Value:
-        """Each edge's node. In post-order, a node comes right after its last child."""
-        ids, parents = self._before.ids, column(self._before.route.parents)
-        is_last = op("Equal", parents, ids + 1).to(np.int64)
-        return op("CumSum", is_last.where(self._masks[True]), 0, exclusive=1)
-
-    def at_edges(self, x: Value) -> Value:
-        return x if self._degrees == [1] else op("GatherND", x, self._owners)
-
-    def shape(self, per_edge: bool) -> Value:
-        return op("Shape", self._before.ids.where(self._masks[per_edge]))
-
-    def _mailbox(self, x: Expression) -> Value:
-        """What ``x`` reads of one child, for all the children side by side."""
-        each = self.value(read(x.detail._replace(child=EACH), x.width))
-        (degree,) = self._degrees
-        return each if degree == 1 else op("Reshape", each, [-1, degree * x.width])
-
-    def joined(self, parts: Sequence[Expression], per_edge: bool) -> Value:
-        first = parts[0]
-        if first.op == "read" and first.detail.child == 0:
-            children = (first.detail._replace(child=child) for child in range(self._degrees[0]))
-            if list(parts) == [read(place, first.width) for place in children]:
-                return self._mailbox(first)
-        return super().joined(parts, per_edge)
-
-    def _over_children(self, x: Expression) -> Value:
-        values = self.joined(x.arguments, True)
-        if self._degrees == [1]:
-            return values
-        start, how = (0.0, "add") if x.detail == "sum" else (-math.inf, "max")
-        empty = filled(self.shape(False), np.full((1, x.width), start))
-        # ScatterND is faster, but in onnxruntime its threads race where a row is named twice.
-        owners = filled([1, x.width], self._owners)
-        return op("ScatterElements", empty, owners, values, reduction=how)
-
-    def leaf(self, x: Expression) -> Value:
-        if x.op == "children":
-            return self._over_children(x)
-        place, route, mask = x.detail, self._before.route, self._masks[True]
-        if place.child != EACH:
-            whole = self._degrees[0] * x.width
-            return columns(self._mailbox(x), place.child * x.width, x.width, whole)
-        state, width, _ = self._states[place.array.name]
-        rows = state.where(mask) if route.is_up else state[route.parents.where(mask)]
-        return columns(rows, place.start, x.width, width)
-
-    def written(self, key: str, parts: Sequence[Expression]) -> Value:
-        nodes = self._before.ids.where(self._masks[False])
-        return op("ScatterND", self._states[key].table, nodes, self.joined(parts, False))
+def _parameters(like: Mapping[str, Field], rows: int | None, scope: int) -> dict[str, Field]:
+    return {
+        key: Field(parameter(np.float32, [rows, width], scope), width)
+        for key, (_, width, _) in like.items()
+    }
 
 
 def _cases_of_nodes(programs: Programs, route: Route, name: str) -> Value | None:
@@ -191,6 +52,56 @@ def _cases_of_nodes(programs: Programs, route: Route, name: str) -> Value | None
     limits = f"at least {least}" if programs.is_open else f"{least} to {most}"
     limits = str(most) if least == most else limits
     return checked(found, found < 0, f"{name} takes nodes with {limits} children, or none")
+
+
+def _by_levels(
+    programs: Programs, before: Before, first: Mapping[str, Field], name: str, scope: int
+) -> list[Value]:
+    route, kinds, inner = before.route, len(programs.cases), new_scope()
+    number, going_on = loop_inputs(inner)
+    states = _parameters(first, None, inner)
+    steps, step, count = [route.node_steps, route.edge_steps], number, route.steps
+    cases = _cases_of_nodes(programs, route, name)
+    if cases is not None and kinds == 1:
+        steps[0] += cases  # All are 0, but they are checked only if they are used.
+    elif cases is not None:  # A level has a step for each case that occurs in it.
+        steps = [steps[0] * kinds + cases, steps[1] * kinds + cases[route.parents]]
+        taken = op("Unique", steps[0].where(steps[0] > -1))
+        step, count = taken[number], op("Size", taken)
+
+    def chosen(start: int, scope: int) -> list[Value]:
+        """The new states, if the step's case is this one or a later one."""
+        if start == kinds - 1:
+            return computed(start, scope)
+        test = op("Equal", op("Mod", step, kinds), start, scope=scope)
+        return either(test, partial(computed, start), partial(chosen, start + 1))
+
+    def computed(case: int, scope: int) -> list[Value]:
+        masks = [op("Equal", each, step, scope=scope) for each in steps]
+        equations = Step(before, programs.cases[case], states, masks)
+        return [equations.written(key, programs.cases[case].writes[key]) for key in states]
+
+    inputs = number, going_on, *(state.table for state in states.values())
+    body = Body(inner, inputs, (going_on, *chosen(0, inner)))
+    given = [count, True, *(state.table for state in first.values())]
+    return results("Loop", given, len(first), scope=scope, body=body)
+
+
+def _along(case: Case, before: Before, first: Mapping[str, Field], scope: int) -> list[Value]:
+    """On a single chain, each step has one row and reads the step before: nothing is looked up."""
+    inner = new_scope()
+    states = _parameters(first, 1, inner)
+    link = Link(before, case, states, inner)
+    new = [link.joined(case.writes[key], False) for key in states]
+    link.scanned[parameter(np.int64, [1, 1], inner)] = before.ids  # It needs at least one.
+    shapes = [[1, state.width] for state in states.values()]
+    inputs = *(state.table for state in states.values()), *link.scanned
+    body = Body(inner, inputs, (*new, *new), shapes * 2)
+    starts = [op("Slice", state.table, [0], [1], scope=scope) for state in first.values()]
+    rows = [column(op("Slice", x, [1], [END], scope=scope)) for x in link.scanned.values()]
+    found = results("Scan", [*starts, *rows], 2 * len(new), body=body, num_scan_inputs=len(rows))
+    pairs = zip(starts, found[len(new) :], strict=True)
+    return [op("Concat", start, op("Squeeze", rest, [1]), axis=0) for start, rest in pairs]
 
 
 def sweep(
@@ -209,39 +120,10 @@ def sweep(
         is_wrong = op("Or", numbers < 0.0, numbers > options - 1.0)
         rule = f"{name} takes a {array.name} below {options}"
         fields[array] = Field(checked(numbers, is_wrong, rule, 0.0), width)
-    before, kinds = _Before(programs, route, fields, shared), len(programs.cases)
-    first = {key: before.joined(parts, False) for key, parts in programs.leaves.items()}
-    scope = new_scope()
-    number, going_on = loop_inputs(scope)
-    states = {key: Field(parameter(np.float32, [None, n], scope), n) for key, n in widths.items()}
-
-    steps, step, count = [route.node_steps, route.edge_steps], number, route.steps
-    cases = _cases_of_nodes(programs, route, name)
-    if cases is not None and kinds == 1:
-        steps[0] += cases  # All are 0, but they are checked only if they are used.
-    elif cases is not None:  # A level has a step for each case that occurs in it.
-        steps = [steps[0] * kinds + cases, steps[1] * kinds + cases[route.parents]]
-        taken = op("Unique", steps[0].where(steps[0] > -1))
-        step, count = taken[number], op("Size", taken)
-
-    def chosen(start: int, scope: int) -> list[Value]:
-        """The new states, if the step's case is this one or a later one."""
-        if start < kinds - 1:
-            own, other = new_scope(), new_scope()
-            branches = {
-                "then_branch": Body(own, (), tuple(computed(start, own))),
-                "else_branch": Body(other, (), tuple(chosen(start + 1, other))),
-            }
-            test = op("Equal", op("Mod", step, kinds), start, scope=scope)
-            return results("If", [test], len(states), **branches)
-        return computed(start, scope)
-
-    def computed(case: int, scope: int) -> list[Value]:
-        masks = [op("Equal", each, step, scope=scope) for each in steps]
-        equations = _Step(before, programs.cases[case], states, masks)
-        return [equations.written(key, programs.cases[case].writes[key]) for key in states]
-
-    inputs = number, going_on, *(state.table for state in states.values())
-    body = Body(scope, inputs, (going_on, *chosen(0, scope)))
-    found = results("Loop", [count, True, *first.values()], len(first), body=body)
-    return dict(zip(first, found, strict=True))
+    before = Before(programs, route, fields, shared)
+    first = {key: Field(before.joined(programs.leaves[key], False), widths[key]) for key in widths}
+    by_levels = partial(_by_levels, programs, before, first, name)
+    if route.is_one_chain is None:
+        return dict(zip(first, by_levels(0), strict=True))
+    along = partial(_along, programs.cases[0], before, first)
+    return dict(zip(first, either(route.is_one_chain, along, by_levels), strict=True))
