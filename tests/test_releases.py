@@ -11,7 +11,7 @@ import dgl_treelstm as dt
 
 from .releases import runs, surface
 
-SAVED = sorted((Path(__file__).parent / "saved_models").glob("v*"))
+SAVED = [Path(__file__).parent / "saved_models" / name for name in runs.BY_FORMAT]
 #: Each release, with the models that it saved.
 RELEASES = {"85bba60": SAVED[0], "c702a7d": SAVED[1]}
 RECORDS = {
@@ -57,7 +57,7 @@ def test_a_saved_model_predicts_as_it_did(saved, name, tmp_path, monkeypatch):
     assert_predicts_as_it_did(dt.load(tmp_path / "again", device="cpu"), saved / name, tolerance)
 
 
-@pytest.mark.parametrize(("saved", "name"), [(SAVED[1], "features"), (SAVED[2], "named-features")])
+@pytest.mark.parametrize(("saved", "name"), [(SAVED[2], "features"), (SAVED[3], "named-features")])
 def test_a_resumed_regression_keeps_its_scales(saved, name, tmp_path):
     folder, rows = shutil.copytree(saved / name, tmp_path / name), runs.ON_FEATURES[name]
     settings = runs.SIZES | {"head_width": 2} | runs.BY_FORMAT[saved.name][name][1]

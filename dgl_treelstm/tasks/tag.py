@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..support.errors import InputError
+from ..support.logs import log
 from ..support.settings import Values
 from ..trees.tree import Target, Tree
 from .driver import Metrics, Row
@@ -53,7 +54,12 @@ class Tag(LabellingTask):
         fractions = {x for x in _targets(whole["tree"]) if isinstance(x, float) and x % 1}
         if len(fractions) > _MOST_FRACTIONS:
             raise InputError(_NUMBERS)
-        return survey_classes(_targets(tree), _targets(whole["tree"]), settings.class_weights)
+        facts = survey_classes(_targets(tree), _targets(whole["tree"]), settings.class_weights)
+        used = sum(target is not None for target in _targets(tree))
+        if (count := len(facts["labels"])) > max(50, used / 2):
+            question = "if they are amounts, train regress with --node-loss 1"
+            log.warning("%d classes for %d labelled nodes; %s", count, used, question)
+        return facts
 
     def __init__(
         self, *, width: int, labels: list[str], class_weights: Any = None, **shared: Any

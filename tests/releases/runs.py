@@ -51,7 +51,6 @@ SINCE_FORMAT_2 = {
     "two-way-lstm": ("classify", {"model": "lstm", "bidirectional": True}),
     "joined": ("classify", {"cell": "gated-recursive", "inputs": "words+tags"}),
     "copying": ("translate", {"targets": "trees", "copy": True}),
-    "features": ("regress", {"cell": "child-sum"}),
 }
 #: Formats 1 and 2 read these features as they stand.
 SIZED = [(A.replace(features=[[3.0**n], [n], [1]]), 2.0**n) for n in range(8)]
@@ -77,6 +76,7 @@ ON_FEATURES = {"features": SIZED, "named-features": NAMED}
 BY_FORMAT = {
     "v1": RUNS,
     "v2": RUNS | SINCE_FORMAT_2,
+    "more-of-v2": {"features": ("regress", {"cell": "child-sum"})},
     "v3": {"regress": RUNS["regress"], "named-features": ("regress", {"interval": 0.5})},
 }
 #: These keep their checkpoints.
