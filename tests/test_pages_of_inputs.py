@@ -339,7 +339,10 @@ def test_a_match_is_two_sources_side_by_side(show, write, tmp_path):
     assert sum(map(sum, first.attributions)) == pytest.approx(first.effect, abs=0.02)
 
     section = show(explanation).locator("#example-1")
-    assert section.locator("h3").all_inner_texts() == [f"{query}, line 2", "a.py, line 6"]
+    assert section.locator("h3").all_inner_texts() == [
+        f"Input 1: {query}, line 2",
+        "Input 2: a.py, line 6",
+    ]
     left, right = section.locator(".text").all()
     assert right.locator("code").all_text_contents() == ["def gg(a):", "    return a * 2"]
     assert edges(left)["top"] == edges(right)["top"]

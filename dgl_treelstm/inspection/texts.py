@@ -18,7 +18,7 @@ _MOST_WORDS = 100
 
 class Piece(NamedTuple):
     text: str
-    #: The deepest node that covers it, or -1.
+    #: The node with the shortest span that covers it, or -1.
     node: int
     #: It is that node's word or first token, and so takes the colour of the node's own input.
     is_own: bool
@@ -58,7 +58,7 @@ class Text:
         text, (first, last) = self.text, self.extent
         spans = [] if self.spans is None else self.spans.tolist()
         owners = np.full(len(text) + 1, -1)
-        for node in reversed(range(len(spans))):
+        for node in sorted(range(len(spans)), key=lambda n: (spans[n][0] - spans[n][1], -n)):
             owners[slice(*spans[node])] = node
         starts = {start: number for number, start in enumerate(line_starts(text), 1)}
         cuts = {first, last, *starts, *(np.flatnonzero(np.diff(owners)) + 1).tolist()}

@@ -14,8 +14,10 @@ function lookOf(tree, isFaint) {
     notes: (item) => [percent(share(item)), item.run || tree.lines || hasValues(item.node) ? "" : said(item.node, short)],
     extras({ node }) {
       const weighty = new Set(features(node).toSorted((a, b) => Math.abs(b[2]) - Math.abs(a[2])).slice(0, MOST_FEATURES));
+      // A variant of another value, such as time_per_loop, is left to the panel.
+      const isMain = ([name]) => !tree.values[node].some(([other]) => name.startsWith(`${other}_`)) && (name !== "target" || !hasValues(node));
       return tree.features && [
-        values(node).filter(([name]) => !name.endsWith("_per_loop") && (name !== "target" || !hasValues(node))).map(([name, text]) => [`${name}: ${text}`]),
+        values(node).filter(isMain).map(([name, text]) => [`${name}: ${text}`]),
         features(node).filter((each) => weighty.has(each)).map(([name, value, part]) => [`${name} ${value} (${percent(part)})`, tint(part)]),
       ];
     },
@@ -55,9 +57,15 @@ const views = sections.flatMap((section, number) => {
   return own;
 });
 
-// A long program opens at the line that counted most. All is measured before anything is scrolled.
-const openings = views.filter((view) => view.tree.lines).map(({ text }) => [text, text.querySelector("[data-first]")?.offsetTop ?? 0, text.clientHeight]);
-for (const [text, top, height] of openings) if (top > height - 40) text.scrollTop = top - height / 3;
+// A long program opens at the line that counted most.
+const openings = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    const text = target.querySelector(".code"), top = text.querySelector("[data-first]")?.offsetTop;
+    openings.unobserve(target);
+    if (!text.scrollTop && !text.querySelector(".selected") && top > text.clientHeight - 40) text.scrollTop = top - text.clientHeight / 3;
+  }
+}, { rootMargin: "100%" });
+for (const side of document.querySelectorAll(".program")) openings.observe(side);
 
 function paint(low, high) {
   element("complaint").textContent = "";

@@ -95,7 +95,7 @@ const panel = {
     if ((holder.hidden = !target || !inSight(target))) return;
     const own = target.getBoundingClientRect(), node = (target.closest(".outline > div, [data-line]") ?? target).getBoundingClientRect();
     const width = holder.offsetWidth, room = document.documentElement.clientWidth - gap, top = barHeight() + gap;
-    const edge = (target.closest("svg, .outline, .text") ?? target).getBoundingClientRect().right;
+    const edge = (target.closest("svg, .picture, .text") ?? target).getBoundingClientRect().right;
     const places = target.closest("p") ? [] : [...(edge - own.right < 450 ? [edge + gap] : []), node.right + 3 * gap, node.left - gap - width];
     const left = places.find((x) => x >= gap && x + width <= room);
     const above = node.top - gap - top, below = innerHeight - node.bottom - 2 * gap;
