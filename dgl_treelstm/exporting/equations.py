@@ -12,6 +12,8 @@ from ..engines.fused.shared import Shared
 from .gates import Gates
 from .graph import Unexportable, Value, constant, filled, op, part
 
+#: A product of a table with no more numbers than this is worked out for all of the table's rows.
+SMALL = 1 << 18
 _SAME_NAME = ("add", "sub", "mul", "div", "exp", "log", "sqrt", "tanh", "erf", "sin", "cos")
 _OPERATORS = {name: name.capitalize() for name in (*_SAME_NAME, "sigmoid")}
 _COMPARISONS = {"gt": "Greater", "ge": "GreaterOrEqual", "eq": "Equal"}
@@ -25,6 +27,22 @@ def _is_uniform(x: Expression, below: Any) -> bool:
 
 def columns(x: Value, start: int, width: int, whole_width: int) -> Value:
     return x if width == whole_width else part(x, start, start + width)
+
+
+def _times(rows: Value, matrix: Any, bias: Any) -> Value:
+    """Where the rows begin with embeddings from small tables, their products are looked up."""
+    is_joined = rows.op == "Concat" and rows.attributes["axis"] == 1
+    parts, total = list(rows.inputs) if is_joined else [rows], None
+    while len(parts) > 1 and parts[0].op == "Gather" and not parts[0].attributes:
+        table, ids = parts[0].inputs
+        vectors = table.attributes["array"] if table.op == "constant" else np.empty(0)
+        if vectors.ndim != 2 or len(vectors) * matrix.shape[1] > SMALL:
+            break
+        own, matrix, parts = matrix[: vectors.shape[1]], matrix[vectors.shape[1] :], parts[1:]
+        term, bias = constant(vectors @ own + (0 if bias is None else bias))[ids], None
+        total = term if total is None else total + term
+    rest = op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
+    return op("Gemm", rest, matrix, *(x for x in (bias, total) if x is not None))
 
 
 class Equations:
@@ -75,8 +93,7 @@ class Equations:
         else:
             rows = self.joined(x.arguments, x.per_edge)
         matrix, _, bias = x.detail
-        biases = [] if bias is None else [self.shared(bias)]
-        return op("Gemm", rows, self.shared(matrix).T, *biases)
+        return _times(rows, self.shared(matrix).T, None if bias is None else self.shared(bias))
 
     def _product_and_rest(self, x: Expression) -> Value | None:
         """A sum as one operator, if a term is a whole product without a bias."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engines.fused.expressions import EACH, Array, Expression, once, read
-from .equations import Equations, columns
+from .equations import SMALL, Equations, columns
 from .forests import Route
 from .graph import (
     Value,
@@ -23,9 +23,6 @@ from .graph import (
     size,
 )
 from .programs import Case, Programs
-
-#: A product of a table with no more numbers than this is worked out for all of the table's rows.
-_SMALL = 1 << 18
 
 
 class Field(NamedTuple):
@@ -84,7 +81,7 @@ class Before(Equations):
             return self._fields[array]
         source, x = array.name
         field = self._fields[source]
-        if field.table.op != "constant" or len(field.table.attributes["array"]) * x.width > _SMALL:
+        if field.table.op != "constant" or len(field.table.attributes["array"]) * x.width > SMALL:
             field = Field(field.dense, field.width)
         return Field(_Table(x, self.shared, field.table, field.width).value(x), x.width, field.rows)
 
