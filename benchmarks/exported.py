@@ -48,7 +48,7 @@ def _plans(data: Path) -> Iterator[Case]:
         return dt.Tree(tree.parents, tree.tags, tree.node_words, features=features), math.log(time)
 
     def of_five(rows: Rows) -> Rows:
-        return [row for row in rows if len(row[0]) == 5][:101]
+        return [row for row in rows if len(row[0]) == 5][:41]
 
     few = [plain(*row) for row in rows]
     settings = {"task": "regress", "cell": "child-sum", "inputs": "words+tags+features"}
@@ -71,7 +71,7 @@ def _sentences(data: Path) -> Case:
         count = len(some)
         rows.append((dt.Tree([count] * count + [-1], ["X"] * count + ["S"], [*some, None]), "2"))
     settings = {"task": "classify", "add_tags": False}
-    return Case("an SST sentence, TagHyperTreeLSTM", rows[101:], rows[:101], settings)
+    return Case("an SST sentence, TagHyperTreeLSTM", rows[41:], rows[:41], settings)
 
 
 def _written(path: Path, rows: Iterable[tuple[dt.Tree, Any]]) -> Path:
@@ -130,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path, help="a checkout of the release")
     parser.add_argument("--data-dir", type=Path, default=HERE.parent / "shared" / "data")
-    parser.add_argument("--rounds", type=int, default=5, help="turns of each, over 100 trees")
+    parser.add_argument("--rounds", type=int, default=11, help="how many turns each one takes")
     arguments = parser.parse_args()
     print("| | model | ms a tree | faster | s to the first | faster | peak MB |")
     print("|---|---|---:|---:|---:|---:|---:|")

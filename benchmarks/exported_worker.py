@@ -15,6 +15,9 @@ from typing import Any
 
 import dgl_treelstm as dt
 
+#: In seconds. In a shorter turn, the first calls after a wait would count for too much.
+_TURN = 0.2
+
 
 def main(job: str, path: str, examples: str, settings: str = "{}") -> None:
     lines = Path(examples).read_text(encoding="utf-8").splitlines()
@@ -28,10 +31,12 @@ def main(job: str, path: str, examples: str, settings: str = "{}") -> None:
     print(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024, flush=True)
     trees = [tree for tree, _ in rows]
     for _ in sys.stdin:
-        start = time.process_time()
-        for tree in trees:
-            model.predict([tree])
-        print((time.process_time() - start) / len(trees), flush=True)
+        start, count = time.process_time(), 0
+        while (spent := time.process_time() - start) < _TURN:
+            for tree in trees:
+                model.predict([tree])
+            count += len(trees)
+        print(spent / count, flush=True)
 
 
 if __name__ == "__main__":
