@@ -136,6 +136,7 @@ def test_the_totals_of_a_worked_example():
     assert lines == [
         "| the planner | 5.000 | 1.00 (1.00 to 1.00) | 0 | 0 | 0 |",
         "| the best single hint, no nestloop | 4.000 | 0.80 (0.50 to 2.00) | 1 | 1 | 0 |",
+        "| chance | 6.667 | 1.33 (0.67 to 4.00) | 0 | 1 | 0 |",
         "| good | 3.000 | 0.60 (0.50 to 1.00) | 1 | 0 | 0 |",
         "| bad | at least 13.000 | 2.60 (1.00 to 9.00) | 0 | 1 | 1 |",
         "| the fastest plan of the other round | 3.500 | 0.70 (0.62 to 1.00) | 0 | 0 | 0 |",

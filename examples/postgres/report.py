@@ -62,6 +62,7 @@ def totals(queries: Sequence[Query], models: Mapping[str, Sequence[int]]) -> str
     rows = {
         "the planner": planner,
         f"the best single hint, no {hint.replace(' ', ' or ')}": with_hint(queries, hint),
+        "chance": np.array([np.mean([p["runs"] for p in q["plans"]], 0) for q in queries]),
         **{name: runtimes(queries, chosen) for name, chosen in models.items()},
         # The least of several noisy times is too low, and a noisy time picks some wrong plans.
         "the fastest plan of the other round": fastest(queries, [1, 0]),
