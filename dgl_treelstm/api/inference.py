@@ -52,15 +52,10 @@ class Inference(Streams):
             code = replace(code, metrics=named_metrics(options["metrics"])[1])
         for name in sorted((options.keys() - {"metrics"}) & config.unread.keys()):
             self._warn(name, "%s does not apply to %s, and is ignored", name, config.unread[name])
-        self.task = task.with_setup(
-            replace(
-                task.setup,
-                settings=now.task_settings,
-                parsing=now.parsing,
-                workers=now["workers"],
-                code=code,
-            )
-        )
+        own = {"settings": now.task_settings, "parsing": now.parsing, "workers": now["workers"]}
+        own = {name: x for name, x in own.items() if x != getattr(task.setup, name)}
+        is_same = not own and code is task.setup.code
+        self.task = task if is_same else task.with_setup(replace(task.setup, code=code, **own))
 
     @property
     def known_tags(self) -> Vocabulary:

@@ -31,6 +31,11 @@ def _matrix(tensor: Tensor) -> Tensor:
     return tensor if tensor.dim() == 2 else tensor.reshape(tensor.shape[0], -1)
 
 
+def _is_safe(table: Tensor) -> bool:
+    """Whether all its numbers are known to be finite, without waiting for a device."""
+    return table.is_cpu and is_ordinary(table) and math.isfinite(table.detach().sum())
+
+
 def checked_rows(field: Lookup) -> Tensor:
     """Compiled code would read past a table's end without complaint."""
     rows, count = field.rows, field.table.shape[0]
@@ -39,7 +44,7 @@ def checked_rows(field: Lookup) -> Tensor:
     if not rows.is_cpu or type(rows) is not Tensor:
         return torch.arange(count, device=rows.device).index_select(0, rows)
     rows = rows if rows.dtype == torch.int64 and rows.is_contiguous() else rows.long().contiguous()
-    if rows.numpy().view(np.uint64).max() >= count:
+    if np.maximum.reduce(rows.numpy().view(np.uint64)) >= count:
         raise IndexError(f"an index is out of range for a table of {count} rows")
     return rows
 
@@ -107,19 +112,22 @@ class Inputs:
     def _hoisted(
         self, field: Array, value: Expression, readers: tuple[Reader, ...]
     ) -> tuple[Tensor, Tensor | None]:
-        if (field, readers) not in self._tables:
-            table, rows = self._field(field)
-            # A row that no node reads may hold NaN, which would reach the weights' gradients.
-            if torch.is_grad_enabled() or (table.is_cpu and table.shape[0] > _SMALL_TABLE):
+        (whole,) = value.arguments
+        first, *others = whole.arguments
+        table, rows = self._field(field)
+        is_plain = whole.op == "product" and not others and first.op == "read"
+        is_plain = is_plain and first.width == table.shape[1] and table.dtype == self._job.dtype
+        # A row that no node reads may give NaN, which would reach the weights' gradients.
+        is_large = table.is_cpu and table.shape[0] > _SMALL_TABLE
+        is_sifted = is_large or (torch.is_grad_enabled() and not (is_plain and _is_safe(table)))
+        if (key := (field, readers, is_sifted)) not in self._tables:
+            if is_sifted:
                 wanted = [_rows_read(self._job, *reader) for reader in readers]
                 read = wanted[0] if len(wanted) == 1 else np.concatenate(wanted)
                 table, rows = _used_rows(table, rows, read, field.kind == "field")
-            self._tables[field, readers] = table, rows, self._evaluator(table)
-        table, rows, evaluate = self._tables[field, readers]
-        (whole,) = value.arguments
-        first, *others = whole.arguments
-        is_plain = whole.op == "product" and not others and first.op == "read"
-        if is_plain and first.width == table.shape[1] and table.dtype == self._job.dtype:
+            self._tables[key] = table, rows, self._evaluator(table)
+        table, rows, evaluate = self._tables[key]
+        if is_plain:
             matrix, _, bias = whole.detail
             return linear(table, self._shared(matrix), self._shared(bias)), rows
         return evaluate(value), rows

@@ -7,6 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
+_RECIPES: dict[str, Shared] = {}
+
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """Apply a function to everything within nested tuples, lists and dicts."""
@@ -19,30 +21,30 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 class Shared:
-    """A recipe, followed once a sweep under autograd. Equal recipes are equal.
+    """A recipe, followed once a sweep under autograd. Equal recipes are one object.
 
     Without a function, it is the cell's tensor ``number``.
     """
 
     __slots__ = ("_arguments", "_function", "_key", "number")
+    _function: Callable[..., Any] | None
+    _arguments: Sequence[Any]
+    _key: str
+    number: int
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         function: Callable[..., Any] | None = None,
         arguments: Sequence[Any] = (),
         number: int = 0,
-    ) -> None:
+    ) -> Shared:
+        self = super().__new__(cls)
         self._function, self._arguments, self.number = function, arguments, number
         self._key = f"{function!r}{arguments!r}" if function else f"tensor {number}"
+        return _RECIPES.setdefault(self._key, self)
 
     def __repr__(self) -> str:
         return self._key
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Shared) and self._key == other._key
 
     def value(self, tensors: Sequence[Tensor], known: dict[Shared, Tensor]) -> Tensor:
         if self._function is None:

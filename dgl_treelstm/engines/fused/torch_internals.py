@@ -2,37 +2,33 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 import torch
 from torch import Tensor, nn
-from torch.autograd import forward_ad
-from torch.nn.modules import module as torch_modules
 
 from .expressions import Unsuited
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-_GLOBAL_HOOKS = tuple(f"_global{name}" for name in _HOOKS)
-_NEEDED = (
-    (torch._C, "_is_any_autocast_enabled"),
-    (torch._C, "_are_functorch_transforms_active"),
-    (torch._C, "_has_storage"),
-    (forward_ad, "_current_level"),
-    (Tensor, "_version"),
-    *((torch_modules, name) for name in _GLOBAL_HOOKS),
+_NEEDED = attrgetter(
+    "_C._are_functorch_transforms_active",
+    "autograd.forward_ad._current_level",
+    "_C._is_any_autocast_enabled",
+    "_C._has_storage",
+    "Tensor._version",
+    *(f"nn.modules.module._global{name}" for name in _HOOKS),
 )
 
 
 def require_plain_torch() -> None:
     """Call this before the other functions here."""
-    for owner, name in _NEEDED:
-        if not hasattr(owner, name):
-            raise Unsuited(f"torch {torch.__version__} has no {name}")
-    if (
-        torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
-        or torch.jit.is_tracing()
-    ):
+    try:
+        is_transformed, level, _, _, _, *hooks = _NEEDED(torch)
+    except AttributeError as error:
+        raise Unsuited(f"torch {torch.__version__} has no {error.name}") from None
+    if is_transformed() or level >= 0 or torch.jit.is_tracing():
         raise Unsuited("it runs under one of torch's transforms")
-    if any(getattr(torch_modules, name) for name in _GLOBAL_HOOKS):
+    if any(hooks):
         raise Unsuited("all layers have hooks")
 
 

@@ -35,7 +35,7 @@ def seal(*kinds: type) -> None:
             functions = [x for space in spaces for x in space.values() if type(x) is FunctionType]
             holders += (*functions, *{id(x.__globals__): x.__globals__ for x in functions}.values())
             for function in functions:  # Python makes these dicts when they are first asked for.
-                vars(function), function.__annotations__  # noqa: B018
+                _ = vars(function), function.__annotations__
         _SEALS[kind] = holders, _contents(holders)
 
 
