@@ -35,7 +35,7 @@ def _times(rows: Value, matrix: Any, bias: Any) -> Value:
     parts, total = list(rows.inputs) if is_joined else [rows], None
     while len(parts) > 1 and parts[0].op == "Gather" and not parts[0].attributes:
         table, ids = parts[0].inputs
-        vectors = table.attributes["array"] if table.op == "constant" else np.empty(0)
+        vectors: Any = table.attributes["array"] if table.op == "constant" else np.empty(0)
         if vectors.ndim != 2 or len(vectors) * matrix.shape[1] > SMALL:
             break
         own, matrix, parts = matrix[: vectors.shape[1]], matrix[vectors.shape[1] :], parts[1:]
