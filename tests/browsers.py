@@ -1,4 +1,7 @@
-"""Fixtures for a real browser: Chromium, or with ``PAGES_BROWSER=firefox`` an ordinary Firefox."""
+"""Fixtures for a real browser: Chromium, or with ``PAGES_BROWSER=firefox`` an ordinary Firefox.
+
+Playwright 1.60 drives Firefox 153, but 1.66 sends it a command that it lacks.
+"""
 
 import itertools
 import os

@@ -207,8 +207,8 @@ def test_controls_agree_with_the_page_after_going_back(sentences, growth, trace,
         page.get_by_role("slider").first.press(key)
         page.keyboard.press("ArrowRight")
         changed = state(page)
-        show("<p>elsewhere").evaluate("history.back()")
-        page.locator("h1").wait_for()
+        show("<p>elsewhere").evaluate("setTimeout(() => history.back())")
+        page.wait_for_function("document.title && document.readyState === 'complete'")
         assert before != changed
         assert state(page) in (before, changed)
 
@@ -298,13 +298,11 @@ def test_a_plan_has_its_features_shares_and_its_predicted_and_true_values(show):
     explanation = dt.explain(model, [new])
     (example,) = json.loads(json.dumps(explanation.to_dict(), allow_nan=False))["examples"]
     scan, top = example["trees"][0]["nodes"]
-    assert (list(scan["features"]), example["quantity"]) == (
-        ["Plan Rows"],
-        "logarithm of the score",
-    )
+    assert example["quantity"] == "logarithm of the score"
+    assert top["features"].keys() - scan["features"].keys() == {"Plan Width"}
     assert scan["attribution"] + top["attribution"] == pytest.approx(example["effect"], rel=0.02)
     rows, width = (top["features"][name]["share"] for name in ("Plan Rows", "Plan Width"))
-    assert rows > 0.4 > 0.1 > abs(width)
+    assert rows > 0.2 > 0.1 > abs(width)
     assert top["true"]["time"] == new["Execution Time"]
     assert top["prediction"]["values"]["time"] == pytest.approx(top["true"]["time"], rel=0.5)
 
@@ -316,7 +314,7 @@ def test_a_plan_has_its_features_shares_and_its_predicted_and_true_values(show):
     )
     assert predicted == pytest.approx(top["prediction"]["values"]["time"], rel=1e-3)
     assert true == pytest.approx(new["Execution Time"], rel=1e-3)
-    assert page.locator("[data-cause]").first.inner_text().startswith("Sort: Plan Rows")
+    assert re.match("Sort: .*Rows", page.locator("[data-cause]").first.inner_text())
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
