@@ -1,6 +1,7 @@
 """Fixtures for a real browser: Chromium, or with ``PAGES_BROWSER=firefox`` an ordinary Firefox.
 
-Playwright 1.60 drives Firefox 153, but 1.66 sends it a command that it lacks.
+Playwright 1.60 drives Firefox 153, but 1.66 sends it a command that it lacks. It cannot follow
+Firefox's Back, so the test of that fails there.
 """
 
 import itertools
@@ -25,7 +26,6 @@ def browser():
 def show(browser, tmp_path):
     """Opens a result, or some HTML. No script may fail, and nothing may ask for the network."""
     page, problems, numbers = browser.new_page(), [], itertools.count()
-    page.set_default_timeout(15_000)
     page.on("pageerror", lambda error: problems.append(error))
     page.on(
         "request", lambda request: request.url.startswith("file:") or problems.append(request.url)

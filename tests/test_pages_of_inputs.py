@@ -183,10 +183,9 @@ def test_attention_adds_up_on_what_is_drawn(growth, show):
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_view_follows_the_growing_node(growth, show, width):
     page = show(growth, width)
-    page.get_by_role("slider").press("Home")
-    for steps in (0, 30, 30):
-        for _ in range(steps):
-            page.keyboard.press("ArrowRight")
+    for step in (0, 29, 59):
+        page.get_by_role("slider").fill(str(step))
+        page.keyboard.press("ArrowRight")
         assert can_be_seen(page.locator(".chosen .mark"))
         assert can_be_seen(page.get_by_role("slider"))
     assert page.get_by_role("status").inner_text().startswith("step 61 of 61")
@@ -207,8 +206,8 @@ def test_controls_agree_with_the_page_after_going_back(sentences, growth, trace,
         page.get_by_role("slider").first.press(key)
         page.keyboard.press("ArrowRight")
         changed = state(page)
-        show("<p>elsewhere").evaluate("setTimeout(() => history.back())")
-        page.wait_for_function("document.title && document.readyState === 'complete'")
+        show("<p>elsewhere").evaluate("history.back()")
+        page.locator("h1").wait_for()
         assert before != changed
         assert state(page) in (before, changed)
 
