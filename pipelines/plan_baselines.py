@@ -15,7 +15,16 @@ ESTIMATES = (
     *("Startup Cost", "Total Cost", "Plan Rows", "Plan Width"),
     *("Expected Loops", "Cost of All Loops", "Rows of All Loops", "Own Cost", "Run Cost"),
 )
-BOOSTING = {"loss": "huber", "n_estimators": 300, "learning_rate": 0.05, "subsample": 0.7}
+#: Chosen by a random search on development folds.
+BOOSTING = {
+    "loss": "huber",
+    "n_estimators": 200,
+    "learning_rate": 0.08,
+    "max_depth": 4,
+    "min_samples_leaf": 2,
+    "max_features": 0.3,
+    "subsample": 0.6,
+}
 
 
 def _numbers(plan: dt.Tree) -> list[dict[str, float]]:
@@ -54,13 +63,10 @@ def times_of(plans: Sequence[dt.Tree]) -> Any:
     return np.array([(plan.targets or ())[-1] for plan in plans], float)
 
 
-def predictions(
-    train: Sequence[dt.Tree], test: Sequence[dt.Tree], seed: int, **options: Any
-) -> dict[str, Any]:
+def predictions(train: Sequence[dt.Tree], test: Sequence[dt.Tree], seed: int) -> dict[str, Any]:
     """Each baseline's times for ``test``. Boosting learns what the line leaves."""
     logs = np.log(times_of(train))
     line = _log_times(QuantileRegressor(alpha=0), cost, train, logs)
-    share = options.pop("share", 1)
-    booster = GradientBoostingRegressor(random_state=seed, **BOOSTING | options)
-    rest = _log_times(booster, flat, train, logs - share * line(train))
-    return {"line": np.exp(line(test)), "boosting": np.exp(share * line(test) + rest(test))}
+    booster = GradientBoostingRegressor(random_state=seed, **BOOSTING)
+    rest = _log_times(booster, flat, train, logs - line(train))
+    return {"line": np.exp(line(test)), "boosting": np.exp(line(test) + rest(test))}

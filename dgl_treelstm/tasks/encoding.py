@@ -120,10 +120,11 @@ class EncodingDriver(Driver):
         read = {*kinds, *["tags"] * (reads_tags or len(found["tags"]) == 1)}
         if unread := [kind for kind in present if kind not in read]:
             is_meant = sentences or self.architecture.inputs != "auto"
+            flags = "--inputs, or " * ("inputs" not in self.architecture.idle())
             (log.info if is_meant else log.warning)(
                 "the model does not read the trees' %s%s",
                 " and ".join(unread),
-                "; see --inputs, or --cell child-sum" * (not is_meant),
+                f"; see {flags}--cell child-sum" * (not is_meant),
             )
         self.extend_vocabulary(
             "words", found["words"] * ("words" in kinds and words.has_vocabulary)
