@@ -1,5 +1,6 @@
 """Scores: their scales, several at once, at nodes, with intervals, and their metrics."""
 
+import itertools
 import json
 import math
 import random
@@ -11,6 +12,7 @@ import scipy.stats
 import dgl_treelstm as dt
 from dgl_treelstm.models.features import has_heavy_tail
 from dgl_treelstm.tasks.regression_metrics import conformal_quantile, q_errors
+from dgl_treelstm.training.evaluation import Judge
 
 from .helpers import TINY, T, examples, json_lines
 
@@ -239,6 +241,15 @@ def test_tag_points_to_regress_for_measured_numbers():
     trees = [T("(A (B))").replace(targets=[n + 0.5, n / 7]) for n in range(12)]
     with pytest.raises(dt.InputError, match="train regress with --node-loss 1"):
         dt.fit("tag", trees)
+
+
+@pytest.mark.parametrize(("settings", "epoch"), [({}, 3), ({"select": "early"}, 1)])
+def test_a_few_development_examples_pick_no_epoch_unasked(settings, epoch, monkeypatch):
+    rows, falling = [(leaf(x), x % 3) for x in range(9)], itertools.count(0, -1)
+    monkeypatch.setattr(Judge, "merit", lambda _, value: value)
+    monkeypatch.setattr(Judge, "evaluate", lambda judge: {judge.metric: float(next(falling))})
+    more = {"epochs": 3, "metrics": {"early": lambda *_: 0.0}}
+    assert dt.fit("regress", rows, rows, **QUICK | more | settings).metrics["best_epoch"] == epoch
 
 
 def test_a_run_with_an_interval_resumes_to_the_same_model(tmp_path):

@@ -200,7 +200,9 @@ class Job:
         log.info(
             "training on %d examples, %s; %s parameters besides word vectors",
             len(train),
-            f"choosing the epoch on {len(dev)}" if len(dev) else "keeping the last epoch",
+            f"choosing the epoch on {len(dev)}"
+            if len(dev) and judge.picks
+            else "keeping the last epoch",
             f"{metrics['parameters']:,}",
         )
         self.team.wait()

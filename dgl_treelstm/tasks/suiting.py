@@ -20,6 +20,7 @@ _WITH_ATTRIBUTES: Values = {
     "bag_dropout": 0.3,
     "input_dropout": 0.0,
     "clip": 1.0,
+    "least_dev": 100,
 }
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
 

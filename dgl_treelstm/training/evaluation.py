@@ -30,6 +30,8 @@ class Judge:
 
     def __init__(self, task: Driver, dev: Corpus, team: Team, settings: TrainingSettings) -> None:
         self.metric = settings.select or task.selection
+        #: On few examples, the best of many epochs is mostly the luckiest.
+        self.picks = len(dev) >= settings.least_dev or bool(settings.select or settings.patience)
         self._task, self._dev, self._team = task.for_development(self.metric), dev, team
         # Without gradients, four batches take no more memory than one does in training.
         self._most_examples, self._most_nodes = 4 * settings.batch_size, 4 * settings.batch_nodes

@@ -177,7 +177,8 @@ class Trainer:
             state.epoch += 1
             score = metrics.get(judge.metric)
             # Of equally good epochs the later wins: on a small development set, many are.
-            if not state.best or judge.merit(score) >= judge.merit(state.best[judge.metric]):
+            has_rival = state.best and judge.picks
+            if not has_rival or judge.merit(score) >= judge.merit(state.best[judge.metric]):
                 state.best, state.best_epoch = metrics, state.epoch
                 self._weights.keep_as_best()
         self._tick()

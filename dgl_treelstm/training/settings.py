@@ -20,6 +20,9 @@ class TrainingSettings(Settings):
         0, "stop after so many epochs without a better development score; 0 never", may_change=True
     )
     select: str = setting("", "the development metric that picks the epoch, such as macro_f1")
+    least_dev: int = setting(
+        0, "keep the last epoch with fewer development examples, unless select or patience is set"
+    )
     batch_size: int = setting(32, "examples a step, over all processes together", least=1)
     batch_nodes: int = setting(0, "also end a batch before it passes so many nodes; 0 never")
     curriculum: float = setting(
