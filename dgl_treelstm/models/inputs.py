@@ -44,6 +44,8 @@ class SymbolInput(nn.Embedding):
     def __init__(self, key: str, count: int, width: int) -> None:
         super().__init__(count, width)
         self.key, self.width = key, width
+        if key == "tag_ids":  # No training example has the unknown tag, so chance would decide it.
+            nn.init.zeros_(self.weight[0])
 
     def lookup(self, batch: Batch) -> Lookup:
         return faded(Lookup(self.weight, batch.data[self.key]), batch)
