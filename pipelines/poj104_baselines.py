@@ -49,17 +49,17 @@ def _grams(example: Any, anonymous: bool) -> list[str]:
 
 
 def tfidf(train: Iterable[Any], searched: Iterable[Any], plain: bool) -> dict[str, Any]:
-    """TF-IDF of 1- to 3-grams. If ``plain``, it is scikit-learn's, fitted on the searched programs.
+    """TF-IDF of 1- to 3-grams, each counted once. If ``plain``, it is fitted on the searched ones.
 
-    Otherwise a gram counts once, and all variables are alike in 2- and 3-grams. Its weight comes
-    from a quarter of the training programs. It is left out unless as many searched programs have it
-    as half a problem has, which takes knowing how large the groups are.
+    Otherwise all variables are alike in 2- and 3-grams, and a gram's weight comes from a quarter of
+    the training programs. It is left out unless as many searched programs have it as half a problem
+    has, which takes knowing how large the groups are.
     """
     examples = list(searched)
     labels = [example.label for example in examples]
     fewest = 1 if plain else max(len(labels) // len(set(labels)) // 2, 1)
     grams = partial(_grams, anonymous=not plain)
-    counter = CountVectorizer(analyzer=grams, binary=not plain, min_df=fewest, dtype=np.float32)
+    counter = CountVectorizer(analyzer=grams, binary=True, min_df=fewest, dtype=np.float32)
     counts = counter.fit_transform(examples)
     others = counts if plain else counter.transform(islice(train, 0, None, 4))
     table = TfidfTransformer().fit(others).transform(counts).astype(np.float32)
