@@ -50,6 +50,7 @@ def examples(task, count=40, seed=0):
         other = T(f"(S (A {word}) (B {word}))")
         by_task = {
             "classify": (tree, word),
+            "retrieve": (tree, word),
             "match": (tree, other, word),
             "regress": (tree, number % 2 * 3.5),
             "tag": tree.replace(targets=[word] * len(tree)),
@@ -63,6 +64,7 @@ def as_jsonl(task, rows):
         return "".join(json.dumps(to_object(tree)) + "\n" for tree in rows)
     names = {
         "classify": ["tree", "label"],
+        "retrieve": ["tree", "label"],
         "match": ["tree_a", "tree_b", "label"],
         "regress": ["tree", "score"],
         "reconstruct": ["tree"],

@@ -61,7 +61,7 @@ def test_transfers_do_not_grow_with_depth(engine):
 )
 def test_one_move_takes_everything_along(task, options):
     model = dt.fit(task, examples(task, 6), **TINY | options | {"epochs": 1, "device": "cpu"})
-    inputs = training_batches(model, examples(task, 3))
+    inputs = training_batches(model, examples(task, 4))
     model.network.to("meta").train()
     with OneDevice():
         loss = model._task.loss(*(batch.to("meta") for batch in inputs))

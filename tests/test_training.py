@@ -47,10 +47,11 @@ def test_every_task_from_the_command_line(task, engine, cli, write, tmp_path):
     assert json.loads(cli("evaluate", out, data, "--json", *grows).out)["examples"] == 12
     rows = json_lines(cli("predict", out, data, *grows).out)
     assert len(rows) == 12
-    keys = {"regress": {"score"}, "tag": {"labels", "tree"}}.get(task, {"label", "probabilities"})
+    special = {"regress": {"score"}, "tag": {"labels", "tree"}, "retrieve": {"vector"}}
+    keys = special.get(task, {"label", "probabilities"})
     assert rows[0].keys() >= ({"tree", "text"} if grows else keys)
     cli("embed", out, data, "--out", tmp_path / "x.npy", "--batch-size=5")
-    shape = {"match": (12, 2, 8), "tag": (12, 16)}.get(task, (12, 8))
+    shape = {"match": (12, 2, 8), "tag": (12, 16), "retrieve": (12, 256)}.get(task, (12, 8))
     assert np.load(tmp_path / "x.npy").shape == shape
 
 
