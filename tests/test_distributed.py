@@ -21,6 +21,8 @@ QUIET = TINY | {
     "input_dropout": 0.0,
     "word_dropout": 0.0,
     "relabel": 0.0,
+    "renaming": 0.0,
+    "subtree_dropout": 0.0,
     "device": "cpu",
     "batch_size": 5,
     "learning_rate": 0.0,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -144,7 +145,7 @@ class Retrieve(nn.Module):
         if len(label) % 2:
             raise InputError("a batch for retrieve is a list of pairs, as compose_batches makes it")
         found = self.detectors(tree.batch, tree.states).float()
-        with torch.autocast(found.device.type, enabled=False):
+        with nullcontext() if found.is_meta else torch.autocast(found.device.type, enabled=False):
             self.whitening.observe(found)
             standard = functional.batch_norm(found, None, None, training=True)
             parts = standard.tensor_split(max(found.shape[1] // _DETECTORS_A_LOSS, 1), dim=1)

@@ -37,12 +37,12 @@ class Whitening(nn.Module):
     @torch.no_grad()
     def observe(self, vectors: Tensor) -> None:
         """Each even row is like the next."""
-        rate, mean = 5 / (int(self.counts[0]) + 5), vectors.mean(0)
+        rate, mean = 5 / (self.counts[0].to(vectors.dtype) + 5), vectors.mean(0)
         self.counts[0] += 1
         self.mean.lerp_(mean, rate)
         spreads = (self.total, vectors - mean), (self.within, vectors[::2] - vectors[1::2])
         for covariance, rows in spreads:
-            covariance.addmm_(rows.T, rows, beta=1 - rate, alpha=rate / len(rows))
+            covariance.mul_(1 - rate).addmm_(rows.T * (rate / len(rows)), rows)
 
     def train(self, mode: bool = True) -> Self:
         if not mode and self.counts[0] != self.counts[1]:
