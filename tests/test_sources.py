@@ -182,7 +182,7 @@ def test_parquet(tmp_path, monkeypatch):
     parquet.write_table(arrow.table({"Label": [0, None], "text": [["a", "b"], ["c"]]}), path)
     assert read(path, skip_invalid=True) == [(["a", "b"], "0"), None]
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(SetupError, match=r"dgl-treelstm\[parquet\]"):
+    with pytest.raises(SetupError, match="pip install pyarrow"):
         read(path)
 
 

@@ -32,7 +32,7 @@ from .streams import Row, Streams, Vectors, changes
 
 #: The key of the metadata that say how input is read, and their version.
 DESCRIPTION, FORMAT = "dgl_treelstm", 1
-NEEDS_EXTRA = "ONNX files need the extra onnx: pip install 'dgl-treelstm[onnx]'"
+NEEDS_EXTRA = "ONNX files need two more packages: pip install onnx onnxruntime"
 _COLUMNS = {"tags": "tags", "words": "node_words", "relations": "relations"}
 
 

@@ -29,9 +29,10 @@ def _library(module: str, extra: str, name: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
+        package = module.partition(".")[0]
         raise SetupError(
-            f"{name}: reading {extra} needs {module.partition('.')[0]}: "
-            f"pip install 'dgl-treelstm[{extra}]', or save the table as CSV"
+            f"{name}: reading {extra} needs {package}: pip install {package}, "
+            "or save the table as CSV"
         ) from None
 
 
