@@ -206,7 +206,7 @@ def test_controls_agree_with_the_page_after_going_back(sentences, growth, trace,
         page.get_by_role("slider").first.press(key)
         page.keyboard.press("ArrowRight")
         changed = state(page)
-        show("<p>elsewhere").evaluate("history.back()")
+        show("<p>elsewhere").go_back()
         page.locator("h1").wait_for()
         assert before != changed
         assert state(page) in (before, changed)
