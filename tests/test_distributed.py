@@ -21,8 +21,6 @@ QUIET = TINY | {
     "input_dropout": 0.0,
     "word_dropout": 0.0,
     "relabel": 0.0,
-    "renaming": 0.0,
-    "subtree_dropout": 0.0,
     "device": "cpu",
     "batch_size": 5,
     "learning_rate": 0.0,
@@ -52,7 +50,8 @@ def torchrun():
 def train_everything(folder):
     """Batches of 5, 5 and 1 leave uneven shards and an empty one. Most trees are one word."""
     for task in TASKS:
-        dt.fit(task, examples(task, 11), examples(task, 7), out=f"{folder}/{task}", **QUIET)
+        own = QUIET | ({"renaming": 0.0, "subtree_dropout": 0.0} if task == "retrieve" else {})
+        dt.fit(task, examples(task, 11), examples(task, 7), out=f"{folder}/{task}", **own)
     rows = triples(11)
     pairs = [row[:2] for row in rows]
     dt.fit(Ranked, rows, rows[:7], out=f"{folder}/ranked", **QUIET)
