@@ -203,3 +203,16 @@ def test_layer_norm_of_equal_large_numbers():
     )
     fields = {"h": torch.ones(2, 19)}
     assert not dt.propagate(dt.batch([T("(A (B))")]), cell, fields, engine="fused")["h"][1].any()
+
+
+def test_the_gradient_of_a_layer_norm_of_huge_numbers():
+    cell = SimpleNamespace(
+        message_func=lambda edges: {"m": edges.src["h"]},
+        reduce_func=lambda nodes: {"h": F.layer_norm(nodes.mailbox["m"].sum(1) * 1e17, [5])},
+    )
+    batch, h = dt.batch([dt.Tree([1, -1], ["A", "S"])]), torch.randn(2, 5, requires_grad=True)
+    found, expected = (
+        torch.autograd.grad(dt.propagate(batch, cell, {"h": h}, engine=way)["h"][1, 0], h)
+        for way in ("fused", "prop_nodes")
+    )
+    torch.testing.assert_close(found, expected)

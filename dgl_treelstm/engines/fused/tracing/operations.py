@@ -130,9 +130,11 @@ class Operations:
     def normalize(self, x: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Codes:
         return self._map(lambda x, n: x / clamp(n, eps), x, self.norm(x, p, dim, True))
 
-    def _scaled(self, x: Any, shape: Any, eps: float, weight: Any, bias: Any) -> Codes:
+    def _scaled(
+        self, x: Any, shape: Any, eps: float, weight: Any, bias: Any, inverse_root: Any = rsqrt
+    ) -> Codes:
         squares = self._reduce("mean", self._map(lambda x: x * x, x), range(-len(shape), 0))
-        scale = self._map(lambda squares: rsqrt(squares + eps), squares)
+        scale = self._map(lambda squares: inverse_root(squares + eps), squares)
         weight, bias = 1 if weight is None else weight, -0.0 if bias is None else bias
         return self._map(lambda x, s, w, b: x * s * w + b, x, scale, weight, bias)
 
@@ -145,7 +147,8 @@ class Operations:
         x = self._map(lambda x, first: x - apply("detach", first), x, first)
         mean = self._reduce("mean", x, range(-len(normalized_shape), 0))
         centred = self._map(Expression.__sub__, x, mean)
-        return self._scaled(centred, normalized_shape, eps, weight, bias)
+        # The slope of rsqrt has a cube, which underflows where torch's own layer norm does not.
+        return self._scaled(centred, normalized_shape, eps, weight, bias, lambda x: 1 / sqrt(x))
 
     def rms_norm(
         self, x: Tensor, normalized_shape: Any, weight: Any = None, eps: float | None = None
