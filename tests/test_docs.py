@@ -36,7 +36,7 @@ def test_a_notebook_runs_and_its_solutions_pass_its_checks(path, monkeypatch):
     assert verdicts(solutions.cells) == ["Right."] * 3
     errors = [each.text for each in outputs_of(lesson.cells) if each.get("name") == "stderr"]
     shown = [line for text in errors for line in text.splitlines() if line.strip()]
-    shown = [line for line in shown if not line.startswith("tags that training never saw")]
+    shown = [line for line in shown if "tags that training never saw" not in line]
     trainings = sum(cell.source.count("dt.fit(") for cell in lesson.cells[:-7])
     assert [bool(re.match(r"epoch .*100%.* loss ", line)) for line in shown] == [True] * trainings
 
