@@ -209,9 +209,7 @@ class ExportedModel:
         Returns:
             The array that the saved model gives.
         """
-        parts = list(streams(self, batch_size, **options).embeddings(data))
-        empty = np.zeros((0, self._runner.facts["width"]), np.float32)
-        return np.concatenate(parts) if parts else empty
+        return streams(self, batch_size, **options).all_embeddings(data)
 
 
 def streams(model: ExportedModel, batch_size: int = 32, /, **options: Any) -> Streams:

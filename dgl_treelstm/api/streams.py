@@ -224,3 +224,8 @@ class Streams(ABC):
             yield vectors
         if skipped:
             yield np.full((skipped, *shape), np.nan, np.float32)
+
+    def all_embeddings(self, data: Any) -> Vectors:
+        parts = list(self.embeddings(data))
+        empty = np.zeros((0, self.task.facts["width"]), np.float32)
+        return np.concatenate(parts) if parts else empty

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from ..corpus.vocabulary import Vocabulary
@@ -134,9 +133,7 @@ class TrainedModel:
             An array of the shape ``(examples, width)``, or ``(examples, inputs, width)`` where an
             example has several inputs. A row that was skipped is NaN.
         """
-        parts = list(inference(self, batch_size, **options).embeddings(data))
-        empty = np.zeros((0, self._task.facts["width"]), np.float32)
-        return np.concatenate(parts) if parts else empty
+        return inference(self, batch_size, **options).all_embeddings(data)
 
     def node_states(
         self, data: Any, *, batch_size: int = 32, **options: Any
