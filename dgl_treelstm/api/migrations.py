@@ -15,6 +15,8 @@ _SENTENCES = {"sources": "sentences", "targets": "sentences"}
 _FIRST_TARGETS = {"target_version": 1}
 #: Formats 1 and 2 read features as they stood, and every score had five levels.
 _UNSCALED, _LEVELS = {"feature_scales": None}, {"scale": "levels"}
+#: Formats 1 to 3 go on making the trees that they were trained on.
+_FIRST_READING = {"reading_version": 1}
 
 
 def _is_frozen_encoder(vectors: Any) -> bool:
@@ -33,6 +35,8 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
     if config["format_version"] < 3:
         config["facts"] |= _UNSCALED
         config["settings"] |= _LEVELS if config["task"] == "regress" else {}
+    if config["format_version"] < 4:
+        config["settings"] |= _FIRST_READING
     return config
 
 
@@ -56,5 +60,7 @@ def migrate_checkpoint(about: dict[str, Any], left: Set[str]) -> dict[str, Any]:
         if about["identity"]["task"] == "regress":
             about["identity"] |= _LEVELS
             about["pinned"] |= _LEVELS
+    if about["format_version"] < 4:
+        about["pinned"] |= _FIRST_READING
     about["choices"] = _FIRST_TARGETS | about["choices"]
     return about

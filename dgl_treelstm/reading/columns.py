@@ -109,7 +109,8 @@ def keys_for(needs: Needs, settings: Options) -> Keys:
     """A root's label goes by the same names as a table's."""
     usual = _TARGETS.get(needs.target, ("label",))
     named = settings.label_column
-    return Keys(settings.keys, (named, column_key(named)) if named else usual)
+    labels = (named, column_key(named)) if named else usual
+    return Keys(settings.keys, labels, settings.reading_version)
 
 
 def count_known(columns: Names, needs: Needs, settings: Options) -> int:

@@ -15,6 +15,7 @@ from ..support.logs import advise
 from ..trees.nodes import Node
 from ..trees.tree import UNTAGGED, Target
 from .labels import NO_VALUE, as_number, plain
+from .options import READING_VERSION
 
 INPUT_ROLES = ("tag", "word", "text", "relation", "features", "bag")
 ROLES = (*INPUT_ROLES, "target", "children", "id", "parent", "tree")
@@ -33,6 +34,8 @@ class Keys:
     roles: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     #: Without the role ``target``, the first of these that a root has is its tree's label.
     labels: Sequence[str] = ("label",)
+    #: The version of the reading rules, which is older for a model that was saved earlier.
+    version: int = READING_VERSION
     #: The names that some node had.
     found: set[str] = field(default_factory=set, compare=False)
 

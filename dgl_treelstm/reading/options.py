@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+#: Raised when a reader makes another tree of the same input. A saved model keeps its version.
+READING_VERSION = 2
+
 
 @dataclass(frozen=True, match_args=False)
 class Options(Protocol):
@@ -15,3 +18,4 @@ class Options(Protocol):
     tree_column: str
     keys: dict[str, Any]
     keep_annotations: bool
+    reading_version: int

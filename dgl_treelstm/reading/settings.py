@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from ..support.settings import READING, USING, Settings, Values, setting
 from .formats.table import FORMAT_HELP, FORMATS
+from .options import READING_VERSION
 
 #: These describe a training file, and a saved model remembers them. The rest are of one file.
-REMEMBERED = ("label_column", "text_column", "tree_column", "keys", "keep_annotations")
+REMEMBERED = (
+    *("label_column", "text_column", "tree_column"),
+    *("keys", "keep_annotations", "reading_version"),
+)
 
 
 class ReadingSettings(Settings):
@@ -34,4 +38,10 @@ class ReadingSettings(Settings):
     skip_invalid: bool = setting(False, "skip and count rows that cannot be used", commands=USING)
     keep_annotations: bool = setting(
         False, "keep Penn function tags, co-indices and -NONE- elements"
+    )
+    reading_version: int = setting(
+        READING_VERSION,
+        "the version of the rules that make trees from files; a saved model keeps its own",
+        least=1,
+        below=READING_VERSION + 1,
     )

@@ -16,7 +16,7 @@ from ..support.errors import InputError
 
 FORMAT = "dgl_treelstm"
 #: A change to what is stored raises this, and adds a migration and a fixture in tests/saved_models.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def stamp() -> dict[str, Any]:
