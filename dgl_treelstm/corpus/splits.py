@@ -2,8 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
 import random
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from ..trees.tree import Tree
+
+
+def input_digest(trees: Iterable[Tree]) -> bytes:
+    """A hash of one example's input trees. Their targets and spans are no input, and left out."""
+    digest = hashlib.blake2b(digest_size=16)
+    for tree in trees:
+        names, features = tree.feature_names, tree.features
+        columns = tree.tags, tree.node_words, tree.positions, tree.relations, tree.bags
+        digest.update(repr((columns, sorted(names or ()))).encode() + tree.parents.tobytes())
+        if features is not None:
+            digest.update((features[:, np.argsort(names)] if names else features).tobytes())
+    return digest.digest()
 
 
 def _dealt(classes: Sequence[Hashable], seed: int) -> list[list[int]]:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import Preparation
 from ..corpus.shapes import Shape
-from ..corpus.splits import hold_out
+from ..corpus.splits import hold_out, input_digest
 from ..corpus.vocabulary import Vocabulary
 from ..embeddings.collation import Collator
 from ..embeddings.sources import WordSource
@@ -166,6 +166,10 @@ class Driver(ABC):
     def source(self, data: Any, needs: Needs, reading: ReadingSettings) -> Source:
         """The examples to train on or to score."""
         return open_source(data, needs, reading)
+
+    def input_digests(self, examples: Iterable[Example]) -> list[bytes]:
+        """A hash for each example, equal where the encoder is given equal trees."""
+        return [input_digest(self.sources(example)) for example in examples]
 
     def split(self, whole: Corpus, share: float, seed: int) -> tuple[list[int], list[int]]:
         """Indices to train on and to hold out."""
