@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 from ..parsing.spacy_dependencies import Sentence, check_sentence
 from ..support.errors import InputError
 from ..support.logs import advise
-from ..trees.tree import UNTAGGED, Tree
+from ..trees.tree import UNTAGGED, Tree, unread_digest
 from .columns import Columns, Needs
 from .formats.brackets import looks_like_brackets
 from .formats.json_values import decode
@@ -54,6 +54,22 @@ class Example:
     def is_whole_file(self) -> bool:
         """Its text is no cell of a table, so that its lines are the file's."""
         return self.line == 1 and self.file != OF_PYTHON and ".json" not in Path(self.file).name
+
+    @property
+    def digest(self) -> int:
+        """Tells apart, within one process, examples whose inputs differ in what the user gave.
+
+        It is for an example as it was read. It covers the values that reading left out of a tree,
+        but no label, target or id.
+        """
+        return hash(tuple(map(_content, self.inputs)))
+
+
+def _content(given: Tree | Sentence) -> Hashable:
+    if not isinstance(given, Tree):
+        return tuple(given)
+    bare = given.replace(targets=None, target_values=None, target_names=None)
+    return bare, unread_digest(given)
 
 
 #: A row that was skipped keeps its place, so that output stays aligned with input.

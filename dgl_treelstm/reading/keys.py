@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ..support.errors import InputError
@@ -21,6 +21,7 @@ INPUT_ROLES = ("tag", "word", "text", "relation", "features", "bag")
 ROLES = (*INPUT_ROLES, "target", "children", "id", "parent", "tree")
 #: Among the counts of what was left out, this marks the name of an attribute.
 UNREAD = "\0"
+_ID = re.compile(r"(.*[\W_]|uu|gu)?(?i:ids?)|.*[a-z]I[dD]s?")
 _MISSING = re.compile(rf"({NO_VALUE.pattern}|N/?A|None|null|\\N)?", re.IGNORECASE)
 
 Item = Mapping[str, Any]
@@ -131,6 +132,22 @@ class Keys:
         absent = sorted(set(self.names(roles)) - self.found)
         if absent and (self.found or not is_remembered):
             advise("%s: no node has %s, which --keys names", source, ", ".join(map(repr, absent)))
+
+
+def leave_out(node: Node, item: Item, ignored: set[str]) -> None:
+    """Note the names of a node's keys that have no role, and the values of all but its ids."""
+    ignored.update(item)
+    node.unread = [value for name, value in item.items() if not _is_id(name)]
+
+
+@lru_cache(1024)
+def _is_id(name: object) -> bool:
+    return bool(_ID.fullmatch(str(name)))
+
+
+def unread_names(removed: Counter[str]) -> list[str]:
+    """The names that `count_unread` counted."""
+    return [kind[1:] for kind in removed if kind[0] == UNREAD]
 
 
 def count_unread(names: Iterable[str], removed: Counter[str]) -> None:

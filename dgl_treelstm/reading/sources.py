@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from .formats.markup import is_markup
 from .formats.node_rows import gathered, links_in
 from .formats.objects import from_object
 from .formats.workbooks import arrow_rows
-from .keys import UNREAD, Keys
+from .keys import UNREAD, Keys, unread_names
 from .labels import MULTI_HOT
 from .prose import IS_MARKUP, checked_prose
 from .recognition import format_of
@@ -47,6 +47,13 @@ class Source:
     files: tuple[PathLike, ...] = ()
     #: Tells apart different readings of the same files.
     variant: str = ""
+    #: What the latest reading has left out so far, by kind.
+    removed: Counter[str] = field(default_factory=Counter, compare=False)
+
+    @property
+    def unread_keys(self) -> list[str]:
+        """The keys, attributes and columns of nodes that the latest reading has left out so far."""
+        return unread_names(self.removed)
 
 
 def open_source(
@@ -59,7 +66,13 @@ def open_source(
     if isinstance(data, Source):
         return data
 
-    def source(name: str, read: _Read, *rest: Any, may_refuse: bool = False) -> Source:
+    def source(
+        name: str,
+        read: _Read,
+        files: tuple[PathLike, ...] = (),
+        variant: str = "",
+        may_refuse: bool = False,
+    ) -> Source:
         refuse = may_refuse and settings.format not in ("text", "document")
 
         def checked(removed: Counter[str]) -> Iterable[Item]:
@@ -67,7 +80,8 @@ def open_source(
                 return read(removed)
             return checked_prose(read(removed), needs, refuse and not settings.text_column, refuse)
 
-        return Source(name, partial(_items, checked, settings), *rest)
+        removed = Counter[str]()
+        return Source(name, partial(_items, checked, settings, removed), files, variant, removed)
 
     if isinstance(data, str | os.PathLike):
         if isinstance(data, str) and " " in data and not os.path.exists(data):
@@ -133,8 +147,8 @@ def _python_rows(data: Any, needs: Needs, settings: ReadingSettings) -> Iterable
     return [dict(zip(data, cells, strict=True)) for cells in zip(*data.values(), strict=True)]
 
 
-def _items(read: _Read, settings: ReadingSettings) -> Iterator[Item]:
-    removed: Counter[str] = Counter()
+def _items(read: _Read, settings: ReadingSettings, removed: Counter[str]) -> Iterator[Item]:
+    removed.clear()
     skipped: list[InputError] = []
     count = 0
     label_lists: set[tuple[Any, ...]] = set()
@@ -157,7 +171,7 @@ def _items(read: _Read, settings: ReadingSettings) -> Iterator[Item]:
         log.warning("skipped %d row%s; the first is %s", count, "s" * (count > 1), skipped[0])
     if counts := [f"{n:,} {kind}" for kind, n in removed.items() if kind[0] != UNREAD]:
         log.info("left out %s", ", ".join(counts))
-    if unread := ", ".join(repr(kind[1:]) for kind in removed if kind[0] == UNREAD):
+    if unread := ", ".join(map(repr, unread_names(removed))):
         log.info("left out the attributes %s (see --keys)", unread[:1000])
 
 
@@ -174,6 +188,7 @@ def _file_items(
     for path in files:
         relative = Path(path).relative_to(given).as_posix() if in_folder else ""
         file = DataFile(path, settings, needs, relative, keys)
+        file.removed = removed
         try:
             format = format_of(file).open(file)
         except InputError as error:
@@ -190,7 +205,6 @@ def _file_items(
             yield item
         if item is None:
             raise InputError("the file holds no examples", file.name, 1)
-        removed += file.removed
     keys.warn_of_absent(display_name(given), bool(needs and needs.lenient))
 
 
@@ -209,7 +223,8 @@ def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
         return InputError(cause, item.file, item.line)
 
     read = partial(_file_items, path, files_under(path), None, settings)
-    return _with_same_names(_items(lambda removed: map(checked, read(removed)), settings))
+    items = _items(lambda removed: map(checked, read(removed)), settings, Counter())
+    return _with_same_names(items)
 
 
 def _with_same_names(items: Iterator[Item]) -> Iterator[Item]:

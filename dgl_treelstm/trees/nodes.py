@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..support.errors import InputError
-from .tree import Target, Tree, trusted_tree
+from .tree import Target, Tree, trusted_tree, with_unread
 from .validation import check_size, checked_columns
 
 T = TypeVar("T")
@@ -28,6 +28,8 @@ class Node:
     bag: Sequence[str] | None = None
     target_values: Mapping[str, Any] | None = None
     span: Sequence[int] | None = None
+    #: The values of the keys or attributes that its reader left out.
+    unread: Sequence[Any] = ()
 
 
 def post_order(root: Node) -> list[Node]:
@@ -64,7 +66,9 @@ def freeze(root: Node) -> Tree:
         target_names=target_names,
         spans=_spans(nodes),
     )
-    return trusted_tree(*columns)
+    # What only the root has describes the example, as a name or a date does, and not the tree.
+    unread = [node.unread for node in nodes[:-1] or nodes]
+    return with_unread(trusted_tree(*columns), hash(repr(unread)) if any(unread) else 0)
 
 
 def _spans(nodes: list[Node]) -> Any:

@@ -60,7 +60,7 @@ class Tree:
     (['cats', 'sleep'], ('NP', 'VP', 'S'), [2, 2, -1])
     """
 
-    __slots__ = _FIELDS
+    __slots__ = (*_FIELDS, "_unread")
 
     parents: NDArray[np.int32]
     tags: tuple[str, ...]
@@ -229,6 +229,17 @@ def trusted_tree(*columns: Any) -> Tree:
     """Make a tree, unchecked, from the columns and names of a checked one. The rest are None."""
     tree = object.__new__(Tree)
     _fill(tree, columns)
+    return tree
+
+
+def unread_digest(tree: Tree) -> int:
+    """A digest of the values that a reader left out of this very tree, or 0 if it left none."""
+    return getattr(tree, "_unread", 0)
+
+
+def with_unread(tree: Tree, digest: int) -> Tree:
+    """Note on a newly read tree what `unread_digest` is to give. No copy of the tree has it."""
+    object.__setattr__(tree, "_unread", digest)
     return tree
 
 

@@ -17,7 +17,7 @@ from ...trees.nodes import Node
 from ...trees.tree import UNTAGGED
 from ...trees.validation import check_size
 from ..data_file import DataFile
-from ..keys import Keys, as_node_target, count_unread
+from ..keys import Keys, as_node_target, count_unread, leave_out
 from .notation import Notation, Root
 
 _OPENS = re.compile(r"\s*<(?:(\?xml|!--|!doctype)|(?!s>\s)([^\W\d][\w:.-]*)(\s[^<>]*)?/?>)", re.I)
@@ -200,7 +200,7 @@ def _nested(
             raise InputError(error.cause, None, numbers[element]) from None
         if node is root and (label := keys.label_of(item)):
             node.target = as_node_target(item.pop(label), is_text=True)
-        ignored.update(item.keys() - claimed)
+        leave_out(node, {key: item[key] for key in item if key not in claimed}, ignored)
         if len(parts) == 1 and isinstance(parts[0], str) and not (node.word or node.children):
             node.word = parts.pop()
         for part in parts:

@@ -11,7 +11,7 @@ from ...support.errors import InputError
 from ...trees.nodes import Node, freeze
 from ...trees.tree import UNTAGGED, Tree
 from ...trees.validation import check_size
-from ..keys import Keys
+from ..keys import Keys, leave_out
 from .estree import is_estree, with_flags
 
 TYPE_KEYS = ("typeLabel", "type", "_type", "nodeType", "node_type", "ast_type", "kind")
@@ -147,7 +147,7 @@ def node_of(
             del rest[label]
         parts += _take_word(node, rest, is_leaf, is_python)
     if rest:
-        ignored.update(key for key in rest if rest[key] != "")
+        leave_out(node, {key: value for key, value in rest.items() if value != ""}, ignored)
     return node, parts
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...support.errors import InputError
 from ...trees.nodes import Node, freeze, link, thaw, unfold
-from ...trees.tree import UNTAGGED, Tree
+from ...trees.tree import UNTAGGED, Tree, unread_digest, with_unread
 from ...trees.validation import check_size, is_post_order
 from ...trees.writing import OPTIONAL_COLUMNS
 from ..keys import INPUT_ROLES, Keys, count_unread
@@ -90,7 +90,8 @@ def _tree(value: Any, keys: Keys, ignored: set[str]) -> Tree:
         for key in ("target", "label"):
             targets = list(tree.targets or [None] * len(tree)) if key in rest else [0]
             if targets[-1] is None and type(value[key]) in (str, int, float):
-                tree = tree.replace(targets=[*targets[:-1], value[key]])
+                labelled = tree.replace(targets=[*targets[:-1], value[key]])
+                tree = with_unread(labelled, unread_digest(tree))
                 rest.remove(key)
         ignored.update(rest)
         return tree
