@@ -6,6 +6,7 @@ Names are imported when first used, so that reading and converting trees does no
 from __future__ import annotations
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from . import _dgl_guard, _moved, _shortcuts
@@ -101,6 +102,10 @@ _HOMES = {
     "trees.generators": "random_trees",
     "trees.tree": "Tree",
 }
+
+# Both libraries report their use to their makers unless these are set before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _dgl_guard.install()
 _moved.install()

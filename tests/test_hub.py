@@ -29,12 +29,13 @@ for name in ("some/safe", "some/pickled"):
 
 @pytest.fixture
 def hub(tmp_path):
-    """Serves ``some/NAME`` from the folder ``NAME``. Gives its address, and the paths asked for."""
-    asked = []
+    """Serves ``some/NAME`` from the folder ``NAME``. Gives its address, paths and user agents."""
+    asked, agents = [], set()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             asked.append(self.path)
+            agents.add(self.headers["User-Agent"])
             parts = self.path.split("/")
             path = tmp_path / parts[2] / parts[-1]
             found = "resolve" in parts and path.is_file()
@@ -56,21 +57,23 @@ def hub(tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", asked
+        yield f"http://127.0.0.1:{server.server_port}", asked, agents
         server.shutdown()
 
 
 def test_only_the_recorded_commit_is_read_and_no_conversion_is_asked_for(hub, tmp_path):
     from . import tiny_encoders
 
-    address, asked = hub
+    address, asked, agents = hub
     for name in ("safe", "pickled"):
         tiny_encoders.write("bert", tmp_path / name)
     (tmp_path / "pickled/model.safetensors").rename(tmp_path / "pickled/pytorch_model.bin")
     env = {key: value for key, value in process_options()["env"].items() if "HF_" not in key}
     env |= {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "home"), "NO_PROXY": "127.0.0.1"}
-    done = python("-c", SCRIPT, env=env | {"HF_HUB_DISABLE_TELEMETRY": "1"})
+    done = python("-c", SCRIPT, env=env)
     assert done.returncode == 0, done.stderr
+    assert any("telemetry/off" in agent for agent in agents)
+    assert not any("torch/" in agent for agent in agents)
     # To look for a conversion, transformers first asks the API about the model.
     assert "/api/models/some/pickled" not in asked
     assert {path.split("/")[4] for path in asked if path.endswith(".safetensors")} == {COMMIT}

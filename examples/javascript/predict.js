@@ -1,5 +1,6 @@
 // node predict.js MODEL.onnx PLAN.json...
 // Prints a line for each file of PostgreSQL's EXPLAIN (FORMAT JSON), as `predict` does.
+process.env.ORT_DISABLE_TELEMETRY ??= "1"; // It is read when onnxruntime starts.
 const { readFileSync } = require("node:fs");
 const { InferenceSession, Tensor } = require("onnxruntime-node");
 const { metadataOf } = require("./metadata.js");
