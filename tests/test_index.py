@@ -209,8 +209,8 @@ def test_nothing_else_is_replaced_unasked(index, models, model, code, write, tmp
         ("made by another model", (other, code, path), {}),
         ("is of each function", (model, code, path), {"unit": "example"}),
         ("is of .*code:", (model, code / "pkg", path), {}),
-        ("is no index", (model, code, write("mine.txt", "notes")), {}),
-        ("also an input", (model, code, code / "a.py"), {"overwrite": True}),
+        ("is not an index", (model, code, write("mine.txt", "notes")), {}),
+        ("is not an index", (model, code, code / "a.py"), {"overwrite": True}),
         ("no function to index", (model, ["x = 1"], path), {"unit": "function", "overwrite": True}),
     ]:
         with pytest.raises(dt.InputError, match=message):

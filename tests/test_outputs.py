@@ -11,12 +11,13 @@ import pytest
 import torch
 
 from dgl_treelstm import InputError
-from dgl_treelstm.support.files import refuse_overwriting, replacing, write_rows, write_text
+from dgl_treelstm.support.files import replacing, write_rows, write_text
+from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.support.precision import has_fast_bfloat16
 
 
 def test_an_input_is_no_output_by_any_name(write, tmp_path, monkeypatch):
-    given, other = write("data/deep/a.txt", "a"), write("b.txt", "b")
+    given, other = write("data/deep/a.txt", "a"), write("b.txt", "")
     (tmp_path / "soft").symlink_to(given)
     (tmp_path / "hard").hardlink_to(given)
     with given.open() as redirected:
@@ -24,15 +25,15 @@ def test_an_input_is_no_output_by_any_name(write, tmp_path, monkeypatch):
         for source in (given, tmp_path / "data", "-"):
             for out in (given, tmp_path / "soft", tmp_path / "hard"):
                 with pytest.raises(InputError, match="also an input"):
-                    refuse_overwriting(out, None, "missing", source)
+                    check_output(out, Output.PAGE, None, "missing", source)
             for out in (other, tmp_path / "data/new", os.devnull):
-                refuse_overwriting(out, source, os.devnull)
+                check_output(out, Output.PAGE, source, os.devnull)
 
 
 @pytest.mark.parametrize("out", [".", "", "new/"])
 def test_a_folder_is_no_output(out):
     with pytest.raises(InputError, match="a folder"):
-        refuse_overwriting(out)
+        check_output(out, Output.PAGE)
 
 
 def test_links_and_permissions_stay(write, tmp_path):

@@ -43,7 +43,7 @@ def contents(folder):
 def test_a_users_file_is_never_replaced(name, flag, cli, write):
     data, mine = write("a.jsonl", as_jsonl("classify", ROWS)), write(f"mine/{name}", '{"a": 1}')
     printed = cli("train", "classify", "--train", data, "--out", mine.parent, flag, code=2)
-    assert f"has a {name} that is not from a run" in printed.err
+    assert f"{name}: this file is not part of a run" in printed.err
     assert contents(mine.parent) == {name: b'{"a": 1}'}
 
 
@@ -135,7 +135,7 @@ def test_weights_of_format_1_that_are_not_finite_are_refused(tmp_path):
 @pytest.mark.parametrize("command", ["embed", "explain"])
 def test_an_output_is_never_an_input(command, run, cli, write):
     data, before = write("x.txt", "(A yes)\n"), contents(run)
-    for out, cause in ((data, "input"), (run / "config.json", "input"), (run, "is a folder")):
+    for out, cause in ((data, "input"), (run / "config.json", "never replaced"), (run, "is a folder")):
         assert cause in cli(command, run, data, "--out", out, code=2).err
     assert (data.read_text(), contents(run)) == ("(A yes)\n", before)
 

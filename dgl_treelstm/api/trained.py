@@ -15,6 +15,7 @@ from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.folders import updating
 from ..support.logs import log
+from ..support.outputs import Output, check_output
 from ..support.settings import Values
 from ..tasks.driver import Driver, Metrics, Row
 from ..tasks.generation import GeneratingDriver
@@ -175,6 +176,7 @@ class TrainedModel:
         """
         from .exporting import export
 
+        check_output(path, Output.ONNX)
         export(self._config, self._task, path, extra_words=extra_words, max_children=max_children)
 
 

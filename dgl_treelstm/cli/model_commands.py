@@ -11,8 +11,9 @@ from typing import Any
 from ..api.flat_settings import SPECS
 from ..api.loading import is_exported, load
 from ..support.errors import InputError
-from ..support.files import refuse_overwriting, write_json, write_rows
+from ..support.files import write_json, write_rows
 from ..support.logs import log, progress
+from ..support.outputs import Output, check_output
 from ..support.start_up import without_garbage_collection
 from ..tasks import TASKS
 from .flags import add_command, add_file, add_run_flags, given_settings
@@ -68,13 +69,18 @@ def _shown(value: Any) -> str:
 
 
 def check_out(arguments: Namespace, *inputs: str) -> None:
-    """Neither an input nor a file of the model is ever the output."""
-    own = [arguments.folder]
-    if not is_exported(arguments.folder):
-        from ..training.ownership import RUN_FILES
+    check_output(arguments.out, Output.ONNX, arguments.folder / "config.json", *inputs)
 
-        own = [arguments.folder / name for name in RUN_FILES]
-    refuse_overwriting(arguments.out, *inputs, arguments.moved_vectors, *own)
+
+def page_kind(out: Path) -> Output:
+    return Output.PAGE_DATA if out.suffix == ".json" else Output.PAGE
+
+
+def save_page(explanation: Any, out: Path) -> None:
+    if page_kind(out) is Output.PAGE:
+        explanation.save(out)
+    else:
+        write_json(out, explanation.to_dict(), Output.PAGE_DATA)
 
 
 def train(arguments: Namespace) -> None:
@@ -134,7 +140,7 @@ def predict(arguments: Namespace) -> None:
 
 def embed(arguments: Namespace) -> None:
     """Write each input's vector to a NumPy file."""
-    check_out(arguments, arguments.file)
+    check_output(arguments.out, Output.VECTORS, arguments.file)
     vectors = _inference(arguments).embeddings(arguments.file)
     shape = write_rows(arguments.out, progress(vectors, "embedding"))
     log.info("%s: wrote an array of shape %s", arguments.out, shape)
@@ -144,15 +150,12 @@ def explain(arguments: Namespace) -> None:
     """Show how a model came to its predictions, as a web page."""
     from ..inspection import explaining
 
-    check_out(arguments, arguments.file)
+    check_output(arguments.out, page_kind(arguments.out), arguments.file)
     model, options = open_model(arguments)
     explanation = explaining.explain(
         model, arguments.file, limit=arguments.limit, batch_size=arguments.rows, **options
     )
-    if arguments.out.suffix == ".json":
-        write_json(arguments.out, explanation.to_dict())
-    else:
-        explanation.save(arguments.out)
+    save_page(explanation, arguments.out)
     log.info(
         "%s: shows %d of %d examples", arguments.out, len(explanation.examples), explanation.count
     )

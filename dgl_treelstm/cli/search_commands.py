@@ -10,10 +10,10 @@ from typing import Any
 
 from ..api.flat_settings import SPECS
 from ..support.errors import InputError
-from ..support.files import refuse_overwriting, write_json
+from ..support.outputs import check_output
 from ..tasks.retrieve_settings import UNITS
 from .flags import add_command, add_file
-from .model_commands import add_batch_size, add_model_flags, open_model
+from .model_commands import add_batch_size, add_model_flags, open_model, page_kind, save_page
 
 
 def index(arguments: Namespace) -> None:
@@ -32,14 +32,12 @@ def search(arguments: Namespace) -> None:
     if arguments.min_nodes and not arguments.duplicates:
         raise InputError("--min-nodes applies to --duplicates only")
     from ..indexing.index import Index
-    from ..training.ownership import RUN_FILES
 
     found, page, options = Index(arguments.index), arguments.explain, dict[str, Any]()
     if page or not arguments.duplicates:
-        folder = arguments.folder = arguments.folder or found.model_folder
+        arguments.folder = arguments.folder or found.model_folder
         if page:
-            inputs = arguments.index, arguments.file, found.source
-            refuse_overwriting(page, *inputs, *(folder / name for name in RUN_FILES))
+            check_output(page, page_kind(page), arguments.file, found.source)
         model, options = open_model(arguments)
         found = Index(arguments.index, model)
     top = {} if arguments.top is None else {"top": arguments.top}
@@ -54,11 +52,7 @@ def search(arguments: Namespace) -> None:
     if page:
         from ..inspection.matches import explain_matches
 
-        shown = explain_matches(found, rows, arguments.file, **options)
-        if page.suffix == ".json":
-            write_json(page, shown.to_dict())
-        else:
-            shown.save(page)
+        save_page(explain_matches(found, rows, arguments.file, **options), page)
 
 
 def add_commands(commands: Any) -> None:

@@ -18,8 +18,8 @@ from ..reading.examples import Example
 from ..reading.settings import ReadingSettings
 from ..reading.sources import open_source, tree_items
 from ..support.errors import InputError
-from ..support.files import refuse_overwriting
 from ..support.logs import log, progress
+from ..support.outputs import Output, check_output
 from ..trees import drawing
 from ..trees.dependencies import is_dependency_tree
 from ..trees.tree import UNTAGGED, Tree
@@ -93,7 +93,7 @@ def parse(arguments: Namespace) -> None:
 
 def draw(arguments: Namespace) -> None:
     """Draw trees as SVG."""
-    refuse_overwriting(arguments.out, arguments.file)
+    check_output(arguments.out, Output.DRAWING, arguments.file)
     source = (tree for tree in _trees(arguments) if isinstance(tree, Tree))
     trees = list(islice(source, max(arguments.limit, 1)))
     if not trees:

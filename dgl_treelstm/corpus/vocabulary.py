@@ -11,6 +11,7 @@ from typing import Any
 
 from ..support.errors import InputError
 from ..support.files import PathLike, read_json, write_json
+from ..support.outputs import Output
 
 
 class Vocabulary:
@@ -34,7 +35,7 @@ class Vocabulary:
 
     def save(self, path: PathLike) -> None:
         """Write the items to a file, as a JSON list."""
-        write_json(path, stored_items(self.items, path))
+        write_json(path, stored_items(self.items, path), Output.VOCABULARY)
 
     @classmethod
     def load(cls, path: PathLike) -> Vocabulary:

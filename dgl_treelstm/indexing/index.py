@@ -16,14 +16,15 @@ from ..api.trained import TrainedModel
 from ..reading.examples import OF_PYTHON
 from ..reading.folders import is_folder
 from ..support.errors import InputError
-from ..support.files import PathLike, refuse_overwriting
+from ..support.files import PathLike
 from ..support.lines import display_name
 from ..support.logs import log
+from ..support.outputs import Output, check_output
 from ..tasks.cosines import Vectors, nearest
 from ..tasks.driver import Row
 from ..tasks.functions import files_for
 from .duplicates import alike_pairs
-from .index_file import Entries, is_index, read_index, write_index
+from .index_file import Entries, read_index, write_index
 from .units import Embedder, Unit, fingerprint
 from .updating import Update, by_file, current_digest
 
@@ -101,7 +102,7 @@ class Index:
             out: The index's file. It is replaced in one step.
             unit: ``example`` for each file or row, or ``function`` for each function in them. By
                 default it is the earlier index's, or else the one that the model was trained on.
-            overwrite: Replace an index of another model, unit or data, or a file that is no index.
+            overwrite: Replace an index of another model, unit or data.
             batch_size: How many examples are computed together.
             options: Settings of reading, as for a model's ``predict``.
 
@@ -109,8 +110,8 @@ class Index:
             The new index.
         """
         out, opened = Path(out), model if isinstance(model, TrainedModel) else load(model)
-        refuse_overwriting(out, *[data] * (_is_path(data) and not is_index(out)))
-        old = cls._earlier(out) if out.exists() and not overwrite else None
+        check_output(out, Output.INDEX)
+        old = cls(out) if Output.INDEX.describes(out) and not overwrite else None
         unit = unit or (old.unit if old is not None else opened.settings["unit"])
         embed = Embedder(opened, unit, batch_size, **options)
         about: dict[str, Any] = {"unit": unit, "recipe": embed.recipe}
@@ -135,12 +136,6 @@ class Index:
         counts = f"{len(index):,} {unit}s of {len(files):,} files, {len(update.kept):,} unchanged"
         log.info("%s: %s; skipped %d", out, counts, len(index.skipped))
         return index
-
-    @classmethod
-    def _earlier(cls, out: Path) -> Index:
-        if not is_index(out):
-            raise InputError("this file is no index: name another, or add --overwrite", out)
-        return cls(out)
 
     def _reusable(self, about: dict[str, Any], data: Any) -> dict[str, Any]:
         """This index's entries by file, if they hold for the new one that ``about`` describes."""

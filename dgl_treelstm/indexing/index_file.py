@@ -7,7 +7,6 @@ captions, a description in JSON, that description's length and a mark.
 from __future__ import annotations
 
 import json
-import os
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 
 from ..support.errors import InputError
 from ..support.files import replacing
+from ..support.outputs import Output
 from ..tasks.cosines import Vectors
 
 _COLUMNS = ("file", "line", "end_line", "nodes", "inner", "caption")
@@ -34,14 +34,6 @@ class Entries(NamedTuple):
     captions: NDArray[np.uint8]
 
 
-def is_index(path: Path) -> bool:
-    if not path.is_file() or path.stat().st_size < _TAIL:
-        return False
-    with path.open("rb") as file:
-        file.seek(-len(_MARK), os.SEEK_END)
-        return file.read() == _MARK
-
-
 def _write_header(file: IO[bytes], shape: tuple[int, int]) -> None:
     """NumPy leaves room in it for the count to grow."""
     file.seek(0)
@@ -53,7 +45,7 @@ def write_index(path: Path, parts: Iterable[Entries], about: dict[str, Any]) -> 
     """``about`` is read once the parts are written. There must be some."""
     count = width = 0
     with (
-        replacing(path) as scratch,
+        replacing(path, Output.INDEX) as scratch,
         scratch.open("wb") as file,
         tempfile.TemporaryFile(dir=scratch.parent) as places,
         tempfile.TemporaryFile(dir=scratch.parent) as captions,
@@ -75,7 +67,7 @@ def write_index(path: Path, parts: Iterable[Entries], about: dict[str, Any]) -> 
 
 def read_index(path: Path) -> tuple[Entries, dict[str, Any]]:
     """All comes from one opening of the file, so a writer that replaces it does no harm."""
-    if not is_index(path):
+    if not Output.INDEX.describes(path):
         cause = "this is no index, or only a part of one" if path.exists() else "No such file"
         raise InputError(f"{cause}: the command index writes one", path)
     with path.open("rb") as file:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
 from ..support.files import PathLike, write_text
+from ..support.outputs import Output
 from .captions import number, percent
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Page(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the page to the HTML file ``path``."""
-        write_text(path, self.to_html())
+        write_text(path, self.to_html(), Output.PAGE)
 
     def _repr_html_(self) -> str:
         return render("frame.html", page=self.to_html())

@@ -8,8 +8,6 @@ import hashlib
 import json
 import os
 import shutil
-import stat
-import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
@@ -22,58 +20,23 @@ from numpy.typing import NDArray
 
 from .errors import InputError
 from .logs import log
-
-PathLike = str | os.PathLike[str]
-
-
-def _is_same(status: os.stat_result, other: PathLike | int) -> bool:
-    try:
-        return os.path.samestat(status, os.stat(other))
-    except OSError:
-        return False
-
-
-def refuse_overwriting(out: PathLike, *inputs: PathLike | None) -> None:
-    """Raise if ``out`` is a folder, or one of ``inputs`` by any name.
-
-    An input may be a folder, which stands for the files below it, or ``-``, standard input.
-    """
-    if Path(out).is_dir() or os.fspath(out).endswith(("/", os.sep)):
-        raise InputError("this is a folder: name the file to write", out)
-    if not os.path.exists(out):
-        return
-    status = os.stat(out)
-    if stat.S_ISCHR(status.st_mode):  # A terminal or /dev/null holds nothing to lose.
-        return
-    for given in filter(None, inputs):
-        files: Iterable[PathLike | int] = [given]
-        if os.fspath(given) == "-":
-            with suppress(AttributeError, OSError, ValueError):  # It may be closed or no file.
-                files = [sys.stdin.fileno()]
-        elif os.path.isdir(given):
-            files = Path(given).rglob("*")
-        if any(_is_same(status, file) for file in files):
-            raise InputError("this is also an input: name another file to write", out)
-
-
-def _is_stream(path: Path) -> bool:
-    """A pipe, a device, or the file that standard output or error is redirected to."""
-    if not path.exists():
-        return False
-    return not path.is_file() or any(_is_same(path.stat(), own) for own in (1, 2))
+from .outputs import Output, check_output, is_stream
+from .outputs import PathLike as PathLike
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, kind: Output | None = None) -> Iterator[Path]:
     """Yield a scratch path whose content goes to ``path`` once the block has succeeded.
 
     A file is replaced in one step and keeps its permissions. Links, pipes and devices stay, and are
-    written through.
+    written through. Give the ``kind`` of every file that a user names, so that no other is lost.
     """
+    if kind is not None:
+        check_output(path, kind)
     path = Path(path)
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
-    target, streams = Path(os.path.realpath(path)), _is_stream(path)
+    target, streams = Path(os.path.realpath(path)), is_stream(path)
     folder = Path(tempfile.gettempdir()) if streams else target.parent
     scratch = folder / f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.partial"
     try:
@@ -99,19 +62,19 @@ def replacing(path: PathLike) -> Iterator[Path]:
             scratch.unlink()
 
 
-def write_text(path: PathLike, text: str) -> None:
-    with replacing(path) as scratch:
+def write_text(path: PathLike, text: str, kind: Output | None = None) -> None:
+    with replacing(path, kind) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_json(path: PathLike, value: Any) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+def write_json(path: PathLike, value: Any, kind: Output | None = None) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n", kind)
 
 
 def write_rows(path: PathLike, parts: Iterable[NDArray[np.float32]]) -> tuple[int, ...]:
     """Stream arrays into one ``.npy`` file. Its header has room for the count to grow."""
     shape: tuple[int, ...] = (0,)
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with replacing(path, Output.VECTORS) as scratch, scratch.open("wb") as file:
         for part in parts:
             shape = (shape[0] + len(part), *part.shape[1:])
             file.seek(0)

@@ -37,6 +37,12 @@ def updating(folder: Path) -> Iterator[Path]:
     finish_update(folder)
 
 
+def current_path(folder: Path, name: str) -> Path:
+    """Where a file is: in an update that was not finished, or else in the folder itself."""
+    waiting = folder / _UPDATE / name
+    return waiting if waiting.exists() else folder / name
+
+
 def read_current(folder: Path, name: str) -> bytes | None:
     """A file's content, or None if there is no such file."""
     for path in (folder / _UPDATE / name, folder / name):
