@@ -135,7 +135,11 @@ def test_weights_of_format_1_that_are_not_finite_are_refused(tmp_path):
 @pytest.mark.parametrize("command", ["embed", "explain"])
 def test_an_output_is_never_an_input(command, run, cli, write):
     data, before = write("x.txt", "(A yes)\n"), contents(run)
-    for out, cause in ((data, "input"), (run / "config.json", "never replaced"), (run, "is a folder")):
+    for out, cause in (
+        (data, "input"),
+        (run / "config.json", "never replaced"),
+        (run, "is a folder"),
+    ):
         assert cause in cli(command, run, data, "--out", out, code=2).err
     assert (data.read_text(), contents(run)) == ("(A yes)\n", before)
 

@@ -19,8 +19,9 @@ from ..trees.escapes import ordinary_spelling, unescape_word
 from ..trees.spans import Span, token_spans
 from ..trees.tree import Tree
 from ..trees.writing import to_object
+from .scripts import warn_of_script
 from .spacy_labels import labelled_tree
-from .spacy_models import anchored, load_spacy, model_name, model_signature
+from .spacy_models import anchored, load_spacy, model_name, model_signature, trained_language
 
 #: A line of text, or its tokens.
 Sentence = str | Sequence[str]
@@ -83,6 +84,7 @@ class SpacyParser:
             for sentence in chunk:
                 check_sentence(sentence)
             if cache is None:
+                warn_of_script(chunk, trained_language(self.language))
                 options = self.signature, importlib.metadata.version("spacy"), self.tokenizer
                 cache = cache_folder("parses") / f"{digest(options, _CODE)}.sqlite"
             for parsed in remembered(cache, chunk, self._parse_in_parts):
