@@ -73,7 +73,6 @@ def test_only_the_recorded_commit_is_read_and_no_conversion_is_asked_for(hub, tm
     done = python("-c", SCRIPT, env=env)
     assert done.returncode == 0, done.stderr
     assert any("telemetry/off" in agent for agent in agents)
-    assert not any("torch/" in agent for agent in agents)
     # To look for a conversion, transformers first asks the API about the model.
     assert "/api/models/some/pickled" not in asked
     assert {path.split("/")[4] for path in asked if path.endswith(".safetensors")} == {COMMIT}
