@@ -27,7 +27,7 @@ def test_unicode(write, text, encoding):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("so… on\nits sisterðcity\n", "cp1252"),
+        ("so… on\nit’s £5\n", "cp1252"),
         ("Žižek\n", "cp1252"),
         ("text\nnaïve — “x” €5\n", "cp1252"),
         ("text\n…\n£\n", "utf-8"),
@@ -47,26 +47,39 @@ def test_the_first_byte_beyond_ascii_may_come_late(write, encoding):
     assert text_of(write("a", LONG + "a café".encode(encoding)))[-1] == "a café"
 
 
-@pytest.mark.parametrize(("first", "last"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_mixed_encodings_are_refused_by_line(write, first, last):
-    with pytest.raises(InputError, match=":30002: the file mixes encodings"):
-        text_of(write("a", "a café\n".encode(first) + LONG + "a café".encode(last)))
-
-
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("(A 你好世界)", "gbk"),
+        ("label,text\npos,Łódź", "cp1250"),
+        ("a,Příliš žluťoučký kůň", "cp1250"),
         ("(ROOT (IP (NP (PN 我们)) (VP (VV 喜欢) (NP (NN 音乐)))))", "gbk"),
         ("a,Привет мир как дела", "cp1251"),
         ("a,これは文章です。", "shift_jis"),
     ],
 )
-def test_other_encodings_must_be_named(write, text, encoding):
-    path = write("a", LONG + text.encode(encoding))
-    with pytest.raises(InputError, match=r":30001: .*--encoding"):
-        text_of(path)
-    assert text_of(path, encoding)[-1] == text
+def test_older_encodings_are_recognised_with_a_warning(write, caplog, text, encoding):
+    assert text_of(write("a", text.encode(encoding))) == text.split("\n")
+    assert "--encoding" in caplog.text
+
+
+def test_a_named_encoding_overrules(write):
+    assert text_of(write("a", "Łódź".encode("cp1250")), "cp1252") == ["£ódŸ"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", None])
+def test_bytes_that_the_encoding_lacks_are_refused_by_line(write, monkeypatch, encoding):
+    monkeypatch.setattr(lines, "_BUFFER", 1000)
+    with pytest.raises(InputError, match=r":30001: the text is not UTF-8.*--encoding"):
+        text_of(write("a", LONG + b"caf\xe9\n" + LONG), encoding)
+
+
+def test_python_source_is_decoded_as_python_does_it(write):
+    source = "# -*- coding: cp1251 -*-\nprint('Да')"
+    assert text_of(write("a.py", source.encode("cp1251"))) == source.split("\n")
+    with pytest.raises(InputError, match=":3: the text is not UTF-8"):
+        text_of(write("b.py", b"\n\nprint('caf\xe9')"))
+    with pytest.raises(InputError, match="unknown encoding"):
+        text_of(write("c.py", "# coding: none\n"))
 
 
 def test_a_line_has_a_limit(write, monkeypatch):

@@ -10,6 +10,7 @@ from typing import Any
 from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name, read_lines
+from ..support.pipes import Arrivals, is_pipe
 from .columns import Columns, Needs, choose_columns, count_known, keys_for
 from .headers import grid, is_bracketed, known_header
 from .keys import Keys
@@ -45,7 +46,8 @@ class DataFile:
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample(read_lines(self.path, self.settings.encoding or None), self.name)
+        lines = read_lines(self.path, self.settings.encoding or None)
+        return Sample(Arrivals(lines) if is_pipe(self.path) else lines, self.name)
 
     @cached_property
     def header(self) -> Header | None:

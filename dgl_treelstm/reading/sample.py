@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..support.errors import InputError
 from ..support.lines import Line
+from ..support.pipes import Arrivals
 
 _LINES, _CHARACTERS = 2000, 2_000_000
 TABULAR = (".csv", ".tsv")
@@ -21,14 +22,21 @@ def suffix_of(name: str) -> str:
 
 
 class Sample:
+    """The first lines of a file, or those that a pipe gives before it pauses, and the rest."""
+
     def __init__(self, lines: Iterator[Line], name: str, is_sheet: bool = False) -> None:
         self.name, self.suffix, self.rest = name, suffix_of(name), lines
         self.lines: list[Line] = []
+        #: The input is a pipe whose writer may be waiting for an answer to these lines.
+        self.is_waiting = False
         size = 0
         for line in lines:
             self.lines.append(line)
             size += len(line[1].strip())
             if size > _CHARACTERS or (size and len(self.lines) >= _LINES):
+                break
+            if size and isinstance(lines, Arrivals) and lines.pauses():
+                self.is_waiting = True
                 break
         #: The lines that are not blank.
         self.filled = [line for _, line in self.lines if line.strip()]

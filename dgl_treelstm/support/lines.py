@@ -6,13 +6,14 @@ import codecs
 import gzip
 import io
 import os
-import re
 import sys
+import tokenize
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import chain
+from contextlib import contextmanager
 from typing import IO, Any
+
+import chardet
 
 from .errors import InputError
 from .files import PathLike
@@ -21,12 +22,11 @@ from .logs import log
 Line = tuple[int, str]
 
 MAX_LINE = 16_000_000
-_LOOK_AHEAD = 50_000
-#: Bytes beyond ASCII with their surroundings. More ASCII would hide how odd they look.
-_TELLING = re.compile(r"[\t -~]{0,10}[\x80-\xff]+[\t -~]{0,10}")
-#: Above this, by charset_normalizer's measure, the text is in an encoding that was not offered.
-_MOST_CHAOS = 0.8
-_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+#: The buffer's size in bytes, and so the most that is in view when the encoding is recognised.
+_BUFFER = 16_000_000
+#: Stands for bytes that the encoding lacks, so that the error can name their line.
+_UNDECODED = "\udc80"
+codecs.register_error(__name__, lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
 _NOT_TEXT = {
     (b"PK\x03\x04",): "an archive or a workbook: unpack it, or pass --format xlsx",
     (b"\xfd7zXZ", b"BZh91AY", b"\x28\xb5\x2f\xfd"): "an archive: unpack it, or use gzip",
@@ -48,25 +48,18 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[Line]:
     """
     name = display_name(path)
     try:
-        with ExitStack() as stack:
-            raw: Any = (
-                sys.stdin.buffer if name == "<stdin>" else stack.enter_context(open(path, "rb"))
-            )
-            if raw.peek(2)[:2] == b"\x1f\x8b":
-                raw = gzip.GzipFile(fileobj=raw)
-            start = raw.peek(200)[:200]
+        with _opened(path) as file:
+            stream: Any = file
+            if stream.peek().startswith(b"\x1f\x8b"):
+                stream = io.BufferedReader(gzip.GzipFile(fileobj=stream), _BUFFER)
+            start = stream.peek()
             for marks, kind in _NOT_TEXT.items():
                 if start.startswith(marks):
                     raise InputError(f"this is {kind}", name)
-            if not encoding and _is_wide(start):
-                # Cut after a unit with a zero byte, which is never half of a character.
-                encoding = _recognise(start[: start.rfind(0) // 2 * 2 + 2 or None], _WIDE, name, 1)
-            # Latin-1 hands over the bytes as they are.
-            text: IO[str] = io.TextIOWrapper(raw, encoding or "latin-1")
-            stack.callback(_release, text)
-            lines = _numbered(text, name)
-            yield from lines if encoding else _decoded(lines, name)
-    except LookupError as error:
+            used = encoding or _encoding_of(start, name)
+            text = io.TextIOWrapper(stream, used, errors=__name__)
+            yield from _numbered(text, name, is_guess=not encoding and not used.startswith("utf"))
+    except (LookupError, UnicodeError) as error:
         raise InputError(f"cannot be read as {encoding}: {error}", name) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the compressed file is damaged: {error}", name) from None
@@ -74,74 +67,48 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[Line]:
         raise InputError(error.strerror or str(error), name) from None
 
 
-def _release(text: Any) -> None:
-    """Keep the wrapper from closing standard input."""
-    if not text.closed:
-        text.detach()
-
-
-def _numbered(text: IO[str], name: str) -> Iterator[Line]:
-    number = 0
-    try:
-        while line := text.readline(MAX_LINE + 1):
-            number += 1
-            line = line.removesuffix("\n")
-            if len(line) > MAX_LINE:
-                cause = f"the line is longer than the limit of {MAX_LINE:,} characters"
-                raise InputError(cause, name, number)
-            if "\0" in line:
-                raise InputError("a NUL byte: this is not a text file", name, number)
-            yield number, line.removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise InputError(f"cannot be read in its encoding: {error}", name, number + 1) from None
-
-
-def _is_wide(start: bytes) -> bool:
-    """Short text in single bytes also reads as UTF-16, so the two are never offered together."""
-    marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return start.startswith(marks) or start.count(0) > len(start) // 4
-
-
-def _recognise(sample: bytes, encodings: list[str], name: str, line: int) -> str:
-    """UTF-8 wins whenever it fits: the library's own ranking puts ``γH2AX`` in Windows-1252."""
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(sample, cp_isolation=encodings, preemptive_behaviour=False, threshold=99)
-    if any("utf_8" in match.could_be_from_charset for match in matches):
-        return "utf_8"
-    best = matches.best()
-    if best is None or best.chaos > _MOST_CHAOS:
-        cause = "the text is not UTF-8, UTF-16 or Windows-1252: name its encoding with --encoding"
-        raise InputError(cause, name, line)
-    return best.encoding
-
-
-def _decoded(lines: Iterator[Line], name: str) -> Iterator[Line]:
-    """ASCII needs no decision, so the sample starts at the first other byte, however late."""
-    for first in lines:
-        if not first[1].isascii():
-            break
-        yield first
-    else:
+@contextmanager
+def _opened(path: PathLike) -> Iterator[IO[bytes]]:
+    """The file's bytes, in a large buffer. Standard input is left open."""
+    if os.fspath(path) != "-":
+        with open(path, "rb", _BUFFER) as file:
+            yield file
         return
-    ahead, size = [first], 0
-    while size < _LOOK_AHEAD and (following := next(lines, None)):
-        ahead.append(following)
-        size += len(following[1]) + 1
-    words = [part for _, line in ahead if not line.isascii() for part in _TELLING.findall(line)]
-    encoding = _recognise(" ".join(words[:200]).encode("latin-1"), _NARROW, name, first[0])
-    if encoding != "utf_8":
-        shown = words[0].encode("latin-1").decode(encoding)[:40].strip()
-        log.info("%s: not UTF-8; as Windows-1252 it has %r (else pass --encoding)", name, shown)
-    mixed = "the file mixes encodings: mend it, or pass --encoding"
-    for number, line in chain(ahead, lines):
-        if not line.isascii():
-            data = line.encode("latin-1")
-            try:
-                line = data.decode(encoding).removeprefix("\ufeff")
-            except UnicodeDecodeError:
-                raise InputError(mixed, name, number) from None
-            # Windows-1252 takes nearly any bytes, and would garble a line of UTF-8.
-            if encoding != "utf_8" and data.decode(errors="ignore").encode() == data:
-                raise InputError(mixed, name, number)
-        yield number, line
+    given: Any = sys.stdin.buffer
+    stream = io.BufferedReader(getattr(given, "raw", given), _BUFFER)
+    try:
+        yield stream
+    finally:
+        stream.detach()
+
+
+def _encoding_of(start: bytes, name: str) -> str:
+    """The encoding of a file that starts with these bytes. ASCII may go on as UTF-8."""
+    if name.lower().removesuffix(".gz").endswith((".py", ".pyi", ".pyw")):
+        try:
+            return tokenize.detect_encoding(io.BytesIO(start).readline)[0]
+        except SyntaxError as error:
+            raise InputError(f"Python cannot read this file: {error.msg}", name, 1) from None
+    found = chardet.detect(
+        start, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_BUFFER, compat_names=False
+    )["encoding"]
+    return "utf-8" if found in ("ascii", None) else found
+
+
+def _numbered(text: io.TextIOWrapper, name: str, is_guess: bool) -> Iterator[Line]:
+    """With ``is_guess``, a warning shows the first line that another encoding would change."""
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+        line = line.removesuffix("\n")
+        if len(line) > MAX_LINE:
+            cause = f"the line is longer than the limit of {MAX_LINE:,} characters"
+            raise InputError(cause, name, number)
+        if "\0" in line:
+            raise InputError("a NUL byte: this is not a text file", name, number)
+        if _UNDECODED in line:
+            cause = f"the text is not {text.encoding.upper()}: name its encoding with --encoding"
+            raise InputError(cause, name, number)
+        if is_guess and not line.isascii():
+            is_guess, word = False, next(word for word in line.split(" ") if not word.isascii())
+            message = "%s:%d: not UTF-8; as %s it has %r (else pass --encoding)"
+            log.warning(message, name, number, text.encoding, word[:60])
+        yield number, line.removeprefix("\ufeff")

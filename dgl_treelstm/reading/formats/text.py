@@ -56,10 +56,10 @@ class Text(Format):
         raise InputError(cause, file.name, 1)
 
     def read(self, file: DataFile) -> Iterator[Record]:
-        """A blank line is an empty text, except at the end."""
+        """A blank line is an empty text, except at the end of a file."""
         expected = 1
         for number, line in file.sample.whole():
-            if text := line.strip():
+            if (text := line.strip()) or file.sample.is_waiting:
                 yield from ((blank, "") for blank in range(expected, number))
                 yield number, line if file.needs.raw_text else text
                 expected = number + 1
