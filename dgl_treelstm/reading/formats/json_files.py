@@ -8,8 +8,6 @@ from functools import cache
 from typing import Any
 
 from ...support.errors import InputError
-from ...support.lines import Line
-from ...support.logs import log
 from ...trees.tree import Tree
 from ..columns import Needs, all_named, count_known
 from ..data_file import DataFile, Record
@@ -25,12 +23,11 @@ from .objects import from_object, is_node_list, is_tree_object
 from .plans import plan_in
 
 _START = re.compile(r'\{\s*("|$)|\[\s*(\{|$|\[\s*[{"]|"[^"]*"\s*,\s*\[)')
-_OF_JSON = re.compile(r'[][{}"]|(-?\d[-+.\de]*|true|false|null),?$')
 
 
 class Json(Format):
     name, description, hints = "json", "JSON", (".json",)
-    suffixes: tuple[str, ...] = (".jsonl",)
+    suffixes = (".jsonl",)
     aligned_by = "record"
 
     def recognises(self, file: DataFile) -> bool:
@@ -38,16 +35,13 @@ class Json(Format):
         is_code = file.needs.raw_text and first[0] == "[" and file.suffix not in Brackets.hints
         return file.suffix in self.hints or (bool(_START.match(first)) and not is_code)
 
-    def lines(self, file: DataFile) -> Iterator[Line]:
-        return file.sample.whole()
-
     def read(self, file: DataFile) -> Iterator[Record]:
         among_trees, key_of, keys = file.trees_only, cache(column_key), file.keys
 
         def is_tree(value: Any) -> bool:
             return is_whole_tree(value, among_trees, keys, file.needs, file.settings)
 
-        values = read_json(self.lines(file), file.name, is_tree)
+        values = read_json(file.sample.whole(), file.name, is_tree)
         for line, value in gathered(values, keys, file.settings, file.name, file.removed):
             if isinstance(value, InputError | Tree):
                 yield line, value
@@ -60,29 +54,6 @@ class Json(Format):
             except InputError as error:
                 value = error.at(file.name, line)
             yield line, value
-
-
-class Psql(Json):
-    name, description, suffixes = "psql", "query plans, as psql prints them", ()
-
-    def recognises(self, file: DataFile) -> bool:
-        start = file.sample.filled[:30]
-        has_plan = any(re.match(r'[\s│|]*"Plan": \{', line) for line in start)
-        return has_plan and not all(_bare(line) == line.strip() for line in file.sample.filled)
-
-    def lines(self, file: DataFile) -> Iterator[Line]:
-        """Without headers, rules, counts of rows, replies such as ``SET``, and ``+`` marks."""
-        for number, line in file.sample.whole():
-            if re.match(r"(psql:\S* )?(ERROR|FATAL):", line):
-                log.warning("%s:%d: passed over %s", file.name, number, line[:200])
-            if not (bare := _bare(line)) and line.strip():
-                file.removed["lines of psql's own"] += 1
-            yield number, bare
-
-
-def _bare(line: str) -> str:
-    line = line.strip(" \t│|").removesuffix("+").removesuffix("↵").strip()
-    return line if _OF_JSON.match(line) else ""
 
 
 def _checked_row(value: Any) -> dict[str, Any]:

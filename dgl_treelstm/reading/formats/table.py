@@ -10,6 +10,7 @@ from .notation import Notation
 #: In the order in which they are asked whether they recognise a file or a cell. A notation of its
 #: own kind goes first: those further down take whatever is left.
 _ENTRIES = (
+    ".plan_files:Psql",
     ".newick:Newick",
     ".penn_variants:Square",
     ".sexpressions:TreeSitter",
@@ -23,7 +24,6 @@ _ENTRIES = (
     ".markup:Html",
     ".workbooks:Parquet",
     ".workbooks:Workbook",
-    ".json_files:Psql",
     ".json_files:Json",
     ".swc:Swc",
     ".conllu:Conll",

@@ -1,0 +1,70 @@
+"""Query plans that are not plain JSON. Read as trees or as text, their times would be inputs."""
+
+from __future__ import annotations
+
+import re
+
+from ...support.errors import InputError
+from ..data_file import DataFile
+
+#: What auto_explain logs before a plan. Its group is the query's time in milliseconds.
+LOGGED = r"duration: (\d+(?:\.\d+)?) ms  plan:"
+#: What psql or pgAdmin put before a plan.
+_HEADER = r'(?:[-+\s"|│─]|QUERY PLAN){0,5000}+'
+_EXPLAIN = "collect plans with EXPLAIN (FORMAT JSON)"
+_TEXT, _WRAPPED = "as text", "in JSON, but as text or among other text"
+#: For each notation, the pattern of a plan's start, and the way to get plain JSON in its place.
+_NOTATIONS = {
+    _TEXT: (
+        r"(> .{0,300}|[A-Z][^\n(:,?]{0,200})(  \(cost=| \(actual (time|rows)=)\d",
+        _EXPLAIN,
+    ),
+    "in XML": (r"<(?s:.{0,2000}?)<Node-Type>", _EXPLAIN),
+    "in YAML": (r'Plan:[\s+|│"]*Node Type: ', _EXPLAIN),
+    "in Python's notation": (
+        r"""\w*[\[({][^"]{0,200}?'(Plan': \{'|Node Type': ')""",
+        "save plans with json.dumps(), not with str()",
+    ),
+    "that auto_explain did not log as JSON": (
+        rf".{{0,500}}?{LOGGED}(\s|\\n)*(Query Text|<explain)",
+        "set auto_explain.log_format to json",
+    ),
+    _WRAPPED: (
+        rf'.{{0,500}}?{LOGGED}\s*\{{|[\[{{](?s:.{{0,5000}}?)"Node Type\\?"+:',
+        "keep only the JSON, in a column that --tree-column names, or give the log as a file",
+    ),
+}
+_PATTERNS = {name: f"{_HEADER}(?P<plan>{pattern})" for name, (pattern, _) in _NOTATIONS.items()}
+
+
+def refuse_plan(text: str, version: int, is_tree: bool) -> None:
+    """Raise if a cell is such a plan. Plain JSON passes where the cell is to be read as a tree.
+
+    A model of the first reading rules may have been trained on such cells, and keeps taking them.
+    """
+    if version == 1 or (is_tree and re.match(r'[\[{\s]+"[^"]', text)):
+        return
+    for notation, pattern in _PATTERNS.items():
+        if found := re.match(pattern, text):
+            raise _refusal(notation, found)
+
+
+def refuse_plans(file: DataFile) -> None:
+    """Raise if a file holds such plans. Those in a table's cells are left to `refuse_plan`."""
+    if file.needs.raw_text:
+        return
+    text = "\n".join(line for _, line in file.sample.lines)
+    # In a folder, a file may be a document that quotes a plan, so only its start counts.
+    start = r"\A" if file.relative_path else r"(?m)^(?=.)"
+    for notation, pattern in _PATTERNS.items():
+        if notation == _WRAPPED or (file.keys.version == 1 and notation != _TEXT):
+            continue
+        if (found := re.search(start + pattern, text)) and not file.header:
+            line, _ = file.sample.lines[text.count("\n", 0, found.start("plan"))]
+            raise _refusal(notation, found).at(file.name, line)
+
+
+def _refusal(notation: str, found: re.Match[str]) -> InputError:
+    example = " ".join(found.string[found.start("plan") :][:300].split())[:70]
+    _, way_on = _NOTATIONS[notation]
+    return InputError(f"this is a query plan {notation}, which is not read ({example!r}): {way_on}")
