@@ -20,6 +20,7 @@ from ..parsing.phrases.transforms import strictly_binary
 from ..support.errors import InputError
 from ..support.files import PathLike, read_json, write_json
 from ..support.logs import log
+from ..support.outputs import Output
 from ..trees.tree import UNTAGGED, Tree
 from .contextual import ContextualVectors
 from .new_words import NewWords
@@ -113,7 +114,7 @@ class Collator:
             "words": stored_items(self.words.items, path),
             "tags": stored_items(self.tags.items, path),
         }
-        write_json(path, stored)
+        write_json(path, stored, Output.COLLATOR)
 
     @classmethod
     def load(cls, path: PathLike, *, vectors: PathLike | None = None) -> Collator:
@@ -167,7 +168,7 @@ class Collator:
         if len(widths) == 1 and None not in widths:
             data["features"] = torch.from_numpy(
                 np.concatenate([np.asarray(tree.features) for tree in batch.trees])
-            )
+            ).float()
         if isinstance(self.vectors, ContextualVectors):
             self._add_contextual(batch)
         else:

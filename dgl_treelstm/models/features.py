@@ -19,6 +19,8 @@ from .inputs import FeatureInput
 #: In nats a value, how much better a normal distribution must fit the logarithms. Values that are
 #: spread evenly over two powers of ten gain 0.6, over one 0.17.
 _CLEAR_GAIN = 0.25
+#: A feature whose mean is so many spreads from zero would lose four bits or more in float32.
+_FAR = 16
 _ENOUGH_VALUES = 50_000
 _FREQUENCIES, _WAVE = (2, 5), 0.35
 
@@ -43,7 +45,19 @@ def _scale_of(values: Tensor) -> Values:
     if has_heavy_tail(values.numpy()):
         unit = float(np.quantile(values[values != 0].abs().numpy(), 0.01))
         values = _signed_log(values, values.new_tensor(unit))
-    return {"unit": unit, "center": float(values.mean()), "spread": float(values.std(correction=0))}
+    center, spread = float(values.mean()), float(values.std(correction=0))
+    if not unit and abs(center) > _FAR * spread and (values.float() != values).any():
+        return {"unit": unit, "origin": center, "center": 0.0, "spread": spread}
+    return {"unit": unit, "center": center, "spread": spread}
+
+
+def narrowed(features: NDArray[Any], scales: Sequence[Values]) -> Tensor:
+    """Features in float32, as :class:`ScaledFeatures` takes them.
+
+    One that lies far from zero, as Unix times do, is first measured from its ``origin``.
+    """
+    origins = np.array([scale.get("origin", 0.0) for scale in scales])
+    return torch.from_numpy((features - origins).astype(np.float32))
 
 
 def survey_features(matrices: Iterable[NDArray[Any]], names: Sequence[str | None]) -> list[Values]:

@@ -62,6 +62,9 @@ class Needs:
     input_names: tuple[str, ...] = ()
     #: Its targets' names, each with its kind: ``label``, ``labels``, ``score`` or any ``value``.
     target_names: tuple[tuple[str, str], ...] = ()
+    #: What a trained model had for each input: ``text``, the trees of ``sentences``, or other
+    #: ``trees``. It decides whether a string that looks like markup or JSON is a tree.
+    holds: tuple[str, ...] = ()
 
     @property
     def counts(self) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from html import escape
 
 from ..support.files import PathLike, write_text
+from ..support.outputs import Output
 from .tree import UNTAGGED, Tree
 
 _ROW, _GAP, _MARGIN, _CHARACTER = 46, 12, 12, 7.9
@@ -161,5 +162,5 @@ def draw(
     """
     svg = to_svg([trees] if isinstance(trees, Tree) else trees, captions, columns=columns)
     if path is not None:
-        write_text(path, svg)
+        write_text(path, svg, Output.DRAWING)
     return svg

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..support.errors import InputError
 from .tree import Target, Tree, trusted_tree, with_unread
-from .validation import check_size, checked_columns
+from .validation import check_names, check_size, checked_columns
 
 T = TypeVar("T")
 
@@ -71,6 +71,16 @@ def freeze(root: Node) -> Tree:
     return with_unread(trusted_tree(*columns), hash(repr(unread)) if any(unread) else 0)
 
 
+def mark_missing(root: Node) -> None:
+    """If some nodes have a plain list of features, give the others a list of NaN."""
+    nodes = post_order(root)
+    given = next((node.features for node in nodes if node.features is not None), None)
+    if isinstance(given, Sequence | np.ndarray):
+        for node in nodes:
+            if node.features is None:
+                node.features = [np.nan] * len(given)
+
+
 def _spans(nodes: list[Node]) -> Any:
     """A node without a span covers its children, or nothing at the end of the node before it."""
     if not any(node.span for node in nodes):
@@ -100,6 +110,7 @@ def _matrix(rows: list[Any]) -> tuple[Any, list[str] | None]:
         raise InputError("some nodes' features have names, and others' have none")
     if not (names := list(dict.fromkeys(name for row in named for name in row))):
         return None, None
+    check_names(len(names), max(map(len, named)))
     return [[*map((row or {}).get, names)] for row in rows], names
 
 

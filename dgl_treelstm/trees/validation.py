@@ -12,11 +12,23 @@ from numpy.typing import ArrayLike, NDArray
 from ..support.errors import InputError
 
 MAX_NODES = 200_000
+#: Every node gets a column for each name of a number, so the names that it lacks cost memory too.
+MAX_ABSENT_NAMES = 2_000
 
 
 def check_size(nodes: int) -> None:
     if nodes > MAX_NODES:
         raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")
+
+
+def check_names(count: int, widest: int) -> None:
+    """``count`` names of numbers are in use, and no one node or tree has more than ``widest``."""
+    if count - widest > MAX_ABSENT_NAMES:
+        raise InputError(
+            f"the named numbers have {count:,} different names so far, but at most {widest:,} "
+            f"stand together, and the limit is {MAX_ABSENT_NAMES:,} more than that. "
+            "If a name holds a value, such as an id, make it a word, or see bag in --keys"
+        )
 
 
 def checked_columns(
