@@ -284,7 +284,7 @@ def test_the_commands_predict_without_torch(planner, cli, tmp_path):
     assert done.returncode == 0, done.stderr
     assert_same(json_lines(done.stdout), model.predict(file))
     assert (
-        "also an input"
+        "is not an exported model"
         in cli("export", folder / "run", "--out", folder / "run" / "config.json", code=2).err
     )
     assert "folder" in cli("predict", out, file, "--nodes", code=2).err

@@ -72,7 +72,7 @@ class Runner:
         self.facts, self.shape = about["facts"], Shape(**about["shape"])
         self.tags, self._novelties = Vocabulary(about["tags"]), Novelties()
         self._known = frozenset(self.tags)
-        self._inputs = [each.name for each in session.get_inputs()]
+        self._inputs = {each.name: each.type for each in session.get_inputs()}
         self._outputs = [each.name for each in session.get_outputs()]
         self._has_given_nodes = bool(session.get_overridable_initializers())
 
@@ -94,6 +94,9 @@ class Runner:
         count = len(trees)
         trees += trees[:1] * (-count % self.facts["arity"])  # Single trees, for their vectors.
         given = {name: _column(name, trees) for name in self._inputs}
+        if "features" in given:
+            is_double = self._inputs["features"] == "tensor(double)"
+            given["features"] = given["features"].astype(np.float64 if is_double else np.float32)
         if self._has_given_nodes:
             nodes = given_nodes(self.shape, (example.inputs[0] for example in examples))
             given["given_nodes"] = np.array(nodes, np.int64)

@@ -21,6 +21,7 @@ from ..reading.settings import REMEMBERED
 from ..support.errors import InputError, SetupError
 from ..support.files import PathLike, replacing
 from ..support.logs import log
+from ..support.outputs import Output
 from ..support.settings import Values
 from ..tasks.driver import Driver
 from ..tasks.module_driver import ModuleDriver
@@ -145,6 +146,6 @@ def export(
         raise SetupError(NEEDS_EXTRA)
     with _plainly(encoding) as plain:
         data = _checked_file(config, plain, _extra_words(plain, extra_words), int(max_children))
-    with replacing(path) as scratch:
+    with replacing(path, Output.ONNX) as scratch:
         scratch.write_bytes(data)
     log.info("%s: wrote %.1f MB", path, len(data) / 1e6)

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from .flags import add_command
-from .model_commands import add_model_flags, check_out, open_model
+from .model_commands import add_model_flags, open_model
 
 
 def export(arguments: Namespace) -> None:
     """Write a model as one ONNX file, which runs without torch."""
     model, _ = open_model(arguments)
-    check_out(arguments, model.settings["vectors"])
     options = {key: getattr(arguments, key) for key in ("extra_words", "max_children")}
     model.export(arguments.out, **{key: x for key, x in options.items() if x is not None})
 
