@@ -65,6 +65,8 @@ class Needs:
     #: What a trained model had for each input: ``text``, the trees of ``sentences``, or other
     #: ``trees``. It decides whether a string that looks like markup or JSON is a tree.
     holds: tuple[str, ...] = ()
+    #: The input is a pipe whose writer may wait for each answer, so nothing waits for more of it.
+    is_live: bool = False
 
     @property
     def counts(self) -> tuple[int, ...]:

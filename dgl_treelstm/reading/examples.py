@@ -21,6 +21,7 @@ from .formats.brackets import looks_like_brackets
 from .formats.json_values import decode
 from .formats.markup import is_markup
 from .formats.objects import from_object, is_tree_object
+from .formats.plan_notations import refuse_plan
 from .formats.plans import plan_in
 from .formats.table import NOTATIONS
 from .keys import Keys
@@ -120,6 +121,7 @@ class CellReader:
         if type(value) in (int, float):
             value = str(value)
         if isinstance(value, str):
+            refuse_plan(value, self.keys.version, is_tree=True)
             notation = notation or (
                 self.settings.format if self.settings.format in NOTATIONS else None
             )
@@ -157,6 +159,8 @@ class CellReader:
                 raise InputError(f"expected a tree, text or a list of words, not {str(value)[:40]}")
         elif NO_VALUE.fullmatch(value):
             advise("the text %s is read as it stands, but may mark a cell without a value", value)
+        if isinstance(value, str) and not self._is_raw(side):
+            refuse_plan(value, self.keys.version, is_tree=False)
         check_sentence(value, for_spacy=not self._is_raw(side))
         return value
 

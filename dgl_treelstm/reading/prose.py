@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from ..parsing.prefix import are_prefix, effective_arities
 from ..support.errors import InputError
 from ..support.logs import advise
+from ..support.pipes import look_ahead
 from ..trees.tree import Tree
 from .columns import Needs
 from .examples import ARITHMETIC, Example, Item
@@ -63,8 +64,7 @@ def checked_prose(
     items: Iterable[Item], needs: Needs, refuse: bool, refuse_data: bool
 ) -> Iterator[Item]:
     """The first examples decide for all. A translation's target may be anything."""
-    source = iter(items)
-    start = list(islice(source, 200))
+    start, source = look_ahead(items, 200, needs.is_live)
     examples = [item for item in start if isinstance(item, Example)]
     of_trees = []
     for side in range(1 if needs.translates else max((len(e.inputs) for e in examples), default=0)):

@@ -259,7 +259,7 @@ def read_trees(
     Args:
         path: A file, which may be gzipped, a folder of files, or ``-`` for standard input.
         format: The format, by the name that ``--format`` has for it. ``auto`` recognises it.
-        encoding: The encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        encoding: The encoding, which is otherwise recognised.
         tree_column: In a table, the column of trees, by name or by number from 1.
         keys: Which key of a JSON object, column of a table of nodes or attribute of an element
             plays which role, as in ``{"tag": "kind", "features": ["rows", "cost"]}``. The roles are
