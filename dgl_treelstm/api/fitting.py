@@ -13,13 +13,19 @@ from torch import nn
 from .. import __version__
 from ..corpus.arrays import Corpus
 from ..corpus.cache import first_examples, prepared_corpus
+from ..corpus.languages import suited_languages
+from ..corpus.losses import check_still_distinct
 from ..embeddings.words import WordInput
+from ..reading.examples import Example
+from ..reading.keys import INPUT_ROLES
+from ..reading.sources import Source
 from ..support.errors import InputError, TrainingError
 from ..support.files import PathLike
 from ..support.logs import log
 from ..support.settings import Values
 from ..tasks.driver import Driver, Metrics
 from ..training.callbacks import check_callback
+from ..training.checkpoints import Checkpoint
 from ..training.devices import choose_device, own_randomness, seed_generators, within_memory
 from ..training.evaluation import Judge, LastEpochJudge
 from ..training.loop import RunState, Trainer
@@ -79,29 +85,46 @@ class Job:
         self.config, self._chosen, self._left, self._open = self._resolve({})
         for callback in self.config.code.callbacks:
             check_callback(callback)
+        self._previewed: Values = {}
         self._code = code_digests(self.config.code)  # Its file may be edited during the run.
         self.team = join_team(choose_device(self.config["device"]))
 
     def new_task(self) -> Driver:
         return self.config.make_task(self.team.device, {}, {})
 
-    def _suit_model(self, data: Any) -> Any:
-        """Let the first examples replace the default model. Returns the data, to be read on."""
-        config, cells = self.config, self.config.kind.driver.cell_architecture
-        if isinstance(data, Corpus) or cells is None or config["cell"]:
-            return data
-        # A setting that no cell has, such as hyper_input, asks for the default model too.
-        own = {"model", "binarization"} | (config.architecture.specs.keys() - cells.specs.keys())
-        is_default = config["model"] == config.kind.driver.default_model()
-        if not (is_default and own <= self._open) or config["recipe"] == "paper":
-            return data
-        task = self.new_task()
+    def _look_at(self, data: Any, checkpoint: Checkpoint | None) -> tuple[list[Example], Source]:
+        """Let the first examples choose the languages and the model, where those were left open.
+
+        Returns them, and the data to be read on.
+        """
+        config, task = self.config, self.new_task()
+        begun = checkpoint.about if checkpoint else None
+        is_older = begun is not None and begun["format_version"] < 4
+        config = config.changed({"reading_version": 1} if is_older else {})
         task.setup.words.signature  # noqa: B018  A wrong path is to fail before any parsing.
         source = task.source(data, task.what_is_read(True), config.reading)
-        examples, data = first_examples(source, 200)
-        if suited := task.suited_model(examples):
+        examples, source = first_examples(source)
+        task.preview(examples)
+        self._previewed = task.facts
+        with within_memory():
+            sides = task.sides()
+        suited = {} if is_older else suited_languages(examples, sides, self._open)
+        if self._may_replace_model():
+            if begun is None:
+                suited |= task.suited_model(examples)
+            elif (cell := begun["identity"].get("cell")) in ("binary", "child-sum"):
+                suited["cell"] = cell
+        if suited:
             self.config, self._chosen, self._left, self._open = self._resolve(suited)
-        return data
+        return examples, source
+
+    def _may_replace_model(self) -> bool:
+        config, cells = self.config, self.config.kind.driver.cell_architecture
+        if cells is None or config["cell"] or config["recipe"] == "paper":
+            return False
+        # A setting that no cell has, such as hyper_input, asks for the default model too.
+        own = {"model", "binarization"} | (config.architecture.specs.keys() - cells.specs.keys())
+        return config["model"] == config.kind.driver.default_model() and own <= self._open
 
     def corpus(self, data: Any, task: Driver) -> Corpus:
         if isinstance(data, Corpus):
@@ -153,15 +176,17 @@ class Job:
             if checkpoint
             else {"choices": {}, "pinned": {}}
         )
-        if not checkpoint or about["identity"].get("cell"):
-            train = self._suit_model(train)
+        as_read, source = (
+            ([], train) if isinstance(train, Corpus) else self._look_at(train, checkpoint)
+        )
         # The caller may change a number that was kept from older defaults.
         pinned = about["pinned"].items()
         config = self.config.changed(
             {name: value for name, value in pinned if name in {*self._left, "train_vectors"}}
         )
         earlier = earlier_model(config) if config["init_from"] else None
-        known = (earlier.facts if earlier else {}) | about["choices"]
+        known = self._previewed | (earlier.facts if earlier else {}) | about["choices"]
+        known |= {} if config["kind"] == "auto" else {"data_kind": config["kind"]}
         kept = (*config.kind.driver.choices, *config.kind.driver.extended)
         task = config.make_task(
             self.team.device,
@@ -169,7 +194,12 @@ class Job:
             {name: known[name] for name in kept if name in known},
         )
         task.setup.words.signature  # noqa: B018  A wrong path is to fail before any parsing.
-        train = self.corpus(train, task)
+        with within_memory():
+            task.sides()  # A cell is made here, to ask which trees it takes.
+        train = self.corpus(source, task)
+        if as_read and not checkpoint and not config["keys"].keys() & INPUT_ROLES:
+            count = 1 if task.needs(True).translates else None
+            check_still_distinct(as_read, train, count, source.unread_keys)
         suited = about["suited"] if checkpoint else task.suited_settings(train)
         if changed := {name: suited[name] for name in suited if name in self._open}:
             config = config.changed(changed)
@@ -218,7 +248,7 @@ class Job:
             parts = task.split(whole, config["dev_share"], config["seed"])
             train, dev = map(whole.subset, parts)
         task.survey(train, whole)
-        task.facts |= {"parser": whole.about["parser"], "vectors": vectors}
+        task.facts |= {"vectors": vectors} | {x: whole.about[x] for x in ("parser", "text_inputs")}
         dev = self.corpus(dev, task)
         if not len(dev) and (config["dev_share"] or not held_out):
             dev = train

@@ -16,7 +16,7 @@ _FIRST_TARGETS = {"target_version": 1}
 #: Formats 1 and 2 read features as they stood, and every score had five levels.
 _UNSCALED, _LEVELS = {"feature_scales": None}, {"scale": "levels"}
 #: Formats 1 to 3 go on making the trees that they were trained on.
-_FIRST_READING = {"reading_version": 1}
+_FIRST_READING, _MERGES_CHAINS = {"reading_version": 1}, {"data_kind": "sentences"}
 
 
 def _is_frozen_encoder(vectors: Any) -> bool:
@@ -37,6 +37,7 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
         config["settings"] |= _LEVELS if config["task"] == "regress" else {}
     if config["format_version"] < 4:
         config["settings"] |= _FIRST_READING
+        config["facts"] |= _MERGES_CHAINS
     return config
 
 
@@ -62,5 +63,6 @@ def migrate_checkpoint(about: dict[str, Any], left: Set[str]) -> dict[str, Any]:
             about["pinned"] |= _LEVELS
     if about["format_version"] < 4:
         about["pinned"] |= _FIRST_READING
+        about["choices"] |= _MERGES_CHAINS
     about["choices"] = _FIRST_TARGETS | about["choices"]
     return about

@@ -12,6 +12,7 @@ from ..api.flat_settings import checked
 from ..corpus.preparation import Preparation, Preparer
 from ..corpus.shapes import Shape
 from ..parsing.named_parsers import find_parser
+from ..parsing.phrases.transforms import strictly_binary
 from ..parsing.settings import ParsingSettings
 from ..reading.columns import Needs
 from ..reading.examples import Example
@@ -31,7 +32,8 @@ def _preparer(arguments: Namespace, shape: Any, add_tags: bool = False) -> Prepa
     given = checked(given_settings(arguments))
     settings, workers = ParsingSettings.pick(given), given.get("workers", 0)
     own = find_parser(settings.parser)
-    side = Preparation(settings, Shape(shape), add_tags, own_parser=own, workers=workers)
+    shape = Shape(shape, data_kind="sentences" if settings.uses_spacy else "auto")
+    side = Preparation(settings, shape, add_tags, own_parser=own, workers=workers)
     return Preparer([side], given.get("skip_invalid", False))
 
 
@@ -72,8 +74,8 @@ def convert(arguments: Namespace) -> None:
         if arguments.constituents or as_brackets:
             tree = tree.to_constituents()
         if arguments.binarize:
-            tree = tree.binarize(getattr(arguments, "binarization", "head"))
-            tree = tree if arguments.keep_unary else tree.collapse_unary()
+            side: Any = getattr(arguments, "binarization", "head")
+            tree = tree.binarize(side) if arguments.keep_unary else strictly_binary(tree, side)
         elif arguments.unbinarize:
             tree = tree.unbinarize()
         print(

@@ -43,12 +43,12 @@ def prepared_corpus(
 
     def in_memory() -> Corpus:
         corpus = corpus_in_memory(items(), source.name)
-        corpus.about["parser"] = preparer.parser
+        corpus.about |= preparer.about
         return corpus
 
     def build(folder: Path) -> None:
         about = write_corpus(items(), source.name, folder)
-        write_about(folder, about | {"parser": preparer.parser})
+        write_about(folder, about | preparer.about)
 
     # Nothing tells when a user's own parser changes, so its side has no description.
     described = [side.describe() for side in sides]

@@ -88,7 +88,8 @@ class Preparation:
         if not isinstance(given, Tree):
             return True
         settings = self.settings
-        return self.wants_tags and settings.add_tags and settings.uses_spacy and needs_tags(given)
+        adds_tags = settings.add_tags and settings.uses_spacy and self.shape.data_kind != "trees"
+        return self.wants_tags and adds_tags and needs_tags(given)
 
     def prepare(self, column: Sequence[Tree | Sentence]) -> list[Tree | InputError]:
         wanted = [self.needs_parser(given) for given in column]
@@ -145,12 +146,23 @@ class Preparer:
         self._checked_labels = False
         #: The signature of the parser that made or tagged source trees, if one did.
         self.parser: str | None = None
+        #: For each input, whether most of the first examples had text there, and not a tree.
+        self.text_inputs: list[bool] = []
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What a corpus records of how it was prepared."""
+        return {"parser": self.parser, "text_inputs": self.text_inputs}
 
     def __call__(self, items: Iterable[Item]) -> Iterator[Item]:
         source, failures, recovered = iter(items), [], list[InputError]()
         while chunk := list(islice(source, _CHUNK * max(self._sides[0].workers, 1))):
             examples = [item for item in chunk if isinstance(item, Example)]
             count = len(examples[0].inputs) if examples else 0
+            self.text_inputs = self.text_inputs or [
+                2 * sum(isinstance(each.inputs[n], Tree) for each in examples) < len(examples)
+                for n in range(count)
+            ]
             rows = zip(*(self._column(n, examples) for n in range(count)), strict=True)
             for item in chunk:
                 if not isinstance(item, Example):

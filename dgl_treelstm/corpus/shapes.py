@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..parsing.phrases.transforms import strictly_binary
+from ..parsing.phrases.sentences import has_only_words
+from ..parsing.phrases.transforms import binarize, strictly_binary
 from ..trees.tree import Side, Tree, with_column
 
 
@@ -20,12 +21,14 @@ class Traced(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
-    #: ``binary`` (two children or none), ``sentences`` (binary if every leaf has a word),
+    #: ``binary`` (two children or none), ``sentences`` (binary if the data are sentences),
     #: ``phrases`` (words only at leaves) or ``any``.
     kind: Literal["binary", "sentences", "phrases", "any"] = "any"
     #: Trees with a wider node are binarised, whatever the kind.
     max_children: int | None = None
     side: Side = "head"
+    #: Only ``sentences`` lose their chains of only children; see :func:`strictly_binary`.
+    data_kind: str = "sentences"
 
     @classmethod
     def taken_by(cls, part: Any) -> Shape:
@@ -36,12 +39,13 @@ class Shape:
         return cls("sentences" if most == 2 else "any", most)
 
     def apply(self, tree: Tree) -> Tree:
-        if self.kind == "binary" or (self.kind == "sentences" and is_sentence(tree)):
-            return strictly_binary(tree, self.side)
+        of_sentence = self.kind == self.data_kind == "sentences" and has_only_words(tree)
+        if self.kind == "binary" or of_sentence:
+            return strictly_binary(tree, self.side, self.data_kind)
         if self.kind == "phrases":
             tree = tree.to_constituents()
         too_wide = self.max_children is not None and tree.child_counts.max() > self.max_children
-        return tree.binarize(self.side) if too_wide else tree
+        return binarize(tree, self.side, self.data_kind) if too_wide else tree
 
     def trace(self, tree: Tree) -> Traced:
         """The result's targets are not the tree's: each node's number travels as its target."""
@@ -70,17 +74,3 @@ def given_nodes(shape: Shape, trees: Iterable[Tree]) -> list[tuple[int, int, int
         rows += zip((start + node for node in trace.nodes), places, trace.merged, strict=True)
         start += len(trace.tree)
     return rows
-
-
-def has_bare_leaves(tree: Tree) -> bool:
-    """True if some leaf has no word, so that its tag is all that tells it from another."""
-    leaves = (tree.child_counts == 0).tolist()
-    return any(word is None for word, leaf in zip(tree.node_words, leaves, strict=True) if leaf)
-
-
-def is_sentence(tree: Tree) -> bool:
-    return not has_attributes(tree) and not has_bare_leaves(tree)
-
-
-def has_attributes(tree: Tree) -> bool:
-    return tree.features is not None or tree.bags is not None

@@ -11,49 +11,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..corpus.shapes import has_bare_leaves
 from ..corpus.vocabulary import Vocabulary, stored_items
 from ..graphs.batching import Batch
-from ..parsing.phrases.label_sets import is_treebank_tag
-from ..parsing.phrases.projection import to_constituents
+from ..parsing.phrases.sentences import kind_for_merging
 from ..parsing.phrases.transforms import strictly_binary
 from ..support.errors import InputError
 from ..support.files import PathLike, read_json, write_json
-from ..support.logs import log
 from ..support.outputs import Output
-from ..trees.tree import UNTAGGED, Tree
+from ..trees.tree import Tree
 from .contextual import ContextualVectors
 from .new_words import NewWords
 from .vectors import StaticVectors, static_vectors
 
 #: The version of what ``Collator.save`` writes.
-_FORMAT = 1
+_FORMAT = 2
 
 
 def ids_tensor(ids: Iterable[int]) -> Tensor:
     return torch.from_numpy(np.fromiter(ids, np.int64))
-
-
-def _lost_in_merging(tree: Tree) -> str | None:
-    """Names a node whose tag, features or target go when it is merged into its parent.
-
-    A sentence's treebank tags do not count: the models are defined on trees without them.
-    """
-    parents, targets = tree.parents[:-1], list(tree.targets or [None] * len(tree))
-    is_sentence = not has_bare_leaves(tree)
-    for node in (tree.child_counts[parents] == 1).nonzero()[0].tolist():
-        parent = int(parents[node])
-        tag, above = tree.tags[node], tree.tags[parent]
-        lost = {
-            "tag": tag not in (above, UNTAGGED) and not (is_sentence and is_treebank_tag(tag)),
-            "features": tree.features is not None and tree.features[node].any(),
-            "target": targets[node] is not None and targets[parent] not in (None, targets[node]),
-        }
-        if any(lost.values()):
-            return f"the {' and '.join(filter(lost.get, lost))} of {tag!r} under {above!r}"
-        if targets[parent] is None:
-            targets[parent] = targets[node]
-    return None
 
 
 class Collator:
@@ -67,26 +42,42 @@ class Collator:
         words: The vocabulary of words.
         tags: The vocabulary of tags.
         binarize: Give every node two children or none, as TagHyperTreeLSTM needs. Wide nodes are
-            split, and an only child is merged into its parent. The collator warns once if that
-            drops features, a target, or a tag other than a parsed sentence's.
+            split. In a sentence an only child is merged into its parent, and in any other tree it
+            gets an empty sibling, so that nothing is lost.
+        kind: ``sentences`` or ``trees``. With ``auto``, each tree is judged by its tags and words.
         vectors: Where words outside ``words`` get their vectors: a file or ``spacy:NAME``.
     """
 
-    _has_warned = False
-
     def __init__(
-        self, words: Vocabulary, tags: Vocabulary, *, binarize: bool = True, vectors: Any = None
+        self,
+        words: Vocabulary,
+        tags: Vocabulary,
+        *,
+        binarize: bool = True,
+        vectors: Any = None,
+        kind: str = "auto",
     ) -> None:
-        self.words, self.tags, self.binarize = words, tags, binarize
+        self.words, self.tags, self.binarize, self.kind = words, tags, binarize, kind
         is_named = isinstance(vectors, str | os.PathLike)
         self.vectors: Any = static_vectors(vectors) if is_named else vectors
 
     @classmethod
     def from_trees(
-        cls, trees: Iterable[Tree], *, binarize: bool = True, vectors: PathLike | None = None
+        cls,
+        trees: Iterable[Tree],
+        *,
+        binarize: bool = True,
+        vectors: PathLike | None = None,
+        kind: str = "auto",
     ) -> Collator:
-        """A collator whose vocabularies are the words and tags of these trees."""
-        collator = cls(Vocabulary(), Vocabulary(), binarize=binarize, vectors=vectors)
+        """A collator whose vocabularies are the words and tags of these trees.
+
+        With ``kind="auto"``, they decide once whether all later trees are taken as sentences.
+        """
+        trees = list(trees)
+        if kind == "auto":
+            kind = kind_for_merging(trees[:1000])
+        collator = cls(Vocabulary(), Vocabulary(), binarize=binarize, vectors=vectors, kind=kind)
         words: dict[str, None] = {}
         tags: dict[str, None] = {}
         for tree in map(collator._shaped, trees):
@@ -105,6 +96,7 @@ class Collator:
         stored = {
             "collator_format": _FORMAT,
             "binarize": bool(self.binarize),
+            "kind": self.kind,
             "vectors": vectors
             and {
                 "place": vectors.source.place,
@@ -126,36 +118,29 @@ class Collator:
             path: The file.
             vectors: The new place of the word vectors.
         """
-        match read_json(path):
+        match stored := read_json(path):
             case {"collator_format": int(newer)} if newer > _FORMAT:
                 raise InputError("a later release wrote this collator: upgrade dgl_treelstm", path)
             case {"words": words, "tags": tags, "binarize": bool(binarize), "vectors": saved}:
                 words, tags = (Vocabulary(stored_items(items, path)) for items in (words, tags))
             case _:
                 raise InputError("this is not a file that Collator.save wrote", path)
+        shaping = {
+            "binarize": binarize,
+            "kind": stored.get("kind", "sentences"),
+        }  # As format 1 was.
         match saved:
             case None if vectors is None:
-                return cls(words, tags, binarize=binarize)
+                return cls(words, tags, **shaping)
             case {"place": str(place), "signature": str(signature), "width": int(width)}:
                 source = static_vectors(vectors or place)
                 if vectors is not None and source.width != width:
                     raise InputError(f"these vectors are {source.width} wide, not {width}", vectors)
-                return cls(
-                    words, tags, binarize=binarize, vectors=NewWords(source, signature, width)
-                )
+                return cls(words, tags, vectors=NewWords(source, signature, width), **shaping)
         raise InputError("this collator records no word vectors that could be found again", path)
 
     def _shaped(self, tree: Tree) -> Tree:
-        shaped = strictly_binary(tree) if self.binarize else tree
-        changed = shaped is not tree and not self._has_warned
-        if changed and (lost := _lost_in_merging(to_constituents(tree))):
-            self._has_warned = True
-            log.warning(
-                "binarising merges each only child into its parent, which drops %s and the like. "
-                "To keep every node, pass binarize=False and use a cell such as child-sum",
-                lost,
-            )
-        return shaped
+        return strictly_binary(tree, kind=self.kind) if self.binarize else tree
 
     def __call__(self, trees: Iterable[Tree]) -> Batch:
         """The trees as one batch on the host, with their ids in its ``data``."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus.shapes import is_sentence
+from ..parsing.phrases.sentences import has_only_words
 from ..trees.spans import line_numbers, line_starts, token_spans
 from ..trees.tree import Tree
 
@@ -83,7 +83,7 @@ def text_of(given: Any, tree: Tree, is_code: bool) -> Text | None:
         text = given if isinstance(given, str) else " ".join(given)
         fits = tree.spans is not None and tree.spans.max() <= len(text)
         return Text(text, tree.spans if fits else None, is_code)
-    if not is_sentence(tree) or len(words := tree.words) > _MOST_WORDS:
+    if not has_only_words(tree) or len(words := tree.words) > _MOST_WORDS:
         return None
     text = " ".join(words)
     spans = np.full((len(tree), 2), (len(text), 0), np.int32)

@@ -64,7 +64,8 @@ def parse(
     if own is not None and spacy != SpacyParser():
         log.warning("language, tokenizer and processes apply only to spaCy, and are ignored")
     trees = map(to_constituents, spacy.dependencies(texts)) if own is None else _parsed(own, texts)
-    return [strictly_binary(tree, binarization) if binarize else tree for tree in trees]
+    kind = "sentences" if parser == "spacy" else "auto"
+    return [strictly_binary(tree, binarization, kind) if binarize else tree for tree in trees]
 
 
 def _parsed(parser: Parser, texts: list[Sentence]) -> list[Tree]:

@@ -13,6 +13,12 @@ class ParsingSettings(Settings):
     group = READING
 
     parser: str = setting("spacy", f"what makes trees from text: {PARSER_NAMES}")
+    kind: str = setting(
+        "auto",
+        "whether the inputs are sentences, which lose their chains of only children, or other "
+        "trees, which lose nothing",
+        choices=("auto", "sentences", "trees"),
+    )
     arities: Values = setting(
         {},
         "how many arguments the operators of prefix notation take; + - * / ^ take 2 unless given",

@@ -18,7 +18,7 @@ class ReadingSettings(Settings):
 
     format: str = setting("auto", FORMAT_HELP, choices=("auto", *FORMATS), commands=USING)
     encoding: str = setting(
-        "", "the files' encoding, if it is not UTF-8, UTF-16 or Windows-1252", commands=USING
+        "", "the files' encoding, which is otherwise recognised", commands=USING
     )
     label_column: str = setting(
         "", "the table's column of labels or scores, by name or number", commands=("evaluate",)

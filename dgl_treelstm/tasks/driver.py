@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ..corpus.arrays import Corpus
+from ..corpus.kinds import kind_of_inputs
 from ..corpus.preparation import Preparation
 from ..corpus.shapes import Shape
 from ..corpus.splits import hold_out, input_digest
@@ -27,6 +28,7 @@ from ..reading.columns import Needs
 from ..reading.examples import Example
 from ..reading.settings import ReadingSettings
 from ..reading.sources import Source, open_source
+from ..support.logs import log
 from ..support.settings import Values
 from ..support.user_code import UserCode
 from ..trees.tree import Tree
@@ -84,9 +86,9 @@ class Driver(ABC):
     #: Its usual data are sentences, which pretrained word vectors suit.
     reads_sentences: ClassVar[bool] = True
     #: The facts that ``survey`` chooses, unless a resumed run or an earlier model has them.
-    choices: ClassVar[tuple[str, ...]] = ()
+    choices: ClassVar[tuple[str, ...]] = ("data_kind",)
     #: Those of them that ``sides`` depends on, so that ``preview`` makes them before any parsing.
-    previewed: ClassVar[tuple[str, ...]] = ()
+    previewed: ClassVar[tuple[str, ...]] = ("data_kind",)
     #: The facts of an earlier model that ``survey`` adds to.
     extended: ClassVar[tuple[str, ...]] = ()
 
@@ -148,8 +150,14 @@ class Driver(ABC):
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """A vector for each tree, and one for each node."""
 
-    def preview(self, examples: Sequence[Example]) -> None:  # noqa: B027
+    def preview(self, examples: Sequence[Example]) -> None:
         """Make the ``previewed`` choices that are still open, from examples as they were read."""
+        kind = self.setup.parsing.kind
+        if kind == "auto":
+            count = 1 if self.needs(True).translates else None
+            kind = kind_of_inputs(examples, self.preparation(Shape()), count)
+            log.info("taking the inputs as %s; --kind says otherwise", kind)
+        self.facts["data_kind"] = kind
 
     def suited_model(self, examples: Sequence[Example]) -> Values:
         """Settings that replace the default model for such examples, as they were read."""
@@ -246,7 +254,7 @@ class Driver(ABC):
         return [each.gold for each in labelled], [each.predicted for each in labelled]
 
     def preparation(self, shape: Shape, **options: Any) -> Preparation:
-        setup = self.setup
+        setup, shape = self.setup, replace(shape, data_kind=self.facts.get("data_kind", "auto"))
         return Preparation(
             setup.parsing, shape, own_parser=setup.code.parser, workers=setup.workers, **options
         )

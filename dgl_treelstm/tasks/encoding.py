@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ..corpus.arrays import Corpus
+from ..corpus.kinds import trees_among
 from ..corpus.preparation import Preparation
 from ..corpus.shapes import Shape, given_nodes
 from ..corpus.vocabulary import Vocabulary
@@ -20,7 +21,7 @@ from ..models.backbone import Backbone
 from ..models.catalog import ENCODERS
 from ..models.encoders.architecture import EncoderArchitecture, OwnEncoder
 from ..models.encoders.cell_encoder import CellArchitecture
-from ..models.features import ScaledFeatures, survey_features
+from ..models.features import ScaledFeatures, narrowed, survey_features
 from ..models.inputs import (
     BagInput,
     FeatureInput,
@@ -47,7 +48,7 @@ class EncodingDriver(Driver):
     architectures = ENCODERS
     own_architecture = OwnEncoder
     cell_architecture = CellArchitecture
-    choices = ("inputs", "feature_scales")
+    choices = ("data_kind", "inputs", "feature_scales")
     #: The task gets its trees as they were given, with the row of each of their nodes.
     per_node = False
 
@@ -75,31 +76,28 @@ class EncodingDriver(Driver):
         return [self._shape.apply(example.inputs[0])] if self.per_node else example.inputs
 
     def suited_model(self, examples: Sequence[Example]) -> Values:
+        if self.facts["data_kind"] == "sentences":
+            return {}
         given = [each for example in examples for each in example.inputs]
-        trees = [tree for tree in given if isinstance(tree, Tree)]
-        if not trees and not self.setup.parsing.uses_spacy:
-            parses = self.preparation(Shape()).prepare(given[:32])
-            trees = [tree for tree in parses if isinstance(tree, Tree)]
-        return suiting.model_for(trees)
+        return suiting.model_for(trees_among(given, self.preparation(Shape())))
 
     def suited_settings(self, corpus: Corpus) -> Values:
         return suiting.settings_for(corpus)
 
     def survey(self, train: Corpus, whole: Corpus) -> None:
         seen: dict[str, dict[Any, None]] = {"words": {}, "tags": {}, "relations": {}, "bags": {}}
-        sentences = True
         for example in train:
             for tree in self.sources(example):
                 seen["words"].update(dict.fromkeys(tree.node_words))
                 seen["tags"].update(dict.fromkeys(tree.tags))
                 seen["relations"].update(dict.fromkeys(tree.relations or ()))
                 seen["bags"].update(dict.fromkeys(chain.from_iterable(tree.bags or ())))
-                if sentences and None in tree.node_words:
-                    sentences = not suiting.is_structure(tree)
         found = {kind: [item for item in seen[kind] if item is not None] for kind in seen}
         features = train.about["feature_width"]
         present = [kind for kind in found if found[kind]] + ["features"] * bool(features)
         present = input_kinds("+".join(present))
+        only_words = present == ["words", "tags"] and len(found["tags"]) == 1
+        sentences = self.facts["data_kind"] == "sentences" or only_words
         sentences = sentences and not {"features", "bags"} & set(present)
         kinds = self._choose_inputs(present, sentences)
         if missing := [kind for kind in kinds if kind not in present]:
@@ -223,6 +221,9 @@ class EncodingDriver(Driver):
     def numbered(self, trees: Sequence[Tree]) -> Batch:
         """Of trees that have their final shape."""
         batch = self.collator(trees)
+        if (scales := self.facts["feature_scales"]) and any("origin" in each for each in scales):
+            features = np.concatenate([np.asarray(tree.features) for tree in trees])
+            batch.data["features"] = narrowed(features, scales)
         if "relations" in self._kinds:
             relations: Any = chain.from_iterable(
                 tree.relations or [None] * len(tree) for tree in trees

@@ -38,6 +38,8 @@ _USUAL: dict[tuple[str, ...], str] = {ONE: "one", PAIR: "pair", ONE_OR_PAIR: "ei
 #: The facts that are not the task's own.
 _OURS = {
     "arity",
+    "data_kind",
+    "text_inputs",
     "inputs",
     "feature_width",
     "feature_scales",

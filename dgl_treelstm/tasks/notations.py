@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from ..corpus.kinds import check_language, kind_of_sources, kind_of_targets
+from ..corpus.kinds import kind_of_sources, kind_of_targets
 from ..corpus.preparation import Preparation
 from ..corpus.shapes import Shape
 from ..corpus.verbatim import Spaced, Verbatim
@@ -138,9 +138,7 @@ def notations_in(
     if targets == "auto":
         targets = kind_of_targets(examples, parsing.operators)
         log.info("taking the targets as %s; --targets says otherwise", targets)
-    if targets == "sentences":
-        check_language(examples, trained_language(settings.target_lang))
-    sources = kind_of_sources(examples, parsing.uses_spacy, parsing.operators)
+    sources = kind_of_sources(examples, parsing)
     if sources == "prefix":
         log.info("taking the sources as prefix; --parser says otherwise")
     return {"sources": sources, "targets": targets, "target_version": TARGET_VERSION}

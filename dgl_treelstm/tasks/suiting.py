@@ -6,10 +6,9 @@ import math
 from collections.abc import Sequence
 
 from ..corpus.arrays import Corpus
-from ..corpus.shapes import has_attributes, has_bare_leaves
+from ..parsing.phrases.sentences import has_attributes
 from ..support.logs import log
 from ..support.settings import Values
-from ..trees.dependencies import is_dependency_tree
 from ..trees.tree import Tree
 
 _WITH_ATTRIBUTES: Values = {
@@ -23,22 +22,20 @@ _WITH_ATTRIBUTES: Values = {
     "least_dev": 100,
 }
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
-
-
-def is_structure(tree: Tree) -> bool:
-    """Its tags or relations carry its meaning, as in a program or in markup.
-
-    A sentence has a word at every leaf, and a treebank's tags are in capitals.
-    """
-    return tree.tags[-1][0].islower() or tree.relations is not None or has_bare_leaves(tree)
+#: Wider nodes would become long chains, which are slow to learn.
+_MOST_ORDERED = 8
 
 
 def model_for(trees: Sequence[Tree]) -> Values:
-    """The default model reads a sentence's words and tags, and merges chains of only children."""
-    others = sum(is_structure(tree) and not is_dependency_tree(tree) for tree in trees)
-    if not any(map(has_attributes, trees)) and 10 * others <= len(trees):
-        return {}
-    log.info("these trees are no sentences, so a child-sum TreeLSTM reads them as they are")
+    """The cell for trees that are no sentences.
+
+    Where no relation says what a child is to its parent, its place does, as in ``(SUB a b)``.
+    """
+    is_plain = not any(tree.relations or has_attributes(tree) for tree in trees)
+    if is_plain and all(tree.child_counts.max() <= _MOST_ORDERED for tree in trees):
+        log.info("a binary TreeLSTM reads these trees, with their children in order")
+        return {"cell": "binary"}
+    log.info("a child-sum TreeLSTM reads these trees as they are")
     return {"cell": "child-sum"}
 
 

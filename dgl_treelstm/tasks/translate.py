@@ -69,7 +69,7 @@ class Translate(GeneratingDriver):
     recipes: ClassVar = {"tuned": _TUNED, "paper": _TUNED | {"model": "tree2tree"}}
     architectures = TREE_TRANSDUCERS | SEQUENCE_TRANSDUCERS
     architecture_defaults: ClassVar = {"tree2tree-plus": _ATTENTIVE}
-    choices = previewed = ("sources", "targets", "target_version")
+    choices = previewed = ("data_kind", "sources", "targets", "target_version")
     extended = ("grammar",)
 
     _generates = True
@@ -102,7 +102,9 @@ class Translate(GeneratingDriver):
         return replace(needs, raw_text=True) if self.facts.get("sources") == "prefix" else needs
 
     def preview(self, examples: Sequence[Example]) -> None:
-        self.facts |= notations_in(examples, self.setup.settings, self.setup.parsing)
+        super().preview(examples)
+        parsing = replace(self.setup.parsing, kind=self.facts["data_kind"])
+        self.facts |= notations_in(examples, self.setup.settings, parsing)
 
     def sides(self) -> list[Preparation]:
         """A sentence loses nothing but tags with its unary chains. Any other tree keeps them."""

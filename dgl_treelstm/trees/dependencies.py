@@ -90,7 +90,7 @@ def heads_as_leaves(tree: Tree) -> Tree:
                 leaf = Node(node.tag, word=node.word, position=node.position, span=node.span)
                 node.children.append(leaf)
                 node.word = node.position = None
-        return freeze(nodes[-1])
+        return freeze(nodes[-1], limited=False)
     leaves, _, heads = in_sentence_order(tree)
     order, dependents = top_down(heads)
     phrases = list(leaves)
@@ -100,7 +100,7 @@ def heads_as_leaves(tree: Tree) -> Tree:
             parts = [phrases[part] for part in sorted([word, *dependents[word]])]
             phrases[word] = Node(leaf.tag, parts, target=leaf.target)
             leaf.target = None
-    return freeze(phrases[order[0]])
+    return freeze(phrases[order[0]], limited=False)
 
 
 def in_sentence_order(tree: Tree) -> tuple[list[Node], list[str], list[int]]:

@@ -36,7 +36,7 @@ def nest(pieces: Iterable[Piece]) -> Tree:
         node = Node(UNTAGGED, word=text) if is_word else Node(text)
         parents.pop().children.append(node)
         parents += [node] * (1 if is_word else child_count(text))
-    return freeze(top.children[0])
+    return freeze(top.children[0], limited=False)
 
 
 def pieces_of(nested: Tree) -> list[Piece]:

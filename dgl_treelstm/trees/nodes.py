@@ -40,10 +40,11 @@ def post_order(root: Node) -> list[Node]:
     return order[::-1]
 
 
-def freeze(root: Node) -> Tree:
+def freeze(root: Node, limited: bool = True) -> Tree:
     """The tree under ``root``. What a node lacks is NaN, or zero among features without names."""
     nodes = post_order(root)
-    check_size(len(nodes))
+    if limited:  # The limit is on trees as they are given, and reshaping adds nodes.
+        check_size(len(nodes))
     parents = [-1] * len(nodes)
     waiting: list[int] = []
     for number, node in enumerate(nodes):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 _PENN = (
     "$ # '' `` , . : -LRB- -RRB- ADD AFX CC CD DT EX FW GW HYPH IN JJ JJR JJS LS MD NFP NN NNP "
@@ -21,6 +23,8 @@ _PHRASES = (
     "ADJA ADJD VVFIN VAFIN PPER SENT VN NC NPP PONCT COORD SN SP SENTENCE"
 )
 _TREEBANK_TAGS = set(_PHRASES.split()).union(*_TAG_SETS)
+#: Formulas and toy grammars use these too, as they do single letters.
+_ALSO_FORMAL = {"ROOT", "TOP", "ADD", "NUM", "SYM", "AS", "ON", "IN", "TO", "LB", "LC", "NE", "SP"}
 
 _UNIVERSAL_RELATIONS = (
     "acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse "
@@ -45,9 +49,18 @@ def are_known_tags(tags: Iterable[str]) -> bool:
     return any(_mostly_in(distinct, known) for known in _TAG_SETS)
 
 
-def is_treebank_tag(tag: str) -> bool:
-    """With or without a function tag, or the mark of binarisation."""
-    return tag in _TREEBANK_TAGS or tag.lstrip("@").partition("-")[0] in _TREEBANK_TAGS
+def are_treebank_tags(tags: Iterable[str]) -> bool:
+    """Whether more of these nodes' tags are only a treebank's, as ``NP`` is, than are unknown."""
+    return sum(map(_evidence, tags)) > 0
+
+
+@lru_cache(4096)
+def _evidence(tag: str) -> int:
+    """1 for a treebank, -1 against, 0 for neither. Annotations and the mark ``@`` do not count."""
+    bare = tag if tag in _TREEBANK_TAGS else re.split("[-=]", tag.lstrip("@"))[0]
+    if bare not in _TREEBANK_TAGS:
+        return -1 * (tag != "-NONE-")
+    return len(bare) > 1 and bare not in _ALSO_FORMAL
 
 
 def are_known_relations(relations: Iterable[str]) -> bool:

@@ -33,4 +33,4 @@ def _by_rules(tree: Tree) -> Tree:
         right = [phrases.pop(d) for d in dependents[word] if d > word]
         relation = "root" if heads[word] < 0 else relations[word]
         phrases[word] = build_phrase(leaves[word], relation, left, right)
-    return freeze(Node("ROOT", phrases[order[0]].nodes))
+    return freeze(Node("ROOT", phrases[order[0]].nodes), limited=False)

@@ -2,41 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...support.errors import InputError
 from ...trees.dependencies import is_dependency_tree
-from ...trees.nodes import Node, freeze, thaw
+from ...trees.nodes import Node, freeze, mark_missing, thaw
 from ...trees.tree import Side, Tree
 from .heads import find_head
 from .projection import to_constituents
+from .sentences import kind_for_merging
 
 ADDED = "@"
 
 
-def binarize(tree: Tree, side: Side = "head") -> Tree:
+def binarize(tree: Tree, side: Side = "head", kind: str = "trees") -> Tree:
     """Grow each wide node outwards from one child: its head, its first or its last.
 
     Siblings on the right join first, then those on the left, as in the Stanford parser.
     """
-    return _reshaped(tree, side, collapse=False)
+    return _reshaped(tree, side, kind, None)
 
 
-def _reshaped(tree: Tree, side: Side, *, split: bool = True, collapse: bool = True) -> Tree:
+def _reshaped(
+    tree: Tree,
+    side: Side,
+    kind: str,
+    with_only_child: Callable[[Node], None] | None,
+    split: bool = True,
+) -> Tree:
+    """Split the wide nodes, and pass each node that has one child to ``with_only_child``."""
     if side not in ("head", "left", "right"):
         raise InputError(f"binarisation is 'head', 'left' or 'right', not {side!r}")
     tree = to_constituents(tree)
     counts = tree.child_counts
-    changed = np.flatnonzero(((counts > 2) & split) | ((counts == 1) & collapse)).tolist()
+    changed = np.flatnonzero(
+        ((counts > 2) & split) | ((counts == 1) & bool(with_only_child))
+    ).tolist()
     if not changed:
         return tree
     nodes = thaw(tree)
     for node in map(nodes.__getitem__, changed):
-        if len(node.children) == 1:
-            _merge_with_child(node)
+        if with_only_child and len(node.children) == 1:
+            with_only_child(node)
         else:
             _split(node, side)
-    return freeze(nodes[-1])
+    if kind == "trees":  # Among sentences, added nodes have zeros for features without names.
+        mark_missing(nodes[-1])
+    return freeze(nodes[-1], limited=False)
 
 
 def _split(node: Node, side: Side) -> None:
@@ -65,6 +79,10 @@ def _merge_with_child(node: Node) -> None:
         node.bag = (*(node.bag or ()), *child.bag)
 
 
+def _add_empty_child(node: Node) -> None:
+    node.children.append(Node(ADDED))
+
+
 def unbinarize(tree: Tree) -> Tree:
     nodes = thaw(tree)
 
@@ -78,14 +96,14 @@ def unbinarize(tree: Tree) -> Tree:
                 child = stack.pop()
                 if added(child):
                     stack.extend(child.children[::-1])
-                else:
+                elif child.tag != ADDED or child.word is not None:
                     node.children.append(child)
     return freeze(nodes[-1])
 
 
 def collapse_unary(tree: Tree) -> Tree:
     """A merged node has the top tag, features and targets, the bottom word, and all the bags."""
-    return _reshaped(tree, "head", split=False)
+    return _reshaped(tree, "head", "sentences", _merge_with_child, split=False)
 
 
 def _is_strictly_binary(tree: Tree) -> bool:
@@ -100,8 +118,16 @@ def _is_strictly_binary(tree: Tree) -> bool:
     )
 
 
-def strictly_binary(tree: Tree, side: Side = "head") -> Tree:
-    """Every node gets two children or none, and only leaves keep words."""
+def strictly_binary(tree: Tree, side: Side = "head", kind: str = "auto") -> Tree:
+    """Every node gets two children or none, and only leaves keep words.
+
+    In a sentence, an only child is merged into its parent. In any other tree it gets an empty
+    sibling, so that nothing is lost. ``kind`` is ``sentences``, ``trees``, or ``auto`` to judge
+    this tree alone.
+    """
     if _is_strictly_binary(tree):
         return tree
-    return _reshaped(tree, side)
+    kind = kind_for_merging([tree]) if kind == "auto" else kind
+    return _reshaped(
+        tree, side, kind, _merge_with_child if kind == "sentences" else _add_empty_child
+    )

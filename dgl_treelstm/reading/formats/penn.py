@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -14,9 +15,10 @@ from ...trees.nodes import Node
 from ...trees.tree import UNTAGGED
 from ...trees.validation import MAX_NODES
 from ..data_file import DataFile, Record
+from ..keys import Keys
 from .brackets import Brackets, close, never_closed
 from .notation import Root
-from .treebanks import remove_annotations, remove_identifier
+from .treebanks import is_from_treebank, remove_annotations, remove_identifier
 
 # ASCII white space only: U+00A0 is part of a word in the sentiment treebank.
 _TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)
@@ -41,12 +43,19 @@ class Penn(Brackets):
     is_labelled = True
     #: Function tags and empty elements are removed, unless the user keeps them.
     is_annotated = True
+    #: Version 1 of the reading rules removes them without asking whose tags these are.
+    strips_any = False
     takes_innermost = (
         "a tree of labels, without words; if the innermost are words, pass --format wrapped"
     )
 
     def fits(self, text: str) -> bool:
         return True
+
+    def using(self, keys: Keys) -> Penn:
+        own = copy.copy(self)
+        own.strips_any = keys.version == 1
+        return own
 
     def read(self, file: DataFile) -> Iterator[Record]:
         if file.settings.format == "auto" and wrapped_words("\n".join(file.sample.filled[:200])):
@@ -65,7 +74,7 @@ class Penn(Brackets):
         if not root.tag:
             root = root.children[0] if len(root.children) == 1 else Node("ROOT", root.children)
         self.interpret(root)
-        if simplify:
+        if simplify and (historical or self.strips_any or is_from_treebank(root)):
             remove_annotations(root, removed, historical)
         return root
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from ...parsing.phrases.label_sets import are_treebank_tags
 from ...support.errors import InputError
 from ...trees.nodes import Node, post_order
 
@@ -33,6 +34,11 @@ def _is_empty(node: Node, word: str, historical: bool) -> bool:
         return bool(_TRACE.fullmatch(word))
     zero = word == "0" and not node.tag.startswith(("NUM", "CD"))
     return zero or node.tag == "CODE" or bool(_STARRED.fullmatch(word))
+
+
+def is_from_treebank(root: Node) -> bool:
+    """Whether its tags show that ``-1`` after one of them is an annotation, and not its name."""
+    return are_treebank_tags(node.tag for node in post_order(root))
 
 
 def remove_annotations(root: Node, removed: Counter[str], historical: bool) -> None:
