@@ -79,9 +79,9 @@ def test_a_collators_vectors_are_found_again_or_missed_aloud(write, tmp_path, mo
     assert vectors_of_dogs() == [[3, 4]]
     moved = source.rename(tmp_path / "moved.txt")
     assert (vectors_of_dogs(vectors=moved), caplog.messages) == ([[3, 4]], [])
-    assert vectors_of_dogs() is None and "vectors are gone" in caplog.text
+    with pytest.raises(dt.InputError, match="No such file"):
+        vectors_of_dogs()
     assert vectors_of_dogs(vectors=write("other.txt", "dogs 5 6\n")) == [[5, 6]]
-    assert "new words now come from other.txt" in caplog.text
     with pytest.raises(dt.InputError, match="3 wide, not 2"):
         vectors_of_dogs(vectors=write("wide.txt", "dogs 5 6 7\n"))
     dt.Collator.load(path, vectors=moved).save(path)

@@ -138,15 +138,17 @@ def test_a_contextual_model_trains_and_loads(bert, tmp_path, task, model):
     assert dt.load(tmp_path / "run").evaluate(rows) == trained.evaluate(rows)
 
 
-def test_another_encoder_is_reported_and_a_moved_one_is_not(bert, tmp_path, caplog):
+def test_another_encoder_is_refused_and_a_moved_one_is_not(bert, tmp_path, caplog):
     rows = examples("classify")
     trained = dt.fit("classify", rows, vectors=f"hf:{bert}", out=tmp_path / "run", **SMALL)
     moved = bert.rename(tmp_path / "moved")
     assert dt.load(tmp_path / "run", vectors=f"hf:{moved}").evaluate(rows) == trained.evaluate(rows)
-    assert "was trained with the encoder" not in caplog.text
+    assert "was trained with" not in caplog.text
     tiny_encoders.write("bert", bert, seed=1)
-    dt.load(tmp_path / "run")
-    assert "was trained with the encoder" in caplog.text
+    with pytest.raises(dt.InputError, match=r"was trained with the vectors hf:.*--vectors"):
+        dt.load(tmp_path / "run")
+    dt.load(tmp_path / "run", vectors=f"hf:{bert}")
+    assert "its answers may differ" in caplog.text
 
 
 def transformer_of(model):

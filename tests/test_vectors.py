@@ -69,7 +69,7 @@ def test_the_cache_is_used_until_the_file_changes(write, monkeypatch):
     assert vectors.static_vectors(path).lookup(["a"])["a"].tolist() == [3, 4]
 
 
-def test_an_unseen_word_gets_its_vector_while_the_source_lasts(write, tmp_path, caplog):
+def test_an_unseen_word_gets_its_vector_while_the_source_lasts(write, tmp_path):
     path = write("v", GLOVE + "aye 1 2 3\n")
     trained = dt.fit("classify", examples("classify"), vectors=path, out=tmp_path / "model", **TINY)
     assert trained.network.encoder.words.weight[trained.collator.words.ids(["yes"])].tolist() == [
@@ -82,8 +82,13 @@ def test_an_unseen_word_gets_its_vector_while_the_source_lasts(write, tmp_path, 
     assert not np.allclose(aye, unknown)
 
     moved = path.rename(tmp_path / "moved")
-    assert np.array_equal(dt.load(tmp_path / "model").embed(trees), [yes, unknown, unknown])
-    assert "word vectors are gone" in caplog.text
+    with pytest.raises(dt.InputError, match=r"vectors are gone \(.*No such file.*--vectors"):
+        dt.load(tmp_path / "model")
+    without = dt.load(tmp_path / "model", vectors="none")
+    assert np.array_equal(without.embed(trees), [yes, unknown, unknown])
+    write("v", GLOVE + "aye 3 2 1\n")
+    with pytest.raises(dt.InputError, match=r"with the vectors v@\w+, but these are v@.*--vectors"):
+        dt.load(tmp_path / "model")
     assert np.array_equal(dt.load(tmp_path / "model", vectors=moved).embed(trees)[1], aye)
 
 
@@ -167,8 +172,8 @@ def test_a_change_anywhere_in_the_file_is_reported(write, tmp_path, caplog):
     assert "was trained with the vectors" not in caplog.text
     before = path.stat()
     os.utime(write("v", long_file(9)), ns=(before.st_atime_ns, before.st_mtime_ns))
-    dt.load(tmp_path / "model").predict(trees)
-    assert "was trained with the vectors" in caplog.text
+    with pytest.raises(dt.InputError, match="was trained with the vectors"):
+        dt.load(tmp_path / "model")
     assert looked_up(path, ["aye"]) == {"aye": [9, 2, 3]}
 
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from ..embeddings.sources import word_source
+from ..embeddings.vectors import check_vectors
 from ..support.errors import CellError, InputError, SetupError
 from ..support.settings import Values
 from ..support.user_code import UserCode
@@ -48,12 +46,15 @@ def restored(
     named = _to_import(folder, NEUTRAL | values, named, allow_code)
     config = Configuration(name, values | now, separate_code(named, UserCode(task=own_task))[1])
     warn_of_changed_code(trained, config.code, folder)
-    if vectors is not None:
-        _check_moved_vectors(config, values["vectors"], facts.get("word_width", 0), folder)
+    if values["vectors"] == "none" and config["vectors"] != "none":
+        raise InputError("the model learned its own word vectors, so vectors do not apply", folder)
     where = choose_device(device)
     try:
         with own_randomness(where):
             driver = config.make_task(where, saved.vocabularies, facts)
+            if config["vectors"] != "none":
+                recorded = facts["vectors"], facts["word_width"]
+                check_vectors(driver.setup.words, *recorded, is_named=vectors is not None)
             driver.network = driver.build()
         driver.network.load_state_dict(saved.weights)
     except (SetupError, InputError, CellError):
@@ -104,12 +105,3 @@ def _to_import(folder: Path, values: Values, named: Values, allow_code: bool) ->
         elif not (setting == "cell" and name) and given != name:
             raise InputError(f"the model was not trained with a {setting} of your own", folder)
     return named
-
-
-def _check_moved_vectors(
-    config: Configuration, trained_with: str, width: int, folder: Path
-) -> None:
-    """A model runs without its static vectors, but not if the caller says where they are."""
-    if trained_with == "none" and config["vectors"] != "none":
-        raise InputError("the model learned its own word vectors, so vectors do not apply", folder)
-    word_source(config.words, torch.device("cpu")).check(width)

@@ -8,8 +8,6 @@ import numpy as np
 import torch
 
 from ..corpus.vocabulary import Vocabulary
-from ..support.errors import InputError
-from ..support.logs import log
 from .collation import Collator
 from .contextual import ContextualVectors
 from .encoder_files import EncoderFiles
@@ -37,12 +35,6 @@ class WordSource:
     def signature(self) -> str | None:
         """Names pretrained vectors and their version. Raises if they are gone."""
         return None
-
-    def check(self, width: int) -> None:
-        """Raise unless the vectors are there, and fit a model that has ``width`` (0: any)."""
-        signature = self.signature
-        if width and self.width != width:
-            raise InputError(f"{signature} has {self.width} numbers a word, not {width}")
 
     def matches(self, recorded: str | None) -> bool:
         """Whether a run that recorded this ``signature``, in any format, had these vectors."""
@@ -134,13 +126,6 @@ class _Contextual(WordSource):
     def collator(
         self, words: Vocabulary, tags: Vocabulary, signature: str | None, width: int
     ) -> Collator:
-        self.check(width)
-        if not self.matches(signature):
-            log.warning(
-                "the model was trained with the encoder %s, but now has %s",
-                signature,
-                self.signature,
-            )
         return Collator(words, tags, binarize=False, vectors=self._vectors)
 
     def module(self, words: Vocabulary, width: int) -> WordInput:

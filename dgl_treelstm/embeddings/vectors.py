@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ..parsing.spacy_models import load_spacy, model_name, model_signature
 from ..support.cached_folders import cached_entry
 from ..support.database import connect, select
-from ..support.errors import InputError
+from ..support.errors import InputError, SetupError
 from ..support.files import PathLike
 from ..support.hashes import code_digest, file_digest
 from ..support.logs import log, progress
@@ -191,3 +191,28 @@ def static_vectors(source: PathLike) -> StaticVectors:
         if source.startswith("spacy:")
         else FileVectors(Path(source))
     )
+
+
+def check_vectors(source: Any, signature: str, width: int, *, is_named: bool) -> None:
+    """Raise unless a source still has the vectors with which a model was trained.
+
+    Other vectors give other answers, so they are taken only if the user has just named them.
+    ``source`` has a ``signature``, a ``width`` and the method ``matches``.
+    """
+    way_on = "name their place with --vectors (in Python, vectors=)"
+    try:
+        now = source.signature
+    except (InputError, SetupError) as error:
+        if is_named:
+            raise
+        raise type(error)(
+            f"the model's word vectors are gone ({error}). Put them back, or {way_on}"
+        ) from None
+    if source.matches(signature):
+        return
+    change = f"the model was trained with the vectors {signature}, but these are {now}"
+    if not is_named:
+        raise InputError(f"{change}. To use the old ones, or these after all, {way_on}")
+    if source.width != width:
+        raise InputError(f"{now} has {source.width} numbers a word, not {width}")
+    log.warning("%s, so its answers may differ", change)
