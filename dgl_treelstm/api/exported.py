@@ -180,7 +180,9 @@ class ExportedModel:
 
     def __init__(self, session: Any, about: Values, labels: list[str], parser: Any) -> None:
         self.task, self.labels = about["task"], list(labels)
-        self._runner, self._values = Runner(session, about, labels), NEUTRAL | about["settings"]
+        self._runner = Runner(session, about, labels)
+        # Files of format 1 record no version of the reading rules.
+        self._values = NEUTRAL | {"reading_version": 1} | about["settings"]
         self._parser, self._warned = parser, set[str]()
         #: For calls without options, by the batch size.
         self._streams: dict[int, Streams] = {}
