@@ -7,7 +7,7 @@ import numpy as np
 
 import dgl_treelstm as dt
 from dgl_treelstm.cli.pipeline import Flags, pipeline
-from dgl_treelstm.corpus.splits import folds
+from dgl_treelstm.corpus.splits import folds, input_digest
 from dgl_treelstm.datasets.downloads import Distribution
 from dgl_treelstm.experiments.reports import report
 from dgl_treelstm.support.files import write_json
@@ -29,7 +29,7 @@ def published(*figures: float) -> dict[str, str]:
 
 def cross_validation(plans: Plans, count: int, seed: int) -> Iterator[tuple[Plans, Plans, int]]:
     """The folds that the TreeLSTM gets."""
-    for fold in folds([0] * len(plans), count, seed):
+    for fold in folds([0] * len(plans), [input_digest([x]) for x in plans], count, seed):
         yield [x for n, x in enumerate(plans) if n not in fold], [plans[n] for n in fold], seed
 
 

@@ -39,7 +39,7 @@ def test_everything_by_flag(cli, write, tmp_path):
     own = [f"--loss={OWN}:always_first", f"--metrics=wrong={OWN}:mistakes", "--select=wrong"]
     own += [f"--callbacks={OWN}:stop_at_two", '--model-options={"depth": 2}', "--inputs=words+tags"]
     printed = cli("train", "classify", "--train", data, "--out", out, *code, *own, *flags(**LEARN))
-    assert "epoch 2 of 2, development wrong 1.0000" in printed.out
+    assert "epoch 2 of 2, development wrong 8.0000" in printed.out
     assert {row["label"] for row in json_lines(cli("predict", out, data, *code).out)} == {"x"}
     scores = cli("evaluate", out, data, "--allow-code", "--json", f"--metrics={OWN}:mistakes").out
     assert json.loads(scores)["mistakes"] == 8
@@ -70,7 +70,7 @@ def test_the_epoch_is_picked_by_the_metric_that_is_named():
     )
     epochs, wrong, networks = zip(*seen, strict=True)
     assert (epochs, set(networks)) == (tuple(range(1, 13)), {model.network})
-    assert model.evaluate(ROWS)["wrong"] == max(wrong) > wrong[-1]
+    assert model.evaluate(ROWS)["wrong"] == min(wrong) < wrong[0]
 
 
 def test_a_loss_equal_to_ours_trains_alike():

@@ -178,8 +178,8 @@ def test_a_cost_and_a_metric_of_ones_own_pick_the_epoch():
 
 
 def test_facts_batches_strata_and_defaults(tmp_path, write):
-    rows = [(T(f"(S (A w{n % 4}) (B b) (C c))"), n % 4) for n in range(40)]
-    model = dt.fit(Grouped, rows, out=tmp_path / "run", **LEARN)
+    rows = [(T(f"(S (A w{n % 4}) (B b) (C{n // 4} c))"), n % 4) for n in range(40)]
+    model = dt.fit(Grouped, rows, out=tmp_path / "run", inputs="words", **LEARN)
     assert model.network.seen == [list("0123")] * 9 * 12
     assert (model.settings["cell"], model.metrics["dev"]) == (
         "child-sum",

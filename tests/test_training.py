@@ -315,10 +315,10 @@ def test_a_damaged_model_gets_a_clear_error(saved, tmp_path, name, change, messa
 
 def test_splits_are_seeded_stratified_and_complete():
     classes = ["a"] * 60 + ["b"] * 30 + ["c"]
-    kept, held = hold_out(classes, 0.1, 0)
+    kept, held = hold_out(classes, range(91), 0.1, 0)
     assert sorted(kept + held) == list(range(91))
     assert [classes[index] for index in held] == ["a"] * 6 + ["b"] * 3
-    parts = folds(classes, 10, 0)
-    assert parts == folds(classes, 10, 0) != folds(classes, 10, 1)
+    parts = folds(classes, range(91), 10, 0)
+    assert parts == folds(classes, range(91), 10, 0) != folds(classes, range(91), 10, 1)
     assert sorted(index for part in parts for index in part) == list(range(91))
     assert all([classes[index] for index in part].count("b") == 3 for part in parts)

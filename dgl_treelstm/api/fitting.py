@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..corpus.arrays import Corpus
 from ..corpus.cache import first_examples, prepared_corpus
 from ..corpus.languages import suited_languages
 from ..corpus.losses import check_still_distinct
+from ..corpus.splits import RunSplit
 from ..embeddings.words import WordInput
 from ..reading.examples import Example
 from ..reading.keys import INPUT_ROLES
@@ -204,23 +206,24 @@ class Job:
         if changed := {name: suited[name] for name in suited if name in self._open}:
             config = config.changed(changed)
             task = config.make_task(self.team.device, task.vocabularies, task.facts)
+        task.run_split = RunSplit(**about.get("split", {}))
         train, dev, metrics = self._survey(config, task, train, dev)
         if config.code.task is not None:  # Its survey may depend on chance, as a set's order does.
             task.learned = about.get("learned") or self.team.leaders(task.learned)
         metrics |= self._build(task, train, dev)
         task.check_labels(dev)
-        task.check_development(0 if dev is train else len(dev))
         if earlier is not None:
             take_over_weights(task, earlier, config["init_from"])
         kind, judged = (Judge, dev) if len(dev) else (LastEpochJudge, train)
         judge = kind(task, judged, self.team, config.training)
+        judge.plan_calibration(has_dev=len(dev) > 0 and dev is not train)
         judge.check()
         trainer = Trainer(task, train, judge, config.training, config.machine, self.team, folder)
         now = identity(config, task, train, dev)
         if folder is not None:
             choices = {name: task.facts[name] for name in task.choices}
             folder.about = {"identity": now, "choices": choices, "pinned": about["pinned"]}
-            folder.about |= {"suited": suited, "code": self._code}
+            folder.about |= {"suited": suited, "code": self._code, "split": asdict(task.run_split)}
             if config.code.task is not None:
                 folder.about["learned"] = task.learned
             if checkpoint is not None:
@@ -231,7 +234,7 @@ class Job:
         log.info(
             "training on %d examples, %s; %s parameters besides word vectors",
             len(train),
-            f"choosing the epoch on {len(dev)}"
+            f"choosing the epoch on {len(judge.scored)}"
             if len(dev) and judge.picks
             else "keeping the last epoch",
             f"{metrics['parameters']:,}",
@@ -245,11 +248,12 @@ class Job:
         held_out = dev is None
         vectors, whole = task.setup.words.signature, train
         if held_out:
-            parts = task.split(whole, config["dev_share"], config["seed"])
-            train, dev = map(whole.subset, parts)
+            train, dev = task.divide(whole, config["dev_share"], config["seed"])
         task.survey(train, whole)
         task.facts |= {"vectors": vectors} | {x: whole.about[x] for x in ("parser", "text_inputs")}
         dev = self.corpus(dev, task)
+        if not held_out:
+            task.log_overlap(train, dev, "development")
         if not len(dev) and (config["dev_share"] or not held_out):
             dev = train
             log.warning(

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from ..support.errors import InputError
+from ..support.json_values import through_json
 from ..support.settings import GROUPS, Spec, Values
 
 _FOLDERS = ("reading", "parsing", "models", "embeddings", "training", "tasks")
@@ -66,7 +67,7 @@ def checked(given: Mapping[str, Any]) -> Values:
         try:
             if isinstance(value, str) and isinstance(spec.default, dict):
                 value = json.loads(value)
-            values[name] = json.loads(json.dumps(value, default=_scalar))
+            values[name] = through_json(value, _scalar)
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(
                 f"{name} must be JSON, as it is saved with the model: {error}"

@@ -64,5 +64,6 @@ def migrate_checkpoint(about: dict[str, Any], left: Set[str]) -> dict[str, Any]:
     if about["format_version"] < 4:
         about["pinned"] |= _FIRST_READING
         about["choices"] |= _MERGES_CHAINS
+        about["split"] = {"by_row": True, "calibrating": []}
     about["choices"] = _FIRST_TARGETS | about["choices"]
     return about

@@ -35,7 +35,7 @@ def demo(_: Namespace) -> None:
     examples = questions()
     train, test = (
         [examples[index] for index in part]
-        for part in hold_out([label for _, label in examples], 0.2, seed=0)
+        for part in hold_out([label for _, label in examples], examples, 0.2, seed=0)
     )
     print(
         f"Training TagHyperTreeLSTM with DGL's prop_nodes on {len(train)} model-written questions.",

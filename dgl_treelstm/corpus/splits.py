@@ -1,14 +1,33 @@
-"""Seeded, stratified splits."""
+"""Seeded, stratified splits that keep each group of rows, such as equal inputs, on one side."""
 
 from __future__ import annotations
 
 import hashlib
 import random
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from ..trees.tree import Tree
+
+#: A value for each row, such as its class or the digest of its input.
+Keys = Sequence[Hashable]
+#: The row numbers to train on, and those to hold out.
+Parts = tuple[list[int], list[int]]
+
+
+@dataclass
+class RunSplit:
+    """How a run divided its rows, as its checkpoint stores it. None is not yet chosen."""
+
+    #: The rows of the training data that are held out for development.
+    held_out: list[int] | None = None
+    #: The development rows that only calibrate, while the others pick the epoch.
+    calibrating: list[int] | None = None
+    #: Every row counts as an input of its own, as in the runs of formats 1 to 3.
+    by_row: bool = False
 
 
 def input_digest(trees: Iterable[Tree]) -> bytes:
@@ -23,47 +42,69 @@ def input_digest(trees: Iterable[Tree]) -> bytes:
     return digest.digest()
 
 
-def _dealt(classes: Sequence[Hashable], seed: int) -> list[list[int]]:
-    groups: dict[Hashable, list[int]] = {}
-    for index, group in enumerate(classes):
-        groups.setdefault(group, []).append(index)
-    rng = random.Random(seed)
-    for members in groups.values():
-        rng.shuffle(members)
-    return list(groups.values())
+def rows_by_key(keys: Iterable[Hashable]) -> list[list[int]]:
+    """The row numbers of each distinct key, in the order of their first rows."""
+    found: dict[Hashable, list[int]] = {}
+    for row, key in enumerate(keys):
+        found.setdefault(key, []).append(row)
+    return list(found.values())
 
 
-def hold_out(classes: Sequence[Hashable], share: float, seed: int) -> tuple[list[int], list[int]]:
-    """Indices to train on and to hold out. Every class keeps a training example."""
-    groups = _dealt(classes, seed)
-    held = {
-        index
-        for members in groups
-        for index in members[: min(round(share * len(members)), len(members) - 1)]
-    }
-    largest = max(groups, key=len)
-    if share and not held and len(largest) > 1:
-        held = {largest[0]}
-    return [index for index in range(len(classes)) if index not in held], sorted(held)
+def parts(count: int, held_out: Iterable[int]) -> Parts:
+    """Of so many rows, those that are not held out, and those that are."""
+    is_held = np.isin(np.arange(count), list(held_out))
+    return np.flatnonzero(~is_held).tolist(), np.flatnonzero(is_held).tolist()
 
 
-def hold_out_groups(
-    groups: Sequence[Hashable], share: float, seed: int
-) -> tuple[list[int], list[int]]:
-    """As ``hold_out``, but by whole groups.
+def _shuffled_groups(classes: Keys, groups: Keys, seed: int) -> list[list[list[int]]]:
+    """For each class, its groups of rows in a random order. A group's first row gives its class."""
+    found, rng = rows_by_key(groups), random.Random(seed)
+    by_class = [[found[n] for n in own] for own in rows_by_key(classes[rows[0]] for rows in found)]
+    for own in by_class:
+        rng.shuffle(own)
+    return by_class
 
-    Each side gets two groups of several examples, or none is held out.
+
+def hold_out(classes: Keys, groups: Keys, share: float, seed: int) -> Parts:
+    """Hold out a share of each class's groups. Every class keeps a training example."""
+    by_class = _shuffled_groups(classes, groups, seed)
+    held = [rows for own in by_class for rows in own[: min(round(share * len(own)), len(own) - 1)]]
+    largest = max(by_class, key=len)
+    # Where the share rounds to nothing, a single row can be spared, but not a repeated input.
+    if share and not held and len(largest) > 1 and len(largest[0]) == 1:
+        held = largest[:1]
+    trained = {classes[row] for row in parts(len(classes), chain(*held))[0]}
+    held = [rows for rows in held if all(classes[row] in trained for row in rows)]
+    return parts(len(classes), chain(*held))
+
+
+def hold_out_labels(labels: Keys, groups: Keys, share: float, seed: int) -> Parts:
+    """Hold out a share of the groups, each of which has all the rows of its labels.
+
+    Each side gets two groups in which a label repeats, or nothing is held out.
     """
-    found = _dealt(groups, seed)
+    found = rows_by_key(groups)
     random.Random(seed).shuffle(found)
-    several, single = ([g for g in found if (len(g) > 1) == wanted] for wanted in (True, False))
+    several, single = list[list[int]](), list[list[int]]()
+    for rows in found:
+        (several if len({labels[row] for row in rows}) < len(rows) else single).append(rows)
     count = min(max(round(share * len(several)), 2), len(several) - 2)
-    chosen = several[:count] + single[: round(share * len(single))] if share and count > 1 else []
-    held = {index for members in chosen for index in members}
-    return [index for index in range(len(groups)) if index not in held], sorted(held)
+    held = several[:count] + single[: round(share * len(single))] if share and count > 1 else []
+    return parts(len(labels), chain(*held))
 
 
-def folds(classes: Sequence[Hashable], count: int, seed: int) -> list[list[int]]:
-    """Each fold's indices. Every index is in exactly one."""
-    order = [index for members in _dealt(classes, seed) for index in members]
-    return [sorted(order[fold::count]) for fold in range(count)]
+def joined(first: Keys, second: Keys) -> list[Hashable]:
+    """A group for each row, such that rows which share either key are in one."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    groups = DisjointSet(range(len(first)))
+    for rows in rows_by_key(first) + rows_by_key(second):
+        for row in rows[1:]:
+            groups.merge(rows[0], row)
+    return [groups[row] for row in range(len(first))]
+
+
+def folds(classes: Keys, groups: Keys, count: int, seed: int) -> list[list[int]]:
+    """Each fold's rows. Every group is in exactly one."""
+    order = list(chain(*_shuffled_groups(classes, groups, seed)))
+    return [sorted(chain(*order[fold::count])) for fold in range(count)]

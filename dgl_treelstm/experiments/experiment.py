@@ -14,7 +14,7 @@ import numpy as np
 from ..api.fitting import Job
 from ..api.trained import TrainedModel, inference
 from ..corpus.arrays import Corpus
-from ..corpus.splits import folds
+from ..corpus.splits import folds, parts
 from ..support.errors import InputError
 from ..support.files import write_json, write_text
 from ..support.logs import log
@@ -77,8 +77,11 @@ class Experiment:
                 )
                 if leads:
                     with locked(folder):
-                        if self.breakdown is not None:
-                            test = job.corpus(test, inference(model).task)
+                        if self.tester is None:
+                            task = inference(model).task
+                            prepared = job.corpus(test, task)
+                            task.log_overlap(train, prepared, "test")
+                            test = test if self.breakdown is None else prepared
                         scores, rows = (
                             self.tester(model, test)
                             if self.tester
@@ -131,18 +134,15 @@ class Experiment:
             )
             return
         whole = job.corpus(self.splits["all"], task)
-        if not 2 <= self.folds <= len(whole) // 2:
+        groups = task.groups(whole)
+        if not 2 <= self.folds <= (count := len(set(groups))) // 2:
             raise InputError(
-                f"{len(whole)} examples cannot be cut into {self.folds} folds", whole.about["name"]
+                f"{count} distinct examples cannot be cut into {self.folds} folds",
+                whole.about["name"],
             )
-        for number, tested in enumerate(folds(task.strata(whole), self.folds, seed)):
-            yield (
-                f"fold-{number}",
-                whole.subset(np.setdiff1d(np.arange(len(whole)), tested)),
-                None,
-                whole.subset(tested),
-                tested,
-            )
+        for number, tested in enumerate(folds(task.strata(whole), groups, self.folds, seed)):
+            train, test = map(whole.subset, parts(len(whole), tested))
+            yield f"fold-{number}", train, None, test, tested
 
 
 def _write(folder: Path, metrics: Metrics, rows: Rows) -> None:

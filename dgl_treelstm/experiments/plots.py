@@ -11,6 +11,7 @@ import numpy as np
 
 from ..support.errors import InputError
 from ..support.files import PathLike, replacing
+from ..support.outputs import Output
 
 CURVES, CONFUSION, SCORES = PLOTS = ("curves.png", "confusion.png", "predicted.png")
 BREAKDOWN = "breakdown.png"
@@ -18,7 +19,7 @@ _MOST_CLASSES = 40
 
 
 def _save(figure: Any, path: Path) -> None:
-    with replacing(path) as scratch:
+    with replacing(path, Output.PLOT) as scratch:
         figure.savefig(scratch, format=path.suffix[1:] or "png")
 
 

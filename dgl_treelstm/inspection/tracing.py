@@ -32,7 +32,7 @@ class Step:
 
 def _numbers(fields: Mapping[str, Tensor]) -> dict[str, str]:
     return {
-        key: " ".join(f"{value:+.3f}" for value in tensor.flatten().tolist())
+        key: " ".join(f"{value:+#.3g}" for value in tensor.flatten().tolist())
         for key, tensor in fields.items()
     }
 

@@ -17,6 +17,11 @@ log = logging.getLogger("dgl_treelstm")
 _advised: ContextVar[set[str]] = ContextVar("advised")
 
 
+def figure(value: float) -> str:
+    """A number for people to read: with four decimals, or else four significant digits."""
+    return f"{value:.4f}" if not value or 0.1 <= abs(value) < 1e12 else f"{value:#.4g}"
+
+
 def advise(message: str, *values: Any) -> None:
     """A warning about a kind of data, not about certain rows, which a model gives only once."""
     if message not in (advised := _advised.get(set())):

@@ -16,7 +16,7 @@ from ..corpus.arrays import Corpus
 from ..corpus.kinds import kind_of_inputs
 from ..corpus.preparation import Preparation
 from ..corpus.shapes import Shape
-from ..corpus.splits import hold_out, input_digest
+from ..corpus.splits import Keys, Parts, RunSplit, hold_out, input_digest, parts
 from ..corpus.vocabulary import Vocabulary
 from ..embeddings.collation import Collator
 from ..embeddings.sources import WordSource
@@ -98,6 +98,7 @@ class Driver(ABC):
 
     def __init__(self, setup: Setup, vocabularies: dict[str, list[str]], facts: Values) -> None:
         self.setup, self.vocabularies, self.facts = setup, vocabularies, facts
+        self.run_split = RunSplit()
 
     @classmethod
     def default_model(cls) -> str:
@@ -112,6 +113,16 @@ class Driver(ABC):
     def costs(self) -> Sequence[str]:
         """The metrics of which less is better."""
         return ()
+
+    @property
+    def knows_costs(self) -> bool:
+        """False for a user's task that does not say of which metrics less is better."""
+        return True
+
+    @property
+    def calibrates(self) -> bool:
+        """Whether ``calibrate`` fits something, such as an interval, to development examples."""
+        return False
 
     @abstractmethod
     def needs(self, labelled: bool) -> Needs:
@@ -179,12 +190,31 @@ class Driver(ABC):
         """A hash for each example, equal where the encoder is given equal trees."""
         return [input_digest(self.sources(example)) for example in examples]
 
-    def split(self, whole: Corpus, share: float, seed: int) -> tuple[list[int], list[int]]:
-        """Indices to train on and to hold out."""
-        return hold_out(self.strata(whole), share, seed)
+    def groups(self, corpus: Corpus) -> Keys:
+        """A key for each example. A split keeps those with equal keys on one side."""
+        return range(len(corpus)) if self.run_split.by_row else self.input_digests(corpus)
+
+    def split(self, whole: Corpus, share: float, seed: int) -> Parts:
+        """Choose the rows to train on and to hold out."""
+        return hold_out(self.strata(whole), self.groups(whole), share, seed)
+
+    def divide(self, whole: Corpus, share: float, seed: int) -> list[Corpus]:
+        """This run's training and development data. A resumed run has chosen them already."""
+        if self.run_split.held_out is None:
+            self.run_split.held_out = self.split(whole, share, seed)[1]
+        return [whole.subset(rows) for rows in parts(len(whole), self.run_split.held_out)]
+
+    def log_overlap(self, train: Corpus, scored: Corpus, kind: str) -> None:
+        """Say how many of the examples to be scored, of a split that we were given, are not new."""
+        known = set(self.input_digests(train))
+        seen = sum(digest in known for digest in self.input_digests(scored))
+        (log.warning if seen > 0.05 * len(scored) else log.info)(
+            "%d of the %d %s examples have an input that is also in the training data",
+            *(seen, len(scored), kind),
+        )
 
     def strata(self, corpus: Corpus) -> list[Hashable]:
-        """The groups that a split keeps in proportion."""
+        """The classes that a split keeps in proportion."""
         return [0] * len(corpus)
 
     def batches(self, train: Corpus, plain: list[list[int]], size: int) -> list[list[int]]:
@@ -202,8 +232,11 @@ class Driver(ABC):
         """What the survey chose that a reader of the results should know."""
         return {}
 
-    def check_development(self, count: int) -> None:  # noqa: B027
-        """Raise or warn if the task needs more development examples than it has."""
+    def check_calibration(self, count: int) -> None:  # noqa: B027
+        """Raise or warn if so many distinct inputs are too few to calibrate on."""
+
+    def calibrate(self, outcomes: Sequence[Outcome], count: int) -> None:  # noqa: B027
+        """Called after each epoch, with the outcomes of so many distinct inputs."""
 
     def idle(self) -> dict[str, str]:
         """The settings that only the data show to be unread."""
@@ -218,8 +251,7 @@ class Driver(ABC):
         return self
 
     def review(self, outcomes: Sequence[Outcome]) -> Metrics:
-        """Before an epoch's development outcomes are measured. The task may calibrate itself on
-        them, and return what only these metrics keep."""
+        """What only the development metrics keep of the outcomes, such as a plot's points."""
         return {}
 
     def replace_network(self, network: Any) -> None:

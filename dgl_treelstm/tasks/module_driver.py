@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Integral
@@ -15,12 +15,13 @@ from torch import Tensor
 
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import as_given
-from ..corpus.splits import hold_out_groups
+from ..corpus.splits import Keys, Parts, hold_out_labels, joined, rows_by_key
 from ..corpus.vocabulary import label_key
 from ..graphs.batching import Batch
 from ..reading.columns import Needs
 from ..reading.examples import Example
 from ..support.errors import InputError
+from ..support.json_values import through_json
 from ..support.settings import Values
 from ..support.user_code import blaming, construct, shape_of
 from ..trees.tree import Tree
@@ -112,6 +113,14 @@ class ModuleDriver(EncodingDriver):
     def costs(self) -> Sequence[str]:
         return getattr(self.module, "lower_is_better", ("loss",))
 
+    @property
+    def knows_costs(self) -> bool:
+        return self._is_built_in or hasattr(self.module, "lower_is_better")
+
+    @property
+    def calibrates(self) -> bool:
+        return self._is_built_in and getattr(self.module, "has_interval", False)
+
     # Reading.
 
     def needs(self, labelled: bool) -> Needs:
@@ -150,11 +159,20 @@ class ModuleDriver(EncodingDriver):
             return super().strata(corpus)
         return list(map(label_key, self._columns(corpus)[self._declared.stratify]))
 
-    def split(self, whole: Corpus, share: float, seed: int) -> tuple[list[int], list[int]]:
-        if not (name := self._declared.hold_out_together):
+    def _labels_held_together(self, corpus: Corpus) -> Keys:
+        """An example without one stands alone."""
+        values = self._columns(corpus)[self._declared.hold_out_together]
+        return [row if value is None else label_key(value) for row, value in enumerate(values)]
+
+    def groups(self, corpus: Corpus) -> Keys:
+        if not self._declared.hold_out_together:
+            return super().groups(corpus)
+        return joined(super().groups(corpus), self._labels_held_together(corpus))
+
+    def split(self, whole: Corpus, share: float, seed: int) -> Parts:
+        if not self._declared.hold_out_together:
             return super().split(whole, share, seed)
-        values = enumerate(self._columns(whole)[name])
-        return hold_out_groups([n if x is None else label_key(x) for n, x in values], share, seed)
+        return hold_out_labels(self._labels_held_together(whole), self.groups(whole), share, seed)
 
     # Making the module.
 
@@ -191,10 +209,12 @@ class ModuleDriver(EncodingDriver):
         offered |= self._options | {"whole": self._columns(whole)} | columns
         if self._is_built_in:
             offered |= {name: self.facts[name] for name in ("feature_scales", "arity")}
+            if "distinct" in inspect.signature(kind.survey).parameters:
+                offered["distinct"] = [rows[0] for rows in rows_by_key(self.groups(train))]
         try:
             with blaming(contract):
                 found = kind.survey(**named_keywords(kind.survey, offered))
-                found = json.loads(json.dumps(found, default=lambda value: value.tolist()))
+                found = through_json(found, lambda value: value.tolist())
         except InputError as error:
             raise error if error.file else InputError(error.cause, train.about["name"]) from error
         if not isinstance(found, dict) or not found.keys() <= keywords.keys():
@@ -229,6 +249,8 @@ class ModuleDriver(EncodingDriver):
             )
         if not isinstance(getattr(module, "select", None), str):
             raise InputError(f"{kind.__name__} needs select: the metric that picks the epoch")
+        if not isinstance(costs := getattr(module, "lower_is_better", ()), Collection):
+            raise InputError(f"{kind.__name__}.lower_is_better must name metrics, not {costs!r}")
         with blaming(f"{kind.__name__}.__init__ must call super().__init__()"):
             module.encoder = encoder
         self._augment = getattr(module, "augment", None)
@@ -356,14 +378,16 @@ class ModuleDriver(EncodingDriver):
             outcomes.append(Outcome(gold, predicted, said.get("loss", loss), (row, label)))
         return outcomes
 
-    def check_development(self, count: int) -> None:
-        if self._is_built_in and hasattr(self.module, "check_development"):
-            self.module.check_development(count)
+    def check_calibration(self, count: int) -> None:
+        self.module.check_calibration(count)
+
+    def calibrate(self, outcomes: Sequence[Outcome], count: int) -> None:
+        self.module.calibrate([outcome.details[0] for outcome in outcomes], len(outcomes) / count)
 
     def review(self, outcomes: Sequence[Outcome]) -> Metrics:
-        if not (self._is_built_in and hasattr(self.module, "review")):
+        if not (self._is_built_in and hasattr(self.module, "points")):
             return {}
-        return dict(self.module.review([outcome.details[0] for outcome in outcomes]))
+        return {"points": self.module.points([outcome.details[0] for outcome in outcomes])}
 
     @property
     def _compares(self) -> bool:

@@ -31,7 +31,9 @@ class Loss(Protocol):
 
 
 class Metric(Protocol):
-    """From the gold and the predicted labels of a whole set to a number; higher is better.
+    """From the gold and the predicted labels of a whole set to a number.
+
+    Lower is better if the right answers score lower than the untrained model does.
 
     >>> import dgl_treelstm as dt
     >>> def people_found(gold, predicted):

@@ -56,7 +56,7 @@ class Task(Protocol):
         targets: The names of other columns. As a dict, it gives each the type ``str``, ``float``
             or ``list``.
         select: The metric that picks the epoch. Higher is better, unless the attribute
-            ``lower_is_better`` lists it.
+            ``lower_is_better`` lists it. A name such as ``error`` needs that attribute.
     """
 
     inputs: ClassVar[Any]

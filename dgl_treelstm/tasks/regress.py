@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..corpus.arrays import Corpus
+from ..corpus.splits import input_digest
 from ..models.features import ScaledFeatures
 from ..support.errors import InputError
 from ..support.logs import log
@@ -48,10 +49,11 @@ class Regress(HeadTask):
 
     @staticmethod
     def suited_settings(corpus: Corpus, settings: RegressSettings) -> Values:
-        """An interval gets enough development examples for three of them to lie outside it."""
+        """An interval gets enough distinct development inputs for three to lie outside it."""
         values = {"node_loss": 2.0} if corpus.about["target_names"] and corpus.arity == 1 else {}
         if settings.interval:
-            values["dev_share"] = min(max(3 / (1 - settings.interval) / len(corpus), 0.1), 0.3)
+            inputs = len({input_digest(example.inputs) for example in corpus})
+            values["dev_share"] = min(max(3 / (1 - settings.interval) / inputs, 0.1), 0.3)
         return values
 
     @staticmethod
@@ -62,9 +64,10 @@ class Regress(HeadTask):
         settings: RegressSettings,
         feature_scales: list[Values] | None,
         arity: int,
+        distinct: list[int],
     ) -> Values:
         return survey_columns(
-            tree_a if arity == 1 else None, scores, whole, settings, feature_scales
+            tree_a if arity == 1 else None, scores, whole, settings, feature_scales, distinct
         )
 
     @staticmethod
@@ -163,7 +166,7 @@ class Regress(HeadTask):
         loss = self._losses(logits, gold, self.own_loss is None).sum() / self.count
         known = [row for row, score in enumerate(scores) if score is not None]
         if self.own_loss is not None and known:
-            pair = (x[known, : self.count].squeeze(1).float() for x in (self.scale(logits), gold))
+            pair = (x[known, : self.count].squeeze(1).double() for x in (self.scale(logits), gold))
             loss = loss + self.own_loss(*pair) * len(known)
         if self._names:
             loss = loss + self.settings.node_loss * self._node_loss(inputs[0])
@@ -247,9 +250,8 @@ class Regress(HeadTask):
         pairs = self._by_column(rows)[0][:2].T
         return list(pairs[:: len(pairs) // _MOST_POINTS + 1].tolist())
 
-    def check_development(self, count: int) -> None:
-        if not (share := self.settings.interval):
-            return
+    def check_calibration(self, count: int) -> None:
+        share = self.settings.interval
         if not count:
             raise InputError("an interval is calibrated on development examples: see --dev-share")
         aim = min(share, count / (count + 1))
@@ -258,12 +260,12 @@ class Regress(HeadTask):
             *(count, 100 * aim, 100 * math.sqrt(aim * (1 - aim) / (count + 2))),
         )
 
-    def review(self, rows: list[Row]) -> Metrics:
-        """Calibrates the interval."""
-        for column, parts in enumerate(self._by_column(rows) if self.has_interval else ()):
+    def calibrate(self, rows: list[Row], repeats: float) -> None:
+        """Set the interval's width. Each distinct input has ``repeats`` of the rows on average."""
+        share = self.settings.interval
+        for column, parts in enumerate(self._by_column(rows)):
             if parts.size:
-                self.scale.reach[column] = conformal_quantile(parts[3], self.settings.interval)
-        return {"points": self.points(rows)}
+                self.scale.reach[column] = conformal_quantile(parts[3], share, repeats)
 
     def metrics(self, rows: list[Row], scores: list[Any]) -> Metrics:
         measured: list[Metrics] = []

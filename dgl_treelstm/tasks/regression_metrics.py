@@ -81,10 +81,11 @@ def cost_names(count: int, node_targets: Sequence[str | None]) -> list[str]:
     return [*_COSTS, *numbered, *(_at_nodes(t, name) for t in node_targets for name in _AT_NODES)]
 
 
-def conformal_quantile(distances: NDArray[Any], share: float) -> float:
+def conformal_quantile(distances: NDArray[Any], share: float, repeats: float = 1) -> float:
     """A new distance is within this with the probability ``share``, if there are enough of them.
 
     That is the quantile of split conformal prediction, but between two ranks it interpolates.
+    Where each input gave ``repeats`` of the distances, a new input stands for as many.
     """
-    rank = share * (len(distances) + 1)
+    rank = share * (len(distances) + repeats)
     return float(np.interp(rank, np.arange(1, len(distances) + 1), np.sort(distances)))

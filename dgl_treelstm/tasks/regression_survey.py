@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..models.features import ScaledFeatures
+from ..models.features import ScaledFeatures, narrowed
 from ..reading.labels import as_number
 from ..support.errors import InputError
 from ..support.logs import log
@@ -79,13 +79,17 @@ def _lines(
     of_trees: list[Values],
     of_nodes: list[Values],
     scales: list[Values],
+    distinct: list[int],
 ) -> tuple[list[Values], list[Values]]:
-    """Both kinds of column, with their trends."""
-    sample = range(0, len(trees), -(-len(trees) // _SAMPLE))
+    """Both kinds of column, with their trends.
+
+    A line is judged by leaving out each row, so it sees only the ``distinct`` rows: one an input.
+    """
+    sample = distinct[:: -(-len(distinct) // _SAMPLE)]
     picked, scale = [trees[number] for number in sample], ScaledFeatures(scales)
     wanted = [name for each in scales if (name := each["name"])]
     given: Any = [with_names(tree, wanted).features for tree in picked]
-    scaled, sizes = scale(torch.from_numpy(np.concatenate(given))), np.array([*map(len, picked)])
+    scaled, sizes = scale(narrowed(np.concatenate(given), scales)), np.array([*map(len, picked)])
     starts = sizes.cumsum() - sizes
     # A feature that most trees lack has too few values to be followed beyond them.
     is_common = np.logical_or.reduceat(scaled.numpy() != 0, starts).mean(0) >= 0.5
@@ -113,6 +117,7 @@ def survey_columns(
     whole: Mapping[str, Sequence[Any]],
     settings: Any,
     feature_scales: list[Values] | None,
+    distinct: list[int],
 ) -> Values:
     """``trees`` is None for pairs. ``of_trees`` and ``of_nodes`` are columns of :class:`Scales`."""
     count = max((np.size(each) for each in scores if each is not None), default=0)
@@ -138,10 +143,10 @@ def survey_columns(
         names = [column["name"] for column in of_nodes]
         roots = np.array([node_values(tree, names)[-1] for tree in trees])
         is_shared = len(names) >= count > 0 and np.allclose(
-            roots[:, :count], labels, equal_nan=True
+            roots[:, :count], labels, rtol=0, atol=1e-5 * np.nanstd(labels), equal_nan=True
         )
     if feature_scales and trees is not None:
-        of_trees, of_nodes = _lines(trees, labels, of_trees, of_nodes, feature_scales)
+        of_trees, of_nodes = _lines(trees, labels, of_trees, of_nodes, feature_scales, distinct)
     return {"of_trees": of_trees, "of_nodes": of_nodes, "is_shared": is_shared}
 
 

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import torch
 from torch import nn
 
 from ..corpus.arrays import Corpus
+from ..corpus.splits import hold_out, parts
 from ..support.errors import InputError
+from ..support.logs import log
 from ..tasks.driver import Driver, Metrics, Outcome
+from ..tasks.objectives import metric_value
 from .settings import TrainingSettings
 from .steps import cut
 from .team import Team
+
+#: Words that, in the name of a metric, suggest that less of it is better.
+_COST_WORDS = re.compile(
+    "err|loss|cost|dist|devia|diverg|entropy|perplex|residual|mistake|miss|wrong|"
+    "(^|[^a-z])(r?msl?e|s?mape|mae|nll|ppl|wer|cer|ece|brier|l1|l2)($|[^a-z])"
+)
 
 
 @contextmanager
@@ -35,6 +45,26 @@ class Judge:
         self._task, self._dev, self._team = task.for_development(self.metric), dev, team
         # Without gradients, four batches take no more memory than one does in training.
         self._most_examples, self._most_nodes = 4 * settings.batch_size, 4 * settings.batch_nodes
+        self._seed, self._is_cost = settings.seed, self.metric in task.costs
+        #: The rows that the metrics are of, and those that calibrate, with their distinct inputs.
+        self.scored, self._calibrating, self._inputs = list(range(len(dev))), list[int](), 0
+        #: The untrained model's score, where it is only assumed that more is better.
+        self._untrained: float | None = None
+
+    def plan_calibration(self, has_dev: bool) -> None:
+        """Errors on the rows that picked the epoch are too small, so another half calibrates."""
+        task, split = self._task, self._task.run_split
+        if not task.calibrates:
+            return
+        if has_dev:
+            groups = task.groups(self._dev)
+            if split.calibrating is None:
+                share = 0.5 * self.picks
+                split.calibrating = hold_out([0] * len(groups), groups, share, self._seed)[1]
+            self.scored, apart = parts(len(groups), split.calibrating)
+            self._calibrating = apart or self.scored
+            self._inputs = len({groups[row] for row in self._calibrating})
+        task.check_calibration(self._inputs)
 
     def check(self) -> None:
         """Try the metrics, before an epoch is spent."""
@@ -48,6 +78,35 @@ class Judge:
         names = [name for name in metrics if name in own or isinstance(metrics[name], float)]
         if self.metric not in names:
             raise InputError(f"select is one of {', '.join(names)}, not {self.metric!r}")
+        if self.metric in own and code.task is None:
+            self._is_cost = self._falls_when_right(outcomes, metrics[self.metric])
+        elif not (self._task.knows_costs or self._is_cost):
+            if _COST_WORDS.search(self.metric.lower()):
+                raise InputError(
+                    f"is a lower {self.metric} better? If so, give the task the attribute "
+                    f"lower_is_better = ({self.metric!r},), and otherwise lower_is_better = ()"
+                )
+            self._untrained = metrics[self.metric]
+
+    def _falls_when_right(self, outcomes: list[Outcome], score: float | None) -> bool:
+        """Whether the user's metric gives the right answers less than it gave the outcomes."""
+        gold, metric = self._task.answers(outcomes)[0], self._task.setup.code.metrics[self.metric]
+        perfect = None
+        with suppress(InputError):  # It may divide by the error.
+            perfect = metric_value(self.metric, metric, gold, gold)
+        return perfect is not None and score is not None and perfect < score
+
+    def check_direction(self, history: list[Metrics]) -> None:
+        """After training: warn if a metric that was taken for a gain has only fallen."""
+        if self._untrained is None or not self.picks:
+            return
+        scores = [self.merit(row[f"dev_{self.metric}"]) for row in history]
+        if scores[-1] < min(self._untrained, scores[0]):
+            log.warning(
+                "%s fell in training, but the epoch with the highest was kept. If lower is better, "
+                "name it in the task's lower_is_better",
+                self.metric,
+            )
 
     def _outcomes(self, indices: range) -> list[Outcome]:
         chunks = cut(list(indices), self._dev, self._most_examples, self._most_nodes)
@@ -66,15 +125,16 @@ class Judge:
         outcomes = [found[index] for index in range(len(found))]
         if not math.isfinite(sum(outcome.loss for outcome in outcomes)):
             return None
-        more = self._task.review(outcomes)
-        return self._task.measure(outcomes) | more
+        if self._calibrating:
+            self._task.calibrate([outcomes[row] for row in self._calibrating], self._inputs)
+        scored = [outcomes[row] for row in self.scored]
+        return self._task.measure(scored) | self._task.review(scored)
 
     def merit(self, value: float | None) -> float:
         """Higher is better."""
         if value is None:
             return -math.inf
-        is_cost = self.metric in self._task.costs
-        return -value if is_cost else value
+        return -value if self._is_cost else value
 
 
 class LastEpochJudge(Judge):

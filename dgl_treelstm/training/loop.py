@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..corpus.arrays import Corpus
 from ..support.errors import InputError, TrainingError, is_out_of_memory
-from ..support.logs import log, run_progress
+from ..support.logs import figure, log, run_progress
 from ..support.precision import has_fast_bfloat16
 from ..tasks.driver import Driver, Metrics
 from .callbacks import EpochEnd
@@ -108,6 +108,7 @@ class Trainer:
                 stopped = False
                 while not stopped and self._has_more_to_do():
                     stopped = self._finish_epoch(self._train_epoch())
+            self._judge.check_direction(self.state.history)
         except Exception as error:
             if is_out_of_memory(error):
                 raise self._out_of_memory() from None
@@ -187,7 +188,7 @@ class Trainer:
         numbers = {name: x for name, x in metrics.items() if isinstance(x, float | None)}
         state.history.append(row | {f"dev_{name}": x for name, x in numbers.items()})
         name, shown = judge.metric.replace("_", " "), math.nan if score is None else score
-        scores = f"loss {loss:.4f}" + (f"  dev {name} {shown:.4f}" if metrics else "")
+        scores = f"loss {figure(loss)}" + (f"  dev {name} {figure(shown)}" if metrics else "")
         log.info(
             "epoch %d/%d  %s  %.0f s", state.epoch, self._settings.epochs, scores, state.seconds
         )

@@ -29,6 +29,12 @@ class Weights:
     """All of a run's state that is tensors. Frozen weights are left out: they never change."""
 
     def __init__(self, network: nn.Module, settings: TrainingSettings, steps_an_epoch: int) -> None:
+        for name, value in network.state_dict().items():
+            if name.endswith("_extra_state") or not isinstance(value, Tensor):
+                raise InputError(
+                    f"{name} cannot be saved: a model is its parameters and buffers. "
+                    "In place of get_extra_state, use register_buffer"
+                )
         named = {name: p for name, p in network.named_parameters() if p.requires_grad}
         rates, self._groups = _own_rates(network), dict[float, list[nn.Parameter]]()
         for weight in named.values():
