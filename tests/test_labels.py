@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import dgl_treelstm as dt
 from dgl_treelstm import InputError
 from dgl_treelstm.reading.columns import Needs
 from dgl_treelstm.reading.settings import ReadingSettings
@@ -74,3 +75,15 @@ class NAType:
 def test_a_missing_label_is_refused_by_row(target, missing):
     with pytest.raises(InputError, match=r"<examples>:2: .*(empty|missing)"):
         labels_of([("one", 1), ("two", missing)], target)
+
+
+def test_labels_that_a_program_made_are_exact(write, caplog):
+    labels = ["1", "1,000", "AM", "Am", "x"]
+    rows = [(f"(S (A w{n}) (B b))", label) for n, label in enumerate(labels)]
+    model = dt.fit("classify", rows, epochs=1, dev_share=0, hidden_width=4)
+    metrics = model.evaluate(rows)
+    assert metrics["labels"] == labels
+    assert [sum(row) for row in metrics["confusion"]] == [1] * 5
+    typed = model.evaluate(write("a.csv", "label,tree\nX,(S (A a) (B b))\n"))
+    assert [sum(row) for row in typed["confusion"]] == [0, 0, 0, 0, 1]
+    assert "read the label 'X' as the class 'x'" in caplog.text

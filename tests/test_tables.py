@@ -101,6 +101,60 @@ def test_scores_with_a_decimal_comma(write):
         read(write("b.csv", "text;score\nx;1,234\n"), needs)
 
 
+def scores(write, cells, mark=";"):
+    rows = "".join(f'x{mark}"{cell}"\n' for cell in cells.split("|"))
+    path = write("a.csv", f'"text"{mark}"score"\n{rows}')
+    return [score for _, score in read(path, Needs("one", "score"))]
+
+
+@pytest.mark.parametrize(
+    ("cells", "mark", "expected"),
+    [
+        ("980|1.250|760,5|12.000", ";", [980, 1250, 760.5, 12000]),
+        ("1.250|0.5|980", ";", [1.25, 0.5, 980]),
+        ("1,250|1,250.5|-2,000,000", ",", [1250, 1250.5, -2e6]),
+        ("1,250|1.250,5|1 250,5|1\u202f000", ";", [1.25, 1250.5, 1250.5, 1000]),
+        ("2.400|1.000.000|1'250", ";", [2400, 1e6, 1250]),
+        ("4.500|3.125|1.000", ",", [4.5, 3.125, 1]),
+        ("1.125|2|1e-3", "\t", [1.125, 2, 0.001]),
+        ("3,5|4.5", ";", [3.5, 4.5]),
+    ],
+)
+def test_a_column_of_numbers_has_one_reading(write, cells, mark, expected):
+    assert scores(write, cells, mark) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "mark"),
+    [("980|1.250|12", ";"), ("980|1.250", ","), ("7|1,251", ","), ("0,5|1.250|0.5", ";")],
+)
+def test_a_column_with_two_readings_is_refused(write, cells, mark):
+    with pytest.raises(dt.InputError, match=r"a.csv:3: .* thousands"):
+        scores(write, cells, mark)
+
+
+def test_typed_spellings_of_a_label_are_merged_and_named(write, caplog):
+    path = write("a.csv", "label;text\nPOS;a\npos;b\npos;c\n1;d\n1.0;e\n1,000;f\n")
+    assert [label for _, label in read(path)] == ["pos", "pos", "pos", "1", "1", "1,000"]
+    assert "read the labels 'POS' as 'pos', '1.0' as '1'" in caplog.text
+    path = write("b.csv", "labels,text\na;b,x\nA;c,y\n")
+    assert read(path, Needs("one", "labels")) == [("x", ("a", "b")), ("y", ("a", "c"))]
+
+
+@pytest.mark.parametrize("header", ["", "label\ttext\n"])
+@pytest.mark.parametrize("others", [0, 1, 20])
+def test_a_quoted_cell_of_a_tsv_may_hold_a_tab(write, header, others):
+    content = header + 'a\t"it is one\tcell, all of it"\n' + "b\tsome more plain words\n" * others
+    expected = [("it is one\tcell, all of it", "a")] + [("some more plain words", "b")] * others
+    assert read(write("a.tsv", content)) == expected
+
+
+@pytest.mark.parametrize("others", [0, 5, 3000])
+def test_a_quoted_tab_does_not_shift_the_columns_of_pairs(write, others):
+    path = write("a.tsv", "go on\tweiter\n" * others + '"one\ttwo three"\teins zwei\n')
+    assert read(path, Needs("translation"))[-1] == ("one\ttwo three", "eins zwei", None)
+
+
 def test_translations_without_a_header_and_from_aligned_files(write):
     needs, expected = Needs("translation"), [("Hi, you.", "嗨", None)]
     assert read(write("cmn.txt", "\ufeffHi, you.\t嗨\tCC-BY\n\n"), needs) == expected

@@ -180,7 +180,7 @@ def _two_languages(sample: Sample) -> Header:
     if len(unlike) > 1:
         advise("%s: if %r is a header, name its columns with --text-column", name, shown)
     log.info("%s: no header; taking the first two columns as source and target", name)
-    width = max(line.count("\t") for line in sample.filled) + 1 if delimiter == "\t" else 2
+    width = max(len(cells_of(line, "\t")) for line in sample.filled) if delimiter == "\t" else 2
     return Header(0, delimiter, ["source", "target", *(f"column {n + 1}" for n in range(2, width))])
 
 

@@ -6,6 +6,7 @@ import ast
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
@@ -29,6 +30,12 @@ def as_target(value: Any, kind: str) -> Label:
         return _labels(plain(value))
     text = _single(value, kind)
     return text if kind == "label" else as_number(text, "the score")
+
+
+def label_key(label: object) -> str:
+    """What the typed spellings of one label share: case and spacing go, and ``1.0`` is ``1``."""
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
+    return re.sub(r"^(-?[0-9]+)[.,](?!000$)0+$", r"\1", text)
 
 
 def as_scores(cells: Sequence[Any]) -> float | tuple[float, ...]:

@@ -22,6 +22,8 @@ _GAPS = re.compile(r"[\s_-]+")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _QUOTED_ROW = re.compile(r'^"(?:[^"]|"")*+"$', re.MULTILINE)
 _OPEN_ROW = re.compile(r'"(?:[^"]|"")*+')
+#: A cell of a TSV: whole in quotes, which may hold tabs, or else up to the next tab.
+_TSV_CELL = re.compile(r'(?:^|\t)("(?:[^"]|"")*+"(?=\t|$)|[^\t]*)')
 _NO_DELIMITER = "\x1f"
 
 
@@ -40,7 +42,9 @@ class Header:
 
 def cells_of(line: str, delimiter: str) -> list[str]:
     """One line alone, for a look at a table's shape."""
-    if len(line) > 100_000 or (delimiter == "\t" and not line.startswith('"')):
+    if delimiter == "\t":
+        return [_unquoted(cell).strip() for cell in _tsv_cells(line)]
+    if len(line) > 100_000:
         return [cell.strip() for cell in line.split(delimiter)]
     reader = csv.reader([line.replace("\r", " ")], delimiter=delimiter, skipinitialspace=True)
     try:
@@ -139,15 +143,25 @@ def _split(sample: Sample, header: Header) -> Iterator[tuple[int, list[str]]]:
         and _needs_quotes(body, header)
     ):
         return _split_csv(lines, "\t", name)
-    cells = [cell for row in rows for cell in row if '"' in cell]
+    full = (_tsv_cells(line, len(header.columns)) for _, line in body)
+    cells = [cell for row in full for cell in row if '"' in cell]
     wrapped = [match[1] for cell in cells if (match := _QUOTED.fullmatch(cell))]
-    if (
-        cells
-        and len(wrapped) == len(cells)
-        and (any('"' in cell for cell in wrapped) or all("," in cell for cell in wrapped))
-    ):
-        return ((number, [_unquoted(cell) for cell in line.split("\t")]) for number, line in lines)
-    return ((number, line.split("\t")) for number, line in lines)
+    are_marks = len(wrapped) == len(cells) > 0 and (
+        any('"' in cell or "\t" in cell for cell in wrapped) or all("," in cell for cell in wrapped)
+    )
+
+    def split(line: str) -> list[str]:
+        cells = _tsv_cells(line, len(header.columns))
+        return [_unquoted(cell) if are_marks or "\t" in cell else cell for cell in cells]
+
+    return ((number, split(line)) for number, line in lines)
+
+
+def _tsv_cells(line: str, width: int = 2) -> list[str]:
+    """A tab in quotes is part of its cell, unless the row needs it to have ``width`` cells."""
+    if '"' in line and len(cells := _TSV_CELL.findall(line)) >= width:
+        return cells
+    return line.split("\t")
 
 
 def _unquoted(cell: str) -> str:

@@ -14,9 +14,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from ..corpus.vocabulary import label_key
 from ..reading.columns import Needs
 from ..reading.examples import Example, Item
+from ..reading.labels import label_key
 from ..reading.settings import ReadingSettings
 from ..reading.sources import open_source
 from ..support.errors import InputError

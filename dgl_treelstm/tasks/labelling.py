@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..corpus.vocabulary import distinct_labels, label_key
 from ..embeddings.collation import ids_tensor
+from ..reading.labels import label_key
 from ..support.errors import InputError
 from ..support.logs import log
 from ..support.settings import Values
@@ -36,45 +36,55 @@ def survey_classes(
     With ``examples``, each class is balanced against its negative examples, not the other classes.
     """
     counts = Counter(label for label in trained if label is not None)
-    labels, respelt = distinct_labels(
-        [*counts.elements(), *{label: None for label in others if label is not None}]
-    )
+    counts.update({label: 0 for label in others if label is not None})
+    uses = Counter[str]()
+    for label, count in counts.items():
+        uses[str(label)] += count
+    labels = sorted(uses, key=lambda label: (label_key(label), label))
     if len(labels) < 2:
         found = f"every example has the label {labels[0]!r}" if labels else "there is no label"
         raise InputError(f"{found}: training needs at least two classes")
-    if respelt:
-        log.info(
-            "read %s as other spellings of the labels %s",
-            ", ".join(respelt[:10]),
-            ", ".join(labels[:10]),
-        )
     if not class_weights:
         return {"labels": labels}
-    uses = dict.fromkeys(map(label_key, labels), 0)
-    for label, count in counts.items():
-        uses[label_key(label)] += count
     if class_weights != "balanced":
-        return {"labels": labels, "class_weights": _given_weights(class_weights, uses)}
-    mean = sum(uses.values()) / len(uses)
-    weights = [(max(examples - n, 1) if examples else mean) / max(n, 1) for n in uses.values()]
+        return {"labels": labels, "class_weights": _given_weights(class_weights, labels)}
+    mean, sizes = uses.total() / len(uses), [uses[label] for label in labels]
+    weights = [(max(examples - n, 1) if examples else mean) / max(n, 1) for n in sizes]
     return {"labels": labels, "class_weights": weights}
 
 
-def _given_weights(setting: str, keys: Iterable[str]) -> list[float]:
+class _ClassNumbers(dict[Any, int]):
+    """The number of the class with a name, or else of the only one that spells it another way."""
+
+    def __init__(self, labels: list[str]) -> None:
+        super().__init__({label: number for number, label in enumerate(labels)})
+        self[None] = UNLABELLED
+        self._labels, self._by_key = labels, dict[str, int]()
+        for number, key in enumerate(map(label_key, labels)):
+            self._by_key[key] = UNLABELLED if key in self._by_key else number
+
+    def __missing__(self, label: Any) -> int:
+        number = self[label] = self.get(str(label), self._by_key.get(label_key(label), UNLABELLED))
+        if number != UNLABELLED and isinstance(label, str):
+            log.warning("read the label %r as the class %r", label, self._labels[number])
+        return number
+
+
+def _given_weights(setting: str, labels: list[str]) -> list[float]:
     try:
         given = {label: float(weight) for label, weight in json.loads(setting).items()}
     except (ValueError, TypeError, AttributeError):
         raise InputError(
             f"class_weights is balanced, or a JSON object of labels and weights, not {setting}"
         ) from None
-    weights = dict.fromkeys(keys, 1.0)
+    weights, numbers = [1.0] * len(labels), _ClassNumbers(labels)
     for label, weight in given.items():
-        if label_key(label) not in weights:
+        if numbers[label] == UNLABELLED:
             raise InputError(f"class_weights names {label!r}, which is no class of the data")
         if not 0 <= weight < math.inf:
             raise InputError(f"the weight of {label!r} must be at least 0, not {weight}")
-        weights[label_key(label)] = weight
-    return list(weights.values())
+        weights[numbers[label]] = weight
+    return weights
 
 
 class LabellingTask(HeadTask):
@@ -85,13 +95,9 @@ class LabellingTask(HeadTask):
     ) -> None:
         super().__init__(outputs=len(labels), **shared)
         self.labels, self._weights = labels, class_weights
-        #: By key, and by every spelling met so far.
-        self._numbers: dict[Any, int] = {label_key(label): n for n, label in enumerate(labels)}
-        self._numbers[None] = UNLABELLED
+        self._numbers = _ClassNumbers(labels)
 
     def class_of(self, label: Any) -> int:
-        if label not in self._numbers:
-            self._numbers[label] = self._numbers.get(label_key(label), UNLABELLED)
         return self._numbers[label]
 
     def classes(self, labels: Iterable[Any]) -> Tensor:
@@ -162,4 +168,5 @@ class LabellingTask(HeadTask):
 
     def row_names(self) -> dict[str, list[Hashable]]:
         last, keys = len(self.head) - 1, [label_key(label) for label in self.labels]
+        keys = keys if len(set(keys)) == len(keys) else self.labels
         return {f"head.{last}.{part}": list(keys) for part in ("weight", "bias")}

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import repeat
 
 from ...support.errors import InputError
 from ..data_file import DataFile, Record
 from ..headers import grid, header_by_position
 from ..sample import TABULAR
 from ..tables import read_delimited
+from ..typed_cells import with_one_reading
 from .brackets import Brackets
 from .format import Format
 
@@ -24,8 +26,12 @@ class Table(Format):
 
     def read(self, file: DataFile) -> Iterator[Record]:
         header = file.header or header_by_position(file.sample, file.needs, file.settings)
-        file.choose(header.columns, header.line, are_text=True)
-        return read_delimited(file.sample, header, strip=not file.needs.raw_text)
+        targets = file.choose(header.columns, header.line, are_text=True).targets
+        rows = read_delimited(file.sample, header, strip=not file.needs.raw_text)
+        kinds = [kind for _, kind in file.needs.target_names] or repeat(file.needs.target)
+        for column, kind in zip(targets, kinds, strict=False):
+            rows = with_one_reading(rows, column, kind, file, header)
+        return rows
 
 
 class Text(Format):
