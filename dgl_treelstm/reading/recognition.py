@@ -10,6 +10,7 @@ from .data_file import DataFile
 from .formats.brackets import Brackets
 from .formats.format import Format
 from .formats.notation import Notation
+from .formats.plan_notations import refuse_plans
 from .formats.table import FORMATS, NOTATIONS
 from .formats.unread import refuse_brackets, refuse_file
 from .headers import grid
@@ -22,6 +23,8 @@ def format_of(file: DataFile) -> Format:
     claimed = next((entry for entry in FORMATS.values() if entry.claims(file)), None)
     if claimed and claimed.is_binary and not (named and named.is_binary):
         return claimed
+    if not (named and named.is_binary):
+        refuse_plans(file)
     if named and not (isinstance(named, Notation) and _has_columns(file)):
         return named
     if claimed:

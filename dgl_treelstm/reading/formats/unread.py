@@ -9,7 +9,6 @@ from ...support.errors import InputError
 _OF_FILES = {
     "TIGER XML": r"\A\s*<(?s:.*)<(terminals|nonterminals)\b",
     "GraphML": r"\A\s*(<(?s:.*))?<graphml\b",
-    "a query plan as text (use EXPLAIN (FORMAT JSON))": r"\A.*(\n.*){0,2}  \(cost=\d[\d.]+ rows=",
     "NEXUS (save its trees as Newick)": r"\A\s*#NEXUS",
     "NeGra's export format": r"^#BOS \d",
     "tree-sitter's --cst output (leave that flag out)": r"\A\s*\d+:\d+ +- \d+:\d+ +\w",
