@@ -176,3 +176,10 @@ def test_plain_text_is_not_mistaken_for_anything_else(write):
     assert read(write("a.txt", "\n".join(sentences) + "\n\n"), Needs()) == [
         (text, None) for text in sentences
     ]
+
+
+def test_a_table_of_nodes_has_one_reading_for_each_column(write):
+    path = write("a.csv", "id;parent;kg;label\na;;1.250;Yes\nb;a;0,5;yes\nc;a;2;yes\n")
+    (tree,) = dt.read_trees(path, keys={"features": "kg"})
+    assert tree.features[:, 0].tolist() == [0.5, 2, 1250]
+    assert tree.targets == ("yes",) * 3

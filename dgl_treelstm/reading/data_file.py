@@ -10,7 +10,7 @@ from typing import Any
 from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name, read_lines
-from ..support.pipes import Arrivals, is_pipe
+from ..support.pipes import Arrivals
 from .columns import Columns, Needs, choose_columns, count_known, keys_for
 from .headers import grid, is_bracketed, known_header
 from .keys import Keys
@@ -47,7 +47,7 @@ class DataFile:
     @cached_property
     def sample(self) -> Sample:
         lines = read_lines(self.path, self.settings.encoding or None)
-        return Sample(Arrivals(lines) if is_pipe(self.path) else lines, self.name)
+        return Sample(Arrivals(lines) if self.needs.is_live else lines, self.name)
 
     @cached_property
     def header(self) -> Header | None:

@@ -8,7 +8,7 @@ from itertools import chain
 
 from ..support.errors import InputError
 from ..support.logs import log
-from ..support.pipes import is_pipe, look_ahead
+from ..support.pipes import look_ahead
 from .columns import Columns, choose_columns
 from .data_file import Record
 from .examples import OF_PYTHON, CellReader, Example, Item, NoLabel
@@ -29,7 +29,7 @@ def examples_of(
     relative_path: str = "",
 ) -> Iterator[Item]:
     """``name`` is None for Python's values. Rows of JSON may each have other keys."""
-    start, source = look_ahead(records, 50, is_pipe(name))
+    start, source = look_ahead(records, 50, reader.needs.is_live)
     folder = relative_path.partition("/")[0] if "/" in relative_path else None
     shown, chosen = name or OF_PYTHON, dict[tuple[str, ...], Columns]()
     unused: dict[str, None] = {}

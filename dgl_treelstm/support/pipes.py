@@ -22,7 +22,7 @@ def is_pipe(data: Any) -> bool:
     """Whether ``data`` names standard input or a named pipe."""
     if not isinstance(data, str | os.PathLike):
         return False
-    return os.fspath(data) in ("-", "<stdin>") or (os.path.exists(data) and Path(data).is_fifo())
+    return os.fspath(data) == "-" or (os.path.exists(data) and Path(data).is_fifo())
 
 
 class Arrivals(Iterator[T]):

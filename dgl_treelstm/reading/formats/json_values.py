@@ -42,18 +42,30 @@ def read_json(
     source = iter(lines)
     start: list[Line] = []
     filled: list[str] = []
+    is_single = False
     while len(filled) < 2 and (more := list(islice(source, 1))):
         start += more
         filled += filter(None, [more[0][1].strip()])
+        # A pipe may be waiting for the answer to its first line.
+        if is_single := len(filled) == 1 and _is_single(filled[0], is_one):
+            break
     whole = [line[0] + line[-1] in ("{}", "[]") for line in filled]
     # A first line that was cut short does not make a document of the rest.
     cut = whole == [False, True] and re.match(r'\{\s*"', filled[0]) and filled[0][-1] not in "[:"
-    if cut or (whole[:1] == [True] and (len(filled) > 1 or filled[0][0] == "{")):
+    if cut or is_single or (whole[:1] == [True] and len(filled) > 1):
         for number, line in chain(start, source):
             if line.strip():
                 yield number, decode(line, name, number)
     else:
         yield from _documents("\n".join(line for _, line in chain(start, source)), name, is_one)
+
+
+def _is_single(line: str, is_one: Callable[[Any], bool]) -> bool:
+    """Whether the line holds one whole value, and not a list of values."""
+    ends = line[0] + line[-1]
+    if ends == "[]":
+        return isinstance(value := decode(line, "", 1), list) and is_one(value)
+    return ends == "{}"
 
 
 def _documents(text: str, name: str, is_one: Callable[[Any], bool]) -> Iterator[tuple[int, Any]]:

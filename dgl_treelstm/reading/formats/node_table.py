@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ...support.errors import InputError
 from ..data_file import DataFile, Record
-from ..tables import Header, cells_of, find_header, read_delimited
+from ..tables import Header, cells_of, column_key, find_header, read_delimited
+from ..typed_cells import with_one_reading
 from .format import Format
 from .node_rows import Links, are_nodes, links_in, trees_of_rows
 
@@ -33,8 +34,16 @@ class NodeTable(Format):
                 file.name,
                 file.sample.first_number,
             )
-        rows = read_delimited(file.sample, found[0])
-        return trees_of_rows(rows, found[1], file.keys, file.name, file.removed, is_text=True)
+        header, links = found
+        rows = read_delimited(file.sample, header)
+        kinds = dict.fromkeys(file.keys["features"], "score")
+        targets = file.keys["target"] or ("target", *file.keys.labels)
+        are_numbers = len(file.keys["target"]) > 1 or file.needs.target.startswith("score")
+        kinds |= dict.fromkeys(targets, "score" if are_numbers else "label")
+        for column, kind in kinds.items():
+            if column_key(column) in header.columns:
+                rows = with_one_reading(rows, column_key(column), kind, file, header)
+        return trees_of_rows(rows, links, file.keys, file.name, file.removed, is_text=True)
 
 
 def _linked_header(file: DataFile) -> tuple[Header, Links] | None:

@@ -24,6 +24,7 @@ _ENTRIES = (
     ".markup:Html",
     ".workbooks:Parquet",
     ".workbooks:Workbook",
+    ".notebooks:Notebook",
     ".json_files:Json",
     ".swc:Swc",
     ".conllu:Conll",
