@@ -66,14 +66,3 @@ def label_key(label: object) -> str:
     """Labels match whatever their case and padding, and ``1.0`` matches ``1``."""
     text = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
     return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text)
-
-
-def distinct_labels(labels: Iterable[object]) -> tuple[list[str], list[str]]:
-    """The commonest spelling of each label, sorted, and the other spellings."""
-    spellings: dict[str, str] = {}
-    counts = Counter(map(str, labels))
-    for spelling, _ in counts.most_common():
-        spellings.setdefault(label_key(spelling), spelling)
-    return [spellings[key] for key in sorted(spellings)], sorted(
-        counts.keys() - set(spellings.values())
-    )

@@ -40,7 +40,7 @@ def survey_classes(
     uses = Counter[str]()
     for label, count in counts.items():
         uses[str(label)] += count
-    labels = sorted(uses, key=lambda label: (label_key(label), label))
+    labels = sorted(uses, key=lambda label: (label_key(label), -uses[label], label))
     if len(labels) < 2:
         found = f"every example has the label {labels[0]!r}" if labels else "there is no label"
         raise InputError(f"{found}: training needs at least two classes")

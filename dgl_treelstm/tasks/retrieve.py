@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..corpus.vocabulary import label_key
 from ..support.errors import InputError
 from ..support.settings import Values
 from ..trees.tree import Tree
@@ -50,7 +49,7 @@ _STEPS = 2
 
 def _groups(labels: Labels, otherwise: Sequence[int]) -> list[Hashable]:
     pairs = zip(labels, otherwise, strict=True)
-    return [number if label is None else label_key(label) for label, number in pairs]
+    return [number if label is None else str(label) for label, number in pairs]
 
 
 def _within_groups(order: list[int], labels: Labels) -> Rows:
@@ -95,7 +94,7 @@ class Retrieve(nn.Module):
 
     @staticmethod
     def survey(whole: dict[str, Labels]) -> Values:
-        names = {label_key(label) for label in whole["label"] if label is not None}
+        names = {str(label) for label in whole["label"] if label is not None}
         if len(names) == len(whole["label"]):
             raise InputError(
                 "no two examples have the same label. If these are pairs of alike examples, set "

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from ...support.errors import InputError
 from ...support.lines import Line
@@ -64,11 +65,21 @@ class Notation(Format):
 
     def read(self, file: DataFile) -> Iterator[Record]:
         simplify, own = not file.settings.keep_annotations, self.using(file.keys)
-        for group in self.groups(file.sample.whole(), file.removed):
+        for group in self._groups_of(file):
             try:
                 yield from own._trees(group, file.name, simplify, file.removed)
             except InputError as error:
                 yield group[0][0], error
+
+    def _groups_of(self, file: DataFile) -> Iterator[list[Line]]:
+        """A pipe that waits after a whole tree on each line is taken to go on so."""
+        sample, lines = file.sample, file.sample.whole()
+        if sample.is_waiting and len([*self.groups(sample.lines, Counter())]) == len(sample.filled):
+            with suppress(InputError):
+                self.using(file.keys).parse(sample.filled[0])
+                filled = (line for line in lines if line[1].strip())
+                return (group for line in filled for group in self.groups([line], file.removed))
+        return self.groups(lines, file.removed)
 
     def parse(self, text: str, simplify: bool = True, removed: Counter[str] | None = None) -> Tree:
         """The one tree in a string."""
