@@ -16,35 +16,23 @@ SENTENCE = T("(ROOT (S (NP (NNS cats)) (VP (VBP sleep))))")
 
 
 @pytest.mark.parametrize(
-    ("tree", "lost"),
+    "tree",
     [
-        (PLAN, "the tag of 'Join' under 'Sort'"),
-        (PLAN.replace(node_words=["a", "b", None, None]), "the tag of 'Join' under 'Sort'"),
-        (PLAN.replace(features=np.ones((4, 2))), "the tag and features of 'Join'"),
-        (PLAN.replace(targets=[1, 2, 3, 4]), "the tag and target of 'Join'"),
-        (SENTENCE.replace(features=np.ones((6, 2))), "the features of 'NNS' under 'NP'"),
-        (SENTENCE.replace(targets=range(6)), "the target of 'NNS' under 'NP'"),
-        (SENTENCE.replace(node_words=None), "the tag of 'NNS' under 'NP'"),
-        (T("(S (NP (NN a)))").replace(targets=[1, None, 2]), "the target of 'NP' under 'S'"),
+        PLAN,
+        PLAN.replace(node_words=["a", "b", None, None]),
+        PLAN.replace(features=np.ones((4, 2))),
+        PLAN.replace(targets=[1, 2, 3, 4]),
+        SENTENCE.replace(features=np.ones((6, 2))),
+        SENTENCE.replace(targets=range(6)),
+        SENTENCE.replace(node_words=None),
+        T("(S (NP (NN a)))").replace(targets=[1, None, 2]),
     ],
 )
-def test_what_binarising_drops_is_reported_once(tree, lost, caplog):
-    collator = dt.Collator.from_trees([tree, tree])
-    collator([tree])
-    (message,) = caplog.messages
-    assert lost in message and "binarize=False" in message
-    dt.Collator(collator.words, collator.tags)([tree])
-    assert caplog.messages == [message] * 2
-    assert dt.Collator.from_trees([tree], binarize=False)([tree]).trees == (tree,)
-    assert len(caplog.messages) == 2
-
-
-def test_a_sentence_and_a_tree_that_only_grows_need_no_warning(caplog):
-    wide = dt.Tree([3, 3, 3, -1], [*"abcd"], features=np.ones((4, 1)), targets=range(4))
-    carried_up = SENTENCE.replace(targets=["noun", None, "verb", None, None, "yes"])
-    questions = [tree for tree, _ in dt.datasets.questions()]
-    dt.Collator.from_trees([wide, SENTENCE, carried_up, *questions])
-    assert caplog.messages == []
+def test_binarising_keeps_every_node_that_says_something(tree):
+    collator = dt.Collator.from_trees([tree])
+    for each in (collator, dt.Collator(collator.words, collator.tags)):
+        (binary,) = each([tree]).trees
+        assert set(binary.child_counts) == {0, 2} and binary.unbinarize() == tree
 
 
 def test_a_vocabulary_keeps_its_numbers(tmp_path):
@@ -106,7 +94,7 @@ def test_the_first_format_is_read(write):
         (dt.Collator, '["a"]', "not a file that Collator.save wrote"),
         (dt.Collator, json.dumps(STORED | {"tags": [1]}), "a list of strings"),
         (dt.Collator, json.dumps(STORED | {"vectors": 3}), "no word vectors"),
-        (dt.Collator, json.dumps(STORED | {"collator_format": 2}), "a later release"),
+        (dt.Collator, json.dumps(STORED | {"collator_format": 3}), "a later release"),
     ],
     ids=range(7),
 )
