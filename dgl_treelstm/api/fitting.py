@@ -101,8 +101,8 @@ class Job:
         """
         config, task = self.config, self.new_task()
         begun = checkpoint.about if checkpoint else None
-        is_older = begun is not None and begun["format_version"] < 4
-        config = config.changed({"reading_version": 1} if is_older else {})
+        is_older = begun is not None and begun["pinned"].get("reading_version") == 1
+        config = config.changed(older := {"reading_version": 1} if is_older else {})
         task.setup.words.signature  # noqa: B018  A wrong path is to fail before any parsing.
         source = task.source(data, task.what_is_read(True), config.reading)
         examples, source = first_examples(source)
@@ -110,7 +110,7 @@ class Job:
         self._previewed = task.facts
         with within_memory():
             sides = task.sides()
-        suited = {} if is_older else suited_languages(examples, sides, self._open)
+        suited = older or suited_languages(examples, sides, self._open)
         if self._may_replace_model():
             if begun is None:
                 suited |= task.suited_model(examples)

@@ -25,7 +25,7 @@ from .model_files import read_config, read_model
 from .naming import is_own_code, unnamed_code
 from .trained import inference
 
-_INHERITED = in_groups(MODEL, GENERATION) | ParsingSettings.specs.keys()
+_INHERITED = in_groups(MODEL, GENERATION) | ParsingSettings.specs.keys() | {"reading_version"}
 
 
 class Earlier(NamedTuple):
