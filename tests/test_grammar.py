@@ -8,6 +8,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.models.grammar.gathering import Gathered, gather
+from dgl_treelstm.parsing.forms import has_calls, nest_form
 
 from .helpers import TINY, T
 
@@ -111,9 +113,9 @@ def test_the_full_grammar_also_says_what_stands_under_what(kind):
     counts = {("and", 2), ("big", 1), ("near", 2), ("not", 1)}
     pairs = {("and", "big"), ("and", "near"), ("not", "and"), ("big", "x")}
     pairs |= {("near", "x"), ("near", "y")}
-    assert seen() == seen(grammar="full") == (counts, pairs)
-    assert seen(grammar="counts")[0] == counts
-    assert seen(grammar="counts")[1] - pairs
+    assert seen(grammar="full") == (counts, pairs)
+    assert seen()[0] == counts
+    assert seen()[1] - pairs
     assert seen(grammar="none")[0] - counts
 
 
@@ -125,7 +127,10 @@ def test_rules_tighten_and_loosen_and_are_saved(tmp_path, cli, write):
         return [below for label, below in found if label == "all"]
 
     assert min(map(len, children())) == 2 < max(map(len, children()))
-    only_b = {"": {"nodes": ["all"]}, "all": {"counts": [3], "leaves": ["b"]}}
+    only_b = {
+        "": {"nodes": ["all"], "leaves": []},
+        "all": {"counts": [3], "nodes": [], "leaves": ["b"]},
+    }
     assert set(map(tuple, children(rules=only_b))) == {("b", "b", "b")}
     model.network.float()
     model.save(tmp_path / "model")
@@ -142,12 +147,12 @@ def test_rules_tighten_and_loosen_and_are_saved(tmp_path, cli, write):
         ({"+": {"count": [2]}}, "may have counts, nodes, leaves"),
         ({"+": {"counts": 2}}, "null or a list of numbers"),
         ({"+": {"leaves": ["z"]}}, "'z', which no training target has"),
-        ({"": {"leaves": []}, "+": {"leaves": []}, "-": {"leaves": []}}, "no target of any size"),
+        ({label: {"leaves": []} for label in ("", "+", "-")}, "no target of any size"),
     ],
 )
 def test_wrong_rules_are_refused(solver, rules, cause):
     with pytest.raises(dt.InputError, match=cause):
-        solver.predict(SOURCES, rules=rules)
+        solver.predict(SOURCES, rules=rules, grammar="full")
 
 
 def test_a_list_that_still_grows_is_left_open():
@@ -161,6 +166,60 @@ def test_a_list_that_still_grows_is_left_open():
     new = ["(from (city c7) (to c1))", "(from (city c99) (to c1))", "(from (city c1) (to c7))"]
     forbidden = [model.evaluate([("c", x)], grammar="full")["forbidden_targets"] for x in new]
     assert forbidden == [0, 0, 1]
+
+
+def accepts(targets, new, copied=()):
+    """Whether the default grammar of these forms allows a new one."""
+    nested = list(map(nest_form, targets))
+    labels = "before" if has_calls(nested[0]) else "first"
+    gathered = Gathered(**gather(labels, lambda: ((each, copied) for each in nested)))
+    return gathered.grammar(gathered.level, {}).accepts(nest_form(new))
+
+
+@pytest.mark.parametrize(
+    ("targets", "new"),
+    [
+        (["mayor(c1)", "mayor(c2)", "flag(c1)", "flag(c3)"] * 20, "mayor(c3)"),
+        (["(and (f x) (g x))", "(and (f x) (g x) (f y))"], "(and (g y) (g x) (f y) (f x))"),
+        (["see ( agent = ann )", "eat ( agent = bob )"], "see ( agent = bob , theme = ann )"),
+        (["see ( agent = cake ( on = mat ) )"], "see ( agent = mat ( on = cake ) )"),
+        (["see(ann, cake)", "see(ann, cake(mat))"], "see(mat(ann), see)"),
+        (["see(a)", "see(a, b)", "eat(a)", "eat(a, b)", "run(a)"], "run(a, b)"),
+        (["(f -1)", "(g 1)"], "(g -1)"),
+        (["lambda x (f x c1)", "c2"], "c1"),
+    ],
+)
+def test_the_default_allows_new_combinations_of_known_parts(targets, new):
+    assert accepts(targets, new)
+
+
+@pytest.mark.parametrize(
+    "new", ["near(x)", "near(x y)", "near(x, y,)", "near(x, big)", "x(y)", "big()", "and(big(x))"]
+)
+def test_the_default_refuses_what_is_ill_formed_where_arities_are_fixed(new):
+    targets = ["and(big(x), near(x, y))", "and(big(x), big(y), near(y, x))"]
+    assert accepts(targets, "near(big(y), y)")
+    assert not accepts(targets, new)
+
+
+def test_a_copied_name_may_be_that_of_a_function():
+    targets = ["(go (city orva))", "(size (city kell))"]
+    assert accepts(targets, "(go (city size))", copied=["orva"])
+    assert not accepts(targets, "(go (city size))")
+    assert not accepts(targets, "(go (city (size)))", copied=["orva"])
+
+
+@pytest.mark.parametrize("beam", [1, 5])
+def test_a_row_is_marked_if_the_grammar_forbids_what_the_model_would_write(beam):
+    pairs = [(f"{f} of {x}", f"{f}({x})") for f in ("mayor", "flag") for x in ("c1", "c2", "c3")]
+    settings = {"hidden_width": 24, "word_width": 16, "epochs": 40, "batch_size": 6}
+    settings |= {"learning_rate": 0.02, "dropout": 0.0, "input_dropout": 0.0, "word_dropout": 0.0}
+    model = dt.fit("translate", pairs * 2, parser="brackets", dev_share=0.0, **TINY | settings)
+    sources = ["mayor of c3", "flag of c3"]
+    free = model.predict(sources, beam=beam)
+    bound = model.predict(sources, beam=beam, rules={"mayor": {"leaves": ["c1", "c2"]}})
+    assert [row["text"] for row in free] == ["mayor(c3)", "flag(c3)"]
+    assert [row.get("overruled") for row in free + bound] == [None, None, True, None]
 
 
 def test_a_callable_forbids_choices(solver):

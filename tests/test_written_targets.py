@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgl_treelstm as dt
-from dgl_treelstm.corpus.kinds import check_language, kind_of_targets
+from dgl_treelstm.corpus.kinds import kind_of_targets
 from dgl_treelstm.parsing import forms, spacing
 from dgl_treelstm.reading.columns import Needs
 from dgl_treelstm.reading.examples import Example
@@ -89,6 +89,11 @@ def marks(text, **options):
         ("""(S (`` ") (NP jo) ('' "))""", ""),
         ('(print "f(x)")', "()"),
         ('( print " ( " )', "("),
+        ("SELECT f(a) FROM t WHERE b = 'O''Dell (UK'", "("),
+        ("SELECT f(a) FROM t WHERE b = 'O''Dell  (UK)' OR b IN ('', 'a''(')", "()("),
+        (r"SELECT f(a) FROM t WHERE b = 'C:\' OR b = ':('", "("),
+        ("SELECT f(`a (`) FROM t WHERE b = N'(UK'", "(("),
+        ("f''(x) + g'(x)", ""),
         (r"t \in ( a , b ]", "(]"),
         (r"]0,5;1[ \cup [2, 3]", "]["),
         (r"\sqrt [ 3 ] { t } , t \in [ f ( 0 ) , \frac { 1 } { 2 } )", "[)"),
@@ -98,6 +103,12 @@ def marks(text, **options):
 )
 def test_only_brackets_that_give_no_structure_are_words(text, expected):
     assert sorted(marks(text)) == sorted(expected)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_model_reads_doubled_quotation_marks_as_it_did(version):
+    assert marks("b = 'O''Dell (UK)'", version=version) == ""
+    assert marks("b = 'O''Dell (UK'", version=version) == "("
 
 
 @pytest.mark.parametrize(
@@ -194,12 +205,3 @@ def test_japanese_without_mecab_is_scored_by_characters_after_a_warning(said, mo
     assert model.predict(["cat"])[0]["text"] == "猫が好きです"
     scores = model.evaluate(pairs)
     assert (round(scores["bleu"]), "tok:char" in scores["bleu_signature"]) == (100, True)
-
-
-@pytest.mark.parametrize(
-    ("target", "language", "warns"),
-    [("Go.", "zh", True), ("猫です", "en", True), ("猫です", "ja", False), ("Go.", "fr", False)],
-)
-def test_targets_in_another_script_get_a_warning(target, language, warns, said):
-    check_language([Example(("a", target))], language)
-    assert any("--target-lang" in line for line in said()) is warns

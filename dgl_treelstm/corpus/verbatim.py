@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..parsing.forms import nest_form
+from ..parsing.forms import TARGET_VERSION, nest_form
 from ..parsing.prefix import nest_prefix
 from ..parsing.spacing import with_spacing
 from ..parsing.spacy_models import language_of
@@ -52,10 +52,10 @@ class Verbatim(Preparation):
     """Nests a target, and needs no parser."""
 
     kind: str = "forms"
-    quotes_are_strings: bool = False
+    version: int = TARGET_VERSION
 
     def describe(self) -> dict[str, Any]:
-        return {"verbatim": [self.kind, self.settings.arities, self.quotes_are_strings]}
+        return {"verbatim": [self.kind, self.settings.arities, self.version]}
 
     def needs_parser(self, given: Any) -> bool:
         return False
@@ -81,7 +81,7 @@ class Verbatim(Preparation):
             return nest_tree(given)
         text = given.to_brackets() if isinstance(given, Tree) else as_text(given)
         if self.kind == "forms":
-            return nest_form(text, self.quotes_are_strings)
+            return nest_form(text, self.version)
         if len(text.split()) == 1 and not looks_like_brackets(text):
             return nest_tree(Tree([-1], [UNTAGGED], [text.strip()]))
         return nest_tree(Tree.from_brackets(text, simplify=False))

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from ..support.errors import InputError
 
 CLOSING = {"(": ")", "[": "]", "{": "}"}
 _BRACKET = re.compile(r"[()\[\]{}]")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<![\w')\]])'(?:[^'\\]|\\.)*'(?![\w(])""")
+#: The same, where a doubled quotation mark stands for one, as in SQL's ``'O''Dell'``.
+_DOUBLING = re.compile(r""""(?:[^"\\]|\\.)*"|(?<![\w')\]])'(?:[^'\\]|\\.|'')*'(?![\w('])""")
+#: Strings in which a backslash escapes nothing, or after a prefix, as in ``N'a'``; and `` `a` ``.
+_LITERAL = re.compile(r"""(?:"[^"]*"|`[^`]*`|(?<![\w')\]])[A-Za-z]{0,2}'(?:[^']|'')*'(?![\w(']))""")
 #: As in ``[IN:STOP`` and ``(NP``.
 _LABELLED = re.compile(r"[(\[{] ?(?:[A-Z][A-Z_$-]*|\w+:[\w:]+)\s")
 _OF_SLOTS = re.compile(r"\[ ?\w+:\w")
@@ -93,10 +98,11 @@ def _intervals(text: str, marks: set[int]) -> set[int]:
     return ends
 
 
-def _readings(text: str, quotes_are_strings: bool) -> Iterator[tuple[set[int], set[int]]]:
+def _readings(text: str, version: int) -> Iterator[tuple[set[int], set[int]]]:
     """The places that are within strings, and further ones whose brackets are marks."""
+    quotes_are_strings, pattern = version == 1, _DOUBLING if version > 2 else _QUOTED
     quoted = [
-        each for each in _QUOTED.finditer(text) if quotes_are_strings or not _holds_nodes(each)
+        each for each in pattern.finditer(text) if quotes_are_strings or not _holds_nodes(each)
     ]
     strings = _places(each for each in quoted if quotes_are_strings or not _stands_apart(each))
     yield strings, set()
@@ -108,14 +114,19 @@ def _readings(text: str, quotes_are_strings: bool) -> Iterator[tuple[set[int], s
         yield strings, marks | _intervals(text, strings | marks)
 
 
-def balance(text: str, quotes_are_strings: bool) -> tuple[Steps, set[int]]:
+def balance(text: str, version: int) -> tuple[Steps, set[int]]:
     """By the first reading that balances. Also gives the places that are within strings.
 
-    With ``quotes_are_strings``, no bracket within quotation marks counts unless it must.
+    In ``version`` 1, no bracket within quotation marks counts unless it must. From 3 on, a
+    doubled quotation mark does not end a string.
     """
-    for strings, marks in _readings(text, quotes_are_strings):
+    for strings, marks in _readings(text, version):
         try:
             return _steps(text, strings | marks), strings
         except InputError as error:
             last = error
+    if not _LABELLED.match(text):
+        with suppress(InputError):
+            strings = _places(_LITERAL.finditer(text))
+            return _steps(text, strings), strings
     raise last

@@ -26,6 +26,9 @@ _NAME = re.compile(rf"[{_LETTERS}]+(?:(?:{_JOINT})[{_LETTERS}]+)*")
 _TOKEN = re.compile(rf"""(\s*)({_NAME.pattern}|[^\s{_LETTERS}()\[\]{{}},;"']+|\S)""")
 #: Ends the tag of a closing bracket that a name follows without a space.
 _GLUED = "+"
+#: How a new model reads its targets, which it keeps as a fact. In version 1, a sentence loses its
+#: spacing. Before 3, a word of any kind is copied. For strings in forms, see :func:`balance`.
+TARGET_VERSION = 3
 
 
 class _Token(NamedTuple):
@@ -39,11 +42,11 @@ def is_name(word: str) -> bool:
     return bool(_NAME.fullmatch(word))
 
 
-def _tokens(text: str, quotes_are_strings: bool) -> list[_Token]:
+def _tokens(text: str, version: int) -> list[_Token]:
     text = text.strip()
     if not text:
         raise InputError("the text is empty")
-    (steps, strings), tokens = balance(text, quotes_are_strings), []
+    (steps, strings), tokens = balance(text, version), []
     for match in _TOKEN.finditer(text):
         gap, token = match.groups()
         if match.start(2) not in strings and "\n" not in gap:
@@ -53,9 +56,9 @@ def _tokens(text: str, quotes_are_strings: bool) -> list[_Token]:
     return tokens
 
 
-def nest_form(text: str, quotes_are_strings: bool = False) -> Tree:
+def nest_form(text: str, version: int = TARGET_VERSION) -> Tree:
     """Outside quotation marks, a run of spaces and tabs within a line becomes one space."""
-    tokens = _tokens(text, quotes_are_strings)
+    tokens = _tokens(text, version)
     pieces, before, last_end = [], "", END
     for (_, token, step), (gap, following, _) in zip(
         tokens, [*tokens[1:], _Token("", "", 0)], strict=True
@@ -176,7 +179,7 @@ def form_key(nested: Tree, unordered: Collection[str] = ()) -> str:
 
 def bracket_tree(text: str) -> Tree:
     """Every token as a leaf, brackets too, with a node for each pair of brackets."""
-    stack, tokens = [Node("form")], _tokens(text, quotes_are_strings=True)
+    stack, tokens = [Node("form")], _tokens(text, version=1)
     spans = token_spans(text, (token.text for token in tokens))
     for (_, token, step), span in zip(tokens, spans, strict=True):
         if step > 0:

@@ -207,11 +207,13 @@ class GeneratingDriver(Driver):
 
     def row(self, ranked: list[Generated]) -> Row:
         rows = [
-            self.written(tree) | {"score": score, "truncated": cut} for tree, score, cut in ranked
+            self.written(each.tree) | {"score": each.score, "truncated": each.truncated}
+            for each in ranked
         ]
+        best = rows[0] | ({"overruled": True} if ranked[0].overruled else {})
         if not self.setup.settings.n_best:
-            return rows[0]
-        return rows[0] | {"n_best": [row | {"probability": math.exp(row["score"])} for row in rows]}
+            return best
+        return best | {"n_best": [row | {"probability": math.exp(row["score"])} for row in rows]}
 
     def log_probabilities(self, examples: Sequence[Example]) -> list[float]:
         """Of each example's target."""

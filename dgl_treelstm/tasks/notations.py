@@ -19,10 +19,6 @@ from ..trees import nesting
 from ..trees.tree import Tree
 from .settings import TranslateSettings
 
-#: How a new model reads its targets, which it keeps as a fact. In version 1, a sentence loses its
-#: spacing, and all that stands between quotation marks in a form is a string.
-TARGET_VERSION = 2
-
 
 class Sentences:
     """The words are the answer, and the phrases only a way to them."""
@@ -69,9 +65,7 @@ class Trees:
         self.arities: Arities = arities or {}
 
     def preparation(self, source: Preparation) -> Preparation:
-        return Verbatim(
-            source.settings, Shape(), kind=self.kind, quotes_are_strings=self._version == 1
-        )
+        return Verbatim(source.settings, Shape(), kind=self.kind, version=self._version)
 
     def tree(self, grown: Tree) -> Tree:
         return nesting.unnest_tree(grown)
@@ -141,4 +135,4 @@ def notations_in(
     sources = kind_of_sources(examples, parsing)
     if sources == "prefix":
         log.info("taking the sources as prefix; --parser says otherwise")
-    return {"sources": sources, "targets": targets, "target_version": TARGET_VERSION}
+    return {"sources": sources, "targets": targets, "target_version": forms.TARGET_VERSION}

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from statistics import fmean
 from typing import ClassVar, NamedTuple, Self
 
@@ -28,6 +29,7 @@ from .driver import Inputs, Metrics, Outcome, Row
 from .generation import GENERATING, GeneratingDriver
 from .name_dropout import NameDropout, hide_words
 from .notations import Sentences, Trees, notation, notations_in
+from .operands import is_operand, operand_kinds
 from .settings import TranslateSettings
 from .translation_scores import bleu_for, translation_scores
 
@@ -64,13 +66,18 @@ class _Details(NamedTuple):
     is_forbidden: bool = False
 
 
+def _is_copied(fits: Callable[[str], bool], kinds: Collection[str], word: str) -> bool:
+    """Whether a word fits the notation, and looks like training's operands."""
+    return fits(word) and is_operand(word, kinds)
+
+
 class Translate(GeneratingDriver):
     settings_type = TranslateSettings
     recipes: ClassVar = {"tuned": _TUNED, "paper": _TUNED | {"model": "tree2tree"}}
     architectures = TREE_TRANSDUCERS | SEQUENCE_TRANSDUCERS
     architecture_defaults: ClassVar = {"tree2tree-plus": _ATTENTIVE}
     choices = previewed = ("data_kind", "sources", "targets", "target_version")
-    extended = ("grammar",)
+    extended = ("grammar", "operands")
 
     _generates = True
     _name_dropout: NameDropout | None = None
@@ -92,7 +99,10 @@ class Translate(GeneratingDriver):
         return notation(self.facts, self.setup.settings, self.setup.parsing.operators)
 
     def can_copy(self) -> Callable[[str], bool] | None:
-        return self.notation.can_copy if self.setup.settings.copy else None
+        if not self.setup.settings.copy:
+            return None
+        fits, kinds = self.notation.can_copy, self.facts.get("operands")
+        return fits if kinds is None else partial(_is_copied, fits, kinds)
 
     def needs(self, labelled: bool) -> Needs:
         return Needs("translation" if labelled else "source")
@@ -159,8 +169,16 @@ class Translate(GeneratingDriver):
                     "there is nothing to copy: no target has a word of its source",
                     train.about["name"],
                 )
+        if self.is_nested and self.setup.settings.copy and self.facts["target_version"] > 2:
+            self._gather_operands(train)
         if self.is_nested:
             self._gather_grammar(train, is_free)
+
+    def _gather_operands(self, train: Corpus) -> None:
+        pairs = (example.inputs for example in train)
+        copied = chain.from_iterable({*source.words} & {*target.words} for source, target in pairs)
+        kinds = operand_kinds(filter(self.notation.can_copy, copied))
+        self.facts["operands"] = sorted(kinds.union(self.facts.get("operands", ())))
 
     def _gather_grammar(self, train: Corpus, is_free: bool) -> None:
         can_copy, earlier = self.can_copy(), self.facts.get("grammar")

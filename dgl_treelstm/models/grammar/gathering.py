@@ -1,29 +1,23 @@
-"""A grammar from training targets, as strict as new targets are likely to bear."""
+"""A grammar from training targets: what makes them well formed, and no more."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
+from ...parsing.forms import is_name
 from ...support.settings import Values
 from ...trees.nesting import pieces_of
 from ...trees.tree import Tree
-from .rules import KINDS, LEVELS, Grammar, Rules, overlaid
-from .syntax import Syntax, Use
+from .rules import BARE, KINDS, LEVELS, Grammar, Rules, overlaid
+from .syntax import TOP, Syntax
 
-#: The share of new targets that gathered rules may be expected to forbid.
+#: A list of children is left open if a new child has more than this chance.
 _RISK = 0.02
-_FOLDS = 5
-
-
-class _Shown(NamedTuple):
-    """What one target shows."""
-
-    uses: frozenset[Use]
-    #: Its labels that can be copied from its source.
-    copied: frozenset[str]
+#: In a language of fixed arities, at most this share of the functions vary, as ``and`` does.
+_VARYING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,7 @@ class Gathered:
     implied: bool
     rules: Rules
     closed: bool
-    #: The strictest level that held-out targets bore.
+    #: The level that ``auto`` stands for.
     level: str = "none"
 
     def grammar(self, level: str, given: Rules) -> Grammar:
@@ -52,43 +46,49 @@ def _is_growing(seen: Counter[Any]) -> bool:
     return once > max(1, _RISK * seen.total())
 
 
-def _gathered(syntax: Syntax, shown: Counter[_Shown]) -> Gathered:
-    seen = defaultdict[tuple[str, str], Counter[Any]](Counter)
-    copying = set[tuple[str, str]]()
-    for (uses, copied), times in shown.items():
-        for use in uses:
-            seen[use[:2]][use.value] += times
-            if use.value in copied:
-                copying.add(use[:2])
-    leaves = {value for (kind, _), values in seen.items() if kind == "leaves" for value in values}
+def _has_fixed_arities(counts: Mapping[str, Collection[int]]) -> bool:
+    """Whether a function's name mostly tells how many arguments it has."""
+    functions = [seen for label, seen in counts.items() if label != TOP and any(seen)]
+    return sum(len(seen) > 1 for seen in functions) <= max(1, _VARYING_SHARE * len(functions))
+
+
+def _counts(seen: Collection[int]) -> list[int | str]:
+    """A label that had several numbers of children may have any from two on."""
+    return list(seen) if len(seen) == 1 else [f"{min(*seen, 2)}+"]
+
+
+def _gathered(syntax: Syntax, targets: Mapping[Tree, set[str]]) -> Gathered:
+    """``targets`` has the words of each that can be copied from a source."""
+    seen = {kind: defaultdict[str, Counter[Any]](Counter) for kind in KINDS}
+    copied_under = {kind: set[str]() for kind in KINDS}
+    for target, copied in targets.items():
+        for kind, label, value in filter(None, set(syntax.uses(target))):
+            seen[kind][label][value] += 1
+            if value in copied:
+                copied_under[kind].add(label)
+    nodes, leaves = (set[str]().union(*seen[kind].values()) for kind in ("nodes", "leaves"))
+    is_form = syntax.labels != "tags"
+    # Where marks stand among a form's words, as in f(role = name), its words are not arguments.
+    words = (word.strip() for target in targets for word in target.words)
+    has_marks = not all(map(is_name, leaves)) or (not syntax.commas and "," in words)
+    has_counts = _has_fixed_arities(seen["counts"]) and not (is_form and has_marks)
+    # Unless the names of functions and of leaves never mix, any name may be either.
+    # Without its outermost brackets, a target that is one name is a function of nothing.
+    has_lone_name = syntax.implied and any(0 in counts for counts in seen["counts"].values())
+    names_mix = not has_counts or has_lone_name or (is_form and bool(nodes & leaves))
+    bare = [BARE] if is_form and (names_mix or copied_under["leaves"]) else []
+
     rules: Rules = {}
-    for label in sorted({label for _, label in seen}):
-        rule = rules[label] = {}
-        for kind in KINDS:
-            values = seen[kind, label]
-            rule[kind] = sorted(values)
-            if _is_growing(values) or (kind, label) in copying:
-                rule[kind] = [f"{min(values)}+"] if kind == "counts" else None
-        if syntax.labels != "tags" and label in leaves and 0 not in rule["counts"]:
-            rule["counts"].insert(0, 0)
-    closed = all(kind != "nodes" for kind, _ in copying)
-    return Gathered(syntax.labels, syntax.commas, syntax.implied, rules, closed)
-
-
-def _level(syntax: Syntax, shown: Sequence[_Shown]) -> str:
-    """By cross-validation, among the targets whose labels a model would have."""
-    forbidden, tried = Counter[str](), 0
-    for fold in range(_FOLDS):
-        rest = Counter(each for number, each in enumerate(shown) if number % _FOLDS != fold)
-        known = {value for uses, _ in rest for _, _, value in uses}
-        gathered = _gathered(syntax, rest)
-        grammars = {level: gathered.grammar(level, {}) for level in LEVELS}
-        for (uses, copied), times in Counter(shown[fold::_FOLDS]).items():
-            if all(x in known or x in copied for kind, _, x in uses if kind != "counts"):
-                tried += times
-                for level, grammar in grammars.items():
-                    forbidden[level] += times * (not all(map(grammar.allows, uses)))
-    return next(level for level in LEVELS if forbidden[level] <= _RISK * tried)
+    for label in sorted({TOP, *nodes}):
+        counts = seen["counts"].get(label)
+        rules[label] = {"counts": _counts(counts) + bare if has_counts and counts else None}
+        for kind in ("nodes", "leaves"):
+            children = seen[kind][label]
+            is_open = _is_growing(children) or label in copied_under[kind]
+            rules[label][kind] = None if is_open else sorted(children)
+    closed = not names_mix and not copied_under["nodes"]
+    level = "counts" if has_counts or syntax.commas else "none"
+    return Gathered(syntax.labels, syntax.commas, syntax.implied, rules, closed, level)
 
 
 def _joined(earlier: Gathered, later: Gathered) -> Gathered:
@@ -126,12 +126,11 @@ def gather(
     syntax = Syntax(labels, labels != "tags", implied)
     if syntax.commas and any(None in syntax.uses(target) for target, _ in pairs()):
         syntax = replace(syntax, commas=False)
-    shown, alike = [], dict[Any, Any]()
+    # A target that many sources share is one piece of evidence.
+    targets = defaultdict[Tree, set[str]](set)
     for target, words in pairs():
-        uses = frozenset(alike.setdefault(use, use) for use in syntax.uses(target))
-        each = _Shown(uses, frozenset(words).intersection(target.words))
-        shown.append(alike.setdefault(each, each))
-    gathered = replace(_gathered(syntax, Counter(shown)), level=_level(syntax, shown))
+        targets[target] |= set(words).intersection(target.words)
+    gathered = _gathered(syntax, targets)
     if earlier:
         gathered = _joined(Gathered(**earlier), gathered)
     return asdict(gathered)

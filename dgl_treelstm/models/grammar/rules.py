@@ -12,9 +12,11 @@ from ...trees.tree import Tree
 from .syntax import Syntax, Use
 
 #: For each label, lists under the ``KINDS``. One that is None or absent allows anything.
-#: A count is a number, or text such as ``2+``.
+#: A count is a number, text such as ``2+``, or ``BARE``.
 Rules = dict[str, dict[str, Any]]
 KINDS = ("counts", "nodes", "leaves")
+#: Among the gathered counts of a form's function: its name may also stand alone, as a leaf.
+BARE = "bare"
 #: The gathered rules that hold at each level, from the strictest.
 LEVELS = {"full": KINDS, "counts": KINDS[:1], "none": ()}
 
@@ -49,13 +51,15 @@ class Grammar:
         self._children: dict[tuple[str, str], set[str]] = {}
         #: The counts that are listed, and the one from which all are allowed.
         self._counts: dict[str, tuple[list[int], float]] = {}
+        self._bare = {label for label, rule in rules.items() if BARE in (rule.get("counts") or ())}
         for label, rule in rules.items():
             for kind, values in rule.items():
                 if values is not None and kind != "counts":
                     self._children[kind, label] = set(values)
                 elif values is not None:
-                    onward = [int(x[:-1]) for x in map(str, values) if x.endswith("+")]
-                    listed = sorted(int(str(x).rstrip("+")) for x in values)
+                    counts = [str(value) for value in values if value != BARE]
+                    onward = [int(count[:-1]) for count in counts if count.endswith("+")]
+                    listed = sorted(int(count.rstrip("+")) for count in counts)
                     self._counts[label] = listed, min(onward, default=math.inf)
 
     @property
@@ -89,7 +93,7 @@ class Grammar:
         if kind == "nodes":
             return value in self.rules or not self.closed
         # In a form, a function's name is a word like any other.
-        return self.syntax.labels == "tags" or not self.missing(value, 0)
+        return self.syntax.labels == "tags" or value in self._bare or not self.missing(value, 0)
 
     def accepts(self, nested: Tree) -> bool:
         return all(map(self.allows, self.syntax.uses(nested)))

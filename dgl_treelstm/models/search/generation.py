@@ -72,6 +72,8 @@ class _Beams:
         self._room, self._floors = np.full(len(trees), search.width), np.full(len(trees), _NONE)
         #: For each source, the merit, the score and the last node of each finished tree.
         self._finished: list[list[tuple[float, float, int]]] = [[] for _ in trees]
+        #: For each source, the best score of a hypothesis whose likely next steps were forbidden.
+        self._overruled = np.full(len(trees), _NONE)
 
     def _moves(self, ready: Mask, slot_numbers: Numbers | None, others: Numbers) -> _Moves:
         """Hypotheses that are not ``ready`` pass their turn. ``others`` are needed again later."""
@@ -82,6 +84,9 @@ class _Beams:
         )
         logits, rows = self._stepper(slots, ready.shape, others)
         options = self._chooser(logits, slots)
+        if (overruled := options.forbidden > 0.5).any():
+            lost = self._scores.take(cells[overruled]) + np.log(options.forbidden[overruled])
+            np.maximum.at(self._overruled, slots.sources[overruled], lost)
         at = np.full((beams, width), -1)
         at.put(cells, np.arange(len(cells)))
         shaped = self._scores[:, :, None] + options.chances[at, 0, : self._shape_count]
@@ -196,11 +201,12 @@ class _Beams:
             nodes.truncated[:, 0].tolist(),
             strict=True,
         )
-        for own, unknown in zip(ranked, self._unknown, strict=True):
+        for own, unknown, lost in zip(ranked, self._unknown, self._overruled.tolist(), strict=True):
             results = []
             for (_, score, _), (numbers, parents, labels, cut) in zip(own, rows, strict=False):
                 grown = zip(numbers[: numbers.index(0)], parents, labels, strict=False)
-                results.append(Generated(search.labels.tree(grown, unknown), score, bool(cut)))
+                tree = search.labels.tree(grown, unknown)
+                results.append(Generated(tree, score, bool(cut), overruled=lost > score))
             yield results
 
 

@@ -20,6 +20,8 @@ class Generated(NamedTuple):
     score: float
     #: A limit kept some node from being what the model preferred.
     truncated: bool
+    #: The grammar took most of the probability from a start that was likelier than this tree.
+    overruled: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,8 @@ class Options(NamedTuple):
     columns: Numbers
     #: For each slot, whether a limit ruled out the model's first choice.
     cut: Any
+    #: For each slot, the share of the model's probability that the grammar forbids.
+    forbidden: Chances
 
 
 class Chooser:
@@ -98,7 +100,20 @@ class Chooser:
             chances[:, 1:, 1:] = -np.inf
         chances[:count, 0][~fitting] = -np.inf
         chances[count, :, 0] = 0
-        return Options(chances, columns, cut)
+        return Options(chances, columns, cut, self._forbidden_share(logits, slots))
+
+    def _forbidden_share(self, logits: Tensor, slots: Slots) -> Chances:
+        """The chance of each shape, times the chance of its labels that the grammar forbids."""
+        if (grammar := self._search.grammar) is None:
+            return np.zeros(len(logits))
+        forbidden = (grammar.added_nodes(slots.state) == FORBIDDEN).take(self._kinds, axis=1)
+        values, starts = logits.double().numpy(force=True), self._columns.bounds[:-1]
+        sizes = np.diff(self._columns.bounds)
+        weights = np.exp(values - np.maximum.reduceat(values, starts, axis=1).repeat(sizes, axis=1))
+        totals = np.add.reduceat(weights, starts, axis=1)
+        by_group = np.add.reduceat(weights * forbidden, starts, axis=1) / totals
+        shares: Chances = (weights[:, : sizes[0]] * by_group[:, self.groups]).sum(1) / totals[:, 0]
+        return shares
 
     def _barred(self, slots: Slots) -> tuple[Mask, Mask | None]:
         """The columns that cannot be chosen; then also those that the limits leave no room to
