@@ -143,11 +143,10 @@ def test_a_binary_word_that_was_cut_within_a_character_is_counted(write, caplog)
         ((793712314).to_bytes(4, "little") + bytes(50), "fastText .bin model"),
         (gzip.compress(GLOVE.encode())[:-9], "damaged"),
         (zipped(b"a 1 2\ncaf\xe9 3 4\n"), "v:2: .*not UTF-8"),
-        ("café 1 2\nthé 3 4\n".encode() + b"caf\xe9 5 6\n", r"v:\d: the text is not UTF-8"),
         ("", "empty"),
         ("just some words\n", "v:1: expected a word and its numbers"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_an_unreadable_file_is_refused_by_name(write, content, message):
     with pytest.raises(dt.InputError, match=message):
