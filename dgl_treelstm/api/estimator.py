@@ -18,7 +18,6 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from ..corpus.vocabulary import label_key
 from ..reading.formats.plans import plan_in
 from ..support.errors import InputError
 from ..trees.tree import Tree
@@ -129,7 +128,7 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):
         check_classification_targets(y)
         classes, numbers = np.unique(y, return_inverse=True)
         names = [" ".join(str(label).split()) for label in classes]
-        if "" in names or len(set(map(label_key, names))) < len(names):  # As with "a" and "A".
+        if "" in names or len(set(names)) < len(names):  # As with "a" and "a ".
             names = [f"class {number}" for number in range(len(names))]
         settings = self._settings()
         named = dict(zip(names, classes.tolist(), strict=True))

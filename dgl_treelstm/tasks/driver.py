@@ -179,8 +179,10 @@ class Driver(ABC):
         return {}
 
     def what_is_read(self, labelled: bool) -> Needs:
-        """A parser other than spaCy gets the text as it stands."""
-        return replace(self.needs(labelled), raw_text=not self.setup.parsing.uses_spacy)
+        """A parser other than spaCy gets the text as it stands. Inputs are read as in training."""
+        are_texts, uses_spacy = self.facts.get("text_inputs", ()), self.setup.parsing.uses_spacy
+        holds = tuple("text" if is_text else self.facts["data_kind"] for is_text in are_texts)
+        return replace(self.needs(labelled), raw_text=not uses_spacy, holds=holds)
 
     def source(self, data: Any, needs: Needs, reading: ReadingSettings) -> Source:
         """The examples to train on or to score."""

@@ -24,7 +24,7 @@ _FUNCTIONS = {
     *("method_declaration", "method_definition", "constructor_declaration", "method"),
 }
 _ENDINGS = {
-    "python": ".py .pyw",
+    "python": ".py .pyw .ipynb",
     "c": ".c .h",
     "cpp": ".cpp .cc .cxx .c .hpp .hh .hxx .h",
     "c_sharp": ".cs",

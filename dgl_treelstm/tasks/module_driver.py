@@ -16,10 +16,10 @@ from torch import Tensor
 from ..corpus.arrays import Corpus
 from ..corpus.preparation import as_given
 from ..corpus.splits import Keys, Parts, hold_out_labels, joined, rows_by_key
-from ..corpus.vocabulary import label_key
 from ..graphs.batching import Batch
 from ..reading.columns import Needs
 from ..reading.examples import Example
+from ..reading.labels import label_key
 from ..support.errors import InputError
 from ..support.json_values import through_json
 from ..support.settings import Values
@@ -154,15 +154,19 @@ class ModuleDriver(EncodingDriver):
         trees = {name: _Trees(corpus, side) for side, name in enumerate(declared.inputs)}
         return {**trees, **dict(zip(declared.targets, targets, strict=True))}
 
+    def _keys(self, corpus: Corpus, target: str) -> list[Hashable]:
+        """A target's values as a split compares them. Formats 1 to 3 merged their spellings."""
+        return list(map(label_key if self.run_split.by_row else str, self._columns(corpus)[target]))
+
     def strata(self, corpus: Corpus) -> list[Hashable]:
-        if not self._declared.stratify:
-            return super().strata(corpus)
-        return list(map(label_key, self._columns(corpus)[self._declared.stratify]))
+        target = self._declared.stratify
+        return self._keys(corpus, target) if target else super().strata(corpus)
 
     def _labels_held_together(self, corpus: Corpus) -> Keys:
         """An example without one stands alone."""
-        values = self._columns(corpus)[self._declared.hold_out_together]
-        return [row if value is None else label_key(value) for row, value in enumerate(values)]
+        target = self._declared.hold_out_together
+        pairs = zip(self._columns(corpus)[target], self._keys(corpus, target), strict=True)
+        return [row if value is None else key for row, (value, key) in enumerate(pairs)]
 
     def groups(self, corpus: Corpus) -> Keys:
         if not self._declared.hold_out_together:
