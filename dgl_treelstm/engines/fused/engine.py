@@ -104,7 +104,7 @@ class _Call:
     ) -> None:
         self._schedule, self._cell, self._ndata, self._edata = schedule, cell, ndata, edata
         self._starts, self._tables = starts, {key: table_of(x) for key, x in ndata.items()}
-        self._given, self.form, start, programs, weights = self._trace()
+        self._given, self.form, start, programs, weights, _ = self._trace()
         self._tensors = weights.tensors
         self.everything = (*self._tables.values(), *edata.values(), *self._tensors)
         if any(t.device != self.form.device for t in self.everything if t.dim()):

@@ -34,6 +34,8 @@ class Trace(NamedTuple):
     #: For each number of children.
     programs: tuple[Program, ...]
     weights: Weights
+    #: For each number of children above 0, the last step of the recording that served it.
+    recordings: tuple[Step, ...] = ()
 
 
 class _View:
@@ -144,16 +146,16 @@ class Tracer:
             raise Unfusable("its initial state is random")
         return Trace(form, form.with_outputs(program), program, (), self._weights)
 
-    def _inner(self, cell: Any, form: Form, schedule: Schedule) -> list[Program]:
-        programs, end, sizes = [], None, partial(schedule.plan, _sizes_of_calls)
+    def _inner(self, cell: Any, form: Form, schedule: Schedule) -> list[tuple[Step, Program]]:
+        found, end, sizes = [], None, partial(schedule.plan, _sizes_of_calls)
         for degree in schedule.distinct_degrees[1:]:
             setting = Setting(form, degree, self._default)
             # Functions that were told nothing about the number of children make the same calls.
             program = end and program_of(end, setting, self._weights.sample)
-            if not isinstance(program, Program):
+            if end is None or not isinstance(program, Program):
                 end, program = self._recorded(cell, setting, False, sizes)
-            programs.append(program)
-        return programs
+            found.append((end, program))
+        return found
 
     def trace(self, given: Form, schedule: Schedule, starts: bool) -> Trace:
         form, start, cell, leaves = given, _NOTHING, in_torch(self._cell), _NOTHING
@@ -163,9 +165,11 @@ class Tracer:
             sizes = partial(schedule.plan, _sizes_of_calls)
             _, leaves = self._recorded(cell, Setting(form, 0, self._default), False, sizes)
         later = form.with_outputs(leaves)
-        inner = self._inner(cell, later, schedule)
+        ends, inner = zip(*self._inner(cell, later, schedule), strict=True)
         # Above the first level, the functions can see the fields that they have added.
         latest = later.with_outputs(inner[0])
-        if len(latest.nodes) > len(later.nodes) and self._inner(cell, latest, schedule) != inner:
-            raise Unfusable("it does otherwise once the fields that it adds are there")
-        return Trace(given, form, start, (leaves, *inner), self._weights)
+        if len(latest.nodes) > len(later.nodes):
+            again = tuple(program for _, program in self._inner(cell, latest, schedule))
+            if again != inner:
+                raise Unfusable("it does otherwise once the fields that it adds are there")
+        return Trace(given, form, start, (leaves, *inner), self._weights, ends)
