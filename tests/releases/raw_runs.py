@@ -24,6 +24,7 @@ except ImportError:
 
 SIZES = {"hidden_width": 3, "tag_width": 3, "word_width": 3, "epochs": 3, "learning_rate": 0.1}
 CHILD_SUM = {"cell": "child-sum", "inputs": "words+tags"}
+BINARY = CHILD_SUM | {"cell": "binary"}
 
 BRACKETS = [
     "(AND (NOT (VAR a)) (VAR b))",
@@ -222,7 +223,8 @@ def searched(index):
 
 
 def collator_trees():
-    return [dt.Tree.from_brackets(each) for each in (*BRACKETS[:3], "(OR (NOT (VAR z)) (A a) (B))")]
+    texts = (*BRACKETS[:2], "(ADD (REG x) (REG y))", "(OR (NOT (VAR z)) (A a) (B))")
+    return [dt.Tree.from_brackets(each) for each in texts]
 
 
 def collated(collator):
