@@ -25,6 +25,8 @@ from dgl_treelstm.engines.fields import Lookup
 from dgl_treelstm.engines.fused import engine
 from dgl_treelstm.engines.fused.cpu import backend as cpu
 from dgl_treelstm.engines.fused.tracing import programs
+from dgl_treelstm.engines.fused.tracing.effects import Contents
+from dgl_treelstm.engines.fused.tracing.sealed import Code
 
 from . import hunting
 from .fused_helpers import forget_checks
@@ -130,6 +132,12 @@ def doubled(mailbox, children):
         lambda cell, patch: patch.setattr(
             type(cell), "apply_node_func", lambda _, nodes: {"h": -nodes.data["h"]}, raising=False
         ),
+        lambda cell, patch: patch.setattr(torch, "tanh", torch.sigmoid),
+        lambda cell, patch: patch.setattr(torch, "sigmoid", lambda x: x.tanh() / 2),
+        lambda cell, patch: patch.setattr(torch.Tensor, "tanh", torch.Tensor.sigmoid),
+        lambda cell, patch: patch.setattr(torch.Tensor, "__mul__", lambda a, b: a.add(b)),
+        lambda cell, patch: patch.setattr(functional, "linear", lambda x, w, b: x @ -w.T),
+        lambda cell, patch: patch.setattr(nn.Module, "__call__", lambda s, x: -s.forward(x)),
         lambda cell, patch: setattr(cell.from_input, "bias", None),
         lambda cell, patch: setattr(cell.from_input.bias, "data", torch.ones(1)),
     ],
@@ -153,6 +161,43 @@ def test_a_built_in_cell_is_traced_again_only_after_a_change(change, monkeypatch
     change(cell, monkeypatch)
     torch.testing.assert_close(states("fused"), states("prop_nodes"))
     assert not torch.allclose(states("fused"), before)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [(torch, "tanh"), (torch.Tensor, "tanh"), (nn.Linear, "forward")]
+)
+def test_a_patch_that_a_built_in_cell_calls_is_traced_at_every_call(owner, name, monkeypatch):
+    original, scale = getattr(owner, name), [1.0]
+    patch = functools.wraps(original)(lambda *given: original(*given) * scale[0])
+    monkeypatch.setattr(owner, name, patch)
+    cell = cells.ChildSumTreeLSTMCell(input_width=3, hidden_width=3)
+    fields = {key: torch.randn(BATCH.num_nodes, 3) for key in "xhc"}
+    for scale[0] in (1.0, 2.0):
+        found, expected = (
+            dt.propagate(BATCH, cell, fields, engine=e) for e in ("fused", "planned")
+        )
+        torch.testing.assert_close(found["h"], expected["h"])
+
+
+@pytest.mark.parametrize("name", [name for name in cells.__all__ if name.endswith("Cell")])
+def test_every_built_in_cell_is_sealed(name):
+    kind = getattr(cells, name)
+    needed = inspect.signature(kind).parameters.values()
+    cell = kind(**{each.name: 2 for each in needed if each.default is each.empty})
+    assert Code(Contents(cell).holders).is_sealed
+
+
+class TanhAsSigmoid(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        return (torch.sigmoid if function is torch.tanh else function)(*arguments, **keywords or {})
+
+
+def test_a_mode_that_changes_torchs_functions_is_obeyed():
+    cell = Cell(lambda _, m, __: torch.tanh(m.sum(1)))
+    run(cell)
+    with TanhAsSigmoid():
+        found = run(cell, "auto")
+    torch.testing.assert_close(found, run(Cell(lambda _, m, __: m.sum(1).sigmoid()), "prop_nodes"))
 
 
 def zeroed_from_the_sixth(_, m, __):

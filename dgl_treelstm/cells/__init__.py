@@ -1,6 +1,5 @@
 """Cells: each model's equations as DGL message and reduce functions, one to a file."""
 
-from ..engines.fused.tracing.sealed import seal
 from .bidirectional import Bidirectional
 from .child_sum import ChildSumTreeLSTMCell
 from .gated_recursive import GatedRecursiveCell
@@ -32,6 +31,3 @@ __all__ = [
     "TreeMemoryCell",
     "UnfoldingCell",
 ]
-
-# These read nothing but their own attributes, so they need not be traced again at every call.
-seal(*(globals()[name] for name in __all__ if name.endswith("Cell")))

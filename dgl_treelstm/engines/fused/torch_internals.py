@@ -16,6 +16,7 @@ _NEEDED = attrgetter(
     "_C._is_any_autocast_enabled",
     "_C._has_storage",
     "Tensor._version",
+    "overrides._get_current_function_mode_stack",
     *(f"nn.modules.module._global{name}" for name in _HOOKS),
 )
 
@@ -23,11 +24,14 @@ _NEEDED = attrgetter(
 def require_plain_torch() -> None:
     """Call this before the other functions here."""
     try:
-        is_transformed, level, _, _, _, *hooks = _NEEDED(torch)
+        is_transformed, level, _, _, _, modes, *hooks = _NEEDED(torch)
     except AttributeError as error:
         raise Unsuited(f"torch {torch.__version__} has no {error.name}") from None
     if is_transformed() or level >= 0 or torch.jit.is_tracing():
         raise Unsuited("it runs under one of torch's transforms")
+    # Torch's own mode only sets the default device. Another may change what any function does.
+    if any(type(mode).__name__ != "DeviceContext" for mode in modes()):
+        raise Unsuited("it runs under a TorchFunctionMode")
     if any(hooks):
         raise Unsuited("all layers have hooks")
 

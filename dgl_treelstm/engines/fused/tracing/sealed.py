@@ -1,56 +1,96 @@
-"""Classes whose code is known to read nothing but their own attributes.
+"""Telling whether a cell is sealed: made of the library's cells and torch's layers, unpatched.
 
-They are the library's cells, and the layers that those are made of. A cell that consists of them
-alone does what it did last time, unless its attributes or this code have changed.
+That code reads nothing but the cell's attributes and the names that are watched here. So a sealed
+cell does what it did last time until one of them is replaced, and its trace can be kept.
 """
 
 from __future__ import annotations
 
 import gc
-import sys
 from collections import OrderedDict
-from types import FunctionType
+from collections.abc import Iterable
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from torch import nn
 
-#: Python adds these by itself.
-_NOTES = ("__slotnames__", "__annotations__", "__annotations_cache__", "__warningregistry__")
-_SEALS: dict[type, tuple[list[Any], list[Any]]] = {}
-
-
-def _contents(holders: list[Any]) -> list[Any]:
-    spaces = [x for x in holders if type(x) is dict]
-    values = [value for space in spaces for key, value in space.items() if key not in _NOTES]
-    return values + gc.get_referents(*(x for x in holders if type(x) is FunctionType))
-
-
-def seal(*kinds: type) -> None:
-    """Note these classes' code: their own dicts, their functions, and those functions' globals."""
-    for kind in kinds:
-        (attributes,) = gc.get_referents(vars(kind))
-        holders, package = [attributes], kind.__module__.rpartition(".")[0]
-        if not package.startswith("torch"):
-            spaces = attributes, vars(sys.modules[kind.__module__])
-            functions = [x for space in spaces for x in space.values() if type(x) is FunctionType]
-            holders += (*functions, *{id(x.__globals__): x.__globals__ for x in functions}.values())
-            for function in functions:  # Python makes these dicts when they are first asked for.
-                _ = vars(function), function.__annotations__
-        _SEALS[kind] = holders, _contents(holders)
-
-
-def code_of(objects: list[Any]) -> list[Any] | None:
-    """What holds these objects' code, or None unless all of it is as it was sealed."""
-    code: dict[int, Any] = {}
-    for kind in dict.fromkeys(type(x) for x in objects if type(x) not in _CONTAINERS):
-        if kind not in _SEALS:
-            return None
-        holders, contents = _SEALS[kind]
-        if list(map(id, _contents(holders))) != list(map(id, contents)):
-            return None
-        code |= {id(x): x for x in holders}
-    return list(code.values())
-
-
+_CELLS = "dgl_treelstm.cells."
+_LAYERS = (nn.Linear, nn.LayerNorm, nn.LSTMCell, nn.Identity, nn.ModuleList)
 _CONTAINERS = (dict, OrderedDict, set, tuple)
-seal(nn.Linear, nn.LayerNorm, nn.LSTMCell, nn.Identity, nn.ModuleList)
+_CONSTANTS = (str, int, float, type(None))
+#: The flag of a class that cannot be patched: Py_TPFLAGS_IMMUTABLETYPE.
+_IMMUTABLE = 1 << 8
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _is_original(value: Any) -> bool:
+    """Whether a value is a constant, compiled code, or something that torch or our cells define."""
+    if isinstance(value, property | staticmethod | classmethod):
+        return _is_original(value.fget if isinstance(value, property) else value.__func__)
+    if isinstance(value, FunctionType):
+        # A wrapper may copy a function's name and module, but it has its own file and globals.
+        home, wrapped = value.__globals__, getattr(value, "__wrapped__", None)
+        if value.__code__.co_filename != home.get("__file__") or not _is_original(wrapped):
+            return False
+        module = home["__name__"]
+    elif isinstance(value, ModuleType | type):
+        module = value.__module__ if isinstance(value, type) else value.__name__
+    else:
+        is_compiled = isinstance(value, BuiltinFunctionType) or hasattr(type(value), "__objclass__")
+        return is_compiled or isinstance(value, _CONSTANTS)
+    return f"{module}.".startswith((_CELLS, "torch.", "builtins.", "math."))
+
+
+class Code:
+    """The code behind the objects of a cell, and all that it looks up by name.
+
+    Attributes:
+        is_sealed: Whether all of it is the library's or torch's own.
+    """
+
+    def __init__(self, objects: Iterable[Any]) -> None:
+        kinds = {type(x) for x in objects}.difference(_CONTAINERS)
+        #: Classes' attributes and functions, all of whose references are watched.
+        self._holders: list[Any] = []
+        #: By its id, a module's variables, and the names that are looked up in them.
+        self._lookups: dict[int, tuple[dict[str, Any], set[str]]] = {}
+        self.is_sealed = all(k in _LAYERS or k.__module__.startswith(_CELLS) for k in kinds)
+        if not self.is_sealed:
+            return
+        for kind in {base for k in (*kinds, nn.Parameter) for base in k.__mro__}:
+            if not kind.__flags__ & _IMMUTABLE:
+                self._watch_class(kind, follows=kind in kinds)
+
+    def _watch_class(self, kind: type, follows: bool) -> None:
+        self._holders += gc.get_referents(vars(kind))
+        for name, value in vars(kind).items():
+            if callable(value) or hasattr(value, "__get__"):
+                self.is_sealed &= _is_original(value)
+            if follows and isinstance(value, FunctionType) and name != "__init__":
+                self._follow(value)
+
+    def _follow(self, function: FunctionType) -> None:
+        """Watch a function, its globals, and what it takes from modules, as in ``torch.tanh``."""
+        if any(function is x for x in self._holders):
+            return
+        self._holders.append(function)
+        names, spaces = _names_in(function.__code__), [function.__globals__]
+        for space in spaces:
+            self._lookups.setdefault(id(space), (space, set()))[1].update(names)
+            for value in map(space.get, names):
+                self.is_sealed &= _is_original(value)
+                if isinstance(value, ModuleType) and all(vars(value) is not x for x in spaces):
+                    spaces.append(vars(value))
+                elif isinstance(value, FunctionType) and value.__module__.startswith(_CELLS):
+                    self._follow(value)
+
+    def references(self) -> list[Any]:
+        """What the watched names stand for now."""
+        found = gc.get_referents(*self._holders)
+        for space, names in self._lookups.values():
+            found += map(space.get, names)
+        return found

@@ -18,7 +18,7 @@ from ..torch_internals import has_hooks, is_autocasting, require_plain_torch
 from .effects import Contents, Effect, ids, rehearse
 from .programs import Trace, Tracer
 from .recorder import Tapes
-from .sealed import code_of
+from .sealed import Code
 from .tape import Form, Schemes
 
 _MOST_CELLS, _MOST_CASES = 64, 256
@@ -36,9 +36,10 @@ class _State:
         contents = Contents(cell)
         tensors = [x for x in contents.others if issubclass(type(x), Tensor)]
         is_plain = len(tensors) == len(contents.others) and not contents.foreign
-        code = code_of(contents.holders) if is_plain else None
-        self.is_sealed = code is not None
-        self._holders = [x for x in contents.holders if x is not cell] + (code or [])
+        code = Code(contents.holders)
+        self.is_sealed = is_plain and code.is_sealed
+        self._code = code.references if self.is_sealed else list
+        self._holders = [x for x in contents.holders if x is not cell]
         self.floats = [x for x in tensors if x.is_floating_point()][:1]
         self.has_hooks = any(isinstance(x, nn.Module) and has_hooks(x) for x in self._holders)
         references = self.references(cell)
@@ -48,7 +49,7 @@ class _State:
         self.cases: dict[Hashable, Any] = {}
 
     def references(self, cell: Any) -> list[Any]:
-        return gc.get_referents(cell, *self._holders)
+        return gc.get_referents(cell, *self._holders) + self._code()
 
 
 class _Known:
@@ -124,9 +125,9 @@ def _traced(
     cases: Sequence[Hashable],
     work: Callable[[Tracer, Form], Trace],
 ) -> Trace:
-    require_plain_torch()
     if getattr(_THREAD, "is_recording", False):
         raise Unsuited("it runs within another cell")
+    require_plain_torch()
     if (known := _known(cell)).effect:
         raise Effect(known.effect)
     state = known.state
