@@ -222,6 +222,21 @@ def test_a_row_is_marked_if_the_grammar_forbids_what_the_model_would_write(beam)
     assert [row.get("overruled") for row in free + bound] == [None, None, True, None]
 
 
+def test_where_many_functions_vary_the_default_gives_way_to_the_model():
+    """Three verbs have one or two arguments, and ``run`` was seen only with one."""
+    calls = [(verb, "ab"[:count]) for verb in ("see", "eat", "hit") for count in (1, 2)]
+    calls = calls * 4 + [(verb, "a") for verb in ("run", *"cdefghij")]
+    pairs = [(" ".join([verb, *rest]), f"{verb}({', '.join(rest)})") for verb, rest in calls]
+    settings = {"hidden_width": 24, "word_width": 16, "epochs": 20, "batch_size": 11, "copy": True}
+    settings |= {"learning_rate": 0.02, "dropout": 0.0, "input_dropout": 0.0, "word_dropout": 0.0}
+    model = dt.fit("translate", pairs, parser="brackets", dev_share=0.0, **TINY | settings)
+    sources = ["see a", "run a b"]
+    assert [row["text"] for row in model.predict(sources)] == ["see(a)", "run(a, b)"]
+    (row,) = model.predict(sources[1:], grammar="counts")
+    assert row["overruled"]
+    assert row["text"] != "run(a, b)"
+
+
 def test_a_callable_forbids_choices(solver):
     asked = []
 

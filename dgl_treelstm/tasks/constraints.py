@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ..models.decoders.node_labels import NodeLabels
@@ -43,8 +43,13 @@ class Constraints:
             _check_labels(rules, {syntax.label(x) for x in labels.pieces if x} | arities.keys())
         fixed = {label: {"counts": [count]} for label, count in arities.items()}
         fixed |= {TOP: {"counts": [1]}} if arities else {}
-        level = gathered.level if level == "auto" else level
-        return Constraints(gathered, level, overlaid(fixed, rules), labels)
+        if level == "auto":
+            return Constraints(gathered, gathered.level, overlaid(fixed, rules), labels)
+        return Constraints(replace(gathered, yields=False), level, overlaid(fixed, rules), labels)
+
+    def without_counts(self) -> Constraints:
+        """What is left where the gathered counts give way: commas, and the given rules."""
+        return replace(self, gathered=replace(self.gathered, rules={}, closed=False))
 
     @property
     def in_force(self) -> Grammar:

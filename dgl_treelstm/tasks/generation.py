@@ -164,7 +164,23 @@ class GeneratingDriver(Driver):
         settings = self.setup.settings
         if sampler is not None and settings.n_best:
             raise InputError("a sample is one tree, so n_best does not apply to it")
-        constraints, forbid = self.constraints(), self.setup.code.forbid
+        constraints = self.constraints()
+        results = self._search(examples, constraints, sampler)
+        overruled = [at for at, ranked in enumerate(results) if ranked[0].overruled]
+        if overruled and constraints and constraints.gathered.yields and sampler is None:
+            again = self._search([examples[at] for at in overruled], constraints.without_counts())
+            for at, ranked in zip(overruled, again, strict=True):
+                results[at] = ranked
+        return results
+
+    def _search(
+        self,
+        examples: Sequence[Example],
+        constraints: Constraints | None,
+        sampler: torch.Generator | None = None,
+    ) -> list[list[Generated]]:
+        """One search that keeps to the constraints, as far as the limits leave it a tree."""
+        settings, forbid = self.setup.settings, self.setup.code.forbid
         search = Search(
             labels=self.node_labels,
             depth_first=self.architecture.left_context,

@@ -18,6 +18,8 @@ from .syntax import TOP, Syntax
 _RISK = 0.02
 #: In a language of fixed arities, at most this share of the functions vary, as ``and`` does.
 _VARYING_SHARE = 0.25
+#: If more functions vary than ``and`` and ``or``, a model may rightly learn to vary others too.
+_CONNECTIVES = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Gathered:
     closed: bool
     #: The level that ``auto`` stands for.
     level: str = "none"
+    #: Under ``auto``, its counts give way where they would overrule the model.
+    yields: bool = False
 
     def grammar(self, level: str, given: Rules) -> Grammar:
         """``given`` rules hold at every level."""
@@ -44,12 +48,6 @@ def _is_growing(seen: Counter[Any]) -> bool:
     """The share of values that were seen once is the chance of a new one (Good 1953)."""
     once = sum(times == 1 for times in seen.values())
     return once > max(1, _RISK * seen.total())
-
-
-def _has_fixed_arities(counts: Mapping[str, Collection[int]]) -> bool:
-    """Whether a function's name mostly tells how many arguments it has."""
-    functions = [seen for label, seen in counts.items() if label != TOP and any(seen)]
-    return sum(len(seen) > 1 for seen in functions) <= max(1, _VARYING_SHARE * len(functions))
 
 
 def _counts(seen: Collection[int]) -> list[int | str]:
@@ -71,7 +69,9 @@ def _gathered(syntax: Syntax, targets: Mapping[Tree, set[str]]) -> Gathered:
     # Where marks stand among a form's words, as in f(role = name), its words are not arguments.
     words = (word.strip() for target in targets for word in target.words)
     has_marks = not all(map(is_name, leaves)) or (not syntax.commas and "," in words)
-    has_counts = _has_fixed_arities(seen["counts"]) and not (is_form and has_marks)
+    functions = [counts for label, counts in seen["counts"].items() if label != TOP and any(counts)]
+    varying = sum(len(counts) > 1 for counts in functions)
+    has_counts = varying <= max(1, _VARYING_SHARE * len(functions)) and not (is_form and has_marks)
     # Unless the names of functions and of leaves never mix, any name may be either.
     # Without its outermost brackets, a target that is one name is a function of nothing.
     has_lone_name = syntax.implied and any(0 in counts for counts in seen["counts"].values())
@@ -88,7 +88,8 @@ def _gathered(syntax: Syntax, targets: Mapping[Tree, set[str]]) -> Gathered:
             rules[label][kind] = None if is_open else sorted(children)
     closed = not names_mix and not copied_under["nodes"]
     level = "counts" if has_counts or syntax.commas else "none"
-    return Gathered(syntax.labels, syntax.commas, syntax.implied, rules, closed, level)
+    yields = has_counts and varying > _CONNECTIVES
+    return Gathered(syntax.labels, syntax.commas, syntax.implied, rules, closed, level, yields)
 
 
 def _joined(earlier: Gathered, later: Gathered) -> Gathered:
@@ -105,6 +106,7 @@ def _joined(earlier: Gathered, later: Gathered) -> Gathered:
         rules=rules,
         commas=earlier.commas and later.commas,
         closed=earlier.closed and later.closed,
+        yields=earlier.yields or later.yields,
         level=max(earlier.level, later.level, key=list(LEVELS).index),
     )
 
