@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import shutil
+import subprocess
 
 import pytest
 
@@ -10,6 +12,7 @@ import dgl_treelstm as dt
 from dgl_treelstm.reading.formats.predicates import read_predicate
 from dgl_treelstm.trees.writing import to_object
 
+from .helpers import ROOT
 from .test_attributes import column, examples
 
 
@@ -31,8 +34,8 @@ def plan(analysed=True):
     return [{"Plan": root} | ({"Planning Time": 0.1, "Execution Time": 10.5} if analysed else {})]
 
 
-def tree_of(value):
-    return examples([value], "")[0].inputs[0]
+def tree_of(value, **settings):
+    return examples([value], "", **settings)[0].inputs[0]
 
 
 def test_a_plan_has_operators_tables_estimates_and_predicates():
@@ -45,17 +48,67 @@ def test_a_plan_has_operators_tables_estimates_and_predicates():
     assert {"Join Filter", "pot.tea = tea.id", "tea.id", "="} < set(tree.bags[3])
 
 
-def test_costs_and_rows_are_also_counted_over_the_expected_loops():
-    def step(kind, side, cost, rows, *below):
-        own = {"Node Type": kind, "Parent Relationship": side, "Plans": [*below]}
-        return own | {"Startup Cost": 1, "Total Cost": cost, "Plan Rows": rows}
+def step(kind, side, cost, rows, *below, **more):
+    own = {"Node Type": kind, "Parent Relationship": side, "Plans": [*below]}
+    own |= {key.replace("_", " "): value for key, value in more.items()}
+    return own | {"Startup Cost": 1, "Total Cost": cost, "Plan Rows": rows}
 
+
+def test_costs_and_rows_are_also_counted_over_the_expected_loops():
     kept = step("Materialize", "Inner", 3, 2, step("Seq Scan", "Outer", 20, 2))
     tree = tree_of(step("Nested Loop", None, 90, 7, step("Seq Scan", "Outer", 5, 10), kept))
     assert column(tree, "Expected Loops") == [1, 1, 10, 1]
     assert column(tree, "Rows of All Loops") == [10, 2, 20, 7]
     assert column(tree, "Own Cost") == [5, 20, 10, 55]
     assert column(tree, "Run Cost") == [4, 19, 2, 89]
+
+
+def with_subplan(side, own_filter, inner_filter):
+    """A subplan that costs 10, under a scan that costs 405, gives 3 rows and runs 50 times."""
+    subplan = step("Seq Scan", side, 10, 1, Alias="s", Subplan_Name=f"{side} 1", Filter=own_filter)
+    inner = step("Seq Scan", "Inner", 405, 3, subplan, Alias="i", Filter=inner_filter)
+    return step(
+        "Nested Loop", None, 30_000, 150, step("Seq Scan", "Outer", 5, 50, Alias="o"), inner
+    )
+
+
+SUBPLANS = [
+    (with_subplan("InitPlan", "(s.x = 'o.x'::text)", "(y > (InitPlan 1).col1)"), 1),
+    (with_subplan("InitPlan", "(x = o.x)", "(y > $0)"), 50),
+    (with_subplan("InitPlan", "(x = $0)", "(y > $1)"), 50),
+    (with_subplan("SubPlan", "(x > 1)", "(NOT (ANY (y = (hashed SubPlan 1).col1)))"), 1),
+    (with_subplan("SubPlan", "(x = i.x)", "(y > 1)"), 50 * 3),
+    (with_subplan("SubPlan", "(x = i.x)", "(y > (SubPlan 1))"), 50 * 40),
+]
+
+
+@pytest.mark.parametrize(("given", "loops"), SUBPLANS)
+def test_a_subplan_runs_once_or_for_each_row_that_needs_it(given, loops):
+    assert column(tree_of(given), "Expected Loops") == [1, loops, 50, 1]
+    assert column(tree_of(given, reading_version=1), "Expected Loops") == [1, 50, 50, 1]
+
+
+def with_series(condition):
+    series = step(
+        "Function Scan", "Inner", 1, 3, Function_Name="series", Alias="g", Filter=condition
+    )
+    return step("Hash Join", None, 9, 3, step("Seq Scan", "Outer", 5, 9, Relation_Name="t"), series)
+
+
+def test_a_bare_column_belongs_to_what_its_node_scans():
+    assert tree_of(with_series("(g > 5)")) == tree_of(with_series("(g.g > 5)"))
+    assert column(tree_of(with_series("(g > 5)")), "series.g >") == [None, 5, None]
+    assert column(tree_of(with_series("(g > 5)"), reading_version=1), "t.g >") == [None, 5, None]
+
+
+@pytest.mark.parametrize(
+    ("rows", "loops", "total"),
+    [(0, 2000, None), (0, 2, None), (0, 1, 0), (0.0, 100, 0), (0.0, 2000, None), (0.14, 2000, 280)],
+)
+def test_rows_that_may_have_been_rounded_to_0_are_unknown(rows, loops, total):
+    ran = {"Actual Total Time": 1, "Actual Rows": rows, "Actual Loops": loops}
+    (values,) = to_object(tree_of({"Node Type": "Index Scan"} | ran))["target_values"]
+    assert values == pytest.approx([loops, 1, total, None if total is None else rows])
 
 
 def test_the_penalty_of_a_disabled_method_is_pointed_out(said):
@@ -88,6 +141,12 @@ def table(*rows):
 
 PRETTY = json.dumps(plan(), indent=2)
 WRAPPED = " " + PRETTY.replace("\n", "   +\n ")
+EXPANDED = "-[ RECORD 1 ]---\nQUERY PLAN | " + PRETTY.replace("\n", "  +\n           | ")
+LOGGED = "duration: 10.5 ms  plan:\n" + json.dumps(
+    {"Query Text": 'select "a|b"', "Plan": plan()[0]["Plan"]}, indent=2
+)
+LOG = "[41] LOG:  " + LOGGED.replace("\n", "\n\t") + "\n"
+CHATTER = "[7] LOG:  duration: 3.1 ms  statement: select '\n\t{\n\t\"a\": 1\n\t}'\n" * 20
 
 
 @pytest.mark.parametrize(
@@ -103,8 +162,13 @@ WRAPPED = " " + PRETTY.replace("\n", "   +\n ")
         ("a.txt", f"QUERY PLAN\n{PRETTY}\n(1 row)\n" * 2),
         ("a.csv", table(["id", "json"], *[[1, json.dumps(plan()[0])]] * 2)),
         ("a.csv", table(["QUERY PLAN"], [PRETTY], [PRETTY])),
+        ("a.txt", f"{EXPANDED}\n\n" * 2),
+        ("a.json", table([PRETTY], [PRETTY])),
+        ("a.log", (CHATTER + LOG) * 2),
+        ("a.csv", table(*[["12:00", "LOG", LOGGED, "", "psql"], ["12:01", "LOG", "ready"]] * 2)),
+        ("a.json", f'{{"message": "ready"}}\n{json.dumps({"message": LOGGED, "a": "b"})}\n' * 2),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_plans_as_they_are_saved(write, name, content):
     found = examples(write(name, content), "score")
@@ -118,10 +182,92 @@ def test_plans_from_python():
         examples(plan(analysed=False), "score")
 
 
-def test_a_plan_as_text_is_refused_by_name(write):
-    path = write("a", " QUERY PLAN\n-----\n Seq Scan on tea  (cost=0.00..1.50 rows=5 width=4)\n")
-    with pytest.raises(dt.InputError, match="FORMAT JSON"):
-        examples(path, "")
+@pytest.mark.parametrize("whole", [LOG, f"QUERY PLAN\n{WRAPPED}\n"], ids=["log", "psql"])
+def test_a_plan_that_is_cut_short_is_an_error_and_spoils_no_other(write, whole):
+    cut = "".join(whole.splitlines(keepends=True)[:12])
+    found = examples(write("a", cut + whole + cut), "score", skip_invalid=True)
+    assert [getattr(each, "label", None) for each in found] == [None, 10.5, None]
+    with pytest.raises(dt.InputError, match=r"a:\d: this plan is cut short"):
+        examples(write("a", cut + whole), "score")
+
+
+TEXT = "Seq Scan on tea  (cost=0.00..1.50 rows=5 width=4) (actual time=0.1..0.2 rows=5 loops=1)"
+XML = "<explain>\n<Query><Plan><Node-Type>Seq Scan</Node-Type></Plan></Query></explain>"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (TEXT, "as text.*Seq Scan on tea.*FORMAT JSON"),
+        (f" QUERY PLAN\n-----\n {TEXT}\n", "as text.*Seq Scan on tea"),
+        ("Result (actual rows=1 loops=1)\nExecution Time: 0.1 ms", "as text"),
+        (XML, "in XML.*FORMAT JSON"),
+        ('- Plan: \n    Node Type: "Seq Scan"\n  Execution Time: 2', "in YAML.*FORMAT JSON"),
+        (str(plan()), "Python's notation.*json.dumps"),
+        (str([(plan(),)]), "Python's notation"),
+        (f"duration: 1.5 ms  plan:\nQuery Text: select\n{TEXT}", "auto_explain.log_format"),
+    ],
+    ids=range(8),
+)
+def test_plans_in_other_notations_are_refused_by_name(write, text, cause):
+    for given in (
+        write("a.txt", text),
+        write("a.xml", text),
+        write("a.csv", table(["plan", "score"], [text, 1], [text, 2])),
+        write("b.csv", table(["text", "score"], [text, 1], [text, 2])),
+        write("c.csv", table(["QUERY PLAN"], *zip(text.splitlines()))),
+        [(text, 1)],
+    ):
+        with pytest.raises(dt.InputError, match=cause):
+            examples(given, "score")
+
+
+@pytest.mark.parametrize("text", [PRETTY, WRAPPED, LOGGED, json.dumps(PRETTY)], ids=range(4))
+def test_a_plan_s_json_is_never_parsed_as_a_sentence(write, text):
+    with pytest.raises(dt.InputError, match="in JSON, but as text"):
+        examples(write("a.csv", table(["text", "score"], [text, 1])), "score", text_column="text")
+
+
+def test_text_may_quote_a_plan_and_an_old_model_keeps_its_xml(write):
+    question = f"Why is this slow?\n{TEXT}"
+    (found,) = examples(
+        write("a.csv", table(["text", "label"], [question, "db"])), text_column="text"
+    )
+    assert found.inputs == (question,)
+    assert examples(write("a.xml", XML), "", reading_version=1)[0].inputs[0].words == [
+        "Seq",
+        "Scan",
+    ]
+
+
+PREDICATES = [
+    "(a AND (b OR c))",
+    "(a OR (b AND c))",
+    "((a > 1) AND ((b > 2) OR (c > 3)))",
+    "((a > 1) OR ((b > 2) AND (c > 3)))",
+    "((a OR b) AND (c OR d))",
+    "((a OR c) AND (b OR d))",
+    "((NOT a) AND b)",
+    "(a AND (NOT b))",
+    "((a IS NULL) AND (b IS NOT NULL))",
+    "((b IS NULL) AND (a IS NOT NULL))",
+    "(a < b)",
+    "(b < a)",
+    "((a - 1) > b)",
+    "((1 - a) > b)",
+    "((a > 1) OR (a > 2))",
+    "((a > 1) OR (a > 3))",
+    "(lower(a) = 'x'::text)",
+    "(lower(a) = 'y'::text)",
+]
+
+
+def filtered(predicate):
+    return step("Seq Scan", None, 5, 5, Relation_Name="t", Filter=predicate)
+
+
+def test_different_predicates_give_different_trees():
+    assert len({tree_of(filtered(each)) for each in PREDICATES}) == len(PREDICATES)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +284,11 @@ def test_a_plan_as_text_is_refused_by_name(write):
         ("""(s = ANY ('{a,"b c"}'::character varying[]))""", {"t.s = b c"}, {"t.s = list": 2}),
         ('(lower("Big") IS NOT NULL)', {"lower", "t.Big", "IS NOT NULL"}, {}),
         ("((n > $0) AND (NOT (hashed SubPlan 1)))", {"t.n", "NOT"}, {}),
+        ("(EXTRACT(year FROM placed) > '2021'::numeric)", {"t.placed"}, {}),
+        ("((total - (cid)::numeric) > '900'::numeric)", {"t.total - t.cid"}, {}),
+        ("(sum(total) > 12000)", {"(sum(t.total) > 12000)"}, {}),
+        ("((5 < (n + 1)) AND ((- n) < 2) AND (COALESCE(m, n) > 3) AND (4 < n[1]))", {"t.n"}, {}),
+        ("((n > (2 * m)) AND (((m)::integer)::numeric(10,2) > 3))", {"t.n >"}, {"t.m >": 3}),
         (["x.n DESC", "m"], {"u.n", "DESC", "t.m"}, {}),
     ],
 )
@@ -146,3 +297,29 @@ def test_predicates(text, words, numbers):
     assert words <= set(found)
     assert constants == numbers
     assert not {"t.text", "t.integer", "t.zone", "t.varying", "t.hashed"} & set(found)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
+@pytest.mark.parametrize("version", [1, 2])
+def test_javascript_follows_each_version_of_the_rules(version):
+    calls = [
+        "(EXTRACT(year FROM d) > 2021)",
+        "(sum(n) > now())",
+        "((n = ANY ('{1,2}')) OR (n < $1))",
+    ]
+    given = [*map(filtered, PREDICATES + calls), *(each for each, _ in SUBPLANS)]
+    given.append(with_series("(g > 5)"))
+    script = (
+        "JSON.stringify(JSON.parse(fs.readFileSync(0))"
+        f".map((Plan) => require('./plan.js').nodesOf({{Plan}}, {version})))"
+    )
+    folder = ROOT / "examples" / "javascript"
+    done = subprocess.check_output(
+        ["node", "-p", script], input=json.dumps(given).encode(), cwd=folder
+    )
+    for nodes, each in zip(json.loads(done), given, strict=True):
+        tree = tree_of(each, reading_version=version)
+        assert [tuple(sorted(node["bag"])) for node in nodes] == [*tree.bags]
+        for node, row in zip(nodes, to_object(tree)["features"], strict=True):
+            named = zip(tree.feature_names, row, strict=True)
+            assert node["features"] == pytest.approx({n: x for n, x in named if x is not None})

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import threading
 from pathlib import Path
 
@@ -108,6 +109,55 @@ def test_the_server_is_private_and_ends_with_a_signal_in_a_query(run, monkeypatc
         "-c work_mem=64kB",
         signal.SIG_DFL,
     )
+
+
+@pytest.fixture
+def shop():
+    with server.scratch_server() as connection:
+        connection.execute("CREATE TABLE c AS SELECT id FROM generate_series(1, 50) id")
+        connection.execute("CREATE TABLE o AS SELECT n % 50 AS cid FROM generate_series(1, 400) n")
+        connection.execute("ANALYZE")
+        yield connection
+
+
+@needs_server
+def test_the_manuals_command_collects_plans_and_changes_nothing(shop, tmp_path):
+    command = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "plans.md").read_text(), re.S)[1]
+    own = {"PGHOST": shop.info.host, "PGUSER": "plans", "PGDATABASE": "postgres"}
+    own["PATH"] = f"{server.programs()}:{os.environ['PATH']}"
+
+    def collect(queries):
+        (tmp_path / "queries.sql").write_text(queries)
+        return subprocess.run(command, shell=True, cwd=tmp_path, env=own).returncode
+
+    assert collect("SELECT * FROM c;\n\nSELECT * FROM o -- all\n") == 0
+    assert [tree.words for tree in dt.read_trees(tmp_path / "plans.json")] == [["c"], ["o"]]
+    assert collect("UPDATE c SET id = 0;") and collect("SELECT 1; DELETE FROM c;")
+    collect("CREATE TABLE d AS SELECT 1;")
+    assert shop.execute("SELECT sum(id), to_regclass('d') FROM c").fetchone() == (1275, None)
+
+
+@needs_server
+def test_the_expected_loops_are_those_that_the_server_runs(shop, write):
+    for query in (
+        "SELECT (SELECT count(*) FROM o WHERE cid = id) FROM c",
+        "SELECT sum((SELECT count(*) FROM o WHERE cid = id)) FROM c",
+        "SELECT * FROM c WHERE id > (SELECT count(*) FROM o WHERE cid = id)",
+        "SELECT * FROM c WHERE id NOT IN (SELECT cid FROM o)",
+        "SELECT * FROM c, LATERAL (SELECT * FROM o WHERE cid = id"
+        " AND cid < (SELECT count(*) FROM o) OFFSET 0) x",
+        "SELECT * FROM c, LATERAL (SELECT * FROM o WHERE cid"
+        " < (SELECT count(*) FROM o p WHERE p.cid = id) OFFSET 0) x",
+    ):
+        (plan,) = shop.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {query}").fetchone()[0]
+        (tree,) = dt.read_trees(write("plan.json", json.dumps(plan)))
+        expected = tree.features[:, tree.feature_names.index("Expected Loops")]
+        assert expected.tolist() == actual_loops(plan["Plan"]), query
+
+
+def actual_loops(node):
+    below = [loops for child in node.get("Plans", []) for loops in actual_loops(child)]
+    return [*below, node["Actual Loops"]]
 
 
 def test_the_planners_plan_is_kept_within_the_margin():

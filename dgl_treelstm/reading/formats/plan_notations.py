@@ -15,19 +15,19 @@ _EXPLAIN = "collect plans with EXPLAIN (FORMAT JSON)"
 _TEXT, _WRAPPED = "as text", "in JSON, but as text or among other text"
 #: For each notation, the pattern of a plan's start, and the way to get plain JSON in its place.
 _NOTATIONS = {
+    "that auto_explain did not log as JSON": (
+        rf".{{0,500}}?{LOGGED}(\s|\\n)*(Query Text|<explain)",
+        "set auto_explain.log_format to json",
+    ),
     _TEXT: (
         r"(> .{0,300}|[A-Z][^\n(:,?]{0,200})(  \(cost=| \(actual (time|rows)=)\d",
         _EXPLAIN,
     ),
     "in XML": (r"<(?s:.{0,2000}?)<Node-Type>", _EXPLAIN),
-    "in YAML": (r'Plan:[\s+|│"]*Node Type: ', _EXPLAIN),
+    "in YAML": (r'Plan:[\s+↵|│"]*Node Type: ', _EXPLAIN),
     "in Python's notation": (
         r"""\w*[\[({][^"]{0,200}?'(Plan': \{'|Node Type': ')""",
         "save plans with json.dumps(), not with str()",
-    ),
-    "that auto_explain did not log as JSON": (
-        rf".{{0,500}}?{LOGGED}(\s|\\n)*(Query Text|<explain)",
-        "set auto_explain.log_format to json",
     ),
     _WRAPPED: (
         rf'.{{0,500}}?{LOGGED}\s*\{{|[\[{{](?s:.{{0,5000}}?)"Node Type\\?"+:',
@@ -59,9 +59,16 @@ def refuse_plans(file: DataFile) -> None:
     for notation, pattern in _PATTERNS.items():
         if notation == _WRAPPED or (file.keys.version == 1 and notation != _TEXT):
             continue
-        if (found := re.search(start + pattern, text)) and not file.header:
+        if (found := re.search(start + pattern, text)) and not _has_cells(file):
             line, _ = file.sample.lines[text.count("\n", 0, found.start("plan"))]
             raise _refusal(notation, found).at(file.name, line)
+
+
+def _has_cells(file: DataFile) -> bool:
+    """pgAdmin's ``QUERY PLAN`` does not count, as it may have a row for each line of a plan."""
+    if file.header:
+        return file.header.columns != ["query_plan"]
+    return file.sample.is_tabular and bool(file.settings.text_column)
 
 
 def _refusal(notation: str, found: re.Match[str]) -> InputError:
