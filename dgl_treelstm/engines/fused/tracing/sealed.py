@@ -7,6 +7,7 @@ cell does what it did last time until one of them is replaced, and its trace can
 from __future__ import annotations
 
 import gc
+import sys
 from collections import OrderedDict
 from collections.abc import Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
@@ -28,7 +29,7 @@ def _names_in(code: CodeType) -> set[str]:
 
 
 def _is_original(value: Any) -> bool:
-    """Whether a value is a constant, compiled code, or something that torch or our cells define."""
+    """Whether a value is a constant, compiled code, or from Python, torch or our cells."""
     if isinstance(value, property | staticmethod | classmethod):
         return _is_original(value.fget if isinstance(value, property) else value.__func__)
     if isinstance(value, FunctionType):
@@ -42,7 +43,8 @@ def _is_original(value: Any) -> bool:
     else:
         is_compiled = isinstance(value, BuiltinFunctionType) or hasattr(type(value), "__objclass__")
         return is_compiled or isinstance(value, _CONSTANTS)
-    return f"{module}.".startswith((_CELLS, "torch.", "builtins.", "math."))
+    package = module.partition(".")[0]
+    return module.startswith(_CELLS) or package == "torch" or package in sys.stdlib_module_names
 
 
 class Code:
