@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 
 from ...support.errors import InputError
+from ...trees.tree import Tree
 from ..data_file import DataFile
+from ..options import READING_VERSION
 
 #: What auto_explain logs before a plan. Its group is the query's time in milliseconds.
 LOGGED = r"duration: (\d+(?:\.\d+)?) ms  plan:"
@@ -47,6 +50,13 @@ def refuse_plan(text: str, version: int, is_tree: bool) -> None:
     for notation, pattern in _PATTERNS.items():
         if found := re.match(pattern, text):
             raise _refusal(notation, found)
+
+
+def refuse_measured_words(given: object, parsed: Tree) -> None:
+    """Raise if a parser of the user's choice has kept a plan's measurements in its tree."""
+    names = chain(parsed.words, parsed.tags)
+    if isinstance(given, str) and any("actual" in name.lower() for name in names):
+        refuse_plan(given, READING_VERSION, is_tree=False)
 
 
 def refuse_plans(file: DataFile) -> None:
