@@ -67,10 +67,14 @@ def test_a_collators_vectors_are_found_again_or_missed_aloud(write, tmp_path, mo
     assert vectors_of_dogs() == [[3, 4]]
     moved = source.rename(tmp_path / "moved.txt")
     assert (vectors_of_dogs(vectors=moved), caplog.messages) == ([[3, 4]], [])
-    with pytest.raises(dt.InputError, match="No such file"):
+    with pytest.raises(dt.InputError, match="vectors are gone"):
         vectors_of_dogs()
-    assert vectors_of_dogs(vectors=write("other.txt", "dogs 5 6\n")) == [[5, 6]]
-    with pytest.raises(dt.InputError, match="3 wide, not 2"):
+    write("vectors.txt", "dogs 5 6\n")
+    with pytest.raises(dt.InputError, match=r"but these are vectors\.txt@"):
+        vectors_of_dogs()
+    assert vectors_of_dogs(vectors=source) == [[5, 6]]
+    assert "its answers may differ" in caplog.text
+    with pytest.raises(dt.InputError, match="3 numbers a word, not 2"):
         vectors_of_dogs(vectors=write("wide.txt", "dogs 5 6 7\n"))
     dt.Collator.load(path, vectors=moved).save(path)
     assert vectors_of_dogs() == [[3, 4]]

@@ -21,7 +21,7 @@ from ..support.outputs import Output
 from ..trees.tree import Tree
 from .contextual import ContextualVectors
 from .new_words import NewWords
-from .vectors import StaticVectors, static_vectors
+from .vectors import StaticVectors, check_vectors, static_vectors
 
 #: The version of what ``Collator.save`` writes.
 _FORMAT = 2
@@ -112,7 +112,7 @@ class Collator:
     def load(cls, path: PathLike, *, vectors: PathLike | None = None) -> Collator:
         """Read a file that :meth:`save` wrote.
 
-        If the word vectors have changed or are gone, the collator warns at the first new word.
+        It is an error if the word vectors have changed or are gone, unless ``vectors`` names them.
 
         Args:
             path: The file.
@@ -134,8 +134,7 @@ class Collator:
                 return cls(words, tags, **shaping)
             case {"place": str(place), "signature": str(signature), "width": int(width)}:
                 source = static_vectors(vectors or place)
-                if vectors is not None and source.width != width:
-                    raise InputError(f"these vectors are {source.width} wide, not {width}", vectors)
+                check_vectors(source, signature, width, is_named=vectors is not None)
                 return cls(words, tags, vectors=NewWords(source, signature, width), **shaping)
         raise InputError("this collator records no word vectors that could be found again", path)
 
