@@ -23,6 +23,9 @@ from .notation import Notation, Root
 _OPENS = re.compile(r"\s*<(?:(\?xml|!--|!doctype)|(?!s>\s)([^\W\d][\w:.-]*)(\s[^<>]*)?/?>)", re.I)
 _NAME = re.compile(r"<(?:!doctype\s+)?([^\W\d][\w:.-]*)", re.IGNORECASE)
 _CODE = ("script", "style")
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_ENTITY = re.compile(rf"{_CDATA.pattern}|<!--.*?(?:-->|\Z)|&(?P<name>[^\W\d][\w.-]*);", re.DOTALL)
+_END_OF_PAGE = re.compile(r"</(body|html)[^\S\n]*>", re.IGNORECASE)
 
 #: The root element, and each element's line, counted from 1.
 _Parsed = tuple[Any, dict[Any, int]]
@@ -86,13 +89,23 @@ class Xml(Notation):
             yield before + numbers[top], 1, node
 
     def _parse(self, text: str) -> _Parsed:
+        """Version 1 read a well-formed page as XML, and lost the entities in its attributes."""
+        may_be_html, is_first = _is_html(text) and text[:5] != "<?xml", self._keys.version == 1
+        if may_be_html and not is_first and _is_page(text):
+            return self._parse_page(text)
         try:
-            return _parse_xml(text)
+            return _parse_xml(text if is_first else _ENTITY.sub(_by_number, text))
         except expat.ExpatError as error:
-            if _is_html(text) and not text.startswith("<?xml"):
-                return _parse_html(text)
+            if may_be_html:
+                return self._parse_page(text)
             cause = f"not XML: {expat.ErrorString(error.code)}; --format html is more lenient"
             raise InputError(cause, None, error.lineno, error.offset + 1) from None
+
+    def _parse_page(self, text: str) -> _Parsed:
+        """The parser would drop CDATA, and what follows the page's end, as version 1 let it."""
+        if self._keys.version > 1:
+            text = _END_OF_PAGE.sub("", _CDATA.sub(lambda found: html.escape(found[1]), text))
+        return _parse_html(text)
 
 
 class Html(Xml):
@@ -102,7 +115,7 @@ class Html(Xml):
         return False
 
     def _parse(self, text: str) -> _Parsed:
-        return _parse_html(text)
+        return self._parse_page(text)
 
 
 def _is_closed(line: str) -> bool:
@@ -117,6 +130,28 @@ def _is_html(text: str) -> bool:
     return bool(first and first[1].lower() in tags - {"math", "svg"})
 
 
+def _is_page(text: str) -> bool:
+    """Whether most of the elements' names are HTML's. A letter such as ``S`` is any grammar's."""
+    from lxml.html.defs import tags
+
+    names = {name.lower() for name in _NAME.findall(text)} - set("abiqsu")
+    return "html" in names or len(names & tags) > len(names - tags)
+
+
+def _by_number(found: re.Match[str]) -> str:
+    """An entity as numbered characters, since Expat drops one that it lacks from an attribute."""
+    if (name := found["name"]) is None:
+        return found[0]
+    if f"{name};" not in html.entities.html5:
+        raise _unknown_entity(name, found.string.count("\n", 0, found.start()) + 1)
+    return "".join(f"&#{ord(character)};" for character in html.entities.html5[f"{name};"])
+
+
+def _unknown_entity(name: str, line: int) -> InputError:
+    cause = f"the entity {name!r} is not expanded: only those of HTML are, such as &nbsp;"
+    return InputError(cause, None, line)
+
+
 def _local(name: str) -> str:
     return name.rpartition(":")[2] or name
 
@@ -129,8 +164,7 @@ def _parse_xml(text: str) -> _Parsed:
         numbers[builder.start(_local(name), attributes)] = parser.CurrentLineNumber
 
     def refuse(name: str, *_: Any) -> None:
-        cause = f"the entity {name!r} is not expanded: only those of HTML are, such as &nbsp;"
-        raise InputError(cause, None, parser.CurrentLineNumber)
+        raise _unknown_entity(name, parser.CurrentLineNumber)
 
     def named(name: str, _: bool) -> None:
         if f"{name};" not in html.entities.html5:
