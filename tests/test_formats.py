@@ -152,7 +152,7 @@ def test_jsonl_keeps_everything(write, cli):
         "tags": ["B", "A"],
         "words": ["b", None],
         "targets": ["x", 1.5],
-        "features": [[0, 0], [1, 2]],
+        "features": [[None, None], [1, 2]],
     }
 
 

@@ -81,7 +81,7 @@ def test_notations_are_detected(trees, content, expected):
 
 def test_roles_lengths_and_places_are_kept(trees):
     assert trees("(sum left: (name) right: (name))")[0].relations == ("left", "right", None)
-    assert trees("(a:0.5,b:2);")[0].features.tolist() == [[0.5], [2], [0]]
+    assert trees("(a:0.5,b:2):0;")[0].features.tolist() == [[0.5], [2], [0]]
     assert trees("(S (VP (V 0=Is) (A 2=new)) (N 1=it))")[0].words == ["Is", "it", "new"]
     (tree,) = trees(node("Bin", operator="-", right=node("N", name="b"), left=node("N", name="a")))
     assert (tree.node_words, tree.relations) == (("b", "a", "-"), ("right", "left", None))

@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 from ..reading.examples import Example, Item
 from ..support.errors import InputError
 from ..support.files import read_json
-from ..trees.tree import NAMES, Tree, trusted_tree, with_names
+from ..trees.tree import NAMES, SharedNames, Tree, trusted_tree, with_names
 
 #: Each array's type and number of columns.
 _ARRAYS = {
     "nodes": (np.int32, 6),
     # Where a tree ends in nodes and in the four arrays below, and the symbols of its two NAMES.
     "ends": (np.int64, 7),
-    "features": (np.float32, 1),
+    "features": (np.float64, 1),
     "bags": (np.int32, 1),
     "target_values": (np.float64, 1),
     "spans": (np.int32, 1),
@@ -124,7 +124,7 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
     symbols: dict[Any, int] = {None: 0}
     content, ends, skipped = hashlib.sha256(), np.zeros(7, np.int64), 0
     arity = width = None
-    names: dict[str, dict[str, None]] = {key: {} for key in NAMES}
+    names = SharedNames()
     files["ends"].write(ends.tobytes())
 
     def numbers(values: Iterable[Any]) -> list[int]:
@@ -141,7 +141,7 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
                 raise InputError(
                     f"this tree has {own} features a node, but earlier ones have {width}"
                     + " (not counting those with names)"
-                    * bool(tree.feature_names or names["feature_names"]),
+                    * bool(tree.feature_names or names.found["feature_names"]),
                     item.file,
                     item.line,
                 )
@@ -154,12 +154,13 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
             for n, part in enumerate((rows, tree.features, bags, tree.target_values, tree.spans)):
                 if part is not None:
                     files[_PARTS[n]].write(data := part.tobytes())
-                    if part is not tree.spans:
+                    if part is tree.features:  # Stored checkpoints know their data by float32.
+                        content.update(part.astype(np.float32).tobytes())
+                    elif part is not tree.spans:
                         content.update(data)
                     ends[n] += part.size if n else len(tree)
-            for n, key in enumerate(NAMES, 5):
-                (ends[n],) = numbers([getattr(tree, key)])
-                names[key] |= dict.fromkeys(getattr(tree, key) or ())
+            ends[5:] = numbers(getattr(tree, key) for key in NAMES)
+            names.add(tree, item.file, item.line)
             content.update(ends[5:].tobytes() * bool(ends[5:].any()))
             files["ends"].write(ends.tobytes())
         label, file = numbers([*_typed([item.label]), None if item.file == name else item.file])
@@ -172,8 +173,8 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
     return {
         "name": name,
         "arity": arity,
-        "feature_width": width or len(names["feature_names"]),
-        **{key: list(found) for key, found in names.items()},
+        "feature_width": width or len(names.found["feature_names"]),
+        **{key: list(found) for key, found in names.found.items()},
         "skipped": skipped,
         "content": content.hexdigest(),
         "symbols": table,

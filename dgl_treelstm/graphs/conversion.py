@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..support.errors import InputError
-from ..trees.digraphs import from_networkx
+from ..trees.digraphs import from_networkx, warn_of_unread
 from ..trees.tree import UNTAGGED, Tree
 from .batching import Batch
 
@@ -17,7 +17,7 @@ def to_dgl(tree: Tree) -> Any:
     """The tree's structure, and its features as ``ndata["features"]``. DGL cannot hold strings."""
     graph = Batch([tree]).graph
     if tree.features is not None:
-        graph.ndata["features"] = torch.tensor(tree.features)
+        graph.ndata["features"] = torch.tensor(tree.features, dtype=torch.float32)
     return graph
 
 
@@ -26,7 +26,8 @@ def from_dgl(
 ) -> Tree:
     """The tree of a graph whose edges run child to parent; ``tags`` and ``words`` go by node id.
 
-    Siblings are ordered by ``edata["position"]``, or else by edge id.
+    Siblings are ordered by ``edata["position"]``, or else by edge id, and ``ndata["features"]``
+    gives the features. A warning names any other field, since it is not read.
     """
     import networkx
 
@@ -39,6 +40,9 @@ def from_dgl(
             "the graph is not one tree with edges from child to parent; "
             "dgl.unbatch or dgl.reverse may help"
         )
+    # DGL's own fields, such as the ids that a subgraph's nodes had, start with an underscore.
+    of_nodes, of_edges = ({key for key in d if key[:1] != "_"} for d in (graph.ndata, graph.edata))
+    warn_of_unread(of_nodes - {"features"}, of_edges - {"position"}, "a node's features")
     features = graph.ndata["features"].tolist() if "features" in graph.ndata else [None] * size
     plain: Any = networkx.DiGraph()
     for node in range(size):

@@ -75,14 +75,14 @@ class BagInput(nn.Module):
 
 
 class FeatureInput(nn.Module):
-    """The trees' own numbers, as they stand."""
+    """The trees' own numbers as they stand, and 0 for a missing one."""
 
     def __init__(self, width: int = 0) -> None:
         super().__init__()
         self.width = width
 
     def forward(self, features: Tensor) -> Tensor:
-        return features
+        return features.masked_fill(features.isnan(), 0)
 
     def lookup(self, batch: Batch) -> Lookup:
         if "features" not in batch.data:

@@ -12,8 +12,8 @@ from typing import Any
 
 from ..support.errors import InputError
 from ..support.logs import advise
-from ..trees.nodes import Node
-from ..trees.tree import UNTAGGED, Target
+from ..trees.nodes import Node, freeze, mark_missing
+from ..trees.tree import UNTAGGED, Target, Tree
 from .labels import NO_VALUE, as_number, plain
 from .options import READING_VERSION
 
@@ -118,6 +118,12 @@ class Keys:
             for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
                 numbers[f"{name}.{part}"] = _number(f"{name}.{part}", inner)
         return numbers
+
+    def frozen(self, root: Node) -> Tree:
+        """The tree of nodes that were read. Version 1 took a missing list of features for zeros."""
+        if self.version > 1:
+            mark_missing(root)
+        return freeze(root)
 
     def label_of(self, item: Item) -> str | None:
         """The name under which an item has its tree's label, if no role says otherwise."""

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from ..support.errors import InputError
-from .nodes import Node, thaw, unfold
+from ..support.logs import log
+from .nodes import Node, freeze, mark_missing, thaw, unfold_nodes
 from .tree import Tree
 
 _ATTRIBUTES = ("word", "position", "target", "relation", "features", "bag", "target_values")
+#: The graphs of a data set are converted one after the other, and have the same attributes.
+_warn_once = lru_cache(1)(log.warning)
 
 
 def to_networkx(tree: Tree) -> Any:
@@ -33,7 +38,8 @@ def from_networkx(graph: Any, *, root: Any = None) -> Tree:
 
     Nodes may carry ``tag`` (by default the node's name), ``word``, ``position``, ``target``,
     ``relation``, ``features`` (a list, or a dict by name), ``bag`` and ``target_values`` (a dict).
-    Children are ordered by their edges' ``position``, else as added.
+    Children are ordered by their edges' ``position``, else as added. A warning names any other
+    attribute of a node or an edge, since it is not read.
 
     Args:
         graph: A tree whose edges all point to the root, all point away, or have no direction.
@@ -63,4 +69,18 @@ def from_networkx(graph: Any, *, root: Any = None) -> Tree:
         node = Node(str(data.get("tag", name)), **{key: data.get(key) for key in _ATTRIBUTES})
         return node, [(child, name) for child in children]
 
-    return unfold((root, None), expand)
+    of_nodes = {key for _, data in graph.nodes(data=True) for key in data} - {"tag", *_ATTRIBUTES}
+    of_edges = {key for *_, data in graph.edges(data=True) for key in data} - {"position"}
+    warn_of_unread(of_nodes, of_edges, f"a node's tag, {', '.join(_ATTRIBUTES)}")
+    mark_missing(top := unfold_nodes((root, None), expand))
+    return freeze(top)
+
+
+def warn_of_unread(of_nodes: Iterable[Any], of_edges: Iterable[Any], read: str) -> None:
+    """Name the attributes of a graph that its tree does not get. ``read`` says which it gets."""
+    names = [f"the nodes' {key!r}" for key in of_nodes] + [f"the edges' {k!r}" for k in of_edges]
+    if names:
+        _warn_once(
+            f"left out {', '.join(sorted(names))}. Only {read} and an edge's position are read: "
+            "copy what a model should see to one of these"
+        )

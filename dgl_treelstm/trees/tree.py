@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .validation import checked_columns, checked_parents
+from .validation import check_names, checked_columns, checked_parents
 
 Target = int | float | str | None
 Side = Literal["head", "left", "right"]
@@ -46,6 +46,7 @@ class Tree:
         targets: A label to predict at each node, or None. Never an input of a model.
         relations: Each node's dependency relation to its parent.
         features: Numbers for each node, of shape ``(nodes, width)``. NaN marks a missing one.
+            They are kept in float64.
         feature_names: A name for each column of ``features``.
         bags: Each node's further words, such as those of a query plan's predicates. They are
             inputs that are no nodes, and their order means nothing.
@@ -68,7 +69,7 @@ class Tree:
     positions: tuple[int | None, ...] | None
     targets: tuple[Target, ...] | None
     relations: tuple[str | None, ...] | None
-    features: NDArray[np.float32] | None
+    features: NDArray[np.float64] | None
     bags: tuple[tuple[str, ...], ...] | None
     target_values: NDArray[np.float64] | None
     feature_names: tuple[str, ...] | None
@@ -260,13 +261,29 @@ def with_names(
     for (names, matrix), wanted in zip(NAMES.items(), (feature_names, target_names), strict=True):
         own, given = fields[names] or (), fields[matrix]
         if wanted and own != tuple(wanted) and (own or given is None):
-            kind = np.float32 if matrix == "features" else np.float64
-            values = np.full((len(tree), len(wanted)), np.nan, kind)
-            if shared := [(at, own.index(name)) for at, name in enumerate(wanted) if name in own]:
+            values = np.full((len(tree), len(wanted)), np.nan)
+            places = {name: at for at, name in enumerate(own)}
+            if shared := [(at, places[name]) for at, name in enumerate(wanted) if name in places]:
                 new, old = zip(*shared, strict=True)
                 values[:, new] = given[:, old]
             fields |= {names: tuple(wanted), matrix: values}
     return trusted_tree(*fields.values())
+
+
+class SharedNames:
+    """The names of numbers that any tree of a data set has. `with_names` gives them to each."""
+
+    def __init__(self) -> None:
+        self.found: dict[str, dict[str, None]] = {key: {} for key in NAMES}
+        self._widest = 0
+
+    def add(self, tree: Tree, file: str, line: int) -> None:
+        """Take in the names of a tree, which stands at this line of this file."""
+        for key, found in self.found.items():
+            if own := getattr(tree, key):
+                found |= dict.fromkeys(own)
+                self._widest = max(self._widest, len(own))
+                check_names(len(found), self._widest, file, line)
 
 
 def subtree_sizes(tree: Tree) -> list[int]:

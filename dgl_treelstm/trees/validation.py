@@ -21,13 +21,14 @@ def check_size(nodes: int) -> None:
         raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")
 
 
-def check_names(count: int, widest: int) -> None:
+def check_names(count: int, widest: int, *place: Any) -> None:
     """``count`` names of numbers are in use, and no one node or tree has more than ``widest``."""
     if count - widest > MAX_ABSENT_NAMES:
         raise InputError(
             f"the named numbers have {count:,} different names so far, but at most {widest:,} "
             f"stand together, and the limit is {MAX_ABSENT_NAMES:,} more than that. "
-            "If a name holds a value, such as an id, make it a word, or see bag in --keys"
+            "If a name holds a value, such as an id, make it a word, or see bag in --keys",
+            *place,
         )
 
 
@@ -149,13 +150,13 @@ def _checked_spans(given: ArrayLike | None, size: int) -> NDArray[np.int32] | No
 def _matrix(
     name: str, given: ArrayLike | None, names: Iterable[str] | None, size: int, kind: Any
 ) -> tuple[NDArray[Any] | None, tuple[str, ...] | None]:
+    """The numbers in float64, with their names. They must lie in the range of ``kind``."""
     if given is None:
         if names is not None:
             raise InputError(f"there are names for {name}, but no {name}")
         return None, None
     try:
-        with np.errstate(over="ignore"):
-            values = np.array(given, dtype=kind)
+        values = np.array(given, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         _, is_text, text = str(error).partition("could not convert string to float: ")
         cause = f"numbers, not {text[:40]}" if is_text else "equally many numbers at every node"
@@ -167,7 +168,7 @@ def _matrix(
         width = values.shape[1]
         if not len(names) == len({each for each in names if isinstance(each, str)}) == width:
             raise InputError(f"{name} needs a different name for each of its {width} columns")
-    if (infinite := np.isinf(values)).any():
+    if (infinite := np.abs(values) > np.finfo(kind).max).any():
         which = repr(names[infinite.any(0).argmax()]) if names else "one"
         raise InputError(f"{name} must be finite or missing, but {which} is infinite or too large")
     values[np.isnan(values)] = np.nan  # Trees are compared by their bytes, and NaN has many.

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from ...support.errors import InputError
-from ...trees.nodes import Node, freeze
+from ...trees.nodes import Node
 from ...trees.tree import UNTAGGED, Tree
 from ...trees.validation import check_size
 from ..keys import Keys, leave_out
@@ -61,7 +61,7 @@ def from_nested(value: Any, keys: Keys, ignored: set[str]) -> Tree:
     if is_keyed and isinstance(value, dict) and (name := keys.label_of(value)) in ignored:
         root.target = value[name] if root.target is None else root.target
         ignored.remove(name)
-    return freeze(root)
+    return keys.frozen(root)
 
 
 def _are_posts(value: Any, keys: Keys) -> bool:

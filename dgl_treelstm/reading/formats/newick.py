@@ -8,11 +8,13 @@ from collections.abc import Iterator
 
 from ...support.errors import InputError
 from ...support.lines import Line
-from ...trees.nodes import Node
+from ...trees.nodes import Node, mark_missing
 from ...trees.tree import UNTAGGED
 from ...trees.validation import check_size
+from ..keys import Keys
+from ..options import READING_VERSION
 from .brackets import Brackets, never_closed
-from .notation import Root
+from .notation import Notation, Root
 
 _ASIDE = r"""'(?:[^']|'')*'|"[^"]*"|\[[^\[\]]*\]"""
 _TOKEN = re.compile(rf"{_ASIDE}|[(),;]|:\s*[^\s(),;\[]*|[^\s(),:;\[][^(),:;\[]*|\[")
@@ -26,6 +28,12 @@ _QUOTE_OR_COMMENT = re.compile(r"'[^'\n]*'|\[[^\[\]]*\]")
 class Newick(Brackets):
     name, description, suffixes = "newick", "Newick", (".nwk", ".newick", ".nhx")
     aligned_by = "record"
+
+    def __init__(self, version: int = READING_VERSION) -> None:
+        self._version = version
+
+    def using(self, keys: Keys) -> Notation:
+        return type(self)(keys.version)
 
     def matches(self, text: str) -> bool:
         """A comment such as ``[&R]`` may come first."""
@@ -57,6 +65,12 @@ class Newick(Brackets):
 
     def nest(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
         return _nest(lines, removed)
+
+    def finish(self, root: Node, simplify: bool, removed: Counter[str]) -> Node:
+        """Version 1 took a missing length for 0."""
+        if self._version > 1:
+            mark_missing(root)
+        return root
 
 
 def _nest(group: list[Line], removed: Counter[str]) -> Iterator[Root]:

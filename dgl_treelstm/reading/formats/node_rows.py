@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...support.errors import InputError
 from ...support.logs import log
-from ...trees.nodes import Node, freeze, link
+from ...trees.nodes import Node, link
 from ...trees.tree import UNTAGGED, Tree
 from ..data_file import Record
 from ..keys import Keys, as_node_target, count_unread
@@ -129,7 +129,7 @@ def trees_of_rows(
     check_parents(ends, links, name, refuse=True)
     for own in groups.values():
         try:
-            yield from list(_linked(own, name))
+            yield from list(_linked(own, name, keys))
         except InputError as error:
             if links.tree is None:
                 raise
@@ -182,7 +182,9 @@ def _node(item: dict[str, Any], keys: Keys, ignored: set[str], is_text: bool) ->
     return node
 
 
-def _linked(rows: list[tuple[int, str, str, Node | InputError]], name: str) -> Iterator[Record]:
+def _linked(
+    rows: list[tuple[int, str, str, Node | InputError]], name: str, keys: Keys
+) -> Iterator[Record]:
     lines: dict[str, int] = {}
     for line, child, _, _ in rows:
         if lines.setdefault(child, line) != line:
@@ -215,6 +217,6 @@ def _linked(rows: list[tuple[int, str, str, Node | InputError]], name: str) -> I
             )
             errors[number] = InputError(cause, name, line)
         try:
-            yield line, errors.get(number) or freeze(nodes[number])
+            yield line, errors.get(number) or keys.frozen(nodes[number])
         except InputError as error:
             yield line, error.at(name, line)
