@@ -6,12 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..parsing.phrases.sentences import are_sentences
 from ..parsing.spacy_dependencies import Sentence, check_sentence
 from ..support.errors import InputError
 from ..support.logs import advise
@@ -99,6 +101,24 @@ class CellReader:
     #: How many numbers the first label had.
     score_count: int = 0
 
+    def settle(self, rows: Sequence[Sequence[Any]]) -> None:
+        """Without a trained model to go by, the first rows' values say what each input holds."""
+        if not self.needs.holds:
+            holds = tuple(map(self._held_by, islice(zip_longest(*rows), max(self.needs.counts))))
+            self.needs = replace(self.needs, holds=holds)
+
+    def _held_by(self, values: Sequence[Any]) -> str:
+        strings = [value for value in values if isinstance(value, str)]
+        trees = sum(map(self._looks_like_tree, strings))
+        if 2 * trees > len(values):
+            return "trees"
+        return "text" if 2 * (len(strings) - trees) > len(values) else ""
+
+    def _holds(self, side: int) -> str:
+        """One of `Needs.holds`, or empty if each string is judged alone, as version 1 did."""
+        holds = self.needs.holds
+        return holds[min(side, len(holds) - 1)] if holds and self.keys.version > 1 else ""
+
     def label(self, cells: Sequence[Any], from_text: bool = False) -> Label:
         needs = self.needs
         if needs.target == "scores":
@@ -140,7 +160,8 @@ class CellReader:
 
     def _is_leaf(self, text: str, named: str | None) -> bool:
         """A word alone, and not a tree in a notation that needs no spaces."""
-        if not (_LEAF if self.takes_leaves else _NUMBER).fullmatch(text):
+        takes_leaves = self.takes_leaves or "trees" in self.needs.holds
+        if not (_LEAF if takes_leaves else _NUMBER).fullmatch(text):
             return False
         if named:
             return not NOTATIONS[named].matches(text)
@@ -245,20 +266,31 @@ class CellReader:
     def _of_either_kind(self, cell: Any, side: int) -> Sentence | Tree:
         is_text = isinstance(cell, str)
         if is_text and not self._is_raw(side):
-            is_tree = self.settings.format in NOTATIONS or bool(_JSON.match(cell))
+            is_json = bool(_JSON.match(cell)) and self._holds(side) != "text"
+            is_tree = is_json or self.settings.format in NOTATIONS
         else:
             is_tree = not is_text and is_tree_object(cell, self.keys)
         return self.tree(cell) if is_tree else self._from_value(cell, side)
 
     def _is_tree(self, value: Any, side: int) -> bool:
-        """Whether a value from Python is a tree as an object, as JSON or as markup."""
+        """Whether a value from Python is a tree. Penn brackets among text are told elsewhere."""
         if not isinstance(value, str):
             return isinstance(value, Tree) or is_tree_object(value, self.keys)
         if self._is_raw(side) or (side and self.needs.translates):
             return False
-        if _JSON.match(value):
-            return is_tree_object(decode(value, "<string>", 1), self.keys)
-        return is_markup(value)
+        holds = self._holds(side)
+        if holds == "trees":
+            return bool(_JSON.match(value) or _LEAF.fullmatch(value.strip()) or notation_of(value))
+        if holds == "sentences" and is_markup(value):
+            with suppress(InputError):
+                return are_sentences([self.tree(value)])
+            return False
+        return holds != "text" and self._looks_like_tree(value)
+
+    def _looks_like_tree(self, text: str) -> bool:
+        if _JSON.match(text):
+            return is_tree_object(decode(text, "<string>", 1), self.keys)
+        return is_markup(text)
 
     def _from_value(self, value: Any, side: int) -> Sentence | Tree:
         if self._is_tree(value, side):

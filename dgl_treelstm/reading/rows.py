@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from ..support.errors import InputError
 from ..support.logs import log
@@ -47,11 +48,14 @@ def examples_of(
                     }
                     reader.takes_leaves = _has_leaves(start, own)
                     reader.tree_columns = _of_trees(start, own)
+                    reader.settle(_inputs_in(start, own))
                 parts = reader.from_row(value, own)
             elif isinstance(value, InputError):
                 yield value
                 continue
             elif name is None:
+                if is_first:
+                    reader.settle(_inputs_in(start, None))
                 parts = reader.from_values(value)
             elif isinstance(value, str):
                 parts = reader.from_text(value, folder)
@@ -77,6 +81,14 @@ def examples_of(
     if unused:
         names = ", ".join(column or "(without a name)" for column in unused)
         log.info("%s: left out the columns %s", shown, names[:500])
+
+
+def _inputs_in(records: list[Record], columns: Columns | None) -> list[Sequence[Any]]:
+    """For each row, its cells that may be text. Without ``columns``, the rows are Python values."""
+    rows = [row for _, row in records]
+    if columns is None:
+        return [row if isinstance(row, list | tuple) else [row] for row in rows]
+    return [[row.get(text) for _, text in columns.sides] for row in rows if isinstance(row, dict)]
 
 
 def _of_trees(records: list[Record], columns: Columns) -> set[str]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,19 @@ from ..support.errors import InputError
 from ..support.files import PathLike
 from ..support.lines import display_name
 from ..support.logs import log
-from ..trees.tree import NAMES, Tree, with_names
+from ..support.pipes import is_pipe
+from ..trees.tree import SharedNames, Tree, with_names
 from .aligned import aligned_items
 from .columns import Needs, choose_columns, keys_for
 from .data_file import DataFile
 from .examples import OF_PYTHON, CellReader, Example, Item
 from .folders import files_under, is_folder
+from .formats.format import Format
 from .formats.json_files import is_whole_tree
 from .formats.markup import is_markup
 from .formats.node_rows import gathered, links_in
 from .formats.objects import from_object
+from .formats.table import FORMATS
 from .formats.workbooks import arrow_rows
 from .keys import UNREAD, Keys, unread_names
 from .labels import MULTI_HOT
@@ -32,6 +36,7 @@ from .recognition import format_of
 from .rows import NoConsensus, examples_of
 from .settings import ReadingSettings
 from .tables import column_key
+from .unread import with_content
 
 #: It gives the items, and counts what it leaves out.
 _Read = Callable[[Counter[str]], Iterable[Item]]
@@ -73,12 +78,16 @@ def open_source(
         variant: str = "",
         may_refuse: bool = False,
     ) -> Source:
-        refuse = may_refuse and settings.format not in ("text", "document")
+        is_text = settings.format in ("text", "document") or set(needs.holds) == {"text"}
+        refuse = may_refuse and not is_text
 
         def checked(removed: Counter[str]) -> Iterable[Item]:
+            items = read(removed)
+            if "trees" not in needs.holds:  # Otherwise a model has learned from what is read.
+                items = with_content(items, removed, settings, needs.is_live)
             if needs.raw_text:
-                return read(removed)
-            return checked_prose(read(removed), needs, refuse and not settings.text_column, refuse)
+                return items
+            return checked_prose(items, needs, refuse and not settings.text_column, refuse)
 
         removed = Counter[str]()
         return Source(name, partial(_items, checked, settings, removed), files, variant, removed)
@@ -185,12 +194,26 @@ def _file_items(
     """``needs`` is None where only trees will do."""
     in_folder, reported = is_folder(given), set[str]()
     keys = keys_for(needs or Needs(), settings)
-    for path in files:
+
+    def opened(path: PathLike) -> DataFile:
         relative = Path(path).relative_to(given).as_posix() if in_folder else ""
-        file = DataFile(path, settings, needs, relative, keys)
-        file.removed = removed
+        return DataFile(path, settings, needs, relative, keys)
+
+    @cache
+    def holds_text() -> bool:
+        if needs and needs.holds:
+            return needs.holds[0] == "text"
+        sample = files[:: len(files) // 20 + 1] if in_folder else []
+        return 2 * sum(_is_document(opened(path)) for path in sample) > len(sample)
+
+    for path in files:
+        file = opened(path)
+        file.removed, relative = removed, file.relative_path
         try:
-            format = format_of(file).open(file)
+            format = format_of(file)
+            if _may_be_text(file, format) and holds_text():
+                format = FORMATS["document" if file.is_whole else "text"]
+            format = format.open(file)
         except InputError as error:
             if not in_folder:
                 raise
@@ -208,6 +231,19 @@ def _file_items(
     keys.warn_of_absent(display_name(given), bool(needs and needs.lenient))
 
 
+def _is_document(file: DataFile) -> bool:
+    with suppress(InputError):
+        return format_of(file).name == "document"
+    return False
+
+
+def _may_be_text(file: DataFile, format: Format) -> bool:
+    """Whether only its looks make markup or JSON of a file. Lines of JSON may be a table's rows."""
+    names = ("xml", "json") if file.is_whole else ("xml",)
+    is_guess = file.settings.format == "auto" and file.suffix in ("", ".txt")
+    return format.name in names and is_guess and file.keys.version > 1
+
+
 def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
     """Examples that hold nothing but trees: one each, or two for a table of pairs."""
 
@@ -222,9 +258,12 @@ def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
             cause = f"the text {IS_MARKUP}"
         return InputError(cause, item.file, item.line)
 
-    read = partial(_file_items, path, files_under(path), None, settings)
-    items = _items(lambda removed: map(checked, read(removed)), settings, Counter())
-    return _with_same_names(items)
+    def read(removed: Counter[str]) -> Iterator[Item]:
+        items = map(checked, _file_items(path, files, None, settings, removed))
+        return with_content(items, removed, settings, is_pipe(path))
+
+    files = files_under(path)
+    return _with_same_names(_items(read, settings, Counter()))
 
 
 def _with_same_names(items: Iterator[Item]) -> Iterator[Item]:
@@ -235,9 +274,11 @@ def _with_same_names(items: Iterator[Item]) -> Iterator[Item]:
         ):
             yield item
             continue
-        rest = [item, *items]
-        trees = [tree for each in rest if isinstance(each, Example) for tree in each.inputs]
-        names = [[*{n: 0 for tree in trees for n in getattr(tree, key) or ()}] for key in NAMES]
+        rest, shared = [item, *items], SharedNames()
+        for each in rest:
+            for tree in each.inputs if isinstance(each, Example) else ():
+                shared.add(tree, each.file or "", each.line or 1)
+        names = [tuple(found) for found in shared.found.values()]
         for each in rest:
             if isinstance(each, Example):
                 each = replace(each, inputs=tuple(with_names(tree, *names) for tree in each.inputs))
