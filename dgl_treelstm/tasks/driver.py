@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -28,6 +29,7 @@ from ..reading.columns import Needs
 from ..reading.examples import Example
 from ..reading.settings import ReadingSettings
 from ..reading.sources import Source, open_source
+from ..support.errors import InputError
 from ..support.logs import log
 from ..support.settings import Values
 from ..support.user_code import UserCode
@@ -281,6 +283,14 @@ class Driver(ABC):
             for name, metric in self.setup.code.metrics.items()
         }
         return self.scores(outcomes) | own
+
+    def is_cost(self, name: str, outcomes: Sequence[Outcome]) -> bool:
+        """Whether a metric of the user's gives the right answers less than these outcomes."""
+        (gold, predicted), metric = self.answers(outcomes), self.setup.code.metrics[name]
+        score, perfect = metric_value(name, metric, gold, predicted), None
+        with suppress(InputError):  # It may divide by the error.
+            perfect = metric_value(name, metric, gold, gold)
+        return perfect is not None and score is not None and perfect < score
 
     def answers(self, outcomes: Sequence[Outcome]) -> tuple[list[Any], list[Any]]:
         """The gold and the predicted answers, as a metric takes them."""

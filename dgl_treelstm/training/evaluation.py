@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import torch
 from torch import nn
@@ -15,7 +15,6 @@ from ..corpus.splits import hold_out, parts
 from ..support.errors import InputError
 from ..support.logs import log
 from ..tasks.driver import Driver, Metrics, Outcome
-from ..tasks.objectives import metric_value
 from .settings import TrainingSettings
 from .steps import cut
 from .team import Team
@@ -79,7 +78,7 @@ class Judge:
         if self.metric not in names:
             raise InputError(f"select is one of {', '.join(names)}, not {self.metric!r}")
         if self.metric in own and code.task is None:
-            self._is_cost = self._falls_when_right(outcomes, metrics[self.metric])
+            self._is_cost = self._task.is_cost(self.metric, outcomes)
         elif not (self._task.knows_costs or self._is_cost):
             if _COST_WORDS.search(self.metric.lower()):
                 raise InputError(
@@ -87,14 +86,6 @@ class Judge:
                     f"lower_is_better = ({self.metric!r},), and otherwise lower_is_better = ()"
                 )
             self._untrained = metrics[self.metric]
-
-    def _falls_when_right(self, outcomes: list[Outcome], score: float | None) -> bool:
-        """Whether the user's metric gives the right answers less than it gave the outcomes."""
-        gold, metric = self._task.answers(outcomes)[0], self._task.setup.code.metrics[self.metric]
-        perfect = None
-        with suppress(InputError):  # It may divide by the error.
-            perfect = metric_value(self.metric, metric, gold, gold)
-        return perfect is not None and score is not None and perfect < score
 
     def check_direction(self, history: list[Metrics]) -> None:
         """After training: warn if a metric that was taken for a gain has only fallen."""
