@@ -196,9 +196,8 @@ class Job:
             {name: known[name] for name in kept if name in known},
         )
         task.setup.words.signature  # noqa: B018  A wrong path is to fail before any parsing.
-        with within_memory():
-            task.sides()  # A cell is made here, to ask which trees it takes.
-        train = self.corpus(source, task)
+        with within_memory():  # A cell is made here, to ask which trees it takes.
+            train = self.corpus(source, task)
         if as_read and not checkpoint and not config["keys"].keys() & INPUT_ROLES:
             count = 1 if task.needs(True).translates else None
             check_still_distinct(as_read, train, count, source.unread_keys)
