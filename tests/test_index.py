@@ -2,9 +2,11 @@
 
 import ast
 import json
+import os
 import shutil
 import tracemalloc
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -225,3 +227,48 @@ def test_numpy_opens_an_index_and_a_damaged_one_is_refused(index, write, tmp_pat
     for damaged in (b"", data[:-9], data[:200] + data[204:], data[:-40] + b"?" + data[-39:]):
         with pytest.raises(dt.InputError, match=r"no index|damaged"):
             dt.Index(write("damaged", damaged))
+
+
+def test_an_update_encodes_anew_with_a_parser_that_may_have_changed(write, tmp_path):
+    order = {"step": 1}
+
+    def letters(texts):
+        leaves = (" ".join(f"(L {x})" for x in text[:: order["step"]]) for text in texts)
+        return [dt.Tree.from_brackets(f"(W {each})") for each in leaves]
+
+    rows = [("abc", "x"), ("cab", "y")] * 4
+    model = dt.fit("classify", rows, parser=letters, cell="binary", epochs=1, **QUICK)
+    file, path = write("words.txt", "abc\nbca\n"), tmp_path / "i"
+    before = dt.Index.build(model, file, path).vectors.copy()
+    order["step"] = -1
+    after, expected = dt.Index.build(model, file, path).vectors, model.embed(file)
+    np.testing.assert_allclose(after, cosines.unit_length(expected), atol=1e-6)
+    assert not np.allclose(after, before, atol=1e-4)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of maps")
+@pytest.mark.parametrize("changed", ["a.py", "pkg/copy.py"])
+def test_the_old_index_is_unmapped_before_it_is_replaced(model, code, changed, monkeypatch, said):
+    path, replace, mapped = code.parent / "i", Path.replace, []
+    dt.Index.build(model, code, path, unit="function")
+    (code / changed).write_text("def new(): pass")
+
+    def spy(scratch, target):
+        mapped.append(f"{path}\n" in Path("/proc/self/maps").read_text())
+        return replace(scratch, target)
+
+    monkeypatch.setattr(Path, "replace", spy)
+    dt.Index.build(model, code, path)
+    assert (mapped, "6 unchanged" in said()[-1]) == ([False], True)
+
+
+def test_a_files_name_need_not_be_utf8(cli, models, write, tmp_path):
+    name = os.fsdecode(b"caf\xe9.py")
+    folder, index = write(f"latin/{name}", "x = 1\n").parent, tmp_path / "i"
+    run, engine = models / "0", "--engine=planned"
+    cli("index", run, folder, "--out", index, engine)
+    for page in ("x.html", "x.json"):
+        (row,) = json_lines(cli("search", index, folder, "--explain", tmp_path / page, engine).out)
+        assert (row["file"], row["matches"][0]["file"]) == (name, name)
+    assert name in json.loads((tmp_path / "x.json").read_text())["examples"][0]["file"]
+    assert json.loads(cli("predict", run, folder, engine).out)["file"] == name

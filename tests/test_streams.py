@@ -1,5 +1,9 @@
-"""A list of trees skips the readers, and must give what they give."""
+"""A list of trees and an open pipe take their own ways, and must give what a file gives."""
 
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -7,6 +11,7 @@ import pytest
 import dgl_treelstm as dt
 from dgl_treelstm.api.trained import inference
 
+from .helpers import TINY, examples, json_lines, process_options
 from .releases.runs import BARE, TAGGED, A, B
 
 SAVED = Path(__file__).parent / "saved_models" / "v2"
@@ -23,3 +28,36 @@ def test_a_list_of_trees_is_read_as_any_other_data(name):
 def test_single_trees_are_still_refused_by_a_model_of_pairs():
     with pytest.raises(dt.InputError, match="needs two inputs"):
         dt.load(SAVED / "match").predict([A])
+
+
+@pytest.mark.parametrize("kind", ["folder", "onnx", "index"])
+def test_each_line_of_an_open_pipe_is_answered_as_in_a_file(kind, cli, write, tmp_path):
+    rows, run = examples("classify", 6), tmp_path / "run"
+    model = dt.fit("classify", rows, out=run, engine="planned", **TINY)
+    command = ["predict", run, "--engine=planned", "--skip-invalid"]
+    if kind == "onnx":
+        pytest.importorskip("onnxruntime")
+        model.export(tmp_path / "x.onnx")
+        command[1:3] = [tmp_path / "x.onnx"]
+    elif kind == "index":
+        dt.Index.build(model, [tree for tree, _ in rows], tmp_path / "i")
+        command = ["search", tmp_path / "i", "--engine=planned", "--top=1"]
+    trees = ["(S (A größe) (B no))", "(S (A", *(tree.to_brackets() for tree, _ in rows)]
+    lines = [json.dumps({"tree": tree}, ensure_ascii=False) + "\n" for tree in trees]
+    expected = json_lines(cli(*command, write("asked", "".join(lines))).out)
+
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE) | process_options()
+    child = subprocess.Popen([sys.executable, "-m", "dgl_treelstm", *command, "-"], **pipes)
+    with child, ThreadPoolExecutor() as pool:
+        try:
+            for line, row in zip(lines, expected, strict=True):
+                print(line, end="", file=child.stdin, flush=True)
+                answer = json.loads(pool.submit(child.stdout.readline).result(60))
+                assert answer.keys() == row.keys()
+                for key in answer.keys() & {"label", "probabilities", "line"}:
+                    assert answer[key] == pytest.approx(row[key], abs=1e-5)
+                if "matches" in row:
+                    assert answer["matches"][0] == pytest.approx(row["matches"][0], abs=1e-5)
+        finally:
+            child.stdin.close()
+    assert child.returncode == 0

@@ -25,6 +25,7 @@ from ..reading.settings import REMEMBERED, ReadingSettings
 from ..reading.sources import Source, open_source
 from ..support.errors import InputError
 from ..support.logs import advising_once, log
+from ..support.pipes import Arrivals, is_pipe
 from ..support.settings import Values
 from ..trees.tree import Tree
 from .flat_settings import NEUTRAL, SPECS, checked
@@ -37,6 +38,8 @@ Vectors = NDArray[np.float32]
 PER_FILE = {name: NEUTRAL[name] for name in ReadingSettings.specs if name not in REMEMBERED}
 _COLUMNS = {"label_column", "text_column", "tree_column"}
 _OPTIONS = {name for name, spec in SPECS.items() if spec.commands}
+#: The rows of a pipe are computed together while they come less than so many seconds apart.
+_GAP = 0.002
 
 
 def changes(options: Values) -> Values:
@@ -117,6 +120,19 @@ class Streams(ABC):
     def needs(self, labelled: bool) -> Needs:
         return _with_leniency(self.task.what_is_read(labelled), self._lenient)
 
+    def as_it_comes(self, data: Any, needs: Needs) -> Iterator[Any]:
+        """The data in parts, each of which is answered before the next is waited for.
+
+        A part of a pipe is a source of the rows that have arrived. Other data is one part.
+        """
+        if not is_pipe(data):
+            yield data
+            return
+        source = self.source(data, replace(needs, is_live=True))
+        arrivals, most = Arrivals(source.read()), 1024 * max(self.task.sides()[0].workers, 1)
+        while items := arrivals.take(most, _GAP):
+            yield Source(source.name, items.__iter__)
+
     def chunks(
         self, data: Any, needs: Needs, sides: list[Preparation] | None = None
     ) -> Iterator[list[Item]]:
@@ -188,7 +204,9 @@ class Streams(ABC):
             pairs = zip(examples, (predict or self.task.predict)(examples), strict=True)
             return [{"file": e.relative_path} | row if e.relative_path else row for e, row in pairs]
 
-        for row in self.each(data, self.needs(False), compute, sides):
+        needs = self.needs(False)
+        parts = self.as_it_comes(data, needs)
+        for row in (row for part in parts for row in self.each(part, needs, compute, sides)):
             if not isinstance(row, InputError):
                 yield row
             elif row.file and isinstance(data, str | os.PathLike) and is_folder(data):

@@ -33,7 +33,10 @@ def _fail(message: object, code: int) -> SystemExit:
 def console() -> Iterator[None]:
     """Exit 2 for bad input or set-up, 1 for a run that failed, 128 + N after signal N."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        # The bytes of a file's name that are not UTF-8 come out as JSON's escapes.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(errors="backslashreplace")
     handler, before = _Notes(), (log.level, log.propagate)
     log.addHandler(handler)
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

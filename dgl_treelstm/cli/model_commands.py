@@ -12,7 +12,7 @@ from ..api.flat_settings import SPECS
 from ..api.loading import is_exported, load
 from ..support.errors import InputError
 from ..support.files import write_json, write_rows
-from ..support.logs import log, progress
+from ..support.logs import figure, log, progress
 from ..support.outputs import Output, check_output
 from ..support.start_up import without_garbage_collection
 from ..tasks import TASKS
@@ -65,11 +65,7 @@ def _plain(value: Any) -> Any:
 
 
 def _shown(value: Any) -> str:
-    return f"{value:.4f}" if isinstance(value, float) else str(value)
-
-
-def check_out(arguments: Namespace, *inputs: str) -> None:
-    check_output(arguments.out, Output.ONNX, arguments.folder / "config.json", *inputs)
+    return figure(value) if isinstance(value, float) else str(value)
 
 
 def page_kind(out: Path) -> Output:
@@ -135,7 +131,7 @@ def predict(arguments: Namespace) -> None:
     else:
         rows = run.rows(arguments.file)
     for row in progress(rows, "predicting"):
-        print(json.dumps(row, ensure_ascii=False, default=_plain))
+        print(json.dumps(row, ensure_ascii=False, default=_plain), flush=True)
 
 
 def embed(arguments: Namespace) -> None:

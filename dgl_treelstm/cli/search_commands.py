@@ -48,7 +48,7 @@ def search(arguments: Namespace) -> None:
     )
     rows = list(rows) if page else rows
     for row in rows:
-        print(json.dumps(row, ensure_ascii=False))
+        print(json.dumps(row, ensure_ascii=False), flush=True)
     if page:
         from ..inspection.matches import explain_matches
 

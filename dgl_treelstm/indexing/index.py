@@ -65,7 +65,7 @@ class Index:
 
     Attributes:
         vectors: A read-only ``float32`` array with a row of length 1 for each entry. It is mapped
-            from the file, and not held in memory.
+            from the file, and not held in memory, except on Windows.
         unit: What each entry is: an ``example`` or a ``function``.
         skipped: A message for each file or row that could not be read.
     """
@@ -94,7 +94,8 @@ class Index:
     ) -> Index:
         """Write an index, or bring one up to date by encoding only the files that have changed.
 
-        A file or row that cannot be read is skipped, with a warning that names it.
+        A file or row that cannot be read is skipped, with a warning that names it. A model with
+        your own parser, cell, encoder or task encodes all files anew, as its code may have changed.
 
         Args:
             model: Any trained model or its folder, though best one for the task ``retrieve``.
@@ -125,6 +126,7 @@ class Index:
         elif _is_path(data):
             files = {display_name(data): data}
         update = Update(embed, data, files, earlier)
+        del old, earlier  # Windows cannot replace a file that is still mapped.
 
         def parts() -> Iterator[Entries]:
             yield from update
@@ -133,7 +135,7 @@ class Index:
 
         write_index(out, parts(), about | {"files": update.records})
         index = cls(out, opened)
-        counts = f"{len(index):,} {unit}s of {len(files):,} files, {len(update.kept):,} unchanged"
+        counts = f"{len(index):,} {unit}s of {len(files):,} files, {update.unchanged:,} unchanged"
         log.info("%s: %s; skipped %d", out, counts, len(index.skipped))
         return index
 
@@ -148,7 +150,8 @@ class Index:
         }
         for cause in filter(differs.get, differs):
             raise InputError(f"this index {cause}: name another, or add --overwrite", self._path)
-        return by_file(self._entries, own["files"]) if own["recipe"] == about["recipe"] else {}
+        is_same = about["recipe"] and own["recipe"] == about["recipe"]
+        return by_file(self._entries, own["files"]) if is_same else {}
 
     def _found(self, key: str) -> Path | None:
         places = (self._path.parent / place for place in self._about[key])
@@ -255,7 +258,8 @@ class Index:
         _check_top(top)
         embed = Embedder(self.model, self.unit, batch_size, **options)
         files = files_for(embed.side, data) if _is_path(data) and is_folder(data) else None
-        return self._answers(embed(data, files, or_whole=True), top)
+        parts = (embed(part, files, or_whole=True) for part in embed.as_it_comes(data))
+        return (row for queries in parts for row in self._answers(queries, top))
 
     def _answers(self, queries: Iterator[Unit | InputError], top: int) -> Iterator[Row]:
         while some := list(islice(queries, _QUERIES_AT_ONCE)):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -57,6 +58,7 @@ def write_index(path: Path, parts: Iterable[Entries], about: dict[str, Any]) -> 
             file.write(np.ascontiguousarray(part.vectors, "<f4").data)
             places.write(part.places.tobytes())
             captions.write(part.captions.tobytes())
+            del part  # It may be mapped from the file that is about to be replaced.
         for rest in (places, captions):
             rest.seek(0)
             shutil.copyfileobj(rest, file)
@@ -72,6 +74,8 @@ def read_index(path: Path) -> tuple[Entries, dict[str, Any]]:
         raise InputError(f"{cause}: the command index writes one", path)
     with path.open("rb") as file:
         data = np.asarray(np.memmap(file, np.uint8, "r"))
+        if sys.platform == "win32":  # There, a file that any open Index maps cannot be replaced.
+            data = np.frombuffer(data.tobytes(), np.uint8)
         try:
             end = len(data) - _TAIL - int.from_bytes(data[-_TAIL:][:8].tobytes(), "little")
             about = json.loads(data[end:-_TAIL].tobytes())

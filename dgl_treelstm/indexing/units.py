@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import starmap
 from typing import Any, NamedTuple
 
+from ..api.naming import is_own_code
 from ..api.trained import TrainedModel, inference
 from ..corpus.preparation import as_given
 from ..reading.examples import Example, Item
@@ -21,8 +23,8 @@ from ..training.checkpoints import checksum
 from ..trees.tree import Tree
 
 _LONGEST_CAPTION = 200
-#: Any change to the code that makes trees retires the vectors of unchanged files too.
-_CODE = code_digest(*(f"{package}/**/*.py" for package in ("trees", "parsing", "reading")))
+#: Any change to our code retires the vectors of unchanged files too.
+_CODE = code_digest("**/*.py")
 
 
 class Unit(NamedTuple):
@@ -53,13 +55,24 @@ class Embedder:
         RetrieveSettings.specs["unit"].check("unit", unit)
         self._run = run = inference(model, batch_size, **{"skip_invalid": True} | options)
         self._unit, self.side = unit, run.task.sides()[0]
+        names = {role: model.settings[role] for role in ("parser", "cell", "model")}
+        self._runs_own_code = any(starmap(is_own_code, (names | {"task": model.task}).items()))
         needs = run.needs(False)
         self._needs = needs if needs.counts == (1,) else needs.settled(1)
 
     @property
-    def recipe(self) -> str:
-        """Changes with all but the model that decides what a file's units are."""
+    def recipe(self) -> str | None:
+        """A digest of all, besides the weights, that decides a file's units and their vectors.
+
+        It is None with a user's own code, which may change unseen, as may the files that it reads.
+        """
+        if self._runs_own_code:
+            return None
         return digest(self._unit, asdict(self._run.reading), self.side.describe(), _CODE)
+
+    def as_it_comes(self, data: Any) -> Iterator[Any]:
+        """Queries in parts, so that those from a pipe are answered as they arrive."""
+        return self._run.as_it_comes(data, self._needs)
 
     def __call__(
         self, data: Any, files: list[PathLike] | None = None, or_whole: bool = False

@@ -69,12 +69,13 @@ class Update:
     ) -> None:
         self._files, self.records = files, list[Record]()
         self._digests = {name: current_digest(path) for name, path in files.items()}
-        self.kept = {
+        self._kept = {
             name: earlier[name]
             for name, digest in self._digests.items()
             if digest and name in earlier and earlier[name][0]["digest"] == digest
         }
-        changed = [path for name, path in files.items() if name not in self.kept]
+        changed = [path for name, path in files.items() if name not in self._kept]
+        self.unchanged = len(self._kept)
         self._results = iter(progress(embed(data, changed), "indexing") if changed else ())
         self._later = set(map(display_name, changed))
         self._next: Unit | InputError | None = None
@@ -83,8 +84,8 @@ class Update:
         self._next = next(self._results, None)
         for number, (name, path) in enumerate(self._files.items()):
             parts: Iterable[Entries]
-            if name in self.kept:
-                record, old = self.kept[name]
+            if name in self._kept:
+                record, old = self._kept.pop(name)
                 parts = [old._replace(places=old.places.copy())] * bool(record["count"])
                 for part in parts:
                     part.places["file"] = number
