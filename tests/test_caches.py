@@ -15,10 +15,10 @@ from dgl_treelstm.embeddings.vectors import static_vectors
 from dgl_treelstm.reading.examples import Example
 from dgl_treelstm.support import hashes
 from dgl_treelstm.support.cached_folders import cached_entry
-from dgl_treelstm.support.database import remembered
-from dgl_treelstm.support.files import read_json
+from dgl_treelstm.support.database import remembered, storing
+from dgl_treelstm.support.files import cache_folder, read_json
 
-from .helpers import ROOT, T
+from .helpers import ROOT, T, needs_english
 
 
 def test_several_labels_come_back_as_a_tuple(tmp_path):
@@ -110,6 +110,7 @@ def shouted(texts):
     return [text.upper().encode() for text in texts]
 
 
+@storing()
 def test_only_missing_results_are_computed(tmp_path):
     asked = []
     for texts in (["a", "b", "a"], ["c", "b"], ["a", "c"]):
@@ -118,6 +119,7 @@ def test_only_missing_results_are_computed(tmp_path):
     assert asked == [["a", "b"], ["c"]]
 
 
+@storing()
 def test_no_damaged_byte_of_a_table_changes_a_result(tmp_path):
     path, texts = tmp_path / "t", ["first text", "second text"]
     remembered(path, texts, shouted)
@@ -183,3 +185,58 @@ def test_training_skips_rows_that_do_not_parse_only_when_asked(write):
     with pytest.raises(dt.InputError, match=r"a\.csv:8"):
         dt.fit("classify", path, **options)
     assert dt.fit("classify", path, skip_invalid=True, **options).metrics["skipped"] == 1
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@needs_english
+@pytest.mark.parametrize("encoder", [False, True])
+def test_only_training_stores_anything(cli, write, cache, tmp_path, encoder):
+    settings = {"hidden_width": 8, "epochs": 1, "engine": "planned", "cell": "child-sum"}
+    if encoder:
+        pytest.importorskip("transformers")
+        from . import tiny_encoders
+
+        tiny_encoders.write("bert", tmp_path / "bert")
+        settings |= {"vectors": f"hf:{tmp_path / 'bert'}"}
+    rows = [(f"The cat {verb} here.", verb) for verb in ("sleeps", "purrs")] * 3
+    model = dt.fit("classify", rows, out=(run := tmp_path / "run"), **settings)
+    stored = contents(cache)
+    assert any(b"purrs" in data for data in stored.values())
+    assert bool(list(cache.glob("features/*"))) == encoder
+
+    asked = write("asked.csv", "text,label\nMy secret dog barks.,purrs\n")
+    index, engine = tmp_path / "index", "--engine=planned"
+    cli("predict", run, asked, engine)
+    cli("evaluate", run, asked, engine)
+    cli("embed", run, asked, engine, "--out", tmp_path / "x.npy")
+    cli("explain", run, asked, engine, "--out", tmp_path / "x.html")
+    cli("index", run, asked, engine, "--out", index)
+    cli("search", index, asked, engine)
+    model.collator(["Another secret."])
+    model.predict(dt.parse(["A third secret."]))
+    if not encoder:
+        pytest.importorskip("onnxruntime")
+        model.export(tmp_path / "x.onnx")
+        cli("predict", tmp_path / "x.onnx", asked)
+    assert contents(cache) == stored
+
+
+def test_the_requests_that_earlier_releases_kept_are_deleted(write):
+    old = [write(f"cache/{name}/{'0a' * 16}.sqlite", "secret") for name in ("parses", "features")]
+    mine = write("cache/features/mine.sqlite", "mine")
+    cache_folder("code")
+    assert [file.exists() for file in (*old, mine)] == [False, False, True]
+
+
+def test_one_command_shows_and_clears_the_cache_and_spares_other_files(cli, write, cache):
+    trained_words(write("a.csv", table("a")))
+    static_vectors(str(write("v", "a 1 2\n"))).lookup(["a"])
+    write(f"cache/parses/{'0a' * 16}.db", "x" * 2_500_000)
+    kept = {write(f"cache/{name}", "mine") for name in ("a", "code/a.py", "datasets/trec/a")}
+    lines = cli("cache").out.splitlines()
+    assert (lines[0], lines[2].split()[:3]) == (str(cache), ["parses", "2.5", "MB"])
+    assert "2.5" not in cli("cache", "--clear").out
+    assert set(contents(cache)) == kept

@@ -12,6 +12,7 @@ import dgl_treelstm as dt
 from dgl_treelstm.embeddings import contextual
 from dgl_treelstm.embeddings.encoder_files import EncoderFiles
 from dgl_treelstm.embeddings.pretrained_encoder import PretrainedEncoder
+from dgl_treelstm.support.database import storing
 
 from .helpers import examples
 from .releases.runs import stopped_after
@@ -110,6 +111,7 @@ def test_an_encoder_that_cannot_be_right_is_refused(bert, spoil, message):
         encode(bert, [["yes"]])
 
 
+@storing()
 def test_the_cache_goes_by_weights_layers_and_precision(bert, monkeypatch):
     sentence = [["yes", "the", "cat", "cached"]]
     (first,) = encode(bert, sentence)

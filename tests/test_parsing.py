@@ -5,6 +5,7 @@ import pytest
 import dgl_treelstm as dt
 from dgl_treelstm.parsing import spacy_dependencies as parser
 from dgl_treelstm.parsing.tagging import transfer_tags
+from dgl_treelstm.support.database import storing
 from dgl_treelstm.trees.dependencies import dependency_tree
 
 from .helpers import TINY, T, examples, json_lines, needs_chinese, needs_english, python
@@ -90,6 +91,7 @@ def test_given_tokens_are_kept_and_blank_lines_reported(cli, write):
 
 
 @needs_english
+@storing()
 def test_the_cache_goes_by_text_options_and_version(monkeypatch):
     text = ["A well-known cached sentence"]
     first = dt.parse(text)

@@ -11,6 +11,7 @@ import dgl_treelstm as dt
 from dgl_treelstm.corpus.arrays import corpus_in_memory, open_corpus, write_about, write_corpus
 from dgl_treelstm.parsing import tree_sitter_parser
 from dgl_treelstm.reading.examples import Example
+from dgl_treelstm.support.database import storing
 from dgl_treelstm.trees.spans import line_numbers
 
 from .helpers import T, needs_english
@@ -81,6 +82,7 @@ def test_an_operator_is_not_found_in_a_comment():
         (["New York", "is", "New"], "New York is New"),
     ],
 )
+@storing()
 def test_a_sentences_words_are_placed_as_typed(given, typed):
     source = given if isinstance(given, str) else " ".join(given)
     for _ in ("parsed", "from the cache"):

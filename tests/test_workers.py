@@ -2,13 +2,16 @@
 
 import json
 import multiprocessing
+import os
 import pickle
 import signal
 import time
 
 import pytest
+import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.embeddings.pretrained_encoder import PretrainedEncoder
 from dgl_treelstm.training import steps
 
 from .helpers import ROOT, TINY, examples, python
@@ -106,3 +109,34 @@ def test_a_worker_is_sent_neither_weights_nor_the_callers_code(task, monkeypatch
     dt.fit(task, examples(task, 12), engine="planned", callbacks=[lambda _: None], **TINY)
     (payload,) = sent
     assert b"torch.nn" not in payload and b"_rebuild_tensor" not in payload
+
+
+def test_only_the_main_process_runs_a_frozen_encoder(tmp_path, monkeypatch):
+    """The views that retrieve learns from are sentences that are not in the cache."""
+    pytest.importorskip("transformers")
+    from . import tiny_encoders
+
+    tiny_encoders.write("bert", tmp_path / "bert")
+    forward, callers = PretrainedEncoder.forward, tmp_path / "callers"
+
+    def spy(*arguments):
+        with callers.open("a") as file:
+            print(os.getpid(), file=file)
+        return forward(*arguments)
+
+    def weights(workers):
+        model = dt.fit(
+            "retrieve",
+            examples("retrieve"),
+            vectors=f"hf:{tmp_path / 'bert'}",
+            workers=workers,
+            subtree_dropout=0.5,
+            **{"hidden_width": 8, "detectors": 16, "vector_width": 4},
+            **{"epochs": 2, "engine": "planned"},
+        )
+        return torch.nn.utils.parameters_to_vector(model.network.parameters())
+
+    monkeypatch.setattr(PretrainedEncoder, "forward", spy)
+    assert torch.equal(weights(1), weights(0))
+    pids = callers.read_text().split()
+    assert len(pids) > 2 and set(pids) == {str(os.getpid())}

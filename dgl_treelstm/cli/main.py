@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..support.start_up import skip_last_collection
-from . import doctor, export_command, model_commands, search_commands, tree_commands
+from . import cache_command, doctor, export_command, model_commands, search_commands, tree_commands
 from .console import console
 from .demo import demo
 from .flags import add_command
@@ -23,7 +23,8 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     add_command(commands, demo)
-    for group in (doctor, tree_commands, model_commands, search_commands, export_command):
+    groups = doctor, tree_commands, model_commands, search_commands, export_command, cache_command
+    for group in groups:
         group.add_commands(commands)
     return top
 

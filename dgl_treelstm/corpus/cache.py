@@ -14,6 +14,7 @@ from ..reading.examples import Example, Item
 from ..reading.settings import ReadingSettings
 from ..reading.sources import Source
 from ..support.cached_folders import ChangedWhileRead, cached_entry
+from ..support.database import storing
 from ..support.hashes import code_digest
 from ..support.logs import log, progress
 from .arrays import Corpus, corpus_in_memory, open_corpus, write_about, write_corpus
@@ -33,6 +34,7 @@ def first_examples(source: Source, count: int = 1000) -> tuple[list[Example], So
     return [item for item in start if isinstance(item, Example)], again
 
 
+@storing()
 def prepared_corpus(
     source: Source, needs: Needs, sides: list[Preparation], settings: ReadingSettings
 ) -> Corpus:

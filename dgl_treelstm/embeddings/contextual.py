@@ -1,4 +1,4 @@
-"""Word vectors from a frozen pretrained encoder, cached on disk by sentence."""
+"""Word vectors from a frozen pretrained encoder. Those of training's sentences are cached."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.utils.data import get_worker_info
 
-from ..support.database import remembered
-from ..support.errors import SetupError
+from ..support.database import remembered, storing
+from ..support.errors import MainProcessOnly, SetupError
 from ..support.files import cache_folder, digest
 from ..support.hashes import code_digest
 from ..support.logs import progress
@@ -61,8 +62,9 @@ class ContextualVectors:
     def _cache(self) -> Path:
         options = self._files.signature, self._layers, str(self._precision)
         libraries = [importlib.metadata.version(name) for name in ("transformers", "tokenizers")]
-        return cache_folder("features") / f"{digest(options, libraries, _CODE)}.sqlite"
+        return cache_folder("features") / f"{digest(options, libraries, _CODE)}.db"
 
+    @storing()
     def fill_cache(self, sentences: Iterable[Words]) -> None:
         source = iter(progress(sentences, f"encoding with {self._files.name}"))
         while chunk := list(islice(source, 2000)):
@@ -80,6 +82,10 @@ class ContextualVectors:
     @torch.no_grad()
     def _compute(self, sentences: list[Words]) -> list[bytes]:
         """In half precision, unless that overflows, as the states of T5 can."""
+        if (worker := get_worker_info()) and (
+            self._device.type != "cpu" or hasattr(worker.dataset, "hands_back")
+        ):
+            raise MainProcessOnly(f"{self._files.name} cannot run in a DataLoader's worker")
         vectors = self._encoder(sentences).cpu()
         if not vectors.isfinite().all():
             raise SetupError(f"the encoder {self._files.name} gives numbers that are not finite")

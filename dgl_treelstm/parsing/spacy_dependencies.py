@@ -53,7 +53,7 @@ def check_sentence(sentence: Sentence, for_spacy: bool = True) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class SpacyParser:
-    """Dependency parses from spaCy, cached by text, options and the model's version.
+    """Dependency parses from spaCy. Training caches them by text, options and model version.
 
     Args:
         language: ``en``, ``zh``, or the name or folder of a spaCy pipeline with a parser.
@@ -86,7 +86,7 @@ class SpacyParser:
             if cache is None:
                 warn_of_script(chunk, trained_language(self.language))
                 options = self.signature, importlib.metadata.version("spacy"), self.tokenizer
-                cache = cache_folder("parses") / f"{digest(options, _CODE)}.sqlite"
+                cache = cache_folder("parses") / f"{digest(options, _CODE)}.db"
             for parsed in remembered(cache, chunk, self._parse_in_parts):
                 yield Tree(**json.loads(parsed))
 

@@ -6,7 +6,8 @@ import functools
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,20 @@ T = TypeVar("T")
 
 #: What sqlite reports for a file whose own structure is broken.
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_is_storing = ContextVar("is_storing", default=False)
+
+
+@contextmanager
+def storing() -> Iterator[None]:
+    """Let :func:`remembered` store what it computes within this block.
+
+    Training data is prepared in one. What a model is only asked about must leave no trace.
+    """
+    token = _is_storing.set(True)
+    try:
+        yield
+    finally:
+        _is_storing.reset(token)
 
 
 def connect(path: Path) -> closing[sqlite3.Connection]:
@@ -44,15 +59,17 @@ def remembered(
 ) -> list[bytes]:
     """The result for each JSON-like input, computing only those that ``path`` lacks.
 
-    A damaged result is computed again. Where two processes compute the same one, both get the
-    first that was stored. If the file cannot be used, the work goes on without it.
+    New results are kept only within :func:`storing`. Where two processes store the same one, both
+    get the first. A damaged result is computed again, and an unusable file is done without.
     """
     keys = [digest(given) for given in inputs]
-    found = _exchange(path, keys, {})
+    found = _exchange(path, keys, {}) if path.exists() else {}
     missing = {key: given for key, given in zip(keys, inputs, strict=True) if key not in found}
     if missing:
         computed = dict(zip(missing, compute(list(missing.values())), strict=True))
-        found |= computed | _exchange(path, list(computed), computed)
+        found |= computed
+        if _is_storing.get():
+            found |= _exchange(path, list(computed), computed)
     return [found[key] for key in keys]
 
 

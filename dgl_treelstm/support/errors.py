@@ -43,6 +43,10 @@ class InputError(ValueError):
         return InputError(self.cause + where, file, line)
 
 
+class MainProcessOnly(InputError):
+    """Making this batch needs the device, which a worker process must not use."""
+
+
 class CellError(ValueError):
     """A cell does not fit the graph, the fields or the engine that it was given."""
 

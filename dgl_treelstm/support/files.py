@@ -23,6 +23,9 @@ from .logs import log
 from .outputs import Output, check_output, is_stream
 from .outputs import PathLike as PathLike
 
+#: Matches any name that :func:`digest` gives.
+DIGEST_GLOB = "[0-9a-f]" * 32
+
 
 @contextmanager
 def replacing(path: PathLike, kind: Output | None = None) -> Iterator[Path]:
@@ -64,7 +67,7 @@ def replacing(path: PathLike, kind: Output | None = None) -> Iterator[Path]:
 
 def write_text(path: PathLike, text: str, kind: Output | None = None) -> None:
     with replacing(path, kind) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_json(path: PathLike, value: Any, kind: Output | None = None) -> None:
@@ -113,10 +116,20 @@ def cache_folder(name: str) -> Path:
     with suppress(OSError):
         (root / name).mkdir(parents=True, exist_ok=True)
         if os.access(root / name, os.W_OK | os.X_OK):
+            _delete_old_requests(root)
             return root / name
     folder = Path(_stand_in(root).name, name)
     folder.mkdir(exist_ok=True)
     return folder
+
+
+@functools.cache
+def _delete_old_requests(root: Path) -> None:
+    """Earlier releases kept all that was predicted on in these files, which nothing reads now."""
+    for name in ("parses", "features"):
+        for file in list((root / name).glob(f"{DIGEST_GLOB}.sqlite*")):
+            with suppress(OSError):
+                file.unlink()
 
 
 @functools.cache

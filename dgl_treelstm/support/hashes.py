@@ -7,7 +7,7 @@ import os
 import time
 from pathlib import Path
 
-from .database import remembered
+from .database import remembered, storing
 from .files import PathLike, cache_folder, digest
 
 _LARGE = 1 << 25
@@ -32,7 +32,8 @@ def file_digest(path: PathLike) -> str:
     if status.st_size < _LARGE or time.time() - status.st_ctime < _SETTLED_SECONDS:
         return _sha256(path)
     known = cache_folder("hashes") / "sha256.sqlite"
-    return remembered(known, [file_stamp(path)], lambda _: [_sha256(path).encode()])[0].decode()
+    with storing():
+        return remembered(known, [file_stamp(path)], lambda _: [_sha256(path).encode()])[0].decode()
 
 
 def folder_digest(folder: Path, *patterns: str) -> str:

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..corpus.arrays import Corpus
 from ..reading.examples import Example
-from ..support.errors import InputError
+from ..support.errors import InputError, MainProcessOnly
 from .settings import TrainingSettings
 from .signals import deaf_children
 from .team import Team
@@ -75,6 +75,8 @@ class _Maker(Dataset[Step | InputError]):
 
     corpus: Corpus
     collate: Collate
+    #: A worker may raise MainProcessOnly, and the main process then makes that step.
+    hands_back = True
 
     def __getitem__(self, order: _Order) -> Step | InputError:
         """A worker's error is returned: if raised, torch would wrap a traceback around it."""
@@ -111,12 +113,12 @@ class StepSource:
     """Makes this process's steps for a whole run. Workers start once, and end with ``close``."""
 
     def __init__(self, corpus: Corpus, collate: Collate, team: Team, workers: int) -> None:
-        self._team = team
+        self._team, self._maker = team, _Maker(corpus, collate)
         #: The loader reads this list anew for each epoch.
         self._orders: list[_Order] = []
         self._made: Iterator[Step | InputError] = iter(())
         self._loader: Iterable[Step | InputError] = DataLoader(
-            _Maker(corpus, collate),
+            self._maker,
             batch_size=None,
             sampler=self._orders,
             collate_fn=_unchanged,
@@ -137,7 +139,9 @@ class StepSource:
             self._orders.append(_Order(own or whole[:1], bool(own) * size / len(whole), step_seed))
         with deaf_children():
             self._made = iter(self._loader)
-        while (step := next(self._made, None)) is not None:
+        for order in self._orders:
+            if isinstance(step := next(self._made), MainProcessOnly):
+                step = self._maker[order]
             if isinstance(step, InputError):
                 raise step
             yield step
