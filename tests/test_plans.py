@@ -228,6 +228,12 @@ def test_a_plan_s_json_is_never_parsed_as_a_sentence(write, text):
         examples(write("a.csv", table(["text", "score"], [text, 1])), "score", text_column="text")
 
 
+@pytest.mark.parametrize("parser", ["python", "brackets"])
+def test_training_stops_if_a_parser_keeps_the_measured_times(parser):
+    with pytest.raises(dt.InputError, match=r":1: this is a query plan in Python's notation"):
+        dt.fit("regress", [(str(plan()), n) for n in range(3)], parser=parser, vectors="none")
+
+
 def test_text_may_quote_a_plan_and_an_old_model_keeps_its_xml(write):
     question = f"Why is this slow?\n{TEXT}"
     (found,) = examples(

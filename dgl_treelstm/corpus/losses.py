@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from ..reading.examples import Example
+from ..reading.formats.plan_notations import refuse_measured_words
 from ..support.errors import InputError
 from .arrays import Corpus
 from .splits import input_digest
@@ -20,6 +21,8 @@ def check_still_distinct(
 ) -> None:
     """Raise if most rows that differed have become the same input as an earlier row.
 
+    It also raises if a parser has made words of a query plan's measured times.
+
     Args:
         as_read: The first examples of the corpus, before they were prepared.
         corpus: The prepared examples.
@@ -27,6 +30,12 @@ def check_still_distinct(
         unread_keys: The keys and attributes that reading left out.
     """
     prepared = {(each.file, each.line): each for each in islice(corpus, len(as_read))}
+    for each in as_read:
+        if row := prepared.get((each.file, each.line)):
+            try:
+                refuse_measured_words(each.inputs[0], row.inputs[0])
+            except InputError as error:
+                raise error.at(each.file, each.line) from None
     distinct = {replace(each, inputs=each.inputs[:count]).digest: each for each in as_read}
     places = dict.fromkeys((each.file, each.line) for each in distinct.values())
     rows = [prepared[place] for place in places if place in prepared]

@@ -29,7 +29,7 @@ def loops_below(item: Item, loops: float, correlated: Container[int], version: i
     ``correlated`` has the ``id`` of each such node.
     """
     children, kind = item.get("Plans") or (), item["Node Type"]
-    outer = next((child for child in children if child.get(_SIDE) == "Outer"), {})
+    outer: Item = next((child for child in children if child.get(_SIDE) == "Outer"), {})
 
     def runs(child: Item) -> float:
         if kind == "Nested Loop" and child.get(_SIDE) == "Inner":
