@@ -117,6 +117,7 @@ def scores(write, cells, mark=";"):
         ("2.400|1.000.000|1'250", ";", [2400, 1e6, 1250]),
         ("4.500|3.125|1.000", ",", [4.5, 3.125, 1]),
         ("1.125|2|1e-3", "\t", [1.125, 2, 0.001]),
+        ("９８０．５|2", ",", [980.5, 2]),
         ("3,5|4.5", ";", [3.5, 4.5]),
     ],
 )
@@ -131,6 +132,12 @@ def test_a_column_of_numbers_has_one_reading(write, cells, mark, expected):
 def test_a_column_with_two_readings_is_refused(write, cells, mark):
     with pytest.raises(dt.InputError, match=r"a.csv:3: .* thousands"):
         scores(write, cells, mark)
+
+
+def test_a_row_of_totals_is_no_example(write):
+    path = write("a.csv", "text,score\nx,1.5\ntotal,2\ny,3.5\nTotal,7\n")
+    rows = read(path, Needs("one", "score"), skip_invalid=True)
+    assert rows == [("x", 1.5), ("total", 2), ("y", 3.5), None]
 
 
 def test_typed_spellings_of_a_label_are_merged_and_named(write, caplog):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -24,6 +26,7 @@ _NUMBERS = {
     )
     for decimal, other in (".,", ",.")
 }
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
 
 
@@ -36,6 +39,20 @@ def with_one_reading(
     if kind in ("label", "labels") and file.settings.reading_version > 1:
         return _with_one_spelling(rows, column, file.name, are_lists=kind == "labels")
     return rows
+
+
+def without_totals(rows: Iterable[Row], column: str, name: str) -> Iterator[Row]:
+    """A row called ``Total`` that has the sum of the scores above it becomes an error."""
+    total = 0.0
+    for line, row in rows:
+        with suppress(ValueError):  # A row without a number is refused later.
+            if isinstance(row, dict):
+                score = float(row.get(column, ""))
+                is_sum = total and math.isclose(score, total, rel_tol=1e-3)
+                if is_sum and any(map(_TOTAL.fullmatch, row.values())):
+                    row = InputError("this row is the total of those above: delete it", name, line)
+                total += score
+        yield line, row
 
 
 def _cells(rows: Iterable[Row], column: str) -> Iterator[tuple[int, dict[str, Any], str]]:
@@ -116,6 +133,7 @@ def _with_plain_numbers(
 
 def _readings(cell: str) -> dict[str, str]:
     """For each decimal mark with which the cell is a number, that number as Python writes it."""
+    cell = unicodedata.normalize("NFKC", cell) if "．" in cell or "，" in cell else cell
     return {
         decimal: _GROUPING[decimal].sub("", cell).replace(",", ".")
         for decimal, pattern in _NUMBERS.items()

@@ -27,6 +27,7 @@ _BUFFER = 16_000_000
 #: Stands for bytes that the encoding lacks, so that the error can name their line.
 _UNDECODED = "\udc80"
 codecs.register_error(__name__, lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
+_OF_PYTHON = (".py", ".pyi", ".pyw")
 _NOT_TEXT = {
     (b"PK\x03\x04",): "an archive or a workbook: unpack it, or pass --format xlsx",
     (b"\xfd7zXZ", b"BZh91AY", b"\x28\xb5\x2f\xfd"): "an archive: unpack it, or use gzip",
@@ -56,11 +57,15 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[Line]:
             for marks, kind in _NOT_TEXT.items():
                 if start.startswith(marks):
                     raise InputError(f"this is {kind}", name)
-            used = encoding or _encoding_of(start, name)
+            if not encoding and name.lower().removesuffix(".gz").endswith(_OF_PYTHON):
+                encoding = tokenize.detect_encoding(io.BytesIO(start).readline)[0]
+            used = encoding or _encoding_of(start)
             text = io.TextIOWrapper(stream, used, errors=__name__)
             yield from _numbered(text, name, is_guess=not encoding and not used.startswith("utf"))
     except (LookupError, UnicodeError) as error:
         raise InputError(f"cannot be read as {encoding}: {error}", name) from None
+    except SyntaxError as error:
+        raise InputError(f"Python cannot read this file: {error.msg}", name, 1) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the compressed file is damaged: {error}", name) from None
     except OSError as error:
@@ -82,13 +87,8 @@ def _opened(path: PathLike) -> Iterator[IO[bytes]]:
         stream.detach()
 
 
-def _encoding_of(start: bytes, name: str) -> str:
+def _encoding_of(start: bytes) -> str:
     """The encoding of a file that starts with these bytes. ASCII may go on as UTF-8."""
-    if name.lower().removesuffix(".gz").endswith((".py", ".pyi", ".pyw")):
-        try:
-            return tokenize.detect_encoding(io.BytesIO(start).readline)[0]
-        except SyntaxError as error:
-            raise InputError(f"Python cannot read this file: {error.msg}", name, 1) from None
     found = chardet.detect(
         start, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_BUFFER, compat_names=False
     )["encoding"]

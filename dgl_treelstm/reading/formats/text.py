@@ -11,7 +11,7 @@ from ..data_file import DataFile, Record
 from ..headers import grid, header_by_position
 from ..sample import TABULAR
 from ..tables import read_delimited
-from ..typed_cells import with_one_reading
+from ..typed_cells import with_one_reading, without_totals
 from .brackets import Brackets
 from .format import Format
 
@@ -31,6 +31,7 @@ class Table(Format):
         kinds = [kind for _, kind in file.needs.target_names] or repeat(file.needs.target)
         for column, kind in zip(targets, kinds, strict=False):
             rows = with_one_reading(rows, column, kind, file, header)
+            rows = without_totals(rows, column, file.name) if kind.startswith("score") else rows
         return rows
 
 
