@@ -147,7 +147,7 @@ def test_a_saved_model_gives_the_same_vectors(model, tmp_path):
 
 
 def test_batches_are_pairs_of_one_group_and_leave_out_no_example(model):
-    labels = ["a"] * 5 + ["B", "b", "c", None, None]
+    labels = ["a"] * 5 + ["b", "b", "c", None, None]
     batches = model.network.compose_batches(list(range(10)), 6, [], labels)
     pairs = [tuple(batch[n : n + 2]) for batch in batches for n in range(0, len(batch), 2)]
     assert {row for pair in pairs for row in pair} == set(range(10))

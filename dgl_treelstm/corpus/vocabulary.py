@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import repeat
@@ -60,9 +58,3 @@ def stored_items(items: Any, path: PathLike) -> list[str]:
     if repeated := [item for item, count in Counter(items).items() if count > 1]:
         raise InputError(f"the vocabulary has {repeated[0]!r} more than once", path)
     return items
-
-
-def label_key(label: object) -> str:
-    """Labels match whatever their case and padding, and ``1.0`` matches ``1``."""
-    text = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
-    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text)

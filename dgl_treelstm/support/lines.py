@@ -26,7 +26,7 @@ MAX_LINE = 16_000_000
 _BUFFER = 16_000_000
 #: Stands for bytes that the encoding lacks, so that the error can name their line.
 _UNDECODED = "\udc80"
-codecs.register_error(__name__, lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error(__name__, lambda error: (_UNDECODED, error.end))
 _OF_PYTHON = (".py", ".pyi", ".pyw")
 _NOT_TEXT = {
     (b"PK\x03\x04",): "an archive or a workbook: unpack it, or pass --format xlsx",
