@@ -200,7 +200,7 @@ def test_the_n_best_are_what_enumeration_finds(untrained):
     assert sum(map(math.exp, scores)) < 1
     expected = sorted(zip(scores, texts, strict=True), reverse=True)[:30]
     (row,) = untrained.predict(
-        ["new b ( ) new"], n_best=30, beam=1000, max_nodes=4, length_penalty=0
+        ["new b ( ) new"], n_best=30, beam=1000, max_nodes=4, length_penalty=0, grammar="none"
     )
     assert [each["text"] for each in row["n_best"]] == [text for _, text in expected]
     assert [each["probability"] for each in row["n_best"]] == pytest.approx(

@@ -139,7 +139,7 @@ class TranslateSettings(GenerationSettings):
     )
     grammar: str = setting(
         "auto",
-        "the rules from the training targets that outputs keep to: counts of children, and with "
+        "the rules from the training targets that outputs keep to: counts of arguments, and with "
         "full also which labels stand under which",
         choices=("auto", *LEVELS),
         **_SEARCH,
@@ -152,7 +152,9 @@ class TranslateSettings(GenerationSettings):
         "exact match ignores the order of these functions' arguments: and,or",
         commands=("evaluate",),
     )
-    target_lang: str = setting("zh", "the language translated into")
+    target_lang: str = setting(
+        "zh", "the language translated into; if left out, the targets' script decides"
+    )
     target_tokenizer: str = setting(
         "auto", "how target text is split into words", choices=TOKENIZERS
     )

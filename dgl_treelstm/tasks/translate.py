@@ -144,7 +144,7 @@ class Translate(GeneratingDriver):
 
     def strata(self, corpus: Corpus) -> list[Hashable]:
         """Of a handful of forms none can be spared, so each is a group of its own."""
-        handful = self.is_nested and len(corpus) < 10
+        handful = self.is_nested and len(set(self.groups(corpus))) < 10
         return list(range(len(corpus))) if handful else super().strata(corpus)
 
     def survey(self, train: Corpus, whole: Corpus) -> None:
