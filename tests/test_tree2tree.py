@@ -256,6 +256,7 @@ def test_translation_is_learned(name):
         rows,
         model=name,
         target_lang="en",
+        targets="sentences",
         **TINY | {"hidden_width": 24, "epochs": 12, "batch_size": 16, "learning_rate": 0.02},
     )
     assert [row["text"] for row in model.predict([source for source, _ in rows[:6]])] == [
