@@ -36,7 +36,8 @@ class Collator:
 
     The batch's ``data`` gets ``tag_ids`` for each node; ``word_ids`` for each distinct word, with
     ``word_rows`` pointing from each node into them (0 for no word); and ``features`` if all the
-    trees have equally many.
+    trees have equally many. These are unscaled and in float32, with NaN for a missing one, so in
+    a loop of your own, centre numbers such as Unix times in the trees first.
 
     Args:
         words: The vocabulary of words.
