@@ -170,7 +170,7 @@ def test_processors_with_narrower_registers(processor):
 
 
 def test_threads_without_openmp(monkeypatch):
-    monkeypatch.setattr(threads, "_parallel", lambda: None)
+    monkeypatch.setattr(threads, "parallel_entry", lambda: None)
     torch.set_num_threads(2)
     a, b = torch.randn(200, 100), torch.randn(100, 90)
     torch.testing.assert_close(compiled_matmul(a, b), a @ b, atol=1e-4, rtol=1e-4)

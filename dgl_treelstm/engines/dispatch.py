@@ -21,6 +21,7 @@ from .checks import check_cell_fits, check_rows
 from .fields import Field, Fields, Tensors, dense, table_of
 from .fused.expressions import Faulty, Unfusable, Unsuited
 from .names import ENGINES
+from .openmp import share_cores
 
 
 @uncompiled
@@ -57,6 +58,7 @@ def prepared(
     graph: Any, ndata: Fields | None, edata: Mapping[str, Tensor] | None, direction: Direction
 ) -> tuple[Schedule, Fields, Tensors]:
     """The schedule, and all fields, with those of the edges in its order."""
+    share_cores()
     if direction not in ("up", "down"):
         raise InputError(f"the direction is 'up' or 'down', not {direction!r}")
     if isinstance(graph, Chain):

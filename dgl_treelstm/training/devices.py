@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..engines.openmp import share_cores
 from ..support.errors import InputError, SetupError, is_out_of_memory
 from ..support.logs import log
 
@@ -33,6 +34,7 @@ def _why_unusable(device: torch.device) -> str | None:
 def choose_device(name: str) -> torch.device:
     if not re.fullmatch(r"auto|cpu(:0)?|cuda(:(0|[1-9][0-9]?))?", name):
         raise InputError(f"the device is auto, cpu, cuda or cuda:N, not {name!r}")
+    share_cores()
     if name.startswith("cpu") or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     own = f"cuda:{os.environ['LOCAL_RANK']}" if "LOCAL_RANK" in os.environ else "cuda"

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 from array import array
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
 
 import torch
 
+from ...openmp import parallel_entry
 from .assembly import INT64, Function, Module, Variable
 from .machine_code import callable_at
 
@@ -36,17 +35,6 @@ def add_lanes(module: Module, each: str) -> None:
         lane.set(code.emit(*take))
 
 
-@cache
-def _parallel() -> Any:
-    """OpenMP's entry point in the library that torch has loaded. A second pool would compete with
-    torch's threads, which spin while they wait."""
-    function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    if function is not None:
-        function.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
-        function.restype = None
-    return function
-
-
 _callable = cache(callable_at)
 
 
@@ -55,8 +43,8 @@ def run_lanes(address: int, lanes: int, numbers: Iterable[int]) -> None:
     start = job.buffer_info()[0]
     if lanes == 1:
         _callable(address, 1)(start)
-    elif _parallel() is not None:
-        _parallel()(address, start, torch.get_num_threads(), 0)
+    elif parallel_entry() is not None:  # A pool of our own would compete with torch's threads.
+        parallel_entry()(address, start, torch.get_num_threads(), 0)
     else:
         with ThreadPoolExecutor(lanes) as pool:
             list(pool.map(_callable(address, 1), [start] * lanes))
