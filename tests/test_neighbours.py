@@ -66,11 +66,7 @@ def test_a_private_name_that_torch_has_lost_means_planned(owner, name, monkeypat
 def test_triton_is_left_alone_on_cards_that_it_does_not_support(capability, is_taken, monkeypatch):
     monkeypatch.setattr(engine, "_has_triton", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    given = (
-        Form((), (), torch.float32, torch.device("cuda")),
-        [],
-        dt.batch(parses())._schedule("up"),
-    )
+    given = Form((), (), torch.float32, torch.device("cuda")), []
     if is_taken:
         assert engine.backend_for(*given) is engine.gpu
     else:

@@ -10,6 +10,7 @@ from benchmarks.own_cells import CELLS
 from dgl_treelstm.engines.fields import Lookup
 from dgl_treelstm.engines.fused import engine, in_torch
 from dgl_treelstm.engines.fused.gpu import backend as gpu
+from dgl_treelstm.engines.fused.gpu import choosing
 from dgl_treelstm.engines.initial_state import run_cell
 
 from .helpers import T, parses
@@ -47,14 +48,16 @@ def interpret(name):
 
 
 def time_as_on_a_gpu(name):
+    choosing._ROUNDS = 1
     print(*timing.measure(name, "cpu", 1, 1))
 
 
-def compile_for_two_cards(name):
+def compile_at_each_launch(name, capabilities):
+    """Torch's operations then do the kernel's work."""
     import triton
     from triton.backends.compiler import GPUTarget
 
-    kinds = {torch.float32: "*fp32", torch.int64: "*i64"}
+    kinds, seen = {torch.float32: "*fp32", torch.int64: "*i64"}, []
 
     def compile_instead(job, passes, backward):
         kernel, arguments = gpu.launch_of(job, passes, backward)
@@ -62,7 +65,8 @@ def compile_for_two_cards(name):
             key: kinds[value.dtype] if isinstance(value, torch.Tensor) else "i32"
             for key, value in zip(kernel.arg_names, arguments, strict=True)
         }
-        for capability in (80, 90):
+        seen.append(kernel)
+        for capability in capabilities if seen.count(kernel) == 1 else ():
             source = triton.compiler.ASTSource(kernel, signature)
             compiled = triton.compile(source, GPUTarget("cuda", capability, 32), gpu.OPTIONS)
             assert f".target sm_{capability}" in compiled.asm["ptx"]
@@ -72,10 +76,26 @@ def compile_for_two_cards(name):
         in_torch.run(job, passes, backward)
 
     gpu.run = compile_instead
+
+
+def compile_for_two_cards(name):
+    compile_at_each_launch(name, (80, 90))
     trial(name, 100)[0]("fused").sum().backward()
 
 
-WAYS = {"interpret": interpret, "compile": compile_for_two_cards, "time": time_as_on_a_gpu}
+def compile_a_training_run(name):
+    """All kernels of a model at its default widths, over several batches and an evaluation."""
+    compile_at_each_launch(name, [80])
+    rows = [(tree, "ab"[n % 2]) for n, (tree, _) in enumerate(dt.datasets.questions()[:6])]
+    dt.fit("classify", rows, rows, model=name, engine="fused", epochs=1, batch_size=2, device="cpu")
+
+
+WAYS = {
+    "interpret": interpret,
+    "compile": compile_for_two_cards,
+    "train": compile_a_training_run,
+    "time": time_as_on_a_gpu,
+}
 
 if __name__ == "__main__":
     engine.backend_for = lambda *_: gpu

@@ -42,12 +42,17 @@ def measure(name: str, device: str, trees: int, rounds: int) -> dict[str, Any]:
         named = zip(dict(cell.named_parameters()), gradients, strict=True)
         return time.perf_counter() - start, {"the result": h.detach(), **dict(named)}
 
+    def launches(engine: str) -> int:
+        with mock.patch.object(backend, "run", wraps=backend.run) as run:
+            timed(engine)
+        return run.call_count
+
     first_use = timed("auto")[0]
-    with mock.patch.object(backend, "run", wraps=backend.run) as launches:
-        error = largest_error(timed("auto")[1], timed("planned")[1], 1e-3)
-    if launches.call_count != 2:
-        raise AssertionError("auto did not take the Triton kernel; its log line says why")
-    times = [[timed(engine)[0] for engine in ("auto", "planned")] for _ in range(rounds)]
+    error = largest_error(timed("fused")[1], timed("planned")[1], 1e-3)
+    if launches("fused") != 2:
+        raise AssertionError("the Triton kernel did not run; the log line of auto says why")
+    times = [[timed(engine)[0] for engine in ("fused", "planned")] for _ in range(rounds)]
     kernel, planned = (round(1000 * min(column), 2) for column in zip(*times, strict=True))
     report = {"first_use_seconds": round(first_use, 1), "largest_error": error}
+    report["auto_takes_triton"] = launches("auto") > 0
     return report | {"triton_milliseconds": kernel, "planned_milliseconds": planned}

@@ -37,9 +37,10 @@ def _differ(found: Tensor, expected: Tensor, floor: float) -> bool:
     return not errors.masked_fill(is_equal, 0).norm() <= tolerance * (sizes.norm() + floor / unit)
 
 
-def _results(
+def results(
     engine: Engine, ndata: Fields, edata: Tensors, weights: Sequence[Tensor], keys: Any = None
 ) -> tuple[Tensors, Sequence[Tensor]]:
+    """The states that an engine gives, and the gradients of a fixed mix of them."""
     states = engine(ndata, edata)
     states = {key: states[key] for key in keys or states}
     given = (*map(table_of, ndata.values()), *edata.values(), *weights)
@@ -57,10 +58,15 @@ def _results(
     return {key: state.detach() for key, state in states.items()}, gradients
 
 
-def _finite(field: Field) -> Any:
-    if isinstance(field, Lookup):
-        return Lookup(_finite(field.table), field.rows)
-    return field.detach().nan_to_num(0.5, 1, -1).requires_grad_(field.requires_grad)
+def finite(fields: Fields) -> dict[str, Any]:
+    """Copies outside the caller's graph, with ordinary numbers in place of NaN and infinities."""
+
+    def copied(field: Field) -> Any:
+        if isinstance(field, Lookup):
+            return Lookup(copied(field.table), field.rows)
+        return field.detach().nan_to_num(0.5, 1, -1).requires_grad_(field.requires_grad)
+
+    return {key: copied(field) for key, field in fields.items()}
 
 
 def disagreement(
@@ -74,13 +80,11 @@ def disagreement(
     trials = [(ndata, edata)]
     if not all(table_of(field).isfinite().all() for field in (*ndata.values(), *edata.values())):
         # NaN would hide any mistake in what follows from it.
-        trials.append(
-            ({k: _finite(x) for k, x in ndata.items()}, {k: _finite(x) for k, x in edata.items()})
-        )
+        trials.append((finite(ndata), finite(edata)))
     for fields in trials:
-        found, found_gradients = _results(engines[0], *fields, weights)
+        found, found_gradients = results(engines[0], *fields, weights)
         with _Steady() if draws else nullcontext():
-            expected, gradients = _results(engines[1], *fields, weights, list(found))
+            expected, gradients = results(engines[1], *fields, weights, list(found))
         for key, state in found.items():
             if state.shape != expected[key].shape or _differ(state, expected[key], 1e-3):
                 return f"the field {key!r}"

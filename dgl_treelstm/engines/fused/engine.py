@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -15,11 +16,12 @@ from ...support.errors import CellError
 from .. import planned
 from ..fields import Fields, Lookup, Tensors, dense, table_of
 from . import in_torch
-from .checking import disagreement
+from .checking import disagreement, finite, results
 from .cpu import backend as cpu
 from .deriving.kernels import Given
 from .expressions import Array, Faulty, Program, Unfusable, Unsuited
 from .gpu import backend as gpu
+from .gpu import choosing
 from .inputs import Inputs, checked_rows
 from .job import Backend, Job, Uncompiled
 from .layout import Layout
@@ -42,7 +44,7 @@ def _has_triton() -> bool:
     return importlib.util.find_spec("triton") is not None
 
 
-def _without_triton(form: Form, schedule: Schedule) -> str:
+def _without_triton(form: Form) -> str:
     """Why the kernels for CUDA do not apply, if so."""
     if (form.device.type, form.dtype) != ("cuda", torch.float32):
         return f"no compiled code serves {form.dtype} on {form.device.type}"
@@ -52,16 +54,16 @@ def _without_triton(form: Form, schedule: Schedule) -> str:
         return "Triton needs a GPU of compute capability 8.0 or more"
     if torch.are_deterministic_algorithms_enabled():
         return "Triton's kernels add in no fixed order"
-    return "" if schedule.plan(gpu.is_narrow) else "one of the graphs has very wide levels"
+    return ""
 
 
-def backend_for(form: Form, tensors: Sequence[Tensor], schedule: Schedule) -> Backend:
+def backend_for(form: Form, tensors: Sequence[Tensor]) -> Backend:
     """The compiled backend. Raises ``Unsuited`` if there is none."""
     if not all(map(is_ordinary, tensors)):
         raise Unsuited("no compiled code serves its kind of tensor")
     if form.device.type == "cpu" and form.dtype in (torch.float32, torch.float64):
         return cpu
-    if reason := _without_triton(form, schedule):
+    if reason := _without_triton(form):
         raise Unsuited(reason)
     return gpu
 
@@ -91,7 +93,10 @@ def run(
         raise Unsuited(f"a node has more than {_MOST_CHILDREN:,} children")
     call = _Call(schedule, cell, ndata, edata, starts)
     try:
-        return call.run(backend_for(call.form, call.everything, schedule))
+        backend = backend_for(call.form, call.everything)
+        if backend is gpu and not by_name:
+            call.require_gain_from_triton()
+        return call.run(backend)
     except (Unsuited, Uncompiled):
         if not by_name:  # In torch's operations, a fused sweep is no faster than a planned one.
             raise
@@ -142,14 +147,51 @@ class _Call:
                 raise Unfusable(f"it compares whole numbers beyond {LARGEST_WHOLE:,}")
 
     def run(self, backend: Backend) -> Tensors:
-        case = backend, torch.is_grad_enabled()
-        verdicts, given = self._sweep.verdicts, (self._schedule, self._ndata, self._edata)
+        self._require_agreement(backend)
+        given = self._schedule, self._ndata, self._edata
+        with without_autocast(self.form.device):
+            return self._fused(backend, *given, self._tensors, steady=False)
+
+    def require_gain_from_triton(self) -> None:
+        """Raises ``Unsuited`` unless its kernels are few, and beat ``planned`` on such a batch."""
+        choosing.admit((type(self._cell), self.form), self._sweep)
+        self._require_agreement(gpu)
+        case = torch.is_grad_enabled(), choosing.size_class(self._schedule)
+        if case not in self._sweep.is_faster:
+            with self._aside():
+                triton, plain = self._times()
+            self._sweep.is_faster[case] = triton < plain
+        if not self._sweep.is_faster[case]:
+            raise Unsuited("on this GPU, Triton's kernels are no faster for batches of some sizes")
+
+    def _times(self) -> list[float]:
+        """Triton's and the planned engine's on the whole batch, with any gradients."""
+        weights, fields = self._trace().weights, (finite(self._ndata), finite(self._edata))
+        engines = (
+            partial(self._fused, gpu, self._schedule, tensors=weights.tensors, steady=False),
+            partial(self._planned, self._schedule),
+        )
+        runs = (partial(results, x, *fields, weights.own(), self._sweep.shapes) for x in engines)
+        return [choosing.seconds(each, self.form.device) for each in runs]
+
+    @contextmanager
+    def _aside(self) -> Iterator[None]:
+        """For trial runs, which the caller's inference mode, hooks and autocast must not reach."""
+        with_gradients = torch.is_grad_enabled()
+        with (
+            torch.inference_mode(False),
+            torch.set_grad_enabled(with_gradients),
+            unseen(),
+            without_autocast(self.form.device),
+        ):
+            yield
+
+    def _require_agreement(self, backend: Backend) -> None:
+        case, verdicts = (backend, torch.is_grad_enabled()), self._sweep.verdicts
         if case not in verdicts and self._has_values():
             verdicts[case] = self._verdict(backend)
         if refusal := verdicts.get(case):
             raise type(refusal)(*refusal.args)
-        with without_autocast(self.form.device):
-            return self._fused(backend, *given, self._tensors, steady=False)
 
     def _has_values(self) -> bool:
         return self.form.device.type != "meta" and all(map(is_ordinary, self.everything))
@@ -182,8 +224,7 @@ class _Call:
 
     def _verdict(self, backend: Backend) -> Unfusable | None:
         """Why the sweep's kernels are wrong on a sample of this batch; None if they are right."""
-        form, with_gradients = self.form, torch.is_grad_enabled()
-        case = backend, form.dtype, form.device, with_gradients
+        case = backend, self.form.dtype, self.form.device, torch.is_grad_enabled()
         kernels = {(kernel.outline, case) for kernel in self._sweep.kernels}
         if kernels <= _PASSED:
             return None
@@ -191,7 +232,7 @@ class _Call:
             if isinstance(field, Lookup):
                 checked_rows(field)
         try:
-            with torch.inference_mode(False), torch.set_grad_enabled(with_gradients), unseen():
+            with self._aside():
                 wrong = self._disagreement(backend)
         except Uncompiled as error:
             return Uncompiled(*error.args)
@@ -211,5 +252,4 @@ class _Call:
             partial(self._fused, backend, graph, tensors=weights.tensors, steady=True),
             partial(self._planned, graph),
         )
-        with without_autocast(self.form.device):
-            return disagreement(engines, ndata, edata, weights.own(), self._sweep.draws)
+        return disagreement(engines, ndata, edata, weights.own(), self._sweep.draws)

@@ -75,6 +75,8 @@ class Sweep:
         self.draws = any(program.draws for program in programs)
         #: What the check found on each backend, with and without gradients.
         self.verdicts: dict[Any, Unfusable | None] = {}
+        #: Whether Triton was faster than the planned engine, for each size of batch.
+        self.is_faster: dict[Any, bool] = {}
         self._states = {Array("state", key): math.prod(shape) for key, shape in self.shapes.items()}
         self._backward: dict[Any, list[Backward]] = {}
 

@@ -24,17 +24,11 @@ ADDS_TO_COPIES, matmul = False, torch.mm
 #: With more stages, a load could move ahead of the barrier that it waits for. With fusion, the
 #: backward pass could round otherwise than the forward pass, and miss a maximum.
 OPTIONS = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": False}
-_MOST_LANES, _WIDEST_LEVEL = 1024, 256
+_MOST_LANES = 1024
 
 
 def lanes_for(schedule: Schedule) -> int:
     return min(len(schedule.offsets) - 1, _MOST_LANES)
-
-
-def is_narrow(schedule: Schedule) -> bool:
-    """One graph with wide levels would keep one multiprocessor busy, and the others idle."""
-    largest = (schedule.offsets[1:] - schedule.offsets[:-1]).max()
-    return bool(largest <= _WIDEST_LEVEL * schedule.depth)
 
 
 @lru_cache(maxsize=256)
