@@ -11,6 +11,7 @@ from dgl_treelstm.reading.examples import Example, Item
 from dgl_treelstm.reading.sources import Source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import write_json
+from dgl_treelstm.support.outputs import Output
 from dgl_treelstm.training.ownership import METRICS
 
 from .poj104_baselines import TokenStates, tfidf
@@ -52,7 +53,9 @@ if __name__ == "__main__":
                 raise InputError("this folder has results already: add --overwrite", job.out)
             metrics = tfidf(splits["train"].read(), scored.read(), plain=job.baseline != "tfidf")
             metrics["signature"] = {"split": PROBLEMS[job.scored], "model": job.baseline}
-            write_json(job.out / METRICS, metrics := metrics | {"published": PUBLISHED})
+            write_json(
+                job.out / METRICS, metrics := metrics | {"published": PUBLISHED}, Output.METRICS
+            )
             print(report(metrics))
         else:
             settings: dict[str, Any] = {"vectors": "none", "parser": "tree-sitter:cpp"}

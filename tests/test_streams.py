@@ -61,3 +61,11 @@ def test_each_line_of_an_open_pipe_is_answered_as_in_a_file(kind, cli, write, tm
         finally:
             child.stdin.close()
     assert child.returncode == 0
+
+
+@pytest.mark.parametrize("line", ["(+ 1 2)", "(f x)"])
+def test_a_model_of_trees_needs_no_second_line_to_know_a_flat_tree(line, write):
+    table = write("a.tsv", "tree\tlabel\n" + "(+ 1 2)\ta\n(* (f x) 3)\tb\n" * 3)
+    model = dt.fit("classify", table, engine="planned", hidden_width=4, epochs=1)
+    alone, among = write("alone", f"{line}\n"), write("among", f"{line}\n(* (f x) 3)\n")
+    assert model.embed(alone)[0] == pytest.approx(model.embed(among)[0], abs=1e-6)

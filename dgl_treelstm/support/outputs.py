@@ -35,7 +35,7 @@ class Output(Enum):
     COLLATOR = "a collator", rb'\{\s*"collator_format": '
     VOCABULARY = "a vocabulary", rb'\[(\r?\n "[^\n]*+(\n "[^\n]*+)*+\n)?\]\s*\Z'
     CONFIG = "a model's configuration", rb'\{.*"format":\s*"dgl_treelstm"'
-    METRICS = "a run's metrics", rb'\{(\}\s*\Z|(?=.*"signature":).*"parameters":)'
+    METRICS = "a run's metrics", rb'\{(\}\s*\Z|(?=.*"signature":).*"(parameters|published)":)'
     CHECKPOINT = "a checkpoint", rb'.*?\\"format\\": \\"dgl_treelstm\\"'
     LOG = "a run's log", rb"epoch,train_loss,seconds"
 

@@ -91,6 +91,8 @@ class Brackets(Notation):
             return False
         if file.trees_only or file.suffix in self.hints or self.is_evident(file.first):
             return True
+        if file.needs.holds == ("trees",) and is_one_bracket(file.first):
+            return True
         lines = file.body.split("\n", 50)[:50]
         if balance(file.first) > 0 and len(lines) > 1 and re.match(r"\s+(\w+: )?\(", lines[1]):
             return True
