@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 import dgl_treelstm as dt
-from dgl_treelstm.exporting import graph
+from dgl_treelstm.exporting import checking, graph, words
 from dgl_treelstm.models.settings import CELLS
 
 from .helpers import DATA, ROOT, T, examples, json_lines, parses, python, triples
@@ -83,8 +83,8 @@ def test_each_cell_and_each_read_out(number, tmp_path):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"bidirectional": True, "hyper_input": "both"},
-        {"leaf_lstm": False, "hyper_input": "none"},
+        {"model": "tag-hyper", "bidirectional": True, "hyper_input": "both"},
+        {"model": "tag-hyper", "leaf_lstm": False, "hyper_input": "none"},
         {"model": "lstm", "bidirectional": True},
         {"model": "linear", "hidden_width": None},
         {"model": SumEncoder},
@@ -93,6 +93,13 @@ def test_each_cell_and_each_read_out(number, tmp_path):
 )
 def test_other_encoders(settings, tmp_path):
     exported(fit("classify", **settings), tmp_path)
+
+
+@pytest.mark.parametrize("cell", ["child-sum", "gru", "recursive"])
+def test_a_built_in_cell_takes_a_node_of_any_width(cell, tmp_path):
+    model, wide = fit("classify", cell=cell), [T("(S" + " (T1 w1)" * 900 + ")")]
+    found = exported(model, tmp_path).embed(wide)
+    np.testing.assert_allclose(found, model.embed(wide), rtol=1e-3, atol=1e-3)
 
 
 def test_pairs_and_the_vectors_of_single_trees(tmp_path):
@@ -136,7 +143,7 @@ def columns_of(trees, session):
 
 
 def test_the_file_is_standard_and_takes_a_forest_s_columns(tmp_path):
-    exported(model := fit("classify"), tmp_path)
+    exported(model := fit("classify", model="tag-hyper"), tmp_path)
     onnx.checker.check_model(file := onnx.load(tmp_path / "model.onnx"), full_check=True)
     assert {each.domain for each in file.opset_import} == {"", "ai.onnx.ml"}
     session, trees = session_of(tmp_path), parses(4, seed=2)
@@ -166,16 +173,103 @@ def test_a_task_of_one_s_own_gives_its_outputs(tmp_path):
     assert_same(dt.load(tmp_path / "model.onnx").predict(rows), expected)
 
 
-def test_pretrained_words_beyond_the_training_data(tmp_path, write, said, monkeypatch):
+VECTORS = 'yes 1 0\nno 0 1\nw1 1 1\naye 2 0\nnay 0 2\nrare 3 3\nParis 4 1\nété 1 5\n" 2 7\n( 5 5\n'
+
+
+def with_words(*words):
+    return [dt.Tree([2, 2, -1], ["A", "B", "S"], [word, "w1", None]) for word in words]
+
+
+@pytest.mark.parametrize("train_vectors", [False, True])
+def test_every_pretrained_word_is_found_as_the_model_finds_it(train_vectors, tmp_path, write):
+    source = str(write("vectors.txt", VECTORS + "NAY 6 1\nyep 1 0\n"))
+    model = fit("classify", vectors=source, word_width=None, train_vectors=train_vectors)
+    usual = with_words("yes", "YES", "yep", "Nay", "NAY", "rare", "paris", "ÉTÉ", "-LRB-", "zzz")
+    exported(model, tmp_path, usual + with_words("rAre", "pARIS", "éTÉ", "``"))
+    session = session_of(tmp_path)  # The usual spellings need no help from the caller.
+    (vectors,) = session.run(["vectors"], columns_of(usual, session))
+    np.testing.assert_allclose(vectors, model.embed(usual), atol=1e-4)
+
+
+@pytest.mark.parametrize(("digits", "size"), [(1, 1), (3, 2), (5, 3), (9, 4)])
+def test_vectors_with_few_digits_take_few_bytes_and_lose_nothing(digits, size, monkeypatch):
     monkeypatch.setattr(graph, "_LARGE", 0)  # Tables are then stored in pieces, as real ones are.
-    source = write("vectors.txt", "yes 1 0\nno 0 1\nw1 1 1\naye 2 0\nnay 0 2\nrare 3 3\n")
-    model = fit("classify", vectors=str(source), word_width=None, cell="recursive")
-    trees = [T(f"(S (A {word}) (B w1))") for word in ("aye", "Nay", "YES", "absent", "rare")]
-    loaded = exported(model, tmp_path, trees[:4], extra_words=2)
-    assert any("training words and of 2 more" in line for line in said())
-    assert any("wrote 0.0 MB" in line for line in said())
-    unknown, rare = loaded.embed(trees[3:])
-    assert unknown.tolist() == rare.tolist() != pytest.approx(model.embed(trees[4:])[0], abs=1e-3)
+    table = np.random.default_rng(0).uniform(-0.5, 0.5, (3000, 300)).round(digits).astype("f")
+    rows = graph.parameter(np.int64, [None], name="rows")
+    file = graph.model_of([rows], {"found": graph.Output(words._rows_of(table, rows))})
+    assert file.ByteSize() // table.size == size
+    session = onnxruntime.InferenceSession(file.SerializeToString())
+    assert session.run(None, {"rows": np.arange(3000)})[0].tobytes() == table.tobytes()
+
+
+@pytest.mark.parametrize(("count", "kept"), [(0, 0), (2, 2)])
+def test_a_smaller_file_says_what_it_costs(count, kept, tmp_path, write, said):
+    source = str(write("vectors.txt", VECTORS))
+    model = fit("classify", vectors=source, word_width=None, cell="recursive")
+    trees = with_words("YES", "absent", "aye", "Nay", "rare", "Paris", "été")
+    loaded = exported(model, tmp_path, trees[: 2 + kept], extra_words=count, test=trees)
+    assert loaded.embed(trees[4:5]).tolist() == loaded.embed(trees[1:2]).tolist()
+    pairs = zip(loaded.predict(trees), model.predict(trees), strict=True)
+    changed = sum(ours["label"] != its["label"] for ours, its in pairs)
+    largest = np.abs(loaded.embed(trees) - model.embed(trees)).max()
+    assert largest > 0.01
+    for line in (
+        f"no vector for {7 - kept} words",
+        f"changes {changed} of 7 labels",
+        f"vectors differ by at most {largest:.2g}",
+        "wrote 0.0 MB",
+    ):
+        assert line in "\n".join(said())
+
+
+def test_floret_vectors_go_into_a_file_only_without_new_words(tmp_path):
+    import spacy
+
+    nlp, table = spacy.blank("en"), np.random.default_rng(0).normal(size=(50, 3)).astype("f4")
+    options = {"mode": "floret", "minn": 2, "maxn": 3, "hash_count": 2}
+    nlp.vocab.vectors = spacy.vectors.Vectors(strings=nlp.vocab.strings, data=table, **options)
+    nlp.to_disk(tmp_path / "floret")
+    model = fit("classify", vectors=f"spacy:{tmp_path / 'floret'}", word_width=None)
+    with pytest.raises(dt.InputError, match=r"floret vectors.*--extra-words 0"):
+        model.export(tmp_path / "model.onnx")
+    exported(model, tmp_path, with_words("yes"), extra_words=0)
+
+
+def test_a_file_that_would_be_too_large_names_the_flag(tmp_path, write, monkeypatch):
+    monkeypatch.setattr(graph, "_MOST_BYTES", 100)
+    model = fit("classify", vectors=str(write("vectors.txt", VECTORS)), word_width=None)
+    with pytest.raises(dt.InputError, match=r"one ONNX file holds.*--extra-words"):
+        model.export(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize(("base", "step"), [(1e9, 0.01), (0, 1e-9)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_scores_are_as_exact_as_their_spread_needs(base, step, dtype, tmp_path):
+    rows = [(tree, base + step * len(tree)) for tree in parses(30)]
+    model = fit("regress", rows, interval=0.5, cell="gru", scale="linear")
+    expected = model.predict(TREES)
+    if dtype == torch.float64:
+        model.network.double()
+    model.export(tmp_path / "model.onnx")
+    for found, right in zip(dt.load(tmp_path / "model.onnx").predict(TREES), expected, strict=True):
+        assert found == pytest.approx(right, rel=0, abs=step / 1000)
+        assert found["low"] < found["score"] < found["high"]
+
+
+@pytest.mark.parametrize(("base", "step"), [(1e9, 0.01), (0, 1e-9)])
+def test_the_check_sees_an_error_that_is_small_only_beside_the_scores(base, step):
+    rows = [(tree, base + step * len(tree)) for tree in parses(30)]
+    task = fit("regress", rows, cell="gru", scale="linear")._task
+
+    def run(examples, error=0.0):
+        found = {name: x.numpy() for name, x in task.outputs(task.batch(examples)).items()}
+        return found | {"score": found["score"] + error}
+
+    with torch.no_grad():
+        task.network.eval()
+        checking.check(task, run, None, 4)
+        with pytest.raises(graph.Unexportable, match="the file's score differ"):
+            checking.check(task, lambda examples: run(examples, step / 10), None, 4)
 
 
 def test_a_parser_of_one_s_own_is_imported_only_if_named(tmp_path):
@@ -202,6 +296,16 @@ class Counting(nn.Module):
         return self.w(x) * (1 + len(x) % 7)
 
 
+class Branching(Counting):
+    def forward(self, batch, x):
+        return self.w(x) * (2 if batch.num_nodes > 50_000 else 1)
+
+
+class BranchingOnTrees(Counting):
+    def forward(self, batch, x):
+        return self.w(x) if len(batch.roots) < 5000 else self.w(x).tanh()
+
+
 @pytest.mark.parametrize(
     ("task", "settings", "cause"),
     [
@@ -210,8 +314,10 @@ class Counting(nn.Module):
         ("classify", {"model": "gumbel"}, "works with the batch's trees in Python"),
         ("classify", {"hyper_input": "shuffled"}, "shuffles"),
         ("classify", {"model": Counting}, "vectors differ from the model's"),
+        ("classify", {"model": Branching}, "another path in Python for many nodes"),
+        ("classify", {"model": BranchingOnTrees}, "another path in Python for many nodes"),
     ],
-    ids=["a decoder", "a cell", "an encoder", "shuffled tags", "the check"],
+    ids=["a decoder", "a cell", "an encoder", "shuffled tags", "the check", "nodes", "trees"],
 )
 def test_a_refusal_gives_its_reason_and_writes_nothing(task, settings, cause, tmp_path):
     with pytest.raises(dt.InputError, match=f"cannot be exported, because .*{cause}"):
@@ -249,9 +355,10 @@ class FirstChild(MeanCell):
         (FirstChild, "a node has 9 children, but the file takes 8"),
     ],
 )
-def test_a_tree_that_the_file_cannot_take_is_named(cell, cause, tmp_path):
+def test_a_tree_that_the_file_cannot_take_is_named(cell, cause, tmp_path, said):
     trees = parses(6, most=3)
     loaded = exported(fit("classify", cell=cell), tmp_path, trees)
+    assert any("refuses a node with more than 8" in line for line in said()) == (cell is FirstChild)
     with pytest.raises(dt.InputError, match=f"<examples>:7: {cause}"):
         loaded.predict([*trees, T("(S" + " (A a)" * 9 + ")")])
 
@@ -299,7 +406,7 @@ def test_a_damaged_or_foreign_file_is_named(planner, write):
         (whole[: len(whole) // 2], "nor a whole ONNX file"),
         (b"", "nor a whole ONNX file"),
         (file.SerializeToString(), "not written by the command export"),
-        (whole.replace(b'"format": 1', b'"format": 9'), "a later release"),
+        (whole.replace(b'"format": 2', b'"format": 9'), "a later release"),
     ):
         with pytest.raises(dt.InputError, match=f"x.onnx: .*{cause}"):
             dt.load(write("x.onnx", content))

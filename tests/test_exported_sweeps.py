@@ -12,7 +12,7 @@ from torch import nn
 import dgl_treelstm as dt
 from dgl_treelstm.cells import SplitGatedCell
 from dgl_treelstm.exporting.forests import Forest
-from dgl_treelstm.exporting.graph import Unexportable, model_of, parameter
+from dgl_treelstm.exporting.graph import Output, Unexportable, model_of, parameter
 from dgl_treelstm.exporting.recorder import Recorder
 from dgl_treelstm.exporting.stand_in import StandIn
 from dgl_treelstm.trees.generators import random_parse
@@ -44,7 +44,7 @@ class Exported:
         batch._edge_fields = lambda: positions | {"w": w}
         with torch.no_grad(), recorder:
             found = compute(batch, x, w)
-        outputs = {f"{key}_": (recorder.value(found[key]), None) for key in found}
+        outputs = {f"{key}_": Output(recorder.value(found[key])) for key in found}
         self.session = onnxruntime.InferenceSession(model_of(inputs, outputs).SerializeToString())
 
     def run(self, parents, x, w):
@@ -111,11 +111,10 @@ def test_a_field_that_a_cell_adds_is_zero_until_it_is_written():
     Exported(sweep_of(cell)).check(forest(4))
 
 
-def test_a_cell_that_treats_children_alike_takes_any_number(said):
+def test_a_cell_that_treats_children_alike_takes_any_number():
     exported = Exported(sweep_of(Pool(lambda m: m.mean(1) + m.amax(1)), keys="h"))
     exported.check([star(1500), *forest(1)])
     exported.check([dt.Tree([*range(1, 300), -1], ["X"] * 300)])
-    assert not said()
 
 
 @pytest.mark.parametrize(
@@ -124,12 +123,16 @@ def test_a_cell_that_treats_children_alike_takes_any_number(said):
         (lambda m: m.sum(1) / m.shape[1] ** 0.5, 12),
         (lambda m: m[:, 0] - m[:, -1] / 2, 8),
         (lambda m: m[:, :10].sum(1), 8),
+        (lambda m: m[:, :256].sum(1), 12),
+        (lambda m: m[:, -700:].sum(1), 12),
+        (lambda m: m.split(256, 1)[0].sum(1), 12),
+        (lambda m: m.sum(1) if m.shape[1] <= 10**6 else m.mean(1), 12),
+        (lambda m: m.sum(1) * (2 if m.size(1) == 10 else 1), 12),
     ],
-    ids=["a constant", "the order", "the first ten"],
+    ids=["a constant", "the order", "ten", "the first", "the last", "split", "a branch", "a case"],
 )
-def test_equations_that_change_with_the_children_hold_up_to_a_limit(function, most, said):
+def test_equations_that_change_with_the_children_hold_up_to_a_limit(function, most):
     exported = Exported(sweep_of(Pool(function), keys="h"), most=12)
-    assert f"refuses a node with more than {most}" in said()[0]
     exported.check([*map(star, range(most + 1)), *forest(2)])
     with pytest.raises(Exception, match=f"Pool takes nodes with 1 to {most} children"):
         exported.check([star(most + 1)])
@@ -137,7 +140,7 @@ def test_equations_that_change_with_the_children_hold_up_to_a_limit(function, mo
 
 def test_a_cell_may_do_otherwise_for_few_children():
     cell = Pool(lambda m: m.sum(1) if m.shape[1] > 2 else m[:, -1] * 3)
-    Exported(sweep_of(cell, keys="h")).check([star(40), *forest(3)])
+    Exported(sweep_of(cell, keys="h"), most=40).check([star(40), *forest(3)])
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ import numpy as np
 from ..corpus.preparation import Preparation, as_given
 from ..corpus.shapes import Shape, given_nodes
 from ..corpus.vocabulary import Vocabulary
+from ..embeddings.vectors import spellings
 from ..parsing.named_parsers import find_parser, is_built_in
 from ..parsing.settings import ParsingSettings
 from ..reading.columns import Needs
@@ -31,7 +32,7 @@ from .naming import named_parser
 from .streams import Row, Streams, Vectors, changes
 
 #: The key of the metadata that say how input is read, and their version.
-DESCRIPTION, FORMAT = "dgl_treelstm", 1
+DESCRIPTION, FORMAT = "dgl_treelstm", 2
 NEEDS_EXTRA = "ONNX files need two more packages: pip install onnx onnxruntime"
 _COLUMNS = {"tags": "tags", "words": "node_words", "relations": "relations"}
 
@@ -74,7 +75,7 @@ class Runner:
         self._known = frozenset(self.tags)
         self._inputs = {each.name: each.type for each in session.get_inputs()}
         self._outputs = [each.name for each in session.get_outputs()]
-        self._has_given_nodes = bool(session.get_overridable_initializers())
+        self._optional = {each.name for each in session.get_overridable_initializers()}
 
     def _trees(self, example: Example) -> Iterator[Tree]:
         most = self.about["max_children"]
@@ -82,7 +83,10 @@ class Runner:
             for given in example.inputs:
                 tree = self.shape.apply(given) if self.about["per_node"] else given
                 if most != self.shape.max_children and (count := tree.child_counts.max()) > most:
-                    raise InputError(f"a node has {count} children, but the file takes {most}")
+                    raise InputError(
+                        f"a node has {count} children, but the file takes {most}: "
+                        "use the model's folder, or see export's --max-children"
+                    )
                 yield self._novelties.matched(tree, self.facts)
         except InputError as error:
             raise InputError(error.cause, example.file, example.line) from None
@@ -97,7 +101,12 @@ class Runner:
         if "features" in given:
             is_double = self._inputs["features"] == "tensor(double)"
             given["features"] = given["features"].astype(np.float64 if is_double else np.float32)
-        if self._has_given_nodes:
+        if "spellings" in self._optional:
+            forms = {word: spellings(word) for word in set(given["words"])}
+            given["spellings"] = np.array(
+                [forms[word] for word in given["words"]], object
+            ).T.ravel()
+        if "given_nodes" in self._optional:
             nodes = given_nodes(self.shape, (example.inputs[0] for example in examples))
             given["given_nodes"] = np.array(nodes, np.int64)
         try:
@@ -133,8 +142,9 @@ class _Task:
     def __init__(self, runner: Runner, values: Values, parser: Any) -> None:
         about, self.facts, self.predict = runner.about, runner.facts, runner.predict
         needs = about["needs"]
+        names, holds = tuple(needs["names"]), tuple(needs.get("holds", ()))
         self._needs = Needs(
-            needs["inputs"], "", False, False, needs["raw_text"], (*needs["names"],)
+            needs["inputs"], "", False, False, needs["raw_text"], names, holds=holds
         )
         self.reading, parsing = ReadingSettings.pick(values), ParsingSettings.pick(values)
         options = about["wants_tags"], about["per_node"], parser, values["workers"]

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from .. import __version__
 from ..embeddings.new_words import NewWords
 from ..embeddings.words import WordEmbedding
-from ..exporting.words import ExtraWords, extra_words
 from ..parsing.settings import ParsingSettings
+from ..reading.examples import Example
 from ..reading.settings import REMEMBERED
 from ..support.errors import InputError, SetupError
 from ..support.files import PathLike, replacing
@@ -25,14 +26,17 @@ from ..support.outputs import Output
 from ..support.settings import Values
 from ..tasks.driver import Driver
 from ..tasks.module_driver import ModuleDriver
+from ..tasks.scales import Scales
 from ..training.evaluation import eval_mode
 from .configuration import Configuration
 from .exported import DESCRIPTION, FORMAT, NEEDS_EXTRA, Runner, open_session
+from .inference import Inference, for_any_file
+
+if TYPE_CHECKING:
+    from ..exporting.words import Pretrained
 
 _SETTINGS = (*REMEMBERED, *ParsingSettings.specs, "batch_nodes")
 _FACTS = ("arity", "inputs", "feature_width", "feature_scales", "parser", "reads_tags", "width")
-#: The most that protocol buffers hold.
-_MOST_BYTES = 2**31 - 2**26
 
 
 def _refusal(cause: object) -> InputError:
@@ -54,7 +58,13 @@ def _plainly(task: ModuleDriver) -> Iterator[ModuleDriver]:
     """In float32 on the CPU, on the engine that calls a cell's functions without tracing them."""
     if any(not x.is_cpu or x.dtype != torch.float32 for x in task.network.parameters()):
         task = task.with_setup(replace(task.setup, device=torch.device("cpu")))
-        task.replace_network(copy.deepcopy(task.network).cpu().float())
+        task.replace_network(network := copy.deepcopy(task.network).cpu())
+        if any(x.dtype != torch.float32 for x in network.parameters()):
+            scales = {x: dict(x.named_buffers()) for x in network.modules() if type(x) is Scales}
+            network.float()
+            for part, buffers in scales.items():  # The scores need all their digits.
+                for name, buffer in buffers.items():
+                    setattr(part, name, buffer)
     engines = {part: part.engine for part in task.network.modules() if hasattr(part, "engine")}
     try:
         for part in engines:
@@ -66,20 +76,28 @@ def _plainly(task: ModuleDriver) -> Iterator[ModuleDriver]:
             part.engine = engine
 
 
-def _extra_words(task: ModuleDriver, count: int) -> ExtraWords | None:
-    vectors = task.collator.vectors
+def _pretrained(task: ModuleDriver, count: int | None) -> Pretrained | None:
+    from ..exporting.words import pretrained_words
+
+    vectors, known = task.collator.vectors, task.collator.words
     if not isinstance(vectors, NewWords):
         if count:
             raise InputError("extra words need a model with pretrained word vectors")
         return None
     own = next(part for part in task.network.modules() if isinstance(part, WordEmbedding))
-    extra = extra_words(vectors, task.collator.words, own.weight.numpy(force=True), count)
-    log.warning(
-        "the file has the vectors of %s training words and of %s more. Any other word is unknown "
-        "to it, whereas the saved model looks it up; see --extra-words",
-        *(f"{len(words):,}" for words in (task.vocabularies["words"], extra.vectors)),
+    found = pretrained_words(vectors.source, known, own.weight.numpy(force=True), count)
+    log.info(
+        "the file has the vectors of %s training words and %s more%s",
+        *(f"{len(words):,}" for words in (known.items, found.vectors)),
+        "; --extra-words N keeps only the commonest" * (count is None),
     )
-    return extra
+    if found.omitted or vectors.source.is_endless:
+        log.warning(
+            "the file has no vector for %s words that the model looks up, so its answers differ "
+            "on inputs with one of them; --test FILE measures by how much",
+            "all other" if vectors.source.is_endless else f"{len(found.omitted):,}",
+        )
+    return found
 
 
 def _description(config: Configuration, task: ModuleDriver, max_children: int | None) -> Values:
@@ -91,7 +109,12 @@ def _description(config: Configuration, task: ModuleDriver, max_children: int | 
         "per_node": task.per_node,
         "settings": {name: config[name] for name in _SETTINGS},
         "facts": {name: task.facts[name] for name in _FACTS},
-        "needs": {"inputs": needs.inputs, "raw_text": needs.raw_text, "names": needs.input_names},
+        "needs": {
+            "inputs": needs.inputs,
+            "raw_text": needs.raw_text,
+            "names": needs.input_names,
+            "holds": needs.holds,
+        },
         "shape": asdict(side.shape),
         "max_children": max_children or side.shape.max_children,
         "wants_tags": side.wants_tags,
@@ -106,46 +129,73 @@ def _metadata(task: ModuleDriver, about: Values) -> dict[str, str]:
 
 
 def _checked_file(
-    config: Configuration, task: ModuleDriver, extra: ExtraWords | None, max_children: int
-) -> bytes:
+    config: Configuration, task: ModuleDriver, extra_words: int | None, max_children: int
+) -> tuple[bytes, Runner]:
     import onnx
 
     from ..exporting.checking import check
     from ..exporting.graph import Unexportable
-    from ..exporting.network import recorded
+    from ..exporting.network import Network
 
     try:
-        model, most = recorded(task, extra, max_children)
-        if sum(len(weight.raw_data) for weight in model.graph.initializer) > _MOST_BYTES:
-            raise Unexportable("one ONNX file holds 2 GB at most")
-        about = _description(config, task, most)
+        pretrained = _pretrained(task, extra_words)
+        network = Network(task, pretrained, max_children)
+        model, about = network.model(), _description(config, task, network.max_children)
         model.producer_name, model.producer_version = "dgl_treelstm", __version__
         onnx.helper.set_model_props(model, _metadata(task, about))
+        names = [", ".join(x.name for x in own) for own in (model.graph.input, model.graph.output)]
         data: bytes = model.SerializeToString()
+        del model
         onnx.checker.check_model(data)
-        runner = Runner(open_session(data), about, [])
-        check(task, runner.outputs, extra.rows if extra else (), about["max_children"])
+        try:
+            runner = Runner(open_session(data), about, [])
+        except Exception as error:  # Its errors have no base class of their own.
+            raise Unexportable(f"onnxruntime cannot run it: {error}") from None
+        check(task, runner.outputs, pretrained, about["max_children"])
+        network.check_sizes()
     except Unexportable as refusal:
         raise _refusal(refusal) from None
     except InputError as error:  # It names the user's code in which something was raised.
         cause = error.__cause__
         raise _refusal(cause if isinstance(cause, Unexportable) else error) from None
-    names = (", ".join(x.name for x in own) for own in (model.graph.input, model.graph.output))
+    if (most := about["max_children"]) != about["shape"]["max_children"]:
+        log.warning(
+            "the cell's equations may change with the number of children, so the file refuses a "
+            "node with more than %d%s",
+            *(most, "; see --max-children" * (most == max_children)),
+        )
     log.info("the file's inputs are %s; its outputs are %s", *names)
-    return data
+    return data, runner
+
+
+def _test(config: Configuration, task: ModuleDriver, runner: Runner, data: Any) -> None:
+    from ..exporting.checking import report_differences
+
+    reader = Inference(for_any_file(config), task, set(), 32, {})
+    chunks = reader.chunks(data, reader.needs(False))
+    batches = ([item for item in chunk if isinstance(item, Example)] for chunk in chunks)
+    report_differences(task, runner.outputs, batches, config["multi_label"])
 
 
 def export(
-    config: Configuration, task: Driver, path: PathLike, *, extra_words: int, max_children: int
+    config: Configuration,
+    task: Driver,
+    path: PathLike,
+    extra_words: int | None,
+    max_children: int,
+    test: Any,
 ) -> None:
     encoding = _encoding_task(config, task)
-    for name, value, least in (("extra_words", extra_words, 0), ("max_children", max_children, 2)):
+    limits = ("extra_words", extra_words or 0, 0), ("max_children", max_children, 2)
+    for name, value, least in limits:
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"{name} must be a whole number from {least}, not {value!r}")
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
         raise SetupError(NEEDS_EXTRA)
     with _plainly(encoding) as plain:
-        data = _checked_file(config, plain, _extra_words(plain, extra_words), int(max_children))
+        data, runner = _checked_file(config, plain, extra_words, int(max_children))
+        if test is not None:
+            _test(config, plain, runner, test)
     with replacing(path, Output.ONNX) as scratch:
         scratch.write_bytes(data)
     log.info("%s: wrote %.1f MB", path, len(data) / 1e6)

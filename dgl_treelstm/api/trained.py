@@ -164,20 +164,29 @@ class TrainedModel:
             write_model(scratch, saved_form(self))
         self.folder = Path(folder).absolute()
 
-    def export(self, path: PathLike, *, extra_words: int = 0, max_children: int = 64) -> None:
+    def export(
+        self,
+        path: PathLike,
+        *,
+        extra_words: int | None = None,
+        max_children: int = 64,
+        test: Any = None,
+    ) -> None:
         """Write the model as one ONNX file, which runs without torch.
 
         Args:
             path: The file to write.
-            extra_words: With pretrained vectors, how many of their first words that training never
-                saw go in too.
+            extra_words: For a smaller file, how many pretrained vectors of words that training
+                never saw go in. By default all do, so the file gives this model's answers.
             max_children: The widest node that the file takes. It applies only to a cell whose
-                equations change with that number.
+                equations may change with that number.
+            test: Inputs, as for ``predict``, on which to compare the file's answers with this
+                model's. The differences are logged.
         """
         from .exporting import export
 
         check_output(path, Output.ONNX)
-        export(self._config, self._task, path, extra_words=extra_words, max_children=max_children)
+        export(self._config, self._task, path, extra_words, max_children, test)
 
 
 class TrainedClassifier(TrainedModel):

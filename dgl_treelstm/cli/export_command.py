@@ -13,7 +13,7 @@ from .model_commands import add_model_flags, open_model
 def export(arguments: Namespace) -> None:
     """Write a model as one ONNX file, which runs without torch."""
     model, _ = open_model(arguments)
-    options = {key: getattr(arguments, key) for key in ("extra_words", "max_children")}
+    options = {key: getattr(arguments, key) for key in ("extra_words", "max_children", "test")}
     model.export(arguments.out, **{key: x for key, x in options.items() if x is not None})
 
 
@@ -26,11 +26,17 @@ def add_commands(commands: Any) -> None:
         "--extra-words",
         type=int,
         metavar="N",
-        help="with pretrained vectors, also their first N words that training never saw (0)",
+        help="for a smaller file, keep only the first N pretrained vectors of new words (all)",
     )
     own.add_argument(
         "--max-children",
         type=int,
         metavar="N",
-        help="the widest node, only for a cell whose equations change with that number (64)",
+        help="the widest node, only for a cell whose equations may change with that number (64)",
+    )
+    own.add_argument(
+        "--test",
+        type=Path,
+        metavar="FILE",
+        help="inputs on which to measure how far the file's answers are from the model's",
     )

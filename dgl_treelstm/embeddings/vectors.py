@@ -35,6 +35,12 @@ def version_of(signature: str | None) -> str:
     return (signature or "").rpartition("@")[2]
 
 
+def spellings(word: str) -> tuple[str, ...]:
+    """The forms under which a word's vector is sought, in order."""
+    plain = ordinary_spelling(word)
+    return plain, word, plain.lower(), plain.capitalize(), escape_word(word).lower()
+
+
 class StaticVectors(ABC):
     #: What :func:`static_vectors` makes the same vectors from.
     place: str
@@ -52,8 +58,13 @@ class StaticVectors(ABC):
     def _get(self, words: Sequence[str]) -> dict[str, Vector]: ...
 
     @abstractmethod
-    def words(self) -> Iterator[str]:
-        """In the source's order, which has the commonest first."""
+    def items(self) -> Iterator[tuple[str, bytes]]:
+        """Each word with its vector as float32, in the source's order: the commonest first."""
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it makes a vector for any word, and so cannot list them."""
+        return False
 
     def matches(self, recorded: str | None) -> bool:
         """Whether these are the vectors that had the signature ``recorded``."""
@@ -61,23 +72,9 @@ class StaticVectors(ABC):
 
     def lookup(self, words: Sequence[str]) -> dict[str, Vector]:
         """The words that have a vector: as written, unescaped, or in another case."""
-        spellings = {}
-        for word in words:
-            plain = ordinary_spelling(word)
-            spellings[word] = (
-                plain,
-                word,
-                plain.lower(),
-                plain.capitalize(),
-                escape_word(word).lower(),
-            )
-        found = self._get(
-            list({spelling for options in spellings.values() for spelling in options})
-        )
-        best = {
-            word: next((s for s in options if s in found), None)
-            for word, options in spellings.items()
-        }
+        tried = {word: spellings(word) for word in words}
+        found = self._get(list({spelling for options in tried.values() for spelling in options}))
+        best = {word: next((s for s in tried[word] if s in found), None) for word in tried}
         return {word: found[spelling] for word, spelling in best.items() if spelling is not None}
 
 
@@ -104,19 +101,25 @@ class SpacyVectors(StaticVectors):
             )
         return int(self._table.shape[1])
 
+    @property
+    def is_endless(self) -> bool:
+        return bool(self._table.mode == "floret")  # Its vectors are made from character n-grams.
+
     def _get(self, words: Sequence[str]) -> dict[str, Vector]:
         table = self._table
-        if table.mode == "floret":  # Any word has a vector, made from its character n-grams.
+        if self.is_endless:
             return dict(zip(words, table.get_batch(words), strict=True))
         rows = table.find(keys=words).tolist()
         return {word: table.data[row] for word, row in zip(words, rows, strict=True) if row >= 0}
 
-    def words(self) -> Iterator[str]:
+    def items(self) -> Iterator[tuple[str, bytes]]:
         from spacy.strings import StringStore
 
         keys, folder = self._table.key2row, load_spacy(self._name).path
         strings = StringStore().from_disk(folder / "vocab" / "strings.json")  # Loading skips them.
-        return (strings[key] for key in keys if key in strings)  # The rows have no such order.
+        for key, row in keys.items():  # The keys have the commonest first; the rows do not.
+            if key in strings:
+                yield strings[key], self._table.data[row].astype(np.float32).tobytes()
 
 
 class FileVectors(StaticVectors):
@@ -179,9 +182,9 @@ class FileVectors(StaticVectors):
         with self._connect() as database:
             return {word: np.frombuffer(value, "<f4") for word, value in select(database, words)}
 
-    def words(self) -> Iterator[str]:
-        self._check_path()
-        return (word for word, _ in read_vectors(self._path))
+    def items(self) -> Iterator[tuple[str, bytes]]:
+        with self._connect() as database:
+            yield from database.execute("SELECT key, value FROM items ORDER BY rowid")
 
 
 def static_vectors(source: PathLike) -> StaticVectors:

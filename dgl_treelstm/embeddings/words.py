@@ -39,7 +39,7 @@ class WordInput(nn.Module):
         self.width, self.dropout, self.word_dropout = width, dropout, word_dropout
 
     def _table(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """A fresh table for ``word_rows``, and the unknown word's vector."""
+        """The table for ``word_rows``, and the unknown word's vector."""
         raise NotImplementedError
 
     def lookup(self, batch: Batch) -> Lookup:
@@ -48,7 +48,7 @@ class WordInput(nn.Module):
                 "this batch has no word ids: make it with a Collator, not with dt.batch"
             )
         (table, unknown), rows = self._table(batch), batch.data["word_rows"]
-        table[0] = 0
+        table = torch.cat([table.new_zeros(1, table.shape[1]), table[1:]])
         if self.training and self.word_dropout:
             replaced = (torch.rand(rows.shape, device=rows.device) < self.word_dropout) & (rows > 0)
             table, rows = torch.cat([table, unknown]), rows.masked_fill(replaced, table.shape[0])
@@ -105,7 +105,7 @@ class WordEmbedding(WordInput):
         data = batch.data
         table = self.weight.index_select(0, data["word_ids"])
         if "new_rows" in data:
-            table.index_copy_(0, data["new_rows"], data["new_vectors"].to(table.dtype))
+            table = table.index_copy(0, data["new_rows"], data["new_vectors"].to(table.dtype))
         return table, self.weight[:1].detach()
 
 

@@ -51,6 +51,8 @@ class Equations:
     A subclass says where the rows are.
     """
 
+    floats: Any = np.float32
+
     def __init__(self, roots: Sequence[Expression], shared: Callable[[Shared], Any]) -> None:
         self.shared, self._gates = shared, Gates(roots)
         self.is_uniform = once(_is_uniform)
@@ -112,7 +114,7 @@ class Equations:
         if found := self._gates.whole_of(x):
             return part(self.value(found[0]), found[1], found[1] + x.width)
         if x.op == "constant":
-            return constant(x.detail)
+            return constant(x.detail, self.floats)
         if x.op == "column":
             return constant(np.arange(x.detail, x.detail + x.width, dtype=np.float32)[None])
         if x.op == "read" and x.detail.array.kind == "shared":
@@ -125,7 +127,7 @@ class Equations:
         if x.op == "add" and (total := self._product_and_rest(x)):
             return total
         if x.op in _COMPARISONS:
-            return self._truth(x, x.per_edge).to(np.float32)
+            return self._truth(x, x.per_edge).to(self.floats)
         if x.op == "where":
             test, *options = x.arguments
             chosen = (self.operand(option, x.per_edge) for option in options)

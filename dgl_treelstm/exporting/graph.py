@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
-import onnx
 from onnx import helper, numpy_helper
 
 #: The first versions in which a scatter can take maxima, and strings can be looked up.
 _OPSETS = {"": 18, "ai.onnx.ml": 2}
 #: Where a slice stops that runs to the end.
 END = 2**62
+#: Protocol buffers hold 2 GB, of which the operators need a little.
+_MOST_BYTES = 2**31 - 2**24
 _NUMBERS, _LARGE = count(), 1 << 22
 
 
@@ -91,12 +92,12 @@ def new_scope() -> int:
     return next(_NUMBERS) + 1
 
 
-def constant(given: Any) -> Value:
-    """Python's numbers become int64 and float32."""
+def constant(given: Any, floats: Any = np.float32) -> Value:
+    """Python's whole numbers become int64, and all floats get the type ``floats``."""
     if isinstance(given, Value):
         return given
     array = np.asarray(given)
-    array = np.array(array, np.float32 if array.dtype.kind == "f" else None, order="C")
+    array = np.array(array, floats if array.dtype.kind == "f" else None, order="C")
     key = array.dtype, array.shape, hashlib.sha256(array.data).digest()
     return _MADE.setdefault(key, Value("constant", array=array))
 
@@ -177,8 +178,8 @@ def _declared(value: Value) -> Any:
     return helper.make_tensor_value_info(value.name, given["type"], given["shape"])
 
 
-def _floats(name: str, shape: Sequence[Any]) -> Any:
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+def _floats(name: str, shape: Sequence[Any] | None, dtype: Any = np.float32) -> Any:
+    return helper.make_tensor_value_info(name, _element_type(dtype), shape)
 
 
 def _in_order(outputs: Sequence[Value]) -> list[Value]:
@@ -195,9 +196,41 @@ def _in_order(outputs: Sequence[Value]) -> list[Value]:
     return list(order)
 
 
-def model_of(inputs: Sequence[Value], outputs: Mapping[str, tuple[Value, Sequence[Any]]]) -> Any:
-    """The ``onnx.ModelProto`` of float outputs, each with its shape. Unused inputs are left out."""
-    order = _in_order([value for value, _ in outputs.values()])
+def outline(outputs: Sequence[Value]) -> list[Any]:
+    """A description of a computation, which is equal for two that do the same."""
+    places = {value: place for place, value in enumerate(_in_order(outputs))}
+    return [
+        value
+        if value.op == "constant"
+        else (
+            value.op,
+            [places[x] for x in value.inputs],
+            [x for x in value.attributes.values() if not isinstance(x, Body | np.ndarray)],
+        )
+        for value in places
+    ]
+
+
+class Output(NamedTuple):
+    value: Value
+    shape: Sequence[Any] | None = None
+    dtype: Any = np.float32
+
+
+def _bytes_of(value: Value) -> int:
+    """About how much of the file a weight or a list of words takes."""
+    array, keys = value.attributes.get("array", np.empty(0)), value.attributes.get("keys_strings")
+    return int(array.nbytes) + sum(len(key) + 7 for key in keys or ())
+
+
+def model_of(inputs: Sequence[Value], outputs: Mapping[str, Output]) -> Any:
+    """The ``onnx.ModelProto`` of these outputs. Unused inputs are left out."""
+    order = _in_order([output.value for output in outputs.values()])
+    if (total := sum(map(_bytes_of, order))) > _MOST_BYTES:
+        raise Unexportable(
+            f"it needs {total / 1e9:.1f} GB, and one ONNX file holds 2.1. "
+            "--extra-words N leaves out the rarer pretrained vectors"
+        )
     labels: dict[str, int] = {}
 
     def nodes_in(scope: int) -> list[Any]:
@@ -230,8 +263,8 @@ def model_of(inputs: Sequence[Value], outputs: Mapping[str, tuple[Value, Sequenc
         return helper.make_graph(nodes, f"g{body.scope}", [*map(_declared, body.inputs)], [*found])
 
     used, nodes = [value for value in inputs if value in set(order)], nodes_in(0)
-    nodes += [helper.make_node("Identity", [_name(x)], [name]) for name, (x, _) in outputs.items()]
-    declared = [_floats(name, shape) for name, (_, shape) in outputs.items()]
+    nodes += [helper.make_node("Identity", [_name(x.value)], [name]) for name, x in outputs.items()]
+    declared = [_floats(name, x.shape, x.dtype) for name, x in outputs.items()]
     weights = [
         numpy_helper.from_array(value.attributes["array"], value.name)
         for value in order

@@ -48,8 +48,9 @@ _REDUCTIONS = {"sum": "Sum", "mean": "Mean", "amax": "Max", "amin": "Min", "logs
 
 
 def numpy_type(dtype: torch.dtype) -> Any:
-    """All floats are float32."""
-    return np.float32 if dtype.is_floating_point else torch.empty(0, dtype=dtype).numpy().dtype
+    """Floats narrower than float32 are widened."""
+    is_narrow = dtype.is_floating_point and dtype != torch.float64
+    return np.float32 if is_narrow else torch.empty(0, dtype=dtype).numpy().dtype
 
 
 class _Elementwise(Equations):
@@ -100,7 +101,9 @@ class Operations:
             expression = FUNCTIONS[name](*operands, **options)
         except (TypeError, Unfusable):
             raise Unexportable(f"it calls torch's {name} with unusual arguments") from None
-        return _Elementwise([], lambda x: x).value(expression)
+        equations = _Elementwise([], lambda x: x)
+        equations.floats = numpy_type(self._result.dtype)
+        return equations.value(expression)
 
     def _shape(self, sizes: Sequence[int]) -> Value:
         if not any(map(self._sizes, sizes)):
@@ -231,11 +234,13 @@ class Operations:
         return op("IsNaN", self._value(x))
 
     def nan_to_num(self, x: Tensor, nan: Any = None, high: Any = None, low: Any = None) -> Value:
-        largest, value = float(np.finfo(np.float32).max), self._value(x)
-        value = op("Where", self.isnan(x), float(nan or 0), value)
+        largest, value = torch.finfo(x.dtype).max, self._value(x)
+        value = op("Where", self.isnan(x), self._typed(float(nan or 0)), value)
         for end, number in ((largest, high), (-largest, low)):
-            is_end = op("Equal", value, end * math.inf)
-            value = op("Where", is_end, end if number is None else float(number), value)
+            is_end = op("Equal", value, self._typed(end * math.inf))
+            value = op(
+                "Where", is_end, self._typed(float(end if number is None else number)), value
+            )
         return value
 
     def clamp(self, x: Tensor, low: Any = None, high: Any = None) -> Value:
@@ -247,7 +252,7 @@ class Operations:
     def expm1(self, x: Tensor) -> Value:
         """This form does not cancel near zero."""
         value = self._typed(x)
-        return op("Tanh", value * 0.5) * (op("Exp", value) + 1.0)
+        return op("Tanh", value * self._typed(0.5)) * (op("Exp", value) + self._typed(1.0))
 
     def cumsum(self, x: Tensor, dim: int) -> Value:
         return op("CumSum", self._typed(x), dim)
@@ -273,6 +278,6 @@ class Operations:
 
     def native_layer_norm(self, x: Tensor, shape: Any, *rest: Any) -> list[Value]:
         weight, bias, eps = rest
-        scale = np.ones(shape) if weight is None else self._value(weight)
+        scale = self._typed(np.ones(shape)) if weight is None else self._value(weight)
         given = [self._value(x), scale, *([] if bias is None else [self._value(bias)])]
         return [op("LayerNormalization", *given, axis=-len(shape), epsilon=eps)]

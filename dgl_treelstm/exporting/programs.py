@@ -23,11 +23,15 @@ from ..engines.fused.expressions import (
     spread,
 )
 from ..engines.fused.sweep import Sweep
+from ..engines.fused.tracing.tape import Step, parts
 from ..engines.fused.tracing.traces import trace
+from ..engines.fused.tracing.vocabulary import MOVES, meaning_of
 from ..graphs.schedule import Schedule, running_total
 
 #: The cell is traced for each number of children up to this one.
 _FEW = 8
+#: Tracing a node with more children than this would take too much memory.
+_WIDEST = 4096
 #: The parts of each field that is written, side by side.
 Writes = dict[str, list[Expression]]
 
@@ -76,6 +80,13 @@ def _writes(kernels: Mapping[int, Kernel]) -> Writes:
     return writes
 
 
+def _beyond_its_numbers(recording: Step) -> int:
+    """A number of children above every bound in a recording, such as that of ``m[:, :256]``."""
+    calls = (step.call for step in recording.path() if not isinstance(step.call[0], str))
+    moves = (call for call in calls if meaning_of(call[0], {}).name in {*MOVES, "setitem"})
+    return 2 + max([2 * _FEW, *(abs(x) for call in moves for x in parts(call) if type(x) is int)])
+
+
 def programs_of(
     cell: Any,
     nodes: Mapping[str, Tensor],
@@ -84,9 +95,9 @@ def programs_of(
     is_up: bool,
     most: int,
 ) -> Programs:
-    """A cell that does the same for ``most`` children as for a few takes any number of them.
+    """A cell takes any number of children if it never learns that number, and cuts none off.
 
-    Any other takes up to ``most``, or as many as it can be traced for.
+    Any other is traced for each number up to ``most``, or as far as it can be, and takes no more.
     """
 
     def traced(degrees: Sequence[int], is_open: bool = False) -> Programs:
@@ -103,7 +114,9 @@ def programs_of(
             is_ordered = any(place.child != EACH for place in kernel.places)
             groups.setdefault((kernel.outline, is_ordered and degree), {})[degree] = kernel
         cases = [Case(list(group), _writes(group)) for group in groups.values()]
-        if is_open and (inner[-1] is not inner[-2] or _FEW not in cases[-1].degrees):
+        if is_open and not (
+            inner[-1] is inner[-2] and found.recordings[-1] is found.recordings[-2]
+        ):
             raise Unfusable("its equations change with the number of children")
         rest = sweep.shapes, list(sweep.choices), found.weights.tensors
         return Programs(_writes({0: leaves}), cases, is_open, *rest)
@@ -113,7 +126,12 @@ def programs_of(
     least, limit = getattr(cell, "min_children", 1), getattr(cell, "max_children", None)
     if limit is None:
         with suppress(Unfusable):
-            return traced([*range(least, _FEW + 1), max(most, 2 * _FEW)], is_open=True)
+            few = [*range(least, max(least, _FEW) + 1)]
+            wide = _beyond_its_numbers(
+                trace(cell, _stars(few), nodes, edges, starts).recordings[-1]
+            )
+            if few[-1] < wide <= _WIDEST:
+                return traced([*few, wide], is_open=True)
     for highest in (limit or most, *range(min(_FEW, limit or most), least, -1)):
         with suppress(Unfusable):
             return traced(range(least, highest + 1))

@@ -1,8 +1,8 @@
 """Following the tensors that depend on the trees through a network's own code.
 
-The code runs on zeros. Each size that depends on the trees is a prime that no weight has as a size,
-so wherever that number turns up, the graph gets the real size. Torch's exporter would need several
-seconds for the same, and would fix the size that ``len`` gives.
+The code runs on placeholders, which have a shape and take no memory. Each size that depends on the
+trees is a prime that no weight has as a size, so wherever that number turns up, the graph gets the
+real size. Torch's exporter would fix the size that ``len`` gives.
 """
 
 from __future__ import annotations
@@ -30,24 +30,33 @@ def _leaves(nested: Any) -> list[Any]:
     return found
 
 
-class Recorder(TorchDispatchMode):
-    """Within it, every call of torch on a followed tensor is translated."""
+def _placeholder(x: Any) -> Any:
+    return torch.zeros((), dtype=x.dtype).expand(x.shape) if isinstance(x, Tensor) else x
 
-    def __init__(self, forest: Forest, weights: Iterable[Tensor]) -> None:
+
+def _without_data(x: Any) -> Any:
+    """On torch's meta device, a call works out only its result's shape and type."""
+    if isinstance(x, Tensor):
+        return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")
+    return torch.device("meta") if isinstance(x, torch.device) else x
+
+
+class Recorder(TorchDispatchMode):
+    """Within it, every call of torch on a followed tensor is translated.
+
+    The primes that stand for sizes start at ``least``.
+    """
+
+    def __init__(self, forest: Forest, weights: Iterable[Tensor], least: int = 131) -> None:
         super().__init__()
         self.forest = forest
         taken = {n for weight in weights for n in weight.shape}
-        primes = (n for n in count(131) if all(n % k for k in range(2, math.isqrt(n) + 1)))
+        primes = (n for n in count(least) if all(n % k for k in range(2, math.isqrt(n) + 1)))
         self._unused = (prime for prime in primes if all(n % prime for n in taken if n))
         self._primes: list[int] = []
         self._sizes: dict[int, Value] = {}
         #: By id. While a tensor is held, no other can get that.
         self._followed: dict[int, tuple[Tensor, Value]] = {}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Otherwise torch imports its compiler, which takes seconds."""
-        return False
 
     def new_size(self, real: Value | None = None) -> int:
         """Unless it is given, the real size is that of the first tensor that has this one."""
@@ -73,7 +82,7 @@ class Recorder(TorchDispatchMode):
 
     def zeros(self, value: Value, *shape: int, dtype: torch.dtype = torch.int64) -> Tensor:
         """A tensor that stands for the value."""
-        return self.follow(torch.zeros(shape, dtype=dtype), value)
+        return self.follow(torch.zeros((), dtype=dtype).expand(shape), value)
 
     def value(self, x: Any, dtype: torch.dtype | None = None) -> Value:
         wanted = numpy_type(dtype or x.dtype)
@@ -82,7 +91,8 @@ class Recorder(TorchDispatchMode):
             return value if numpy_type(x.dtype) == wanted else value.to(wanted)
         if type(x) is int and x in self._sizes:
             return op("Squeeze", self._sizes[x]).to(wanted)
-        return constant(np.array(x.numpy(force=True) if isinstance(x, Tensor) else x, wanted))
+        array = np.array(x.numpy(force=True) if isinstance(x, Tensor) else x, wanted)
+        return constant(array, wanted)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -103,7 +113,11 @@ class Recorder(TorchDispatchMode):
             raise Unexportable(f"it changes a tensor in place, with torch's {name}")
         if name == "local_scalar_dense":
             raise Unexportable("it reads a tensor's values in Python")
-        result = function(*arguments, **options)
+        try:
+            result = function(*mapped(_without_data, arguments), **mapped(_without_data, options))
+        except NotImplementedError:  # The result's shape depends on the values.
+            raise Unexportable(f"it calls torch's {name}") from None
+        result = mapped(_placeholder, result)
         try:
             values = Operations(self, result)(name, arguments, options)
         except TypeError:

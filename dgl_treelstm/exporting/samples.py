@@ -13,14 +13,15 @@ from ..trees.tree import Tree
 
 #: No model warns of a tag that starts as those of binarising do.
 UNKNOWN = "@\x1f"
-_WIDE, _DEEP = 200, 30
+_WIDE, _DEEP, _MANY = 600, 100, 300
 
 
 def _feature(scale: Values, rng: random.Random) -> float:
     if scale["gaps"] and rng.random() < 0.5:
         return np.nan
     value, unit = rng.gauss(scale["center"], scale["spread"]), scale["unit"]
-    return float(np.sign(value) * unit * np.expm1(min(abs(value), 40)) if unit else value)
+    value = np.sign(value) * unit * np.expm1(min(abs(value), 40)) if unit else value
+    return float(value + scale.get("origin", 0.0))
 
 
 class Samples:
@@ -48,12 +49,12 @@ class Samples:
             more["relations"] = self._any("relations", count)
         return Tree(parents, tags, words, **more)
 
-    def usual(self, most: int | None) -> list[Tree]:
-        """The first is a single node."""
-        shapes = (random_parse(n, self._rng, min(most or 4, 4), 1) for n in (1, 2, 9, 4, 12, 3))
+    def usual(self, most: int | None, sizes: Sequence[int]) -> list[Tree]:
+        """Trees with these numbers of leaves."""
+        shapes = (random_parse(n, self._rng, min(most or 4, 4), 1) for n in sizes)
         return [self._tree(shape.parents.tolist()) for shape in shapes]
 
     def extreme(self, most: int | None) -> list[Tree]:
-        """A wide one and a deep one."""
-        wide = most or _WIDE
-        return [self._tree([wide] * wide + [-1]), self._tree([*range(1, _DEEP), -1])]
+        """A wide one, a deep one, and so many small ones that the batch is large."""
+        wide, many = most or _WIDE, self.usual(most, [1, 2, 3] * (_MANY // 3))
+        return [self._tree([wide] * wide + [-1]), self._tree([*range(1, _DEEP), -1]), *many]

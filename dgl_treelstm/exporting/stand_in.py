@@ -11,7 +11,6 @@ from torch import Tensor
 from ..engines.fields import Field as GivenField
 from ..engines.fields import Fields, Lookup, Tensors, dense, table_of
 from ..engines.fused.expressions import Array, Unfusable
-from ..support.logs import log
 from .forests import Route
 from .graph import Unexportable, op
 from .programs import programs_of
@@ -47,13 +46,7 @@ class _Graph:
         tables = {key: table_of(field) for key, field in ndata.items()}
         programs = programs_of(cell, tables, edata, starts, route.is_up, self._max_children)
         if route.is_up and not programs.is_open:
-            self.limits.append(most := max(max(case.degrees) for case in programs.cases))
-            if most != getattr(cell, "max_children", None):
-                log.warning(
-                    "the equations of %s change with the number of children, so the exported "
-                    "model refuses a node with more than %d%s",
-                    *(name, most, "; see --max-children" * (most == self._max_children)),
-                )
+            self.limits.append(max(max(case.degrees) for case in programs.cases))
         fields = {Array("field", key): self._field(field) for key, field in ndata.items()}
         fields |= {Array("edge", key): self._field(field) for key, field in edata.items()}
         states = {}

@@ -6,7 +6,7 @@ const { InferenceSession, Tensor } = require("onnxruntime-node");
 const { metadataOf } = require("./metadata.js");
 const { nodesOf } = require("./plan.js");
 
-function inputsOf(nodes, featureNames) {
+function inputsOf(nodes, featureNames, featureType) {
   const count = nodes.length;
   const widest = Math.max(1, ...nodes.map((node) => node.bag.length));
   const strings = (key) => new Tensor("string", nodes.map((node) => node[key] ?? ""), [count]);
@@ -17,7 +17,7 @@ function inputsOf(nodes, featureNames) {
     tags: strings("tag"),
     words: strings("word"),
     relations: strings("relation"),
-    features: new Tensor("float32", features, [count, featureNames.length]),
+    features: new Tensor(featureType, features, [count, featureNames.length]),
     bags: new Tensor("string", bags, [count, widest]),
   };
 }
@@ -28,9 +28,11 @@ async function main(model, ...files) {
   if (Object.keys(metadata.dgl_treelstm.settings.keys).length) {
     throw new Error("the model was trained with --keys, which plan.js does not follow");
   }
+  const version = metadata.dgl_treelstm.settings.reading_version ?? 1;
+  const features = session.inputMetadata.find((input) => input.name === "features");
   for (const file of files) {
-    const nodes = nodesOf(JSON.parse(readFileSync(file, "utf8").trim()));
-    const inputs = inputsOf(nodes, metadata.features ?? []);
+    const nodes = nodesOf(JSON.parse(readFileSync(file, "utf8").trim()), version);
+    const inputs = inputsOf(nodes, metadata.features ?? [], features?.type ?? "float32");
     const needed = Object.fromEntries(session.inputNames.map((name) => [name, inputs[name]]));
     const { score, low, high } = await session.run(needed);
     console.log(JSON.stringify({ score: score.data[0], low: low?.data[0], high: high?.data[0] }));
