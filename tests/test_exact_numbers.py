@@ -70,3 +70,14 @@ def test_any_number_of_names_may_stand_together(tmp_path):
     (path := tmp_path / "a.jsonl").write_text(json.dumps({"tag": "a", "vector": [1] * 4096}))
     (tree,) = dt.read_trees(path, keys={"features": "vector"})
     assert tree.features.shape == (1, 4096)
+
+
+def test_an_exported_model_tells_unix_times_apart(tmp_path):
+    rng = random.Random(0)
+    spans = [(NOW + rng.randrange(100), rng.randint(1, 60)) for _ in range(60)]
+    model = dt.fit("regress", [(job(*span), span[1]) for span in spans], epochs=1, hidden_width=4)
+    model.export(tmp_path / "model.onnx")
+    asked = [job(NOW + 50, length) for length in (1, 20, 59)]
+    found = [row["score"] for row in dt.load(tmp_path / "model.onnx").predict(asked)]
+    assert found == pytest.approx([row["score"] for row in model.predict(asked)], abs=1e-3)
+    assert found == pytest.approx([1, 20, 59], abs=3)
