@@ -21,8 +21,8 @@ from .team import Team
 
 #: Words that, in the name of a metric, suggest that less of it is better.
 _COST_WORDS = re.compile(
-    "err|loss|cost|dist|devia|diverg|entropy|perplex|residual|mistake|miss|wrong|"
-    "(^|[^a-z])(r?msl?e|s?mape|mae|nll|ppl|wer|cer|ece|brier|l1|l2)($|[^a-z])"
+    "error|loss(?!less)|cost|distance|devia|diverg|entropy|perplex|residual|mistake|mismatch|wrong|"
+    "(^|[^a-z])(err|dist|r?msl?e|s?mape|mae|nll|ppl|wer|cer|ece|brier|l1|l2)($|[^a-z])"
 )
 
 
