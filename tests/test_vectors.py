@@ -71,7 +71,14 @@ def test_the_cache_is_used_until_the_file_changes(write, monkeypatch):
 
 def test_an_unseen_word_gets_its_vector_while_the_source_lasts(write, tmp_path):
     path = write("v", GLOVE + "aye 1 2 3\n")
-    trained = dt.fit("classify", examples("classify"), vectors=path, out=tmp_path / "model", **TINY)
+    trained = dt.fit(
+        "classify",
+        examples("classify"),
+        vectors=path,
+        model="tag-hyper",
+        out=tmp_path / "model",
+        **TINY,
+    )
     assert trained.network.encoder.words.weight[trained.collator.words.ids(["yes"])].tolist() == [
         [1, 2, 3]
     ]
