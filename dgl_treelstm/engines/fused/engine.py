@@ -154,7 +154,7 @@ class _Call:
 
     def require_gain_from_triton(self) -> None:
         """Raises ``Unsuited`` unless its kernels are few, and beat ``planned`` on such a batch."""
-        choosing.admit((type(self._cell), self.form), self._sweep)
+        choosing.admit(type(self._cell), self.form, self._sweep)
         self._require_agreement(gpu)
         case = torch.is_grad_enabled(), choosing.size_class(self._schedule)
         if case not in self._sweep.is_faster:

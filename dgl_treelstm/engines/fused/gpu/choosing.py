@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,20 +14,21 @@ import torch
 from ....graphs.schedule import Schedule
 from ..expressions import Unsuited
 from ..sweep import Sweep
+from ..tracing.tape import Form
 
 #: A kernel has a branch for each kind of node, and takes longer to compile with each.
 MOST_KINDS = 4
 #: So many sweeps are compiled for a class of cell with the same fields.
 MOST_SWEEPS = 8
 _ROUNDS = 3
-_COMPILED: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
+_COMPILED: defaultdict[tuple[type, Form], set[Any]] = defaultdict(set)
 
 
-def admit(cell: Hashable, sweep: Sweep) -> None:
-    """Count a sweep among those compiled for a cell, or raise ``Unsuited`` if it is too much."""
+def admit(kind: type, form: Form, sweep: Sweep) -> None:
+    """Count a sweep among those compiled for a class of cell, or raise ``Unsuited``."""
     if len(sweep.kernels) > MOST_KINDS:
         raise Unsuited("its equations differ for too many numbers of children to compile for a GPU")
-    compiled, kernels = _COMPILED[cell], tuple(sweep.kernels)
+    compiled, kernels = _COMPILED[kind, form], tuple(sweep.kernels)
     if kernels not in compiled and len(compiled) >= MOST_SWEEPS:
         raise Unsuited(f"it needs more than {MOST_SWEEPS} different sweeps compiled for the GPU")
     compiled.add(kernels)

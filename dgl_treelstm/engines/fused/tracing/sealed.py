@@ -63,7 +63,7 @@ class Code:
         self.is_sealed = all(k in _LAYERS or k.__module__.startswith(_CELLS) for k in kinds)
         if not self.is_sealed:
             return
-        for kind in {base for k in (*kinds, nn.Parameter) for base in k.__mro__}:
+        for kind in {base for k in kinds | {nn.Parameter} for base in k.__mro__}:
             if not kind.__flags__ & _IMMUTABLE:
                 self._watch_class(kind, follows=kind in kinds)
 
