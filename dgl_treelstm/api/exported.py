@@ -45,6 +45,8 @@ def open_session(model: str | bytes) -> Any:
     options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
     options.log_severity_level = 4  # It raises its errors too.
     options.intra_op_num_threads = int(threads) if threads.isdigit() else 0
+    # Threads that spin while they wait stall each other beside a busy process.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
