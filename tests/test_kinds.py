@@ -96,7 +96,7 @@ def test_the_limit_of_nodes_counts_the_tree_as_given(monkeypatch):
 
 
 def test_rows_that_reading_has_made_equal_stop_training():
-    plan = '<Plan><Op Kind="{}" Rows="{}"/></Plan>'
+    plan = '<Plan><Op Kind="{}" Rows="{}">rows</Op></Plan>'
     rows = [(plan.format(kind, n), n) for n, kind in enumerate(["Scan", "Seek", "Sort"] * 2)]
     with pytest.raises(dt.InputError, match=r"6 different rows .* only 1 .*Kind, Rows: .*--keys"):
         dt.fit("regress", rows, **SMALL)
