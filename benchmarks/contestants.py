@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 import dgl_treelstm as dt
-from dgl_treelstm.training.optimizers import FUSED_ADAM
+from dgl_treelstm.training.epochs.optimizers import FUSED_ADAM
 from dgl_treelstm.trees.generators import random_parse
 
 from . import baselines

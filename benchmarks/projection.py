@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing.tagging import spans
+from dgl_treelstm.data.parsing.tagging import spans
 
 PUNCTUATION = {".", ",", ":", "``", "''", "-LRB-", "-RRB-", "HYPH", "NFP"}
 Bracket = tuple[int, int, str]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import dgl_treelstm as dt
-from dgl_treelstm.indexing.index_file import PLACE, Entries, write_index
+from dgl_treelstm.tools.indexing.index_file import PLACE, Entries, write_index
 
 _PART = 10_000
 

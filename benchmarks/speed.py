@@ -16,8 +16,8 @@ from typing import Any
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.engines.fused.cpu.product import compiled_matmul
-from dgl_treelstm.graphs.backend import load_dgl
+from dgl_treelstm.compiler.cpu.product import compiled_matmul
+from dgl_treelstm.engines.dgl_backend import load_dgl
 from dgl_treelstm.training.devices import choose_device
 
 from .contestants import (

@@ -19,7 +19,7 @@ from unittest import mock
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing.tree_sitter_parser import TreeSitterParser
+from dgl_treelstm.data.parsing.tree_sitter_parser import TreeSitterParser
 
 from . import scaling, speed
 from .contestants import DATA, Ours, load_trees, make_encoder, training_step

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dgl_treelstm.graphs.backend import load_dgl
+from dgl_treelstm.engines.dgl_backend import load_dgl
 
 State = dict[str, Tensor]
 

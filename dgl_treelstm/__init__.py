@@ -9,29 +9,29 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from . import _dgl_guard, _moved, _shortcuts
+from . import _dgl_guard, _shortcuts
 
 if TYPE_CHECKING:
     from . import cells, datasets, models, protocols, sklearn, testing
-    from .api.fitting import fit
-    from .api.loading import load
-    from .corpus.vocabulary import Vocabulary
-    from .embeddings.collation import Collator
+    from .data.collator import Collator
+    from .data.parsing.adapters import from_nltk, from_spacy
+    from .data.parsing.parser import parse
+    from .data.parsing.python_syntax import from_ast
+    from .data.parsing.tagging import add_tags
+    from .data.reading.sources import read_trees
+    from .data.vocabulary import Vocabulary
+    from .engines.batching import Batch, batch
+    from .engines.conversion import from_dgl, to_dgl
     from .engines.dispatch import propagate
     from .engines.fields import Lookup
-    from .experiments.plots import learning_curve
-    from .graphs.batching import Batch, batch
-    from .graphs.conversion import from_dgl, to_dgl
-    from .indexing.index import Index
-    from .inspection.explaining import explain
-    from .inspection.tracing import trace
-    from .parsing.adapters import from_nltk, from_spacy
-    from .parsing.parser import parse
-    from .parsing.python_syntax import from_ast
-    from .parsing.tagging import add_tags
-    from .reading.sources import read_trees
     from .support.errors import CellError, InputError, SetupError, TrainingError
     from .tasks.encoded import Encoded
+    from .tools.indexing.index import Index
+    from .tools.inspection.explaining import explain
+    from .tools.inspection.tracing import trace
+    from .training.experiments.plots import learning_curve
+    from .training.fitting import fit
+    from .training.saving.loading import load
     from .trees.digraphs import from_networkx, to_networkx
     from .trees.drawing import draw
     from .trees.generators import random_trees
@@ -78,25 +78,25 @@ __all__ = [
 ]
 
 _HOMES = {
-    "reading.sources": "read_trees",
-    "corpus.vocabulary": "Vocabulary",
+    "training.fitting": "fit",
+    "training.saving.loading": "load",
+    "data.vocabulary": "Vocabulary",
+    "data.collator": "Collator",
     "engines.dispatch": "propagate",
     "engines.fields": "Lookup",
+    "training.experiments.plots": "learning_curve",
+    "engines.batching": "Batch batch",
+    "engines.conversion": "from_dgl to_dgl",
+    "tools.indexing.index": "Index",
+    "tools.inspection.explaining": "explain",
+    "tools.inspection.tracing": "trace",
+    "data.parsing.adapters": "from_nltk from_spacy",
+    "data.parsing.parser": "parse",
+    "data.parsing.python_syntax": "from_ast",
+    "data.parsing.tagging": "add_tags",
+    "data.reading.sources": "read_trees",
     "support.errors": "CellError InputError SetupError TrainingError",
-    "experiments.plots": "learning_curve",
-    "graphs.batching": "Batch batch",
-    "graphs.conversion": "from_dgl to_dgl",
-    "indexing.index": "Index",
-    "inspection.explaining": "explain",
-    "inspection.tracing": "trace",
-    "embeddings.collation": "Collator",
-    "parsing.parser": "parse",
-    "parsing.tagging": "add_tags",
     "tasks.encoded": "Encoded",
-    "api.fitting": "fit",
-    "api.loading": "load",
-    "parsing.python_syntax": "from_ast",
-    "parsing.adapters": "from_nltk from_spacy",
     "trees.digraphs": "from_networkx to_networkx",
     "trees.drawing": "draw",
     "trees.generators": "random_trees",
@@ -108,7 +108,6 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _dgl_guard.install()
-_moved.install()
 _shortcuts.install()
 
 

@@ -8,11 +8,11 @@ not use its shortcut.
 from .trees.tree import SHORTCUTS
 
 FUNCTIONS = {
-    "from_brackets": "dgl_treelstm.reading.recognition:parse_tree",
-    "to_constituents": "dgl_treelstm.parsing.phrases.projection:to_constituents",
-    "binarize": "dgl_treelstm.parsing.phrases.transforms:binarize",
-    "unbinarize": "dgl_treelstm.parsing.phrases.transforms:unbinarize",
-    "collapse_unary": "dgl_treelstm.parsing.phrases.transforms:collapse_unary",
+    "from_brackets": "dgl_treelstm.data.reading.recognition:parse_tree",
+    "to_constituents": "dgl_treelstm.trees.phrases.projection:to_constituents",
+    "binarize": "dgl_treelstm.trees.phrases.transforms:binarize",
+    "unbinarize": "dgl_treelstm.trees.phrases.transforms:unbinarize",
+    "collapse_unary": "dgl_treelstm.trees.phrases.transforms:collapse_unary",
     "to_brackets": "dgl_treelstm.trees.writing:write_brackets",
     "__str__": "dgl_treelstm.trees.drawing:to_text",
     "_repr_svg_": "dgl_treelstm.trees.drawing:draw",

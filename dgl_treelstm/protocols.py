@@ -4,10 +4,10 @@ They are for reading and for type checkers: nothing needs to inherit from them.
 """
 
 from .cells.protocol import Cell
+from .data.parsing.protocol import Parser
 from .models.encoders.protocol import Encoder
-from .parsing.protocol import Parser
 from .tasks.objectives import Loss, Metric
 from .tasks.protocol import Task
-from .training.callbacks import Callback, EpochEnd
+from .training.epochs.callbacks import Callback, EpochEnd
 
 __all__ = ["Callback", "Cell", "Encoder", "EpochEnd", "Loss", "Metric", "Parser", "Task"]

@@ -1,5 +1,5 @@
 """Estimators for scikit-learn's cross-validation, searches and pipelines."""
 
-from .api.estimator import TreeClassifier, TreeRegressor
+from .training.estimator import TreeClassifier, TreeRegressor
 
 __all__ = ["TreeClassifier", "TreeRegressor"]

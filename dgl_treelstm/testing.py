@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .engines.batching import Batch, Direction
 from .engines.dispatch import propagate
 from .engines.fields import Tensors
-from .graphs.batching import Batch, Direction
 from .support.errors import CellError
 from .trees.generators import random_parse
 from .trees.tree import Tree

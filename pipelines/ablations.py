@@ -1,8 +1,8 @@
 """Tables 5 and 6 of the first paper on TREC and SICK, with baselines. Try --seeds 3."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import pipeline
-from dgl_treelstm.experiments.reports import comparison_table
+from dgl_treelstm.tools.cli.pipeline import pipeline
+from dgl_treelstm.training.experiments.reports import comparison_table
 
 VARIANTS: dict[str, dict[str, object]] = {
     "TagHyperTreeLSTM": {},

@@ -1,7 +1,7 @@
 """ATIS: questions about flights to logical forms."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import pipeline
+from dgl_treelstm.tools.cli.pipeline import pipeline
 
 from .geo import SETTINGS
 

@@ -1,7 +1,7 @@
 """GeoQuery: questions about geography to logical forms."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import Flags, pipeline
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 
 from .recombination import with_recombined
 

@@ -3,8 +3,8 @@
 from itertools import accumulate
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.pipeline import Flags, pipeline
-from dgl_treelstm.experiments.breakdown import Breakdown
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
+from dgl_treelstm.training.experiments.breakdown import Breakdown
 
 from .formal import FORMAL
 

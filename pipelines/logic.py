@@ -1,8 +1,8 @@
 """Propositional logic: train on formulas of up to 6 operators, and test on 7 to 12."""
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.pipeline import pipeline
-from dgl_treelstm.experiments.breakdown import Breakdown
+from dgl_treelstm.tools.cli.pipeline import pipeline
+from dgl_treelstm.training.experiments.breakdown import Breakdown
 
 from .formal import FORMAL
 

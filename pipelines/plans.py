@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.pipeline import Flags, pipeline
-from dgl_treelstm.corpus.splits import folds, input_digest
+from dgl_treelstm.data.splits import folds, input_digest
 from dgl_treelstm.datasets.downloads import Distribution
-from dgl_treelstm.experiments.reports import report
 from dgl_treelstm.support.files import write_json
-from dgl_treelstm.tasks.regression_metrics import score_metrics
+from dgl_treelstm.tasks.regression.metrics import score_metrics
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
+from dgl_treelstm.training.experiments.reports import report
 
 from .plan_baselines import predictions, times_of
 

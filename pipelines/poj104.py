@@ -1,8 +1,8 @@
 """POJ-104: which of 104 problems a C or C++ program solves."""
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.pipeline import pipeline
-from dgl_treelstm.experiments.breakdown import Breakdown
+from dgl_treelstm.tools.cli.pipeline import pipeline
+from dgl_treelstm.training.experiments.breakdown import Breakdown
 
 TUNED = {
     "cell": "child-sum",

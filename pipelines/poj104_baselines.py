@@ -11,8 +11,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 import dgl_treelstm as dt
 from dgl_treelstm.models.encoders.token_models import TokenBiLSTM
-from dgl_treelstm.tasks.cosines import ranking_scores
-from dgl_treelstm.tasks.views import variable_nodes
+from dgl_treelstm.tasks.retrieval.cosines import ranking_scores
+from dgl_treelstm.tasks.retrieval.views import variable_nodes
 
 
 class TokenStates(TokenBiLSTM):

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.pipeline import Flags, pipeline
-from dgl_treelstm.experiments.reports import report
-from dgl_treelstm.reading.examples import Example, Item
-from dgl_treelstm.reading.sources import Source
+from dgl_treelstm.data.reading.examples import Example, Item
+from dgl_treelstm.data.reading.sources import Source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import write_json
 from dgl_treelstm.support.outputs import Output
-from dgl_treelstm.training.ownership import METRICS
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
+from dgl_treelstm.training.experiments.reports import report
+from dgl_treelstm.training.saving.ownership import METRICS
 
 from .poj104_baselines import TokenStates, tfidf
 

@@ -1,7 +1,7 @@
 """Generated programs, imperative to functional. The test's identifiers are all new."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import Flags, pipeline
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 
 FLAGS: Flags = {
     "length": {"choices": ("short", "long"), "default": "short"},

@@ -4,7 +4,7 @@ import random
 from typing import Any
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.pipeline import Flags, pipeline
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 
 FLAGS: Flags = {
     "trees": {"metavar": "FILE", "help": "a file or folder to use instead of random trees"},

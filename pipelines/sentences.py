@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dgl_treelstm.cli.pipeline import Pipeline
+from dgl_treelstm.tools.cli.pipeline import Pipeline
 
 
 def for_leaf_lstm(job: Pipeline, **values: Any) -> dict[str, Any]:

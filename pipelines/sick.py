@@ -1,7 +1,7 @@
 """SICK: entailment between two sentences, or how related they are."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import Flags, pipeline
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 
 from .sentences import for_leaf_lstm
 

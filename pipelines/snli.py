@@ -4,7 +4,7 @@ Without the training file, it trains on the development set and says so.
 """
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import pipeline
+from dgl_treelstm.tools.cli.pipeline import pipeline
 
 if __name__ == "__main__":
     with pipeline(__doc__) as job:

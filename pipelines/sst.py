@@ -3,7 +3,7 @@
 from typing import Any
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.pipeline import Flags, pipeline
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 from dgl_treelstm.trees.nodes import freeze, thaw
 
 from .sentences import for_leaf_lstm

@@ -1,7 +1,7 @@
 """SUBJ: subjective and objective sentences, by stratified ten-fold cross-validation."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import pipeline
+from dgl_treelstm.tools.cli.pipeline import pipeline
 
 from .sentences import for_leaf_lstm
 

@@ -1,7 +1,7 @@
 """English to Chinese, on Tatoeba or the UN corpus, with the paper's test of robustness."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import Flags, pipeline
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 
 FLAGS: Flags = {
     "corpus": {"choices": ("tatoeba", "un"), "default": "tatoeba"},

@@ -1,7 +1,7 @@
 """TREC: six types of question. There is no development set; --dev-share holds one out."""
 
 from dgl_treelstm import datasets
-from dgl_treelstm.cli.pipeline import pipeline
+from dgl_treelstm.tools.cli.pipeline import pipeline
 
 from .sentences import for_leaf_lstm
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, permutations, takewhile
 from typing import NamedTuple
 
-from dgl_treelstm.parsing.spacy_models import installed_model, missing_model, model_name
+from dgl_treelstm.data.parsing.spacy_models import installed_model, missing_model, model_name
 
 from .equations import PLACEHOLDER, solved_for, value
 from .word_problem_files import Problem

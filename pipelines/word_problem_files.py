@@ -6,9 +6,9 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
+from dgl_treelstm.data.reading.sample import Sample
+from dgl_treelstm.data.reading.tables import find_header, read_delimited
 from dgl_treelstm.datasets.downloads import Distribution
-from dgl_treelstm.reading.sample import Sample
-from dgl_treelstm.reading.tables import find_header, read_delimited
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.lines import read_lines
 

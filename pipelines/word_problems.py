@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from dgl_treelstm.api.trained import TrainedModel
-from dgl_treelstm.cli.pipeline import Flags, pipeline
 from dgl_treelstm.models.search.forbidding import Choice
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
+from dgl_treelstm.training.inference.trained import TrainedModel
 
 from .equations import OPERATORS, PLACEHOLDER, in_order, is_whole
 from .variations import tagged_words, variations

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from dgl_treelstm.cli.install_dgl import REQUIREMENT
+from dgl_treelstm.tools.cli.install_dgl import REQUIREMENT
 
 PLATFORMS = {
     "win_amd64": {"sys_platform": "win32", "platform_system": "Windows"},

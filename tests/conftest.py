@@ -5,8 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-from dgl_treelstm.cli.main import main
 from dgl_treelstm.engines import dispatch
+from dgl_treelstm.tools.cli.main import main
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

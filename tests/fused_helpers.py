@@ -1,6 +1,6 @@
 """What the tests of the fused engine share."""
 
-from dgl_treelstm.engines.fused import engine
+from dgl_treelstm.compiler import engine
 
 
 def forget_checks():

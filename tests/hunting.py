@@ -16,8 +16,8 @@ from unittest import mock
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.compiler import engine
 from dgl_treelstm.engines.fields import Lookup, table_of
-from dgl_treelstm.engines.fused import engine
 
 from .helpers import parses
 from .random_cells import RandomCell

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.corpus.arrays import corpus_in_memory, open_corpus, write_about, write_corpus
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.examples import Example
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_about, write_corpus
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.trees.tree import trusted_tree, with_names
 from dgl_treelstm.trees.writing import to_object
 

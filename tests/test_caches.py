@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.corpus import cache as corpus_cache
-from dgl_treelstm.corpus.arrays import corpus_in_memory, open_corpus, write_about, write_corpus
-from dgl_treelstm.embeddings.vectors import static_vectors
-from dgl_treelstm.reading.examples import Example
+from dgl_treelstm.data import cache as corpus_cache
+from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_about, write_corpus
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.vectors.vectors import static_vectors
 from dgl_treelstm.support import hashes
 from dgl_treelstm.support.cached_folders import cached_entry
 from dgl_treelstm.support.database import remembered, storing

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.data.parsing.named_parsers import find_parser
 from dgl_treelstm.models.encoders import token_models
-from dgl_treelstm.parsing.named_parsers import find_parser
-from dgl_treelstm.parsing.phrases.transforms import strictly_binary
+from dgl_treelstm.trees.phrases.transforms import strictly_binary
 
 from .helpers import TINY, T, flags, json_lines, parses
 from .test_training import LEARN

@@ -10,7 +10,7 @@ from .helpers import process_options, python
 
 WITHOUT_TORCH = (
     "import sys; sys.modules.update(torch=None, dgl=None, spacy=None); "
-    "from dgl_treelstm.cli.main import main; main()"
+    "from dgl_treelstm.tools.cli.main import main; main()"
 )
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.tasks.operands import is_operand, operand_kinds
+from dgl_treelstm.tasks.generation.operands import is_operand, operand_kinds
 
 from .helpers import TINY
 

@@ -3,11 +3,11 @@ import pickle
 import numpy as np
 import pytest
 
-from dgl_treelstm.api.fitting import Job
-from dgl_treelstm.corpus.arrays import corpus_in_memory
-from dgl_treelstm.reading.examples import Example
+from dgl_treelstm.data.corpus import corpus_in_memory
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.training.epochs.steps import epoch_batches
+from dgl_treelstm.training.fitting import Job
 from dgl_treelstm.training.settings import TrainingSettings
-from dgl_treelstm.training.steps import epoch_batches
 from dgl_treelstm.trees.dependencies import dependency_tree
 
 from .helpers import T, parses

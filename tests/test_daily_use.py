@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing.spacy_models import installed_model, load_spacy
+from dgl_treelstm.data.parsing.spacy_models import installed_model, load_spacy
 
 from .helpers import TINY, examples, python
 
@@ -17,7 +17,7 @@ SAVED = Path(__file__).parent / "saved_models" / "v1"
 
 def test_one_prediction_loads_no_library_that_it_does_not_need():
     code = (
-        "import sys; from dgl_treelstm.cli.main import main; main(); "
+        "import sys; from dgl_treelstm.tools.cli.main import main; main(); "
         "print({'captum', 'dgl', 'matplotlib', 'numba', 'sklearn', 'spacy', 'torch._dynamo'} "
         "& sys.modules.keys())"
     )

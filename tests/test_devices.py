@@ -10,7 +10,8 @@ from torch.utils._pytree import tree_leaves
 
 import dgl_treelstm as dt
 from dgl_treelstm.tasks import TASKS
-from dgl_treelstm.training import devices, team
+from dgl_treelstm.training import devices
+from dgl_treelstm.training.epochs import team
 
 from .helpers import ENGINES, TINY, examples, parses, training_batches
 from .test_tag_hyper import make

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.embeddings import contextual
-from dgl_treelstm.embeddings.encoder_files import EncoderFiles
-from dgl_treelstm.embeddings.pretrained_encoder import PretrainedEncoder
+from dgl_treelstm.data.vectors import contextual
+from dgl_treelstm.data.vectors.encoder_files import EncoderFiles
+from dgl_treelstm.data.vectors.pretrained_encoder import PretrainedEncoder
 from dgl_treelstm.support.database import storing
 
 from .helpers import examples

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 import dgl_treelstm as dt
-from dgl_treelstm.inspection import attribution, subtrees
+from dgl_treelstm.tools.inspection import attribution, subtrees
 
 from .helpers import TINY, T, examples, parses, triples
 from .own_cells import MeanCell

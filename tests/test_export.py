@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 import dgl_treelstm as dt
-from dgl_treelstm.exporting import checking, graph, words
+from dgl_treelstm.compiler.onnx import checking, graph, words
 from dgl_treelstm.models.settings import CELLS
 
 from .helpers import DATA, ROOT, T, examples, json_lines, parses, python, triples
@@ -384,7 +384,7 @@ def test_the_commands_predict_without_torch(planner, cli, tmp_path):
     file.write_text("".join(json.dumps(each) + "\n" for each in plans(3)))
     assert "inputs are parents, tags, words" in cli("export", folder / "run", "--out", out).err
     code = (
-        "import sys; from dgl_treelstm.cli.main import main; main(sys.argv[1:]); "
+        "import sys; from dgl_treelstm.tools.cli.main import main; main(sys.argv[1:]); "
         "assert not {'torch', 'dgl', 'onnx'} & sys.modules.keys()"
     )
     done = python("-c", code, "predict", out, file)

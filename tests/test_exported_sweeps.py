@@ -11,10 +11,10 @@ from torch import nn
 
 import dgl_treelstm as dt
 from dgl_treelstm.cells import SplitGatedCell
-from dgl_treelstm.exporting.forests import Forest
-from dgl_treelstm.exporting.graph import Output, Unexportable, model_of, parameter
-from dgl_treelstm.exporting.recorder import Recorder
-from dgl_treelstm.exporting.stand_in import StandIn
+from dgl_treelstm.compiler.onnx.forests import Forest
+from dgl_treelstm.compiler.onnx.graph import Output, Unexportable, model_of, parameter
+from dgl_treelstm.compiler.onnx.recorder import Recorder
+from dgl_treelstm.compiler.onnx.stand_in import StandIn
 from dgl_treelstm.trees.generators import random_parse
 
 from .random_cells import RandomCell

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing.named_parsers import PARSER_NAMES
-from dgl_treelstm.reading.formats.table import FORMATS
+from dgl_treelstm.data.formats.table import FORMATS
+from dgl_treelstm.data.parsing.named_parsers import PARSER_NAMES
 
 from .helpers import ROOT, python
 
@@ -37,7 +37,7 @@ class Chain(Notation):
 """
 USE = """
 import dgl_treelstm as dt
-from dgl_treelstm.cli.main import main
+from dgl_treelstm.tools.cli.main import main
 
 for arguments in ("suffix.chain", "content", "cells.csv", "flag --format chain"):
     main(["convert", *arguments.split(), "--skip-invalid"])

@@ -9,13 +9,13 @@ from hypothesis import given, strategies
 
 import dgl_treelstm as dt
 from dgl_treelstm import cells
+from dgl_treelstm.compiler import engine, in_torch
+from dgl_treelstm.compiler.cpu import backend as cpu
+from dgl_treelstm.compiler.cpu import threads
+from dgl_treelstm.compiler.cpu.machine_code import FEATURES
+from dgl_treelstm.compiler.cpu.product import compiled_matmul
+from dgl_treelstm.compiler.linear import linear
 from dgl_treelstm.engines import products
-from dgl_treelstm.engines.fused import engine, in_torch
-from dgl_treelstm.engines.fused.cpu import backend as cpu
-from dgl_treelstm.engines.fused.cpu import threads
-from dgl_treelstm.engines.fused.cpu.machine_code import FEATURES
-from dgl_treelstm.engines.fused.cpu.product import compiled_matmul
-from dgl_treelstm.engines.fused.linear import linear
 
 from .helpers import ROOT, T, parses, python
 from .references import assert_same_with_gradients
@@ -156,7 +156,7 @@ def test_functions_are_exact_over_their_range(function, dtype, tolerance):
 
 NARROW = """
 import sys, pytest
-from dgl_treelstm.engines.fused.cpu import machine_code
+from dgl_treelstm.compiler.cpu import machine_code
 machine_code.PROCESSOR, machine_code.FEATURES = sys.argv[1:]
 raise SystemExit(pytest.main(["-q", "tests/test_fused.py", "-k", "child-sum and compiled and 37"]))
 """

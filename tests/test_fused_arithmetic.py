@@ -10,7 +10,7 @@ import torch
 from torch.nn import functional as F
 
 import dgl_treelstm as dt
-from dgl_treelstm.engines.fused import engine, in_torch
+from dgl_treelstm.compiler import engine, in_torch
 
 from .helpers import T
 

@@ -20,13 +20,13 @@ from torch.nn import functional
 
 import dgl_treelstm as dt
 from dgl_treelstm import cells
+from dgl_treelstm.compiler import engine
+from dgl_treelstm.compiler.cpu import backend as cpu
+from dgl_treelstm.compiler.tracing import programs
+from dgl_treelstm.compiler.tracing.effects import Contents
+from dgl_treelstm.compiler.tracing.sealed import Code
 from dgl_treelstm.engines import planned
 from dgl_treelstm.engines.fields import Lookup
-from dgl_treelstm.engines.fused import engine
-from dgl_treelstm.engines.fused.cpu import backend as cpu
-from dgl_treelstm.engines.fused.tracing import programs
-from dgl_treelstm.engines.fused.tracing.effects import Contents
-from dgl_treelstm.engines.fused.tracing.sealed import Code
 
 from . import hunting
 from .fused_helpers import forget_checks

@@ -16,10 +16,10 @@ from torch.utils.checkpoint import checkpoint
 
 import dgl_treelstm as dt
 from dgl_treelstm import cells
+from dgl_treelstm.compiler import engine, in_torch
+from dgl_treelstm.compiler.tracing.traces import starts_row_by_row
 from dgl_treelstm.engines import initial_state
 from dgl_treelstm.engines.fields import Lookup, dense
-from dgl_treelstm.engines.fused import engine, in_torch
-from dgl_treelstm.engines.fused.tracing.traces import starts_row_by_row
 from dgl_treelstm.engines.initial_state import run_cell
 
 from .fused_helpers import forget_checks

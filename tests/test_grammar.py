@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.data.parsing.forms import has_calls, nest_form
 from dgl_treelstm.models.grammar.gathering import Gathered, gather
-from dgl_treelstm.parsing.forms import has_calls, nest_form
 
 from .helpers import TINY, T
 

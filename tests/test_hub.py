@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.embeddings.encoder_files import EncoderFiles
+from dgl_treelstm.data.vectors.encoder_files import EncoderFiles
 
 from .helpers import process_options, python
 
@@ -16,7 +16,7 @@ transformers = pytest.importorskip("transformers")
 COMMIT = "5" * 40
 SCRIPT = """
 import dgl_treelstm as dt
-from dgl_treelstm.embeddings.encoder_files import EncoderFiles
+from dgl_treelstm.data.vectors.encoder_files import EncoderFiles
 
 for name in ("some/safe", "some/pickled"):
     files = EncoderFiles(name)

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.inference import Inference
-from dgl_treelstm.indexing.duplicates import alike_pairs
-from dgl_treelstm.tasks import cosines
+from dgl_treelstm.tasks.retrieval import cosines
+from dgl_treelstm.tools.indexing.duplicates import alike_pairs
+from dgl_treelstm.training.inference.calls import Inference
 
 from .helpers import json_lines
 from .test_retrieve import SMALL, programs
@@ -185,7 +185,7 @@ def test_an_interrupted_update_leaves_the_old_index(
 
     before = (tmp_path / "code.index").read_bytes()
     write("code/z.py", "def z(): pass")
-    monkeypatch.setattr("dgl_treelstm.indexing.updating._entries", interrupt)
+    monkeypatch.setattr("dgl_treelstm.tools.indexing.updating._entries", interrupt)
     with pytest.raises(KeyboardInterrupt):
         dt.Index.build(model, code, tmp_path / "code.index")
     assert (tmp_path / "code.index").read_bytes() == before

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dgl_treelstm.graphs.backend import load_dgl
+from dgl_treelstm.engines.dgl_backend import load_dgl
 
 from .helpers import process_options
 
@@ -20,7 +20,7 @@ WORKING = f"""
 __path__ = {list(load_dgl().__path__)!r}
 exec(open(__path__[0] + "/__init__.py").read())
 """
-MAIN = "from dgl_treelstm.cli.main import main; main()"
+MAIN = "from dgl_treelstm.tools.cli.main import main; main()"
 
 
 class Environment:

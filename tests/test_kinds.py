@@ -3,8 +3,8 @@
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing.phrases.sentences import are_sentences
-from dgl_treelstm.parsing.phrases.transforms import strictly_binary
+from dgl_treelstm.trees.phrases.sentences import are_sentences
+from dgl_treelstm.trees.phrases.transforms import strictly_binary
 
 T = dt.Tree.from_brackets
 SMALL = {"hidden_width": 8, "word_width": 8, "head_width": 8, "epochs": 1}

@@ -5,9 +5,9 @@ import pytest
 
 import dgl_treelstm as dt
 from dgl_treelstm import InputError
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
 
 
 def labels_of(data, target):

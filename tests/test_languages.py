@@ -3,7 +3,7 @@
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing.scripts import main_script, warn_of_script
+from dgl_treelstm.data.parsing.scripts import main_script, warn_of_script
 
 from .helpers import TINY, T, needs_chinese, needs_english
 

@@ -9,9 +9,9 @@ import re
 from importlib.util import resolve_name
 
 import pytest
+from dgl_treelstm._moved import MOVED
 
 import dgl_treelstm as dt
-from dgl_treelstm._moved import MOVED
 from dgl_treelstm._shortcuts import FUNCTIONS
 
 from .helpers import ROOT
@@ -57,9 +57,7 @@ IMPORTS = {module: imported_by(module) for module in PATHS if layer(module) in L
 
 
 def test_imports_in_functions_and_strings_are_seen():
-    source = (
-        "def f():\n from ..cli import main\n load('..api.fitting', 'dgl_treelstm.tasks.tag:Tag')"
-    )
+    source = "def f():\n from ..cli import main\n load('..api.fitting', 'dgl_treelstm.tasks.labels.tag:Tag')"
     assert set(map(layer, imports(source, f"{PACKAGE}.trees"))) == {"cli", "api", "tasks"}
 
 

@@ -6,9 +6,9 @@ import networkx
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
 
 ROWS = [("a", 1, "scan"), ("b", 2, "scan"), ("a", 3, "join")]
 

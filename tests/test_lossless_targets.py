@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.cli.main import main
-from dgl_treelstm.parsing import forms
+from dgl_treelstm.data.parsing import forms
+from dgl_treelstm.tools.cli.main import main
 from dgl_treelstm.trees.writing import to_object
 
 from .helpers import TINY, T, flags
@@ -124,10 +124,10 @@ def test_a_limit_is_reported_and_leaves_a_form_that_balances(parser):
     ],
 )
 def test_the_kind_of_targets_is_told_from_the_data(targets, kind):
-    from dgl_treelstm.corpus.kinds import kind_of_targets
-    from dgl_treelstm.reading.columns import Needs
-    from dgl_treelstm.reading.settings import ReadingSettings
-    from dgl_treelstm.reading.sources import open_source
+    from dgl_treelstm.data.kinds import kind_of_targets
+    from dgl_treelstm.data.reading.columns import Needs
+    from dgl_treelstm.data.reading.settings import ReadingSettings
+    from dgl_treelstm.data.reading.sources import open_source
 
     rows = [{"source": "a", "target": target} for target in targets]
     source = open_source(rows, Needs("translation"), ReadingSettings())

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dgl_treelstm.engines.fused.cpu import machine_code
-from dgl_treelstm.engines.fused.cpu.assembly import Function
+from dgl_treelstm.compiler.cpu import machine_code
+from dgl_treelstm.compiler.cpu.assembly import Function
 
 
 def write_double(module):

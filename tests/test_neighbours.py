@@ -6,9 +6,9 @@ from torch import nn
 from torch.autograd import forward_ad
 
 import dgl_treelstm as dt
-from dgl_treelstm.engines.fused import engine
-from dgl_treelstm.engines.fused.expressions import Unsuited
-from dgl_treelstm.engines.fused.tracing.tape import Form
+from dgl_treelstm.compiler import engine
+from dgl_treelstm.compiler.expressions import Unsuited
+from dgl_treelstm.compiler.tracing.tape import Form
 
 from .helpers import ROOT, parses, python
 from .own_cells import MeanCell

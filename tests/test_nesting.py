@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing import forms
+from dgl_treelstm.data.parsing import forms
 from dgl_treelstm.trees import nesting
 from dgl_treelstm.trees.nodes import Node, freeze
 

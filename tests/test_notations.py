@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings, strategies
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import tree_items
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import tree_items
 from dgl_treelstm.trees.writing import to_object
 
 from .helpers import ROOT, T, json_lines, tree_strategy

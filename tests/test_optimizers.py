@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from dgl_treelstm import InputError
-from dgl_treelstm.training.optimizers import Optimizer
+from dgl_treelstm.training.epochs.optimizers import Optimizer
 
 CLASSES = {"adam": "AdamW", "adadelta": "Adadelta", "adagrad": "Adagrad"}
 

@@ -12,10 +12,10 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm import InputError
-from dgl_treelstm.cli.main import parser
 from dgl_treelstm.support.files import replacing, write_rows, write_text
 from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.support.precision import has_fast_bfloat16
+from dgl_treelstm.tools.cli.main import parser
 
 from .helpers import ROOT, TINY, examples
 

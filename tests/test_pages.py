@@ -75,7 +75,7 @@ def test_a_tree_is_walked_and_folded_by_keyboard(model, show):
 
 
 def test_a_large_tree_opens_at_its_cause_without_the_nodes_that_binarising_added(show, monkeypatch):
-    monkeypatch.setattr("dgl_treelstm.inspection.subtrees._MOST_NODES", 5000)
+    monkeypatch.setattr("dgl_treelstm.tools.inspection.subtrees._MOST_NODES", 5000)
     settings = {"cell": "binary"}
     settings |= {"readout": "max", "engine": "planned", "hidden_width": 4, "word_width": 4}
     model = dt.fit("classify", examples("classify"), epochs=1, **settings)

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.inspection.explanation import Explanation
-from dgl_treelstm.inspection.growth import Choice, Growth
+from dgl_treelstm.tools.inspection.explanation import Explanation
+from dgl_treelstm.tools.inspection.growth import Choice, Growth
 
 from . import browsers
 from .helpers import TINY, T, examples, needs_english, parses

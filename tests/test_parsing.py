@@ -3,8 +3,8 @@ import sys
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing import spacy_dependencies as parser
-from dgl_treelstm.parsing.tagging import transfer_tags
+from dgl_treelstm.data.parsing import spacy_dependencies as parser
+from dgl_treelstm.data.parsing.tagging import transfer_tags
 from dgl_treelstm.support.database import storing
 from dgl_treelstm.trees.dependencies import dependency_tree
 
@@ -227,7 +227,7 @@ def test_the_tokeniser_never_gets_a_long_stretch_without_spaces(pipeline, monkey
 WITH_WORKERS = """
 import multiprocessing, signal, sys, time
 import dgl_treelstm as dt
-from dgl_treelstm.parsing import spacy_dependencies
+from dgl_treelstm.data.parsing import spacy_dependencies
 
 multiprocessing.set_start_method(sys.argv[1])
 spacy_dependencies._CHUNK = 3

@@ -10,7 +10,7 @@ import tarfile
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.experiments.reports import comparison_table
+from dgl_treelstm.training.experiments.reports import comparison_table
 
 from .helpers import TINY, flags, json_lines, needs_chinese, needs_english, python
 from .test_distributed import torchrun

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from dgl_treelstm import InputError
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.support.pipes import Arrivals
 
 from .helpers import T

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.formats.predicates import read_predicate
+from dgl_treelstm.data.formats.predicates import read_predicate
 from dgl_treelstm.trees.writing import to_object
 
 from .helpers import ROOT

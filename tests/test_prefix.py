@@ -6,7 +6,7 @@ import json
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing import prefix
+from dgl_treelstm.data.parsing import prefix
 from dgl_treelstm.trees.nesting import unnest_tree
 
 from .helpers import TINY, T, flags

@@ -5,7 +5,7 @@ import ast
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.parsing.phrases.transforms import strictly_binary
+from dgl_treelstm.trees.phrases.transforms import strictly_binary
 
 PROGRAMS = """a+b; a-b; b-a; a<b; a<=b; a and b; a or b; -a; +a; not a; a; 1; '1'; 1.0; None
 x[1:]; x[:1]; x[::1]; x[1]; x[1:1]; x[1::1]; x(1); x(*a); x(**a); x(a); x(a=1); x.a

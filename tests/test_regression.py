@@ -11,8 +11,8 @@ import scipy.stats
 
 import dgl_treelstm as dt
 from dgl_treelstm.models.features import has_heavy_tail
-from dgl_treelstm.tasks.regression_metrics import conformal_quantile, q_errors
-from dgl_treelstm.training.evaluation import Judge
+from dgl_treelstm.tasks.regression.metrics import conformal_quantile, q_errors
+from dgl_treelstm.training.epochs.evaluation import Judge
 
 from .helpers import TINY, T, examples, json_lines
 

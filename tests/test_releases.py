@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.fitting import Job
+from dgl_treelstm.training.fitting import Job
 
 from .releases import runs, surface
 

@@ -13,8 +13,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.training.checkpoints import read_checkpoint, write_checkpoint
-from dgl_treelstm.training.run_folder import locked
+from dgl_treelstm.training.saving.checkpoints import read_checkpoint, write_checkpoint
+from dgl_treelstm.training.saving.run_folder import locked
 
 from .helpers import TINY, as_jsonl, examples, flags, process_options, tensors_in
 

@@ -13,11 +13,11 @@ import torch
 from scipy.linalg import eigh
 
 import dgl_treelstm as dt
-from dgl_treelstm.tasks import cosines, neighbours
-from dgl_treelstm.tasks.detectors import Detectors
-from dgl_treelstm.tasks.retrieve import contrastive_loss
-from dgl_treelstm.tasks.views import renamed, thinned
-from dgl_treelstm.tasks.whitening import Whitening
+from dgl_treelstm.tasks.retrieval import cosines, neighbours
+from dgl_treelstm.tasks.retrieval.detectors import Detectors
+from dgl_treelstm.tasks.retrieval.retrieve import contrastive_loss
+from dgl_treelstm.tasks.retrieval.views import renamed, thinned
+from dgl_treelstm.tasks.retrieval.whitening import Whitening
 
 from .helpers import TINY, flags, parses
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.flat_settings import SPECS
-from dgl_treelstm.api.reference import settings_reference
 from dgl_treelstm.support.settings import Settings
+from dgl_treelstm.training.flat_settings import SPECS
+from dgl_treelstm.training.reference import settings_reference
 
 from .helpers import ROOT, as_jsonl, examples, python
 
@@ -16,8 +16,8 @@ NEW = '    sharpness: float = setting(1.0, "how sharp it is", least=1, commands=
 SCRIPT = """
 import json
 import dgl_treelstm as dt
-from dgl_treelstm.api.reference import settings_reference
-from dgl_treelstm.cli.main import main
+from dgl_treelstm.training.reference import settings_reference
+from dgl_treelstm.tools.cli.main import main
 
 def run(command):
     try:

@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.embeddings.vector_files import read_vectors
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.examples import Example
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
+from dgl_treelstm.data.vectors.vector_files import read_vectors
 
 from .helpers import DATA, needs_data
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.flat_settings import SPECS
-from dgl_treelstm.api.trained import TrainedClassifier, TrainedGenerator
+from dgl_treelstm.training.flat_settings import SPECS
+from dgl_treelstm.training.inference.trained import TrainedClassifier, TrainedGenerator
 
 from .helpers import ROOT, examples, python
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, strategies
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.support.errors import SetupError
 
 from .helpers import T

@@ -8,9 +8,9 @@ import textwrap
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.corpus.arrays import corpus_in_memory, open_corpus, write_about, write_corpus
-from dgl_treelstm.parsing import tree_sitter_parser
-from dgl_treelstm.reading.examples import Example
+from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_about, write_corpus
+from dgl_treelstm.data.parsing import tree_sitter_parser
+from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.database import storing
 from dgl_treelstm.trees.spans import line_numbers
 

@@ -5,13 +5,13 @@ import pytest
 
 import dgl_treelstm as dt
 from dgl_treelstm import Tree
-from dgl_treelstm.corpus.splits import hold_out, hold_out_labels, input_digest, joined
-from dgl_treelstm.experiments.experiment import Experiment
+from dgl_treelstm.data.splits import hold_out, hold_out_labels, input_digest, joined
 from dgl_treelstm.tasks import driver
-from dgl_treelstm.tasks.regress import Regress
-from dgl_treelstm.tasks.regression_metrics import conformal_quantile
-from dgl_treelstm.training import evaluation
-from dgl_treelstm.training.loop import Trainer
+from dgl_treelstm.tasks.regression.metrics import conformal_quantile
+from dgl_treelstm.tasks.regression.regress import Regress
+from dgl_treelstm.training.epochs import evaluation
+from dgl_treelstm.training.epochs.trainer import Trainer
+from dgl_treelstm.training.experiments.experiment import Experiment
 
 from .own_tasks import Ranked
 

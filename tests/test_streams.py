@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.trained import inference
+from dgl_treelstm.training.inference.trained import inference
 
 from .helpers import TINY, examples, json_lines, process_options
 from .releases.runs import BARE, TAGGED, A, B

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
 
 ODD = ["<br /> great film <br />", "<b>great</b>", '{"tag": "great", "word": "film"}']
 PLAIN = ["a fine film", "a dull film", "so good", "so bad"]

@@ -1,10 +1,10 @@
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.examples import Example
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
 
 from .helpers import T
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.reading.formats.objects import from_object
+from dgl_treelstm.data.formats.objects import from_object
 from dgl_treelstm.trees.dependencies import dependency_tree
 
 from .helpers import TINY, T, examples, parses

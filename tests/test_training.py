@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.corpus.splits import folds, hold_out
+from dgl_treelstm.data.splits import folds, hold_out
 from dgl_treelstm.support.errors import TrainingError
 from dgl_treelstm.tasks import TASKS
 

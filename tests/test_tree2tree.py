@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.tasks.reconstruct import matching_labels
-from dgl_treelstm.tasks.translate import translation_scores
+from dgl_treelstm.tasks.generation.reconstruct import matching_labels
+from dgl_treelstm.tasks.generation.translate import translation_scores
 
 from .helpers import ENGINES, TINY, T, examples, needs_english, parses, training_batches
 

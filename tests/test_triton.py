@@ -8,11 +8,11 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.compiler import engine, in_torch
+from dgl_treelstm.compiler.gpu import backend as gpu
+from dgl_treelstm.compiler.gpu import choosing
+from dgl_treelstm.compiler.gpu.source import Source
 from dgl_treelstm.engines import dispatch, planned
-from dgl_treelstm.engines.fused import engine, in_torch
-from dgl_treelstm.engines.fused.gpu import backend as gpu
-from dgl_treelstm.engines.fused.gpu import choosing
-from dgl_treelstm.engines.fused.gpu.source import Source
 
 from .fused_helpers import forget_checks
 from .helpers import ROOT, T, parses, process_options, python

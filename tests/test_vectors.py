@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.embeddings import vectors
-from dgl_treelstm.embeddings.settings import WordSettings
-from dgl_treelstm.embeddings.sources import word_source
+from dgl_treelstm.data.vectors import vectors
+from dgl_treelstm.data.vectors.settings import WordSettings
+from dgl_treelstm.data.vectors.sources import word_source
 
 from .helpers import TINY, T, examples
 

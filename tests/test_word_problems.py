@@ -10,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import dgl_treelstm as dt
-from dgl_treelstm.graphs.batching import Batch
+from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.models.transducers.source import repeat_marks
 from dgl_treelstm.support.errors import InputError
 from pipelines.equations import in_order, is_whole, solved_for, value

@@ -11,8 +11,8 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from dgl_treelstm.embeddings.pretrained_encoder import PretrainedEncoder
-from dgl_treelstm.training import steps
+from dgl_treelstm.data.vectors.pretrained_encoder import PretrainedEncoder
+from dgl_treelstm.training.epochs import steps
 
 from .helpers import ROOT, TINY, examples, python
 

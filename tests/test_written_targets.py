@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgl_treelstm as dt
-from dgl_treelstm.corpus.kinds import kind_of_targets
-from dgl_treelstm.parsing import forms, spacing
-from dgl_treelstm.reading.columns import Needs
-from dgl_treelstm.reading.examples import Example
-from dgl_treelstm.reading.settings import ReadingSettings
-from dgl_treelstm.reading.sources import open_source
-from dgl_treelstm.tasks.translation_scores import bleu_for
+from dgl_treelstm.data.kinds import kind_of_targets
+from dgl_treelstm.data.parsing import forms, spacing
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source
+from dgl_treelstm.tasks.generation.translation_scores import bleu_for
 from dgl_treelstm.trees.spans import token_spans
 
 from .helpers import TINY, T, needs_english

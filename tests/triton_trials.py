@@ -7,10 +7,10 @@ import torch
 import dgl_treelstm as dt
 from benchmarks.gpu_check import kernel as timing
 from benchmarks.own_cells import CELLS
+from dgl_treelstm.compiler import engine, in_torch
+from dgl_treelstm.compiler.gpu import backend as gpu
+from dgl_treelstm.compiler.gpu import choosing
 from dgl_treelstm.engines.fields import Lookup
-from dgl_treelstm.engines.fused import engine, in_torch
-from dgl_treelstm.engines.fused.gpu import backend as gpu
-from dgl_treelstm.engines.fused.gpu import choosing
 from dgl_treelstm.engines.initial_state import run_cell
 
 from .helpers import T, parses

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from dgl_treelstm import InputError, SetupError
-from dgl_treelstm.cli.console import console
 from dgl_treelstm.support.files import write_json
+from dgl_treelstm.tools.cli.console import console
 
 from .worker import Worker
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 import dgl_treelstm as dt
-from dgl_treelstm.graphs.backend import load_dgl
+from dgl_treelstm.engines.dgl_backend import load_dgl
 
 from .comparing import Skipped, largest_error, random_parse
 

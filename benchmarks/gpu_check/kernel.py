@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 import dgl_treelstm as dt
-from dgl_treelstm.engines.fused.gpu import backend
+from dgl_treelstm.compiler.gpu import backend
 
 from ..own_cells import CELLS
 from .comparing import Skipped, largest_error

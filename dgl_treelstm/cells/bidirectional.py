@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..engines.dispatch import propagate
+from dgl_treelstm.engines.dispatch import propagate
 
 
 def with_top_down(graph: Any, down: Any, above: Tensor, engine: str) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib.resources import files
 
-from ..trees.tree import Tree
+from dgl_treelstm.trees.tree import Tree
 
 
 def questions() -> list[tuple[Tree, str]]:

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ..reading.data_file import DataFile
-from ..reading.examples import Example
-from ..reading.formats.table import FORMATS
-from ..reading.settings import ReadingSettings
-from ..reading.sources import Source
-from ..support.errors import InputError
-from ..support.files import PathLike
-from ..support.lines import read_lines
+from dgl_treelstm.data.formats.table import FORMATS
+from dgl_treelstm.data.reading.data_file import DataFile
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import Source
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike
+from dgl_treelstm.support.lines import read_lines
+
 from .downloads import Distribution
 
 _CORNELL = "https://www.cs.cornell.edu/people/pabo/movie-review-data"

@@ -15,9 +15,9 @@ from typing import IO
 
 from filelock import FileLock
 
-from ..support.errors import InputError
-from ..support.files import PathLike, cache_folder, replacing
-from ..support.lines import read_lines
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike, cache_folder, replacing
+from dgl_treelstm.support.lines import read_lines
 
 #: What reading a damaged archive raises.
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ..reading.examples import Example
-from ..reading.sources import Source
-from ..support.errors import InputError
-from ..support.files import PathLike
-from ..support.lines import read_lines
-from ..trees.tree import Tree
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.sources import Source
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike
+from dgl_treelstm.support.lines import read_lines
+from dgl_treelstm.trees.tree import Tree
+
 from .downloads import Distribution
 
 _GITHUB = "https://raw.githubusercontent.com"

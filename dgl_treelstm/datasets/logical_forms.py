@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..support.files import PathLike
+from dgl_treelstm.support.files import PathLike
+
 from .downloads import Distribution
 
 _PAGE = "https://github.com/donglixp/lang2logic"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..support.files import PathLike
+from dgl_treelstm.support.files import PathLike
+
 from .downloads import Distribution
 
 _SEMEVAL = "https://alt.qcri.org/semeval2014/task1/data/uploads"

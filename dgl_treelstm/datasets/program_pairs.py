@@ -18,7 +18,7 @@ import random
 from itertools import product
 from typing import NamedTuple
 
-from ..support.errors import InputError
+from dgl_treelstm.support.errors import InputError
 
 #: The fewest and the most tokens of a source.
 LENGTHS = {"short": (10, 30), "long": (40, 60)}

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ..reading.examples import Example
-from ..reading.sources import Source
-from ..support.errors import InputError
-from ..support.files import PathLike
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.sources import Source
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike
+
 from .downloads import DAMAGE, Distribution, members
 
 POJ = Distribution.from_page("poj104", "https://github.com/microsoft/CodeXGLUE", "programs.tar.gz")

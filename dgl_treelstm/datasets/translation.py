@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from ..reading.columns import Needs
-from ..reading.examples import Example, Item
-from ..reading.settings import ReadingSettings
-from ..reading.sources import Source, open_source
-from ..support.files import PathLike
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example, Item
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import Source, open_source
+from dgl_treelstm.support.files import PathLike
+
 from .downloads import Distribution
 
 TATOEBA = Distribution(

@@ -1,1 +1,1 @@
-"""Running a cell over the topological frontiers of a graph."""
+"""Batches of trees, and the engines that run a cell over them."""

@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..graphs.schedule import Schedule
-from ..support.errors import CellError
+from dgl_treelstm.support.errors import CellError
+
 from .fields import Fields, Lookup, Tensors
+from .schedule import Schedule
 
 UserFunction = Callable[[Any], Tensors]
 

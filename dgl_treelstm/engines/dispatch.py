@@ -12,16 +12,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graphs.batching import Batch, Chain, Direction, to_device
-from ..graphs.schedule import Schedule, running_total, uncompiled
-from ..support.errors import CellError, InputError
-from ..support.logs import log
+from dgl_treelstm.compiler.expressions import Faulty, Unfusable, Unsuited
+from dgl_treelstm.support.errors import CellError, InputError
+from dgl_treelstm.support.logs import log
+
 from . import planned, prop_nodes
+from .batching import Batch, Chain, Direction, to_device
 from .checks import check_cell_fits, check_rows
 from .fields import Field, Fields, Tensors, dense, table_of
-from .fused.expressions import Faulty, Unfusable, Unsuited
 from .names import ENGINES
 from .openmp import share_cores
+from .schedule import Schedule, running_total, uncompiled
 
 
 @uncompiled
@@ -110,7 +111,7 @@ def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> 
 def fused_engine() -> Any:
     """Its module, or why it cannot be imported. Nothing else needs LLVM."""
     try:
-        return importlib.import_module(".fused.engine", __package__)
+        return importlib.import_module("dgl_treelstm.compiler.engine")
     except (ImportError, OSError) as error:
         return f"compiling it needs llvmlite 0.44 or later ({error})"
 

@@ -8,14 +8,15 @@ from typing import Any
 
 from torch import Tensor
 
-from ..graphs.batching import Batch, Direction
-from ..graphs.schedule import uncompiled
-from ..support.errors import CellError
+from dgl_treelstm.compiler.expressions import Unfusable
+from dgl_treelstm.compiler.tracing.traces import starts_row_by_row
+from dgl_treelstm.support.errors import CellError
+
+from .batching import Batch, Direction
 from .checks import check_cell_fits, check_rows
 from .dispatch import prepared, propagate, run_fused
 from .fields import Field, Lookup, Tensors, dense
-from .fused.expressions import Unfusable
-from .fused.tracing.traces import starts_row_by_row
+from .schedule import uncompiled
 
 
 @uncompiled

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..graphs.schedule import Schedule
 from .checks import CheckedCell
 from .dgl_functions import in_torch
 from .fields import Tensors
 from .routes import Routes
+from .schedule import Schedule
 from .views import Edges, LazyFields, Nodes, bucketed, split
 
 

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dgl_treelstm.compiler.expressions import Unsuited
+from dgl_treelstm.compiler.torch_internals import is_autocasting, require_plain_torch
+
 from .dispatch import fused_engine
-from .fused.expressions import Unsuited
-from .fused.torch_internals import is_autocasting, require_plain_torch
 
 #: A smaller product does not repay the longer way to it.
 _LEAST_MULTIPLICATIONS = 2_000_000
@@ -27,7 +28,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     is_large = x.is_cpu and x.numel() * weight.shape[0] >= _LEAST_MULTIPLICATIONS
     if torch.compiler.is_compiling() or not is_large or not _is_plain():
         return functional.linear(x, weight, bias)
-    from .fused.linear import linear as compiled
+    from dgl_treelstm.compiler.linear import linear as compiled
 
     return compiled(x, weight, bias)
 

@@ -14,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graphs.backend import load_dgl
-from ..graphs.batching import to_device
-from ..graphs.schedule import Schedule
+from .batching import to_device
 from .checks import CheckedCell
+from .dgl_backend import load_dgl
 from .dgl_functions import in_torch
 from .fields import Tensors
+from .schedule import Schedule
 from .views import ID, Edges, LazyFields, Nodes, bucketed
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graphs.batching import to_device
-from ..graphs.schedule import Indices, Schedule, running_total
+from .batching import to_device
+from .schedule import Indices, Schedule, running_total
 
 
 @dataclass

@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ..graphs.batching import Batch, to_device
 from . import prop_nodes
+from .batching import Batch, to_device
 from .checks import check_cell_fits, check_rows
 from .dispatch import propagate
 from .fields import Fields, dense, table_of

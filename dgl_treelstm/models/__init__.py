@@ -6,7 +6,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..embeddings.words import WordEmbedding
+    from dgl_treelstm.data.vectors.words import WordEmbedding
+
     from .backbone import Backbone
     from .encoders.cell_encoder import CellEncoder
     from .encoders.tag_hyper import TagHyperTreeLSTM
@@ -27,7 +28,7 @@ _HOMES = (
     ".encoders.cell_encoder",
     ".heads",
     ".readout",
-    "..embeddings.words",
+    "..data.vectors.words",
 )
 
 

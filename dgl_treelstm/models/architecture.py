@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import field
 
-from ..support.settings import Values
-from ..support.user_code import UserCode
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.support.user_code import UserCode
+
 from .settings import ModelSettings
 
 

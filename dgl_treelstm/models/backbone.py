@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from torch import Tensor, nn
 
-from ..graphs.batching import Batch
+from dgl_treelstm.engines.batching import Batch
+
 from .readout import Readout
 
 

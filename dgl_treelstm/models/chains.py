@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from ..engines.dispatch import propagate
-from ..engines.fields import Lookup, Tensors
-from ..graphs.batching import Chain
+from dgl_treelstm.engines.batching import Chain
+from dgl_treelstm.engines.dispatch import propagate
+from dgl_treelstm.engines.fields import Lookup, Tensors
 
 
 def run_lstm(cell: Any, chain: Chain, x: Lookup, engine: str) -> Tensors:

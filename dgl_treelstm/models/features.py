@@ -11,9 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..engines.fields import Lookup
-from ..graphs.batching import Batch
-from ..support.settings import Values
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.fields import Lookup
+from dgl_treelstm.support.settings import Values
+
 from .inputs import FeatureInput
 
 #: In nats a value, how much better a normal distribution must fit the logarithms. Values that are

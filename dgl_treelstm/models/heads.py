@@ -5,8 +5,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from ..embeddings.words import dropped
-from ..graphs.batching import Batch
+from dgl_treelstm.data.vectors.words import dropped
+from dgl_treelstm.engines.batching import Batch
+
 from .backbone import Backbone
 
 

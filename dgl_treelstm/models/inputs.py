@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..embeddings.presence import faded
-from ..embeddings.words import dropped
-from ..engines.fields import Lookup, dense
-from ..graphs.batching import Batch
-from ..support.errors import InputError
+from dgl_treelstm.data.vectors.presence import faded
+from dgl_treelstm.data.vectors.words import dropped
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.fields import Lookup, dense
+from dgl_treelstm.support.errors import InputError
+
 from .settings import INPUT_KINDS
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from ..support.errors import CellError
-from ..support.user_code import construct
+from dgl_treelstm.support.errors import CellError
+from dgl_treelstm.support.user_code import construct
+
 from .architecture import Architecture
 from .settings import CELLS, CellSettings
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from ..graphs.batching import Batch
-from ..support.errors import InputError
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.support.errors import InputError
+
 from .settings import READOUTS
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..support.settings import GENERATION, MODEL, TRAINING, Settings, Values, setting
+from dgl_treelstm.support.settings import GENERATION, MODEL, TRAINING, Settings, Values, setting
 
 CELLS = {
     "binary": "dgl_treelstm.cells:NaryTreeLSTMCell",

@@ -13,27 +13,28 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from ..corpus.arrays import Corpus
-from ..corpus.kinds import kind_of_inputs
-from ..corpus.preparation import Preparation
-from ..corpus.shapes import Shape
-from ..corpus.splits import Keys, Parts, RunSplit, hold_out, input_digest, parts
-from ..corpus.vocabulary import Vocabulary
-from ..embeddings.collation import Collator
-from ..embeddings.sources import WordSource
-from ..embeddings.words import WordInput
-from ..graphs.batching import Batch
-from ..models.architecture import Architecture
-from ..parsing.settings import ParsingSettings
-from ..reading.columns import Needs
-from ..reading.examples import Example
-from ..reading.settings import ReadingSettings
-from ..reading.sources import Source, open_source
-from ..support.errors import InputError
-from ..support.logs import log
-from ..support.settings import Values
-from ..support.user_code import UserCode
-from ..trees.tree import Tree
+from dgl_treelstm.data.collator import Collator
+from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.data.kinds import kind_of_inputs
+from dgl_treelstm.data.parsing.settings import ParsingSettings
+from dgl_treelstm.data.preparation import Preparation
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import Source, open_source
+from dgl_treelstm.data.shapes import Shape
+from dgl_treelstm.data.splits import Keys, Parts, RunSplit, hold_out, input_digest, parts
+from dgl_treelstm.data.vectors.sources import WordSource
+from dgl_treelstm.data.vectors.words import WordInput
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.architecture import Architecture
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.support.user_code import UserCode
+from dgl_treelstm.trees.tree import Tree
+
 from .objectives import metric_value
 
 #: The arguments of ``loss``. Each has a method ``to(device)``.

@@ -8,9 +8,9 @@ from functools import cached_property
 import torch
 from torch import Tensor, distributed
 
-from ..graphs.batching import Batch
-from ..models.backbone import Backbone
-from ..trees.tree import Tree
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.trees.tree import Tree
 
 #: In ``batch.data``, the result of :func:`given_nodes`.
 GIVEN_NODES = "given_nodes"

@@ -10,19 +10,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..corpus.arrays import Corpus
-from ..corpus.kinds import trees_among
-from ..corpus.preparation import Preparation
-from ..corpus.shapes import Shape, given_nodes
-from ..corpus.vocabulary import Vocabulary
-from ..embeddings.collation import ids_tensor
-from ..graphs.batching import Batch
-from ..models.backbone import Backbone
-from ..models.catalog import ENCODERS
-from ..models.encoders.architecture import EncoderArchitecture, OwnEncoder
-from ..models.encoders.cell_encoder import CellArchitecture
-from ..models.features import ScaledFeatures, narrowed, survey_features
-from ..models.inputs import (
+from dgl_treelstm.data.collator import ids_tensor
+from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.data.kinds import trees_among
+from dgl_treelstm.data.preparation import Preparation
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.shapes import Shape, given_nodes
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.catalog import ENCODERS
+from dgl_treelstm.models.encoders.architecture import EncoderArchitecture, OwnEncoder
+from dgl_treelstm.models.encoders.cell_encoder import CellArchitecture
+from dgl_treelstm.models.features import ScaledFeatures, narrowed, survey_features
+from dgl_treelstm.models.inputs import (
     BagInput,
     FeatureInput,
     JoinedInputs,
@@ -30,11 +31,11 @@ from ..models.inputs import (
     SymbolInput,
     input_kinds,
 )
-from ..reading.examples import Example
-from ..support.errors import InputError
-from ..support.logs import log
-from ..support.settings import Values
-from ..trees.tree import Tree
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.tree import Tree
+
 from . import suiting
 from .driver import Driver, Setup
 from .encoded import GIVEN_NODES

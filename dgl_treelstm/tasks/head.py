@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
-from ..graphs.batching import Batch
-from ..models.backbone import Backbone
-from ..models.heads import feed_forward, pair_features
-from ..support.settings import Settings, Values
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.heads import feed_forward, pair_features
+from dgl_treelstm.support.settings import Settings, Values
+
 from .encoded import Encoded, by_input, encode
 from .objectives import Loss, mean_loss
 

@@ -13,18 +13,19 @@ from typing import Any, Self
 
 from torch import Tensor
 
-from ..corpus.arrays import Corpus
-from ..corpus.preparation import as_given
-from ..corpus.splits import Keys, Parts, hold_out_labels, joined, rows_by_key
-from ..graphs.batching import Batch
-from ..reading.columns import Needs
-from ..reading.examples import Example
-from ..reading.labels import label_key
-from ..support.errors import InputError
-from ..support.json_values import through_json
-from ..support.settings import Values
-from ..support.user_code import blaming, construct, shape_of
-from ..trees.tree import Tree
+from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.data.preparation import as_given
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.labels import label_key
+from dgl_treelstm.data.splits import Keys, Parts, hold_out_labels, joined, rows_by_key
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.json_values import through_json
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.support.user_code import blaming, construct, shape_of
+from dgl_treelstm.trees.tree import Tree
+
 from .driver import Inputs, Metrics, Outcome, Row, Setup
 from .encoded import Encoded, by_input, encode, gathered
 from .encoding import EncodingDriver

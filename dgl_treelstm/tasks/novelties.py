@@ -7,11 +7,11 @@ from itertools import compress
 
 import numpy as np
 
-from ..corpus.vocabulary import Vocabulary
-from ..support.errors import InputError
-from ..support.logs import log
-from ..support.settings import Values
-from ..trees.tree import Tree, with_names
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.tree import Tree, with_names
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from torch import Tensor
 
-from ..support.errors import InputError
-from ..support.user_code import blaming, code_name, shape_of
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.user_code import blaming, code_name, shape_of
 
 
 class Loss(Protocol):

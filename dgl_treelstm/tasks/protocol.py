@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 
 from torch import Tensor, nn
 
-from ..support.errors import InputError
+from dgl_treelstm.support.errors import InputError
 
 #: How the reader takes a target of each type. Without a type, a value stays what it is.
 _KINDS = {str: "label", list: "labels", float: "score", None: "value"}

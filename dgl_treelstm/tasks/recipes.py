@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..support.settings import Values
+from dgl_treelstm.support.settings import Values
 
 TUNED: Values = {
     "learning_rate": 8e-3,

@@ -8,8 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..trees.tree import Tree
-from ..trees.writing import to_object
+from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.writing import to_object
 
 Row = dict[str, Any]
 

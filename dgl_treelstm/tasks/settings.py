@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from ..models.catalog import ENCODERS, SEQUENCE_TRANSDUCERS, TREE_TRANSDUCERS
-from ..models.grammar.rules import LEVELS, check_rules
-from ..parsing.settings import TOKENIZERS
-from ..support.settings import GENERATION, MODEL, OBJECTIVE, TRAINING, Settings, Values, setting
+from dgl_treelstm.data.parsing.settings import TOKENIZERS
+from dgl_treelstm.models.catalog import ENCODERS, SEQUENCE_TRANSDUCERS, TREE_TRANSDUCERS
+from dgl_treelstm.models.grammar.rules import LEVELS, check_rules
+from dgl_treelstm.support.settings import (
+    GENERATION,
+    MODEL,
+    OBJECTIVE,
+    TRAINING,
+    Settings,
+    Values,
+    setting,
+)
 
 _SEARCH: Values = {"commands": ("evaluate", "predict", "explain"), "may_change": True}
 

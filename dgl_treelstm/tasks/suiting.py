@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..corpus.arrays import Corpus
-from ..parsing.phrases.sentences import has_attributes
-from ..support.logs import log
-from ..support.settings import Values
-from ..trees.tree import Tree
+from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.phrases.sentences import has_attributes
+from dgl_treelstm.trees.tree import Tree
 
 _WITH_ATTRIBUTES: Values = {
     "hidden_width": 64,

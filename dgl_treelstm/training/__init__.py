@@ -1,1 +1,1 @@
-"""The loop, checkpoints, optimisers and devices. It knows no task or architecture by name."""
+"""From data to a trained model. Start reading at ``fitting.py``."""

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..engines.openmp import share_cores
-from ..support.errors import InputError, SetupError, is_out_of_memory
-from ..support.logs import log
+from dgl_treelstm.engines.openmp import share_cores
+from dgl_treelstm.support.errors import InputError, SetupError, is_out_of_memory
+from dgl_treelstm.support.logs import log
 
 _reported: set[str] = set()
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..engines.names import ENGINES
-from ..support.settings import MACHINE, TRAINING, USING, Settings, setting
+from dgl_treelstm.engines.names import ENGINES
+from dgl_treelstm.support.settings import MACHINE, TRAINING, USING, Settings, setting
 
 #: The learning rate that suits each optimiser.
 OPTIMIZERS = {"adam": 1e-3, "adadelta": 1.0, "adagrad": 0.05}

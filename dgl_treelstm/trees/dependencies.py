@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..support.errors import InputError
+from dgl_treelstm.support.errors import InputError
+
 from .nodes import Node, freeze, link, thaw
 from .tree import Tree
 

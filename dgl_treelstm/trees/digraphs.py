@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from ..support.errors import InputError
-from ..support.logs import log
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+
 from .nodes import Node, freeze, mark_missing, thaw, unfold_nodes
 from .tree import Tree
 

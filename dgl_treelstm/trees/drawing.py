@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
-from ..support.files import PathLike, write_text
-from ..support.outputs import Output
+from dgl_treelstm.support.files import PathLike, write_text
+from dgl_treelstm.support.outputs import Output
+
 from .tree import UNTAGGED, Tree
 
 _ROW, _GAP, _MARGIN, _CHARACTER = 46, 12, 12, 7.9

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..support.errors import InputError
+from dgl_treelstm.support.errors import InputError
+
 from .tree import Target, Tree, trusted_tree, with_unread
 from .validation import check_names, check_size, checked_columns
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..support.errors import InputError
+from dgl_treelstm.support.errors import InputError
 
 MAX_NODES = 200_000
 #: Every node gets a column for each name of a number, so the names that it lacks cost memory too.

@@ -1,4 +1,4 @@
-// A PostgreSQL plan's nodes in post-order, as dgl_treelstm/reading/formats/plans.py reads them.
+// A PostgreSQL plan's nodes in post-order, as dgl_treelstm/data/formats/plans.py reads them.
 const { aliasesIn, readPredicate } = require("./predicates.js");
 
 const ESTIMATES = [

@@ -1,4 +1,4 @@
-// The words and numbers of a plan's predicate, as dgl_treelstm/reading/formats/predicates.py has them.
+// The words and numbers of a plan's predicate, as dgl_treelstm/data/formats/predicates.py has them.
 const WORD = String.raw`\p{L}\p{N}_`;
 const NAME = String.raw`(?:"(?:[^"]|"")*"|[\p{L}_][${WORD}$]*)`;
 const TYPE = String.raw`${NAME}(?:\.${NAME}|\svarying|\sprecision|\([\d,]+\)|\swith(?:out)?\stime\szone)*`;

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 
-from dgl_treelstm.api.flat_settings import SPECS
-from dgl_treelstm.cli.main import parser
+from dgl_treelstm.tools.cli.main import parser
+from dgl_treelstm.training.flat_settings import SPECS
 
 from .markdown import escaped
 

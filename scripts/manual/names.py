@@ -9,10 +9,10 @@ from typing import Any
 from sphinx.util import logging
 
 import dgl_treelstm as dt
-from dgl_treelstm.api.exported import ExportedModel
-from dgl_treelstm.api.trained import TrainedModel
-from dgl_treelstm.inspection.explanation import Explanation
-from dgl_treelstm.inspection.tracing import Trace
+from dgl_treelstm.tools.inspection.explanation import Explanation
+from dgl_treelstm.tools.inspection.tracing import Trace
+from dgl_treelstm.training.inference.exported import ExportedModel
+from dgl_treelstm.training.inference.trained import TrainedModel
 
 #: Users get objects of these classes, but never import them.
 RETURNED: tuple[type, ...] = (

@@ -6,8 +6,8 @@ import json
 from itertools import groupby
 from typing import Any
 
-from dgl_treelstm.api.reference import Entry, settings_reference
 from dgl_treelstm.tasks import TASKS
+from dgl_treelstm.training.reference import Entry, settings_reference
 
 from .markdown import escaped
 

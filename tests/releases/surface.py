@@ -64,7 +64,7 @@ def _parser_of(start):
 
 
 def commands():
-    top = _parser_of(importlib.import_module("dgl_treelstm.cli.main").main)
+    top = _parser_of(importlib.import_module("dgl_treelstm.tools.cli.main").main)
     return top._subparsers._group_actions[0].choices
 
 
@@ -89,7 +89,7 @@ def flags(command):
 
 def shown_imports():
     """What the docs, the examples and the pipelines import. People copy them."""
-    found = {"dgl_treelstm.cli.main": {"main"}}
+    found = {"dgl_treelstm.tools.cli.main": {"main"}}
     for pattern in ("README.md", "docs/*.md", "examples/**/*.ipynb", "pipelines/*.py"):
         for text in (path.read_text("utf-8") for path in ROOT.glob(pattern)):
             for module, names in re.findall(r"from (dgl_treelstm\.\S+) import ([\w, ]+)", text):

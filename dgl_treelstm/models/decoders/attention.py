@@ -9,8 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ...engines.products import Linear
-from ...graphs.batching import Batch, to_device
+from dgl_treelstm.engines.batching import Batch, to_device
+from dgl_treelstm.engines.products import Linear
 
 
 class EncodedSource(NamedTuple):

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...cells import LeafLSTMCell, SplitGatedCell
-from ...embeddings.words import dropped
-from ...engines.dispatch import propagate
-from ...engines.fields import Lookup, Tensors
-from ...engines.products import Linear, linear
-from ...graphs.batching import Batch
-from ..chains import run_lstm
+from dgl_treelstm.cells import LeafLSTMCell, SplitGatedCell
+from dgl_treelstm.data.vectors.words import dropped
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.dispatch import propagate
+from dgl_treelstm.engines.fields import Lookup, Tensors
+from dgl_treelstm.engines.products import Linear, linear
+from dgl_treelstm.models.chains import run_lstm
+
 from .attention import Attention, EncodedSource, Memory, Owners
 from .node_labels import NodeLabels
 from .pointer import Pointer, mixed

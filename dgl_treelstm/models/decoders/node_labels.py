@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...corpus.vocabulary import Vocabulary
-from ...graphs.batching import Batch
-from ...trees.nesting import Piece, child_count
-from ...trees.tree import UNTAGGED, Tree, trusted_tree
-from ...trees.validation import check_size
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.trees.nesting import Piece, child_count
+from dgl_treelstm.trees.tree import UNTAGGED, Tree, trusted_tree
+from dgl_treelstm.trees.validation import check_size
 
 #: The label of each word that may be copied from one source.
 Copies = dict[str, int]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from ...engines.products import Linear
+from dgl_treelstm.engines.products import Linear
+
 from .attention import Memory, Owners
 
 #: The chance given to a word that cannot be written, so that its logarithm is finite.

@@ -6,14 +6,15 @@ import inspect
 from dataclasses import fields
 from typing import Any, ClassVar
 
-from ...corpus.shapes import Shape
-from ...support.settings import Values
-from ...support.user_code import construct
-from ...trees.tree import Tree
-from ..architecture import Architecture
-from ..backbone import Backbone
-from ..inputs import NodeInput, input_kinds
-from ..settings import EncoderSettings, OwnModelSettings
+from dgl_treelstm.data.shapes import Shape
+from dgl_treelstm.models.architecture import Architecture
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.inputs import NodeInput, input_kinds
+from dgl_treelstm.models.settings import EncoderSettings, OwnModelSettings
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.support.user_code import construct
+from dgl_treelstm.trees.tree import Tree
+
 from .protocol import EncoderBackbone
 
 

@@ -6,17 +6,18 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ...cells import TopDownLSTMCell
-from ...cells.bidirectional import with_top_down
-from ...corpus.shapes import Shape
-from ...engines.fields import Lookup
-from ...engines.initial_state import run_cell
-from ...graphs.batching import Batch
-from ...support.errors import CellError
-from ..backbone import Backbone
-from ..inputs import FeatureInput, NodeInput
-from ..named_cells import WithCell
-from ..settings import TwoWaySettings
+from dgl_treelstm.cells import TopDownLSTMCell
+from dgl_treelstm.cells.bidirectional import with_top_down
+from dgl_treelstm.data.shapes import Shape
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.fields import Lookup
+from dgl_treelstm.engines.initial_state import run_cell
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.inputs import FeatureInput, NodeInput
+from dgl_treelstm.models.named_cells import WithCell
+from dgl_treelstm.models.settings import TwoWaySettings
+from dgl_treelstm.support.errors import CellError
+
 from .architecture import EncoderArchitecture
 
 

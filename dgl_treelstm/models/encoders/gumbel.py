@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...graphs.batching import Batch
+from dgl_treelstm.engines.batching import Batch
 
 
 class GumbelTreeLSTM(nn.Module):

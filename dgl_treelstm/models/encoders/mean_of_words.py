@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from ...embeddings.words import WordInput
-from ...graphs.batching import Batch
-from ...support.settings import Values
-from ..backbone import Backbone
+from dgl_treelstm.data.vectors.words import WordInput
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.support.settings import Values
+
 from .architecture import EncoderArchitecture
 
 

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
-from ...engines.fields import dense
-from ...graphs.batching import Batch
-from ...support.errors import InputError
-from ...support.user_code import blaming, shape_of
-from ..backbone import Backbone
-from ..inputs import NodeInput
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.fields import dense
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.inputs import NodeInput
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.user_code import blaming, shape_of
 
 
 class Encoder(Protocol):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from ...cells import LeafLSTMCell
-from ...graphs.batching import Batch
-from ..backbone import Backbone
-from ..chains import run_lstm
-from ..inputs import NodeInput
-from ..settings import TwoWaySettings
+from dgl_treelstm.cells import LeafLSTMCell
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.chains import run_lstm
+from dgl_treelstm.models.inputs import NodeInput
+from dgl_treelstm.models.settings import TwoWaySettings
+
 from .architecture import EncoderArchitecture
 
 

@@ -8,21 +8,22 @@ import zlib
 import torch
 from torch import Tensor, nn
 
-from ...cells import HypernetworkCell, LeafLSTMCell, RowScaledCell
-from ...embeddings.presence import faded
-from ...embeddings.words import SMALL
-from ...engines.dispatch import propagate
-from ...engines.fields import Field, Lookup, dense
-from ...engines.initial_state import run_cell
-from ...engines.stacked import propagate_stacked
-from ...graphs.batching import Batch
-from ...support.errors import InputError
-from ...support.settings import Values
-from ...trees.tree import Tree, retagged
-from ..backbone import Backbone
-from ..chains import run_lstm
-from ..inputs import NodeInput
-from ..settings import TagHyperSettings
+from dgl_treelstm.cells import HypernetworkCell, LeafLSTMCell, RowScaledCell
+from dgl_treelstm.data.vectors.presence import faded
+from dgl_treelstm.data.vectors.words import SMALL
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.dispatch import propagate
+from dgl_treelstm.engines.fields import Field, Lookup, dense
+from dgl_treelstm.engines.initial_state import run_cell
+from dgl_treelstm.engines.stacked import propagate_stacked
+from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.chains import run_lstm
+from dgl_treelstm.models.inputs import NodeInput
+from dgl_treelstm.models.settings import TagHyperSettings
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.tree import Tree, retagged
+
 from .architecture import EncoderArchitecture
 
 

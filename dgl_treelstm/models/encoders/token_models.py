@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...graphs.batching import Batch
-from ...trees.tree import Tree
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.trees.tree import Tree
 
 _OPEN, _CLOSE = -2, -1
 

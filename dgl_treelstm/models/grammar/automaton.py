@@ -9,8 +9,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ...parsing.forms import is_name
-from ...trees.nesting import Piece
+from dgl_treelstm.data.parsing.forms import is_name
+from dgl_treelstm.trees.nesting import Piece
+
 from .completion import Completion
 from .rules import Grammar
 from .syntax import Place

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from ...trees.tree import UNTAGGED
+from dgl_treelstm.trees.tree import UNTAGGED
+
 from .rules import Grammar
 from .syntax import TOP, Place, Use
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ...parsing.forms import is_name
-from ...support.settings import Values
-from ...trees.nesting import pieces_of
-from ...trees.tree import Tree
+from dgl_treelstm.data.parsing.forms import is_name
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.nesting import pieces_of
+from dgl_treelstm.trees.tree import Tree
+
 from .rules import BARE, KINDS, LEVELS, Grammar, Rules, overlaid
 from .syntax import TOP, Syntax
 

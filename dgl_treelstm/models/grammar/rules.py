@@ -7,8 +7,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...support.errors import InputError
-from ...trees.tree import Tree
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.tree import Tree
+
 from .syntax import Syntax, Use
 
 #: For each label, lists under the ``KINDS``. One that is None or absent allows anything.

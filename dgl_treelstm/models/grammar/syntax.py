@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ...parsing.forms import is_name
-from ...trees.nesting import END, LEAF, OPEN, OWN_WORD, Piece, pieces_of, tag_of
-from ...trees.tree import UNTAGGED, Tree
+from dgl_treelstm.data.parsing.forms import is_name
+from dgl_treelstm.trees.nesting import END, LEAF, OPEN, OWN_WORD, Piece, pieces_of, tag_of
+from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
 #: The label above a whole target.
 TOP = ""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..decoders.node_labels import NodeLabels
-from ..grammar.automaton import Numbers
+from dgl_treelstm.models.decoders.node_labels import NodeLabels
+from dgl_treelstm.models.grammar.automaton import Numbers
 
 
 class Columns(NamedTuple):

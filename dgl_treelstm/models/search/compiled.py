@@ -7,11 +7,12 @@ from collections.abc import Callable
 
 import torch
 
-from ...engines.dispatch import fused_engine, report_once
-from ...engines.fused.expressions import Unfusable, Unsuited
-from ...engines.fused.torch_internals import is_autocasting, is_ordinary, require_plain_torch
-from ..decoders.attention import EncodedSource
-from ..decoders.decoder import Decoder
+from dgl_treelstm.compiler.expressions import Unfusable, Unsuited
+from dgl_treelstm.compiler.torch_internals import is_autocasting, is_ordinary, require_plain_torch
+from dgl_treelstm.engines.dispatch import fused_engine, report_once
+from dgl_treelstm.models.decoders.attention import EncodedSource
+from dgl_treelstm.models.decoders.decoder import Decoder
+
 from .columns import Columns
 from .hypotheses import Search
 from .stepping import PlainStepper, Stepper
@@ -38,7 +39,8 @@ def parts(
     if search.engine in ("auto", "fused") and source.h.is_cpu:
         try:
             _check(decoder, source)
-            from ...engines.fused.cpu.ranking import rank
+            from dgl_treelstm.compiler.cpu.ranking import rank
+
             from .folding import FoldedStepper
 
             return (FoldedStepper if decoder.left_context else PlainStepper)(*given), rank

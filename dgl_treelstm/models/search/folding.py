@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...cells import LeafLSTMCell, SplitGatedCell
-from ...engines.fused.cpu.rows import RowProgram, Rows
-from ...engines.fused.expressions import Unsuited
-from ...engines.fused.linear import linear
-from ...engines.fused.torch_internals import has_hooks
-from ...engines.products import Linear
-from ..decoders.attention import Attention, EncodedSource, Owners
-from ..decoders.decoder import Decoder
-from ..decoders.pointer import Pointer
-from ..grammar.automaton import Numbers
+from dgl_treelstm.cells import LeafLSTMCell, SplitGatedCell
+from dgl_treelstm.compiler.cpu.rows import RowProgram, Rows
+from dgl_treelstm.compiler.expressions import Unsuited
+from dgl_treelstm.compiler.linear import linear
+from dgl_treelstm.compiler.torch_internals import has_hooks
+from dgl_treelstm.engines.products import Linear
+from dgl_treelstm.models.decoders.attention import Attention, EncodedSource, Owners
+from dgl_treelstm.models.decoders.decoder import Decoder
+from dgl_treelstm.models.decoders.pointer import Pointer
+from dgl_treelstm.models.grammar.automaton import Numbers
+
 from .columns import Columns
 from .hypotheses import Slots
 from .stepping import Stepper

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...parsing.spacing import bare
-from ...trees.nesting import Piece
-from ...trees.tree import Tree
-from ..grammar.automaton import Numbers
-from ..grammar.syntax import TOP, Place
+from dgl_treelstm.data.parsing.spacing import bare
+from dgl_treelstm.models.grammar.automaton import Numbers
+from dgl_treelstm.models.grammar.syntax import TOP, Place
+from dgl_treelstm.trees.nesting import Piece
+from dgl_treelstm.trees.tree import Tree
+
 from .hypotheses import Forest, Search, Slots
 
 

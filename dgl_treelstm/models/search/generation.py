@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..decoders.attention import EncodedSource
-from ..decoders.decoder import Decoder
-from ..grammar.automaton import Numbers
+from dgl_treelstm.models.decoders.attention import EncodedSource
+from dgl_treelstm.models.decoders.decoder import Decoder
+from dgl_treelstm.models.grammar.automaton import Numbers
+
 from .columns import Columns
 from .compiled import parts
 from .forbidding import Forbidding

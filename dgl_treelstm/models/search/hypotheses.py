@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...trees.tree import Tree
-from ..decoders.node_labels import NodeLabels
-from ..grammar.automaton import Automaton, Numbers
-from ..grammar.syntax import Syntax
+from dgl_treelstm.models.decoders.node_labels import NodeLabels
+from dgl_treelstm.models.grammar.automaton import Automaton, Numbers
+from dgl_treelstm.models.grammar.syntax import Syntax
+from dgl_treelstm.trees.tree import Tree
 
 
 class Generated(NamedTuple):

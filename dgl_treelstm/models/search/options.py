@@ -11,8 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...support.errors import InputError
-from ..grammar.automaton import FORBIDDEN, Numbers
+from dgl_treelstm.models.grammar.automaton import FORBIDDEN, Numbers
+from dgl_treelstm.support.errors import InputError
+
 from .columns import Columns
 from .forbidding import Forbidding
 from .hypotheses import Search, Slots

@@ -9,11 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...engines.single_step import advance
-from ...graphs.batching import to_device
-from ..decoders.attention import EncodedSource, Memory, Owners
-from ..decoders.decoder import Decoder
-from ..grammar.automaton import Numbers
+from dgl_treelstm.engines.batching import to_device
+from dgl_treelstm.engines.single_step import advance
+from dgl_treelstm.models.decoders.attention import EncodedSource, Memory, Owners
+from dgl_treelstm.models.decoders.decoder import Decoder
+from dgl_treelstm.models.grammar.automaton import Numbers
+
 from .columns import Columns
 from .hypotheses import Slots
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from torch import nn
 
-from ...embeddings.words import WordInput
-from ...trees.tree import Tree
-from ..decoders.decoder import Decoder
-from ..decoders.node_labels import NodeLabels
-from ..named_cells import WithCell
-from ..settings import TransducerSettings
+from dgl_treelstm.data.vectors.words import WordInput
+from dgl_treelstm.models.decoders.decoder import Decoder
+from dgl_treelstm.models.decoders.node_labels import NodeLabels
+from dgl_treelstm.models.named_cells import WithCell
+from dgl_treelstm.models.settings import TransducerSettings
+from dgl_treelstm.trees.tree import Tree
+
 from .source import SourceEncoder
 from .transducer import Transducer
 

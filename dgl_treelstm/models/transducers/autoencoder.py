@@ -6,7 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from ...cells import RecursiveCell, UnfoldingCell
+from dgl_treelstm.cells import RecursiveCell, UnfoldingCell
+
 from .architecture import TransducerArchitecture
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...support.errors import InputError
-from ...trees.tree import UNTAGGED, Tree, trusted_tree
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.tree import UNTAGGED, Tree, trusted_tree
+
 from .architecture import TransducerArchitecture
 
 END = "END"

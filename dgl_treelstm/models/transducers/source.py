@@ -7,14 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ...cells import LeafLSTMCell
-from ...embeddings.words import WordInput, dropped
-from ...engines.fields import Lookup, dense
-from ...engines.initial_state import run_cell
-from ...graphs.batching import Batch
-from ..chains import run_lstm
-from ..decoders.attention import EncodedSource
-from ..encoders.protocol import encode, output_width
+from dgl_treelstm.cells import LeafLSTMCell
+from dgl_treelstm.data.vectors.words import WordInput, dropped
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.fields import Lookup, dense
+from dgl_treelstm.engines.initial_state import run_cell
+from dgl_treelstm.models.chains import run_lstm
+from dgl_treelstm.models.decoders.attention import EncodedSource
+from dgl_treelstm.models.encoders.protocol import encode, output_width
 
 #: Unknown words beyond so many share their marks.
 _MARKS = 16

@@ -5,10 +5,11 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from ...graphs.batching import Batch
-from ..decoders.decoder import Criterion, Decoder
-from ..search.generation import generate
-from ..search.hypotheses import Generated, Search
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.decoders.decoder import Criterion, Decoder
+from dgl_treelstm.models.search.generation import generate
+from dgl_treelstm.models.search.hypotheses import Generated, Search
+
 from .source import SourceEncoder
 
 

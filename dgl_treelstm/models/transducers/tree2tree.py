@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from ...cells import SplitGatedCell, TreeMemoryCell
-from ...support.settings import Values
-from ...support.user_code import construct
-from ..settings import OwnModelSettings, Tree2TreeSettings
+from dgl_treelstm.cells import SplitGatedCell, TreeMemoryCell
+from dgl_treelstm.models.settings import OwnModelSettings, Tree2TreeSettings
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.support.user_code import construct
+
 from .architecture import TransducerArchitecture
 
 _OPEN = 2.0

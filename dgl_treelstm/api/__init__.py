@@ -1,1 +1,0 @@
-"""``fit``, ``load`` and the trained model."""

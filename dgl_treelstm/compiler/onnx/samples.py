@@ -1,0 +1,60 @@
+"""Trees of several shapes, made of what a model knows, on which an export is checked."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.generators import random_parse
+from dgl_treelstm.trees.tree import Tree
+
+#: No model warns of a tag that starts as those of binarising do.
+UNKNOWN = "@\x1f"
+_WIDE, _DEEP, _MANY = 600, 100, 300
+
+
+def _feature(scale: Values, rng: random.Random) -> float:
+    if scale["gaps"] and rng.random() < 0.5:
+        return np.nan
+    value, unit = rng.gauss(scale["center"], scale["spread"]), scale["unit"]
+    value = np.sign(value) * unit * np.expm1(min(abs(value), 40)) if unit else value
+    return float(value + scale.get("origin", 0.0))
+
+
+class Samples:
+    def __init__(self, vocabularies: Mapping[str, Sequence[str]], facts: Values) -> None:
+        self._items, self._rng = vocabularies, random.Random(0)
+        plain = {"name": None, "gaps": False, "unit": 0, "center": 0, "spread": 1}
+        width = facts["feature_width"] * ("features" in facts["inputs"])
+        self._scales = facts["feature_scales"] or [plain] * width
+
+    def _any(self, kind: str, count: int) -> list[str]:
+        return self._rng.choices(self._items.get(kind) or [UNKNOWN], k=count)
+
+    def _tree(self, parents: Sequence[int]) -> Tree:
+        count, inner, rng = len(parents), set(parents), self._rng
+        tags = [UNKNOWN if rng.random() < 0.1 else tag for tag in self._any("tags", count)]
+        words = [None if n in inner else word for n, word in enumerate(self._any("words", count))]
+        more: Values = {}
+        if self._scales:
+            more["features"] = [[_feature(each, rng) for each in self._scales] for _ in parents]
+            if self._scales[0]["name"] is not None:
+                more["feature_names"] = [scale["name"] for scale in self._scales]
+        if "bags" in self._items:
+            more["bags"] = [[*self._any("bags", rng.randrange(3)), UNKNOWN][:2] for _ in parents]
+        if "relations" in self._items:
+            more["relations"] = self._any("relations", count)
+        return Tree(parents, tags, words, **more)
+
+    def usual(self, most: int | None, sizes: Sequence[int]) -> list[Tree]:
+        """Trees with these numbers of leaves."""
+        shapes = (random_parse(n, self._rng, min(most or 4, 4), 1) for n in sizes)
+        return [self._tree(shape.parents.tolist()) for shape in shapes]
+
+    def extreme(self, most: int | None) -> list[Tree]:
+        """A wide one, a deep one, and so many small ones that the batch is large."""
+        wide, many = most or _WIDE, self.usual(most, [1, 2, 3] * (_MANY // 3))
+        return [self._tree([wide] * wide + [-1]), self._tree([*range(1, _DEEP), -1]), *many]

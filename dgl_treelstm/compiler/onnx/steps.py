@@ -1,0 +1,183 @@
+"""A cell's equations before a sweep's loop, and at one step of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dgl_treelstm.compiler.expressions import EACH, Array, Expression, once, read
+
+from .equations import SMALL, Equations, columns
+from .forests import Route
+from .graph import Value, column, constant, filled, op, parameter, size
+from .programs import Case, Programs
+
+
+class Field(NamedTuple):
+    """A matrix of floats, or its ``rows``."""
+
+    table: Value
+    width: int
+    rows: Value | None = None
+
+    @property
+    def dense(self) -> Value:
+        return self.table if self.rows is None else self.table[self.rows]
+
+
+def _parts(writes: Mapping[str, Sequence[Expression]]) -> list[Expression]:
+    return list(chain(*writes.values()))
+
+
+def _in_loop(x: Expression, below: Any) -> bool:
+    if x.op == "read":
+        return bool(x.detail.array.kind == "state" or x.detail.child != EACH)
+    return x.op == "children" or any(map(below, x.arguments))
+
+
+class _Table(Equations):
+    """For what the tracer has found to depend on one field's row alone."""
+
+    def __init__(self, root: Expression, shared: Any, table: Value, width: int) -> None:
+        super().__init__([root], shared)
+        self._table, self._width = table, width
+
+    def leaf(self, x: Expression) -> Value:
+        return columns(self._table, x.detail.start, x.width, self._width)
+
+    def shape(self, per_edge: bool) -> Value:
+        return op("Concat", size(self._table), [1], axis=0)
+
+
+class Before(Equations):
+    """At all nodes, and at all edges. What a root has at its edge is never used."""
+
+    def __init__(
+        self, programs: Programs, route: Route, fields: Mapping[Array, Field], shared: Any
+    ) -> None:
+        writes = [programs.leaves, *(case.writes for case in programs.cases)]
+        super().__init__([x for each in writes for x in _parts(each)], shared)
+        self.route, self._fields = route, fields
+        self.ids = column(route.nodes)
+
+    def _field(self, array: Array) -> Field:
+        if array.kind == "by degree":
+            numbers = dict(array.name)
+            table = [[numbers.get(degree, 0.0)] for degree in range(max(numbers) + 1)]
+            return Field(constant(table), 1, op("Min", self.route.degrees, max(numbers)))
+        if array.kind != "hoisted":
+            return self._fields[array]
+        source, x = array.name
+        field = self._fields[source]
+        if field.table.op != "constant" or len(field.table.attributes["array"]) * x.width > SMALL:
+            field = Field(field.dense, field.width)
+        return Field(_Table(x, self.shared, field.table, field.width).value(x), x.width, field.rows)
+
+    def leaf(self, x: Expression) -> Value:
+        if x.op == "degree":
+            return column(self.route.degrees).to(np.float32)
+        table, width, rows = self._field(x.detail.array)
+        own = Field(columns(table, x.detail.start, x.width, width), x.width, rows).dense
+        return own[self.route.parents] if x.detail.row == "child" and not self.route.is_up else own
+
+    def at_edges(self, x: Value) -> Value:
+        return x[self.route.parents] if self.route.is_up else x
+
+    def shape(self, per_edge: bool) -> Value:
+        return op("Shape", self.ids)
+
+
+class Step(Equations):
+    """At the nodes of one level that one case is for, and at their edges."""
+
+    def __init__(
+        self, before: Before, case: Case, states: Mapping[str, Field], masks: Sequence[Value]
+    ) -> None:
+        super().__init__(_parts(case.writes), before.shared)
+        self._before, self._degrees, self._states, self._masks = before, case.degrees, states, masks
+        self._in_loop = once(_in_loop)
+
+    def compute(self, x: Expression) -> Value:
+        return super().compute(x) if self._in_loop(x) or self.is_uniform(x) else self._taken(x)
+
+    def _taken(self, x: Expression) -> Value:
+        return self._before.value(x).where(self._masks[x.per_edge])
+
+    def _of_children(self, state: Value) -> Value:
+        route, mask = self._before.route, self._masks[True]
+        return state.where(mask) if route.is_up else state[route.parents.where(mask)]
+
+    @cached_property
+    def _owners(self) -> Value:
+        """Each edge's node. In post-order, a node comes right after its last child."""
+        ids, parents = self._before.ids, column(self._before.route.parents)
+        is_last = op("Equal", parents, ids + 1).to(np.int64)
+        return op("CumSum", is_last.where(self._masks[True]), 0, exclusive=1)
+
+    def at_edges(self, x: Value) -> Value:
+        return x if self._degrees == [1] else op("GatherND", x, self._owners)
+
+    def shape(self, per_edge: bool) -> Value:
+        return op("Shape", self._before.ids.where(self._masks[per_edge]))
+
+    def _mailbox(self, x: Expression) -> Value:
+        """What ``x`` reads of one child, for all the children side by side."""
+        each = self.value(read(x.detail._replace(child=EACH), x.width))
+        (degree,) = self._degrees
+        return each if degree == 1 else op("Reshape", each, [-1, degree * x.width])
+
+    def joined(self, parts: Sequence[Expression], per_edge: bool) -> Value:
+        first = parts[0]
+        if first.op == "read" and first.detail.child == 0:
+            children = (first.detail._replace(child=child) for child in range(self._degrees[0]))
+            if list(parts) == [read(place, first.width) for place in children]:
+                return self._mailbox(first)
+        return super().joined(parts, per_edge)
+
+    def _over_children(self, x: Expression) -> Value:
+        values = self.joined(x.arguments, True)
+        if self._degrees == [1]:
+            return values
+        start, how = (0.0, "add") if x.detail == "sum" else (-math.inf, "max")
+        empty = filled(self.shape(False), np.full((1, x.width), start))
+        # ScatterND is faster, but in onnxruntime its threads race where a row is named twice.
+        owners = filled([1, x.width], self._owners)
+        return op("ScatterElements", empty, owners, values, reduction=how)
+
+    def leaf(self, x: Expression) -> Value:
+        if x.op == "children":
+            return self._over_children(x)
+        place = x.detail
+        if place.child != EACH:
+            whole = self._degrees[0] * x.width
+            return columns(self._mailbox(x), place.child * x.width, x.width, whole)
+        state, width, _ = self._states[place.array.name]
+        return columns(self._of_children(state), place.start, x.width, width)
+
+    def written(self, key: str, parts: Sequence[Expression]) -> Value:
+        nodes = self._before.ids.where(self._masks[False])
+        return op("ScatterND", self._states[key].table, nodes, self.joined(parts, False))
+
+
+class Link(Step):
+    """At one node of a single chain. ``scanned`` has each input that it takes a row of."""
+
+    def __init__(self, before: Before, case: Case, states: Mapping[str, Field], scope: int) -> None:
+        super().__init__(before, case, states, ())
+        self._scope, self.scanned = scope, dict[Value, Value]()
+
+    def _taken(self, x: Expression) -> Value:
+        row = parameter(np.float32, [1, x.width], self._scope)
+        self.scanned[row] = self._before.value(x)
+        return row
+
+    def _of_children(self, state: Value) -> Value:
+        return state
+
+    def shape(self, per_edge: bool) -> Value:
+        return constant([1, 1])

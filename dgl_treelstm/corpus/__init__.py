@@ -1,1 +1,0 @@
-"""Prepared examples: shaping trees, vocabularies, splits and the cache."""

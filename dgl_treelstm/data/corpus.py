@@ -1,0 +1,226 @@
+"""Prepared examples as a few flat arrays, memory-mapped when they come from the cache."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import read_json
+from dgl_treelstm.trees.tree import NAMES, SharedNames, Tree, trusted_tree, with_names
+
+from .reading.examples import Example, Item
+
+#: Each array's type and number of columns.
+_ARRAYS = {
+    "nodes": (np.int32, 6),
+    # Where a tree ends in nodes and in the four arrays below, and the symbols of its two NAMES.
+    "ends": (np.int64, 7),
+    "features": (np.float64, 1),
+    "bags": (np.int32, 1),
+    "target_values": (np.float64, 1),
+    "spans": (np.int32, 1),
+    "examples": (np.int32, 3),
+}
+_COLUMNS = ("tags", "node_words", "positions", "targets", "relations")
+_PARTS = ("nodes", "features", "bags", "target_values", "spans")
+
+
+class Corpus:
+    """A sequence of prepared examples.
+
+    Words, tags and labels are numbers into one table of symbols. Every tree comes with all the
+    named columns that any of them has, which ``about`` lists.
+    """
+
+    def __init__(
+        self, arrays: Mapping[str, NDArray[Any]], about: dict[str, Any], folder: Path | None = None
+    ) -> None:
+        self._arrays, self.about, self._folder = arrays, about, folder
+        # JSON gives an example's several labels back as a list.
+        self._symbols: list[Any] = [
+            tuple(symbol) if isinstance(symbol, list) else symbol for symbol in about["symbols"]
+        ]
+        self._picked = np.arange(len(arrays["examples"]))
+        self.arity: int = about["arity"]
+
+    def __len__(self) -> int:
+        return len(self._picked)
+
+    def __getitem__(self, index: int) -> Example:
+        at = int(self._picked[index])
+        label, file, line = self._arrays["examples"][at].tolist()
+        trees = tuple(self._tree(at * self.arity + side) for side in range(self.arity))
+        return Example(trees, self._symbols[label], self._symbols[file] or self.about["name"], line)
+
+    def __iter__(self) -> Iterator[Example]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps the files again instead of receiving a copy."""
+        made = (
+            (Corpus, (self._arrays, self.about))
+            if self._folder is None
+            else (open_corpus, (self._folder,))
+        )
+        return *made, {"_picked": self._picked}
+
+    def _tree(self, number: int) -> Tree:
+        starts, ends = self._arrays["ends"][number : number + 2].tolist()
+        rows, features, bags, values, spans = (
+            self._arrays[key][starts[n] : ends[n]] for n, key in enumerate(_PARTS)
+        )
+        symbol = self._symbols.__getitem__
+        columns = [
+            tuple(map(symbol, ids)) if n < 2 or any(ids) else None
+            for n, ids in enumerate(rows[:, 1:].T.tolist())
+        ]
+        tree = trusted_tree(
+            rows[:, 0].copy(),
+            *columns,
+            features.reshape(len(rows), -1) if len(features) else None,
+            tuple(map(symbol, bags[:, 0].tolist())) if len(bags) else None,
+            values.reshape(len(rows), -1) if len(values) else None,
+            *map(symbol, ends[5:]),
+            spans.reshape(-1, 2) if len(spans) else None,
+        )
+        names = [self.about[key] for key in NAMES]
+        return with_names(tree, *names) if any(names) else tree
+
+    def subset(self, indices: Iterable[int]) -> Corpus:
+        part = object.__new__(Corpus)
+        vars(part).update(vars(self), _picked=self._picked[np.fromiter(indices, np.int64)])
+        return part
+
+    @property
+    def labels(self) -> list[Any]:
+        return [
+            self._symbols[label] for label in self._arrays["examples"][self._picked, 0].tolist()
+        ]
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """Each example's number of nodes."""
+        sizes: NDArray[np.int64] = np.diff(self._arrays["ends"][:: self.arity, 0])[self._picked]
+        return sizes
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the examples or their order, but not with the file's name or layout."""
+        return hashlib.sha256(self.about["content"].encode() + self._picked.tobytes()).hexdigest()[
+            :16
+        ]
+
+
+def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> dict[str, Any]:
+    symbols: dict[Any, int] = {None: 0}
+    content, ends, skipped = hashlib.sha256(), np.zeros(7, np.int64), 0
+    arity = width = None
+    names = SharedNames()
+    files["ends"].write(ends.tobytes())
+
+    def numbers(values: Iterable[Any]) -> list[int]:
+        return [symbols.setdefault(value, len(symbols)) for value in values]
+
+    for item in items:
+        if not isinstance(item, Example):
+            skipped += 1
+            continue
+        arity = len(item.inputs)
+        for tree in item.inputs:
+            own = 0 if tree.features is None or tree.feature_names else tree.features.shape[1]
+            if width not in (None, own):
+                raise InputError(
+                    f"this tree has {own} features a node, but earlier ones have {width}"
+                    + " (not counting those with names)"
+                    * bool(tree.feature_names or names.found["feature_names"]),
+                    item.file,
+                    item.line,
+                )
+            rows, width = np.zeros((len(tree), 6), np.int32), own
+            rows[:, 0] = tree.parents
+            for n, key in enumerate(_COLUMNS, 1):
+                if (column := getattr(tree, key)) is not None:
+                    rows[:, n] = numbers(_typed(column) if key == "targets" else column)
+            bags = np.array(numbers(tree.bags), np.int32) if tree.bags else None
+            for n, part in enumerate((rows, tree.features, bags, tree.target_values, tree.spans)):
+                if part is not None:
+                    files[_PARTS[n]].write(data := part.tobytes())
+                    if part is tree.features:  # Stored checkpoints know their data by float32.
+                        content.update(part.astype(np.float32).tobytes())
+                    elif part is not tree.spans:
+                        content.update(data)
+                    ends[n] += part.size if n else len(tree)
+            ends[5:] = numbers(getattr(tree, key) for key in NAMES)
+            names.add(tree, item.file, item.line)
+            content.update(ends[5:].tobytes() * bool(ends[5:].any()))
+            files["ends"].write(ends.tobytes())
+        label, file = numbers([*_typed([item.label]), None if item.file == name else item.file])
+        files["examples"].write(np.array([label, file, item.line], np.int32).tobytes())
+        content.update(b"%d;" % label)
+    if arity is None:
+        raise InputError("the file holds no usable examples", name, 1)
+    table = [symbol.value if isinstance(symbol, _Float) else symbol for symbol in symbols]
+    content.update(json.dumps(table).encode())
+    return {
+        "name": name,
+        "arity": arity,
+        "feature_width": width or len(names.found["feature_names"]),
+        **{key: list(found) for key, found in names.found.items()},
+        "skipped": skipped,
+        "content": content.hexdigest(),
+        "symbols": table,
+    }
+
+
+@dataclass(frozen=True)
+class _Float:
+    """Keeps 1.0 from sharing a symbol with 1."""
+
+    value: float
+
+
+def _typed(values: Iterable[Any]) -> list[Any]:
+    return [_Float(value) if isinstance(value, float) else value for value in values]
+
+
+def corpus_in_memory(items: Iterable[Item], name: str) -> Corpus:
+    files = {key: io.BytesIO() for key in _ARRAYS}
+    about = _write(items, name, files)
+    return Corpus(
+        {
+            key: np.frombuffer(files[key].getvalue(), kind).reshape(-1, width)
+            for key, (kind, width) in _ARRAYS.items()
+        },
+        about,
+    )
+
+
+def write_corpus(items: Iterable[Item], name: str, folder: Path) -> dict[str, Any]:
+    """Write the arrays, and return the description that ``write_about`` must add to them."""
+    with ExitStack() as stack:
+        return _write(
+            items, name, {key: stack.enter_context((folder / key).open("wb")) for key in _ARRAYS}
+        )
+
+
+def write_about(folder: Path, about: dict[str, Any]) -> None:
+    (folder / "about.json").write_text(json.dumps(about))
+
+
+def open_corpus(folder: Path) -> Corpus:
+    arrays = {}
+    for key, (kind, width) in _ARRAYS.items():
+        path = folder / key
+        array = np.asarray(np.memmap(path, kind, "r")) if path.stat().st_size else np.empty(0, kind)
+        arrays[key] = array.reshape(-1, width)
+    return Corpus(arrays, read_json(folder / "about.json"), folder)

@@ -1,0 +1,171 @@
+"""Trees as JSON: flat columns that hold everything at any depth, lists of nodes, or nested."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from dgl_treelstm.data.reading.keys import INPUT_ROLES, Keys, count_unread
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.nodes import Node, freeze, link, thaw, unfold
+from dgl_treelstm.trees.tree import UNTAGGED, Tree, unread_digest, with_unread
+from dgl_treelstm.trees.validation import check_size, is_post_order
+from dgl_treelstm.trees.writing import OPTIONAL_COLUMNS
+
+from .nested import TYPE_KEYS, from_nested
+from .plans import from_plan, plan_in
+
+_FLAT_KEYS = {"parents", "tags", "words", *OPTIONAL_COLUMNS}
+#: An object with a key in one of these roles is a node.
+NODE_ROLES = ("children", *INPUT_ROLES)
+
+
+def is_tree_object(value: Any, keys: Keys) -> bool:
+    if plan_in(value):
+        return True
+    if isinstance(value, list):
+        nested = len(value) > 1 and isinstance(value[0], str) and list in map(type, value)
+        return nested or is_node_list(value, keys)
+    if not isinstance(value, dict):
+        return False
+    if {"children", "parents", "tag", "ast", *keys.names(NODE_ROLES)} & value.keys():
+        return True
+    shared = (value.keys() if {"left", "right"} & value.keys() else {*TYPE_KEYS}) & value.keys()
+    below = (v for part in value.values() for v in (part if isinstance(part, list) else [part]))
+    is_typed = bool(shared) and any(isinstance(v, dict) and shared & v.keys() for v in below)
+    return is_typed or _is_of_ids(value)
+
+
+def _is_of_ids(value: Any) -> bool:
+    """Ids as keys, each with an object of its children, as in ``{"1": {"2": [], "3": []}}``."""
+    if not isinstance(value, dict) or len(value) != 1 or not re.search(r"\d", str(*value)):
+        return False
+    parts = [value]
+    for part in parts:
+        parts += part.values() if isinstance(part, dict) else ()
+    return all(isinstance(part, dict) or part == [] for part in parts)
+
+
+def is_node_list(value: Any, keys: Keys) -> bool:
+    """Nodes that name their children, as py150's and astminer's do, or their parents."""
+    if not isinstance(value, list) or not value or not isinstance(value[0], dict):
+        return False
+    nodes = [node for node in value if isinstance(node, dict)]
+    id_key, child_key, parent_keys = _links(keys)
+    lists = [node[child_key] for node in nodes if isinstance(node.get(child_key), list)]
+    if children := [child for own in lists for child in own]:
+        names = {str(node.get(id_key)) for node in nodes}
+        return all(type(child) is int or str(child) in names for child in children)
+    parents = [node.get(key) for node in nodes for key in parent_keys]
+    return any(type(parent) in (int, str) for parent in parents)
+
+
+def _links(keys: Keys) -> tuple[str, str, Sequence[str]]:
+    """The key of a node's id, that of its children, and those of its parent."""
+    parents = keys["parent"] or ("parent", "parent_id")
+    return (*keys["id"], "id")[0], (*keys["children"], "children")[0], parents
+
+
+def from_object(value: Any, removed: Counter[str] | None = None, keys: Keys | None = None) -> Tree:
+    """``removed`` counts the keys that mean nothing here."""
+    ignored: set[str] = set()
+    tree = _tree(value, Keys() if keys is None else keys, ignored)
+    if removed is not None:
+        count_unread(ignored, removed)
+    return tree
+
+
+def _tree(value: Any, keys: Keys, ignored: set[str]) -> Tree:
+    if plan := plan_in(value):
+        return from_plan(plan, keys, ignored)
+    if _is_of_ids(value):
+        return unfold(
+            next(iter(value.items())), lambda item: (Node(str(item[0])), dict(item[1]).items())
+        )
+    if isinstance(value, dict) and ("parents" in value or "ast" in value):
+        flat = "parents" in value
+        tree = _from_columns(value) if flat else _tree(value["ast"], keys, ignored)
+        rest = value.keys() - (_FLAT_KEYS if flat else {"ast"})
+        for key in ("target", "label"):
+            targets = list(tree.targets or [None] * len(tree)) if key in rest else [0]
+            if targets[-1] is None and type(value[key]) in (str, int, float):
+                labelled = tree.replace(targets=[*targets[:-1], value[key]])
+                tree = with_unread(labelled, unread_digest(tree))
+                rest.remove(key)
+        ignored.update(rest)
+        return tree
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        value = _linked(value, keys)
+    return from_nested(value, keys, ignored)
+
+
+def _from_columns(value: dict[str, Any]) -> Tree:
+    parents, words = value["parents"], value.get("words")
+    optional = {name: value.get(name) for name in OPTIONAL_COLUMNS}
+    if not isinstance(parents, list) or not parents:
+        raise InputError("parents must be a list with one number for each node")
+    size = len(parents)
+    tags = value.get("tags") or ([UNTAGGED] * size if words else [])
+    parents = [-1 if parent is None else parent for parent in parents]
+    if not all(type(parent) is int for parent in parents) or is_post_order(parents):
+        return Tree(parents, tags, words, **optional)
+    if parents.count(-1) != 1 or not all(-1 <= parent < size for parent in parents):
+        raise InputError(
+            "parents must give each node's parent, counted from 0, and -1 for the one root"
+        )
+    # As children of the last node, the columns are checked and stay in their order.
+    checked = Tree([size - 1] * (size - 1) + [-1], tags, words, **optional)
+    nodes = thaw(checked)
+    in_sentence_order = checked.positions is None and (optional["positions"] or all(words or [0]))
+    for number, node in enumerate(nodes):
+        node.children = []
+        if in_sentence_order and node.word is not None:
+            node.position = number
+    (root,) = link(nodes, parents, lambda number, why: InputError(f"node {number} {why}"))
+    return freeze(root)
+
+
+def _linked(items: list[Any], keys: Keys) -> dict[str, Any]:
+    """A list of nodes as one nested object."""
+    items = items[:-1] if items[-1] == 0 else items  # js150 ends each tree so.
+    check_size(len(items))
+    if not all(isinstance(item, dict) for item in items):
+        raise InputError("a list of nodes holds only objects")
+    id_key, child_key, parent_keys = _links(keys)
+    keys.found.update(key for key in (id_key, *parent_keys) if key in items[-1])
+    named = all(type(item.get(id_key)) in (int, str) for item in items)
+    if "id" in keys and not named:
+        raise InputError(f"a node has no {id_key!r}, which --keys names as its id")
+    names = [str(item[id_key] if named else number) for number, item in enumerate(items)]
+    nodes = {name: {**item, child_key: []} for name, item in zip(names, items, strict=True)}
+    if len(nodes) != len(items):
+        raise InputError(
+            f"two nodes have the same {id_key!r}: name the key that tells them apart, as in "
+            """--keys '{"id": "ref"}'"""
+        )
+    edges: list[tuple[str, str]] = []
+    by_children = any(item.get(child_key) for item in items)
+    for name, item in zip(names, items, strict=True):
+        parent = next((item[key] for key in parent_keys if key in item), None)
+        if not isinstance(children := item.get(child_key) or [], list):
+            raise InputError(f"{child_key!r} must be a list")
+        edges += [(name, str(child)) for child in children]
+        if not by_children and parent not in (None, -1, "", *[0] * ("0" not in nodes)):
+            edges.append((str(parent), name))
+        for key in {*parent_keys, *[id_key] * named} - {*keys.names(INPUT_ROLES)}:
+            nodes[name].pop(key, None)
+    roots = dict(nodes)
+    for parent, child in edges:
+        if unknown := [name for name in (parent, child) if name not in nodes]:
+            raise InputError(f"there is no node {unknown[0][:40]} in the list")
+        if roots.pop(child, None) is None:
+            raise InputError(f"node {child} has two parents")
+        nodes[parent][child_key].append(nodes[child])
+    reached = list(roots.values())
+    for node in reached:
+        reached += node[child_key]
+    if len(roots) != 1 or len(reached) != len(nodes):
+        raise InputError(f"the list of nodes has {len(roots)} roots, or a cycle: it is no one tree")
+    return reached[0]

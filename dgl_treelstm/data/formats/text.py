@@ -1,0 +1,93 @@
+"""Text files without trees of their own: tables, sentences and documents."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import repeat
+
+from dgl_treelstm.data.reading.data_file import DataFile, Record
+from dgl_treelstm.data.reading.headers import grid, header_by_position
+from dgl_treelstm.data.reading.sample import TABULAR
+from dgl_treelstm.data.reading.tables import read_delimited
+from dgl_treelstm.data.reading.typed_cells import with_one_reading, without_totals
+from dgl_treelstm.support.errors import InputError
+
+from .brackets import Brackets
+from .format import Format
+
+_OF_CODE = re.compile(r"\.(py|c|cc|cpp|h|hpp|cs|java|js|ts|go|rs|rb|php)")
+
+
+class Table(Format):
+    name, description = "table", "a table"
+
+    def recognises(self, file: DataFile) -> bool:
+        return bool(file.header or file.sample.is_tabular or file.is_tabbed or file.is_whole)
+
+    def read(self, file: DataFile) -> Iterator[Record]:
+        header = file.header or header_by_position(file.sample, file.needs, file.settings)
+        targets = file.choose(header.columns, header.line, are_text=True).targets
+        rows = read_delimited(file.sample, header, strip=not file.needs.raw_text)
+        kinds = [kind for _, kind in file.needs.target_names] or repeat(file.needs.target)
+        for column, kind in zip(targets, kinds, strict=False):
+            rows = with_one_reading(rows, column, kind, file, header)
+            rows = without_totals(rows, column, file.name) if kind.startswith("score") else rows
+        return rows
+
+
+class Text(Format):
+    name, description = "text", "one sentence a line"
+
+    def recognises(self, file: DataFile) -> bool:
+        return True
+
+    def open(self, file: DataFile) -> Format:
+        """Plain text has no trees, no second input, and no label but its folder's name."""
+        needs, first = file.needs, file.sample.filled[0]
+        if file.trees_only:
+            cause = (
+                "these are not trees in a known format: 'parse' makes trees from text, "
+                "and --format names a format, as in --format edges"
+            )
+        elif 1 in needs.counts and (not needs.target or "/" in file.relative_path):
+            return self
+        elif 1 in needs.counts and file.relative_path:
+            cause = "the file has no label: put it in a subfolder that is named after its label"
+        elif first.startswith("__label__"):
+            cause = "this is fastText's format: write label, a tab and the text on each line"
+        else:
+            cause = (
+                "found no header: a table's first row names its columns, such as label and text; "
+                "name others with --label-column and --text-column, or pass --format table"
+            )
+        raise InputError(cause, file.name, 1)
+
+    def read(self, file: DataFile) -> Iterator[Record]:
+        """A blank line is an empty text, except at the end of a file."""
+        expected = 1
+        for number, line in file.sample.whole():
+            if (text := line.strip()) or file.sample.is_waiting:
+                yield from ((blank, "") for blank in range(expected, number))
+                yield number, line if file.needs.raw_text else text
+                expected = number + 1
+
+
+class Document(Text):
+    name, description = "document", "one text a file"
+
+    def claims(self, file: DataFile) -> bool:
+        """A program for a parser of code may look like anything."""
+        is_code = file.is_whole or bool(_OF_CODE.fullmatch(file.suffix))
+        return file.needs.raw_text and is_code and file.suffix not in (*TABULAR, *Brackets.hints)
+
+    def recognises(self, file: DataFile) -> bool:
+        return file.is_whole and not (
+            file.sample.is_tabular
+            or (file.header and file.count_known(file.header.columns) > 1)
+            or (file.needs.translates and grid(file.sample, "\t"))
+        )
+
+    def read(self, file: DataFile) -> Iterator[Record]:
+        text = "\n".join(line for _, line in file.sample.whole())
+        yield 1, text if file.needs.raw_text else text.strip()

@@ -1,0 +1,50 @@
+"""Choosing the languages that the user left open, by the script of the first examples."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.tree import Tree
+
+from .parsing.scripts import LANGUAGES, main_script
+from .preparation import Preparation
+from .reading.examples import Example
+from .verbatim import Spaced
+
+
+def suited_languages(
+    examples: Sequence[Example], sides: Sequence[Preparation], left_open: Collection[str]
+) -> Values:
+    """New values for ``lang`` and ``target_lang``, of those that are ``left_open``.
+
+    Raises:
+        InputError: The text is in a script for which there is no default pipeline.
+    """
+    languages = {}
+    for number, side in enumerate(sides):
+        name = "target_lang" if isinstance(side, Spaced) else "lang"
+        # The last preparation serves all further inputs, as both of a pair.
+        stop = number + 1 if number + 1 < len(sides) else None
+        inputs = [given for example in examples for given in example.inputs[number:stop]]
+        # A target that is already a tree needs its language too, for its spacing.
+        texts = [
+            given.words if isinstance(given, Tree) else given
+            for given in inputs
+            if name == "target_lang" or (not isinstance(given, Tree) and side.needs_parser(given))
+        ]
+        if name not in left_open or not side.settings.uses_spacy:
+            continue
+        script, flag = main_script(texts), "--" + name.replace("_", "-")
+        if script is not None and script not in LANGUAGES:
+            raise InputError(
+                f"the text is in the {script} script, and only English and Chinese are parsed "
+                f"by default: name a spaCy pipeline for its language with {flag}",
+                examples[0].file,
+            )
+        if script is not None and LANGUAGES[script] != side.settings.lang:
+            languages[name] = LANGUAGES[script]
+            log.info("taking the language as %s; %s says otherwise", languages[name], flag)
+    return languages

@@ -1,0 +1,63 @@
+"""The protocol of a parser."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.user_code import blaming, code_name, shape_of
+from dgl_treelstm.trees.tree import Tree
+
+
+class Parser(Protocol):
+    """From a list of strings to a list of as many trees. It raises for text that it cannot parse.
+
+    >>> import dgl_treelstm as dt
+    >>> def letters(texts):
+    ...     leaves = [" ".join(f"(LETTER {letter})" for letter in text) for text in texts]
+    ...     return [dt.Tree.from_brackets(f"(WORD {each})") for each in leaves]
+    >>> model = dt.fit("classify", [("ab", "x"), ("cd", "y")] * 4, parser=letters, epochs=1)
+    >>> model.node_states(["cab"])[0][0].words
+    ['c', 'a', 'b']
+    """
+
+    def __call__(self, texts: list[str], /) -> Sequence[Tree]:
+        """One tree for each text, in their order.
+
+        Args:
+            texts: Cells, lines or whole files, as they stand.
+        """
+
+
+def placed_text(error: InputError, file: str, line: int) -> InputError:
+    """A parser's error, for the text that stood at ``line`` of ``file``."""
+    where = f" (line {error.line} of the text)" if error.line else ""
+    return InputError(error.cause + where, file, line)
+
+
+def parse_each(parser: Parser, given: Sequence[str | Sequence[str]]) -> list[Tree | InputError]:
+    """Each text's tree, or why it has none. A list of words is joined by spaces."""
+    texts = [text if isinstance(text, str) else " ".join(text) for text in given]
+    if not texts:
+        return []
+    try:
+        with blaming(f"the parser {code_name(parser)} must return a Tree for each text"):
+            trees = parser(texts)
+            trees = list(trees) if hasattr(trees, "__next__") else trees
+    except InputError as error:
+        if len(texts) == 1:
+            return [error]
+        half = len(texts) // 2
+        return parse_each(parser, texts[:half]) + parse_each(parser, texts[half:])
+    if not isinstance(trees, Sequence) or isinstance(trees, str):
+        found = shape_of(trees)
+    elif len(trees) != len(texts):
+        found = f"{len(trees)} for {len(texts)} texts"
+    elif others := [tree for tree in trees if not isinstance(tree, Tree)]:
+        found = f"a list that holds {shape_of(others[0])}"
+    else:
+        return list(trees)
+    raise InputError(
+        f"the parser {code_name(parser)} must return a list with a Tree for each text, not {found}"
+    )

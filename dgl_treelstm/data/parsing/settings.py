@@ -1,0 +1,51 @@
+"""How text becomes a tree."""
+
+from __future__ import annotations
+
+from dgl_treelstm.support.settings import READING, USING, Settings, Values, setting
+
+from .named_parsers import PARSER_NAMES
+from .prefix import effective_arities
+
+TOKENIZERS = ("auto", "spacy", "whitespace", "jieba")
+
+
+class ParsingSettings(Settings):
+    group = READING
+
+    parser: str = setting("spacy", f"what makes trees from text: {PARSER_NAMES}")
+    kind: str = setting(
+        "auto",
+        "whether the inputs are sentences, which lose their chains of only children, or other "
+        "trees, which lose nothing",
+        choices=("auto", "sentences", "trees"),
+    )
+    arities: Values = setting(
+        {},
+        "how many arguments the operators of prefix notation take; + - * / ^ take 2 unless given",
+    )
+    lang: str = setting("en", "en, zh or the name of a spaCy pipeline")
+    tokenizer: str = setting(
+        "auto", "how text is split into words", choices=TOKENIZERS, commands=USING
+    )
+    binarization: str = setting(
+        "head", "the child that wide nodes grow from", choices=("head", "left", "right")
+    )
+    add_tags: bool = setting(True, "tag untagged bracketings with spaCy, if the model reads tags")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        effective_arities(self.arities)
+
+    @property
+    def operators(self) -> dict[str, int]:
+        """Those of prefix notation, with their arities."""
+        return effective_arities(self.arities)
+
+    @property
+    def uses_spacy(self) -> bool:
+        return self.parser == "spacy"
+
+    def idle(self) -> dict[str, str]:
+        names = () if self.uses_spacy else ("lang", "tokenizer")
+        return dict.fromkeys(names, "a parser other than spaCy")

@@ -1,0 +1,205 @@
+"""From examples as they were read to the trees that a model takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
+from typing import Any, cast
+
+from dgl_treelstm.support.errors import InputError, SetupError
+from dgl_treelstm.support.logs import advise, log
+from dgl_treelstm.trees.dependencies import is_dependency_tree
+from dgl_treelstm.trees.phrases.label_sets import are_known_relations, are_known_tags
+from dgl_treelstm.trees.tree import Side, Tree
+
+from .parsing.named_parsers import is_built_in
+from .parsing.prefix import PrefixParser
+from .parsing.protocol import Parser, parse_each, placed_text
+from .parsing.settings import ParsingSettings
+from .parsing.spacy_dependencies import Sentence, SpacyParser
+from .parsing.tagging import needs_tags, transfer_tags
+from .parsing.tree_sitter_parser import syntax_error, warn_of_syntax_errors
+from .reading.examples import Example, Item
+from .shapes import Shape
+
+_CHUNK = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared(Example):
+    """An example on its way to a model, with its inputs as they were read."""
+
+    given: tuple[Any, ...] = ()
+
+
+def as_given(example: Example, side: int) -> Any:
+    """The text or tree that the user gave. A corpus keeps only the prepared tree."""
+    return (example.given if isinstance(example, Prepared) else example.inputs)[side]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What is done to one side of every example."""
+
+    settings: ParsingSettings
+    shape: Shape
+    #: The model reads tags, so untagged bracketings get some.
+    wants_tags: bool = False
+    #: Only parsed text is shaped. The caller traces given trees into the shape.
+    keeps_given: bool = False
+    #: What ``settings.parser`` names, unless that is spaCy.
+    own_parser: Parser | None = None
+    workers: int = 0
+
+    def __post_init__(self) -> None:
+        side = cast(Side, self.settings.binarization)
+        object.__setattr__(self, "shape", replace(self.shape, side=side))
+        if self.settings.parser == "prefix":
+            object.__setattr__(self, "own_parser", PrefixParser(self.settings.operators))
+
+    @property
+    def _spacy(self) -> SpacyParser:
+        return SpacyParser(
+            language=self.settings.lang,
+            tokenizer=self.settings.tokenizer,
+            processes=max(self.workers, 1),
+        )
+
+    @property
+    def signature(self) -> str:
+        if self.settings.uses_spacy:
+            return self._spacy.signature
+        return f"{self.settings.parser} {getattr(self.own_parser, 'version', '')}".strip()
+
+    def describe(self) -> dict[str, Any] | None:
+        """For a cache's key. None with a user's parser, whose code may change unseen."""
+        if not is_built_in(self.settings.parser):
+            return None
+        described = {**asdict(self.settings), **asdict(self.shape)}
+        with suppress(SetupError):
+            described["parser"] = self.signature
+        return described | {"wants_tags": self.wants_tags, "keeps_given": self.keeps_given}
+
+    def input_of(self, example: Example, side: int) -> Any:
+        return example.inputs[side]
+
+    def needs_parser(self, given: Tree | Sentence) -> bool:
+        if not isinstance(given, Tree):
+            return True
+        settings = self.settings
+        adds_tags = settings.add_tags and settings.uses_spacy and self.shape.data_kind != "trees"
+        return self.wants_tags and adds_tags and needs_tags(given)
+
+    def prepare(self, column: Sequence[Tree | Sentence]) -> list[Tree | InputError]:
+        wanted = [self.needs_parser(given) for given in column]
+        parses = iter(self._parse([g for g, want in zip(column, wanted, strict=True) if want]))
+        results: list[Tree | InputError] = []
+        for given, want in zip(column, wanted, strict=True):
+            tree = next(parses) if want else cast(Tree, given)
+            if isinstance(tree, InputError) or (self.keeps_given and isinstance(given, Tree)):
+                results.append(tree)
+            else:
+                results.append(self.shape.apply(tree))
+        return results
+
+    def _parse(self, inputs: list[Tree | Sentence]) -> Sequence[Tree | InputError]:
+        if not inputs:
+            return []
+        sentences = [given.words if isinstance(given, Tree) else given for given in inputs]
+        if self.settings.uses_spacy:
+            return [
+                transfer_tags(given, parse) if isinstance(given, Tree) else parse.to_constituents()
+                for given, parse in zip(inputs, self._spacy.dependencies(sentences), strict=True)
+            ]
+        if self.own_parser is None:
+            raise InputError(
+                f"to read text, the model needs the code of {self.settings.parser}. If you trust "
+                "it, name it again with --parser, or pass --allow-code"
+            )
+        return parse_each(self.own_parser, sentences)
+
+
+def _check_projection(trees: list[Tree]) -> None:
+    """The phrase rules know only some schemes of labels, and a few sentences do not show which."""
+    tags = [tag for tree in trees for tag in tree.tags]
+    relations = [name for tree in trees for name in tree.relations or () if name]
+    if len(tags) >= 100 and not (are_known_tags(tags) and are_known_relations(relations)):
+        advise(
+            "these dependency trees have tags or relations that the phrase rules do not know, so "
+            "their phrases will be poor; --cell child-sum reads them as they are"
+        )
+
+
+def _placed(error: InputError, example: Example) -> InputError:
+    """A parser counts lines within its text, which may be a whole file."""
+    if error.line and example.is_whole_file:
+        return InputError(error.cause, example.file, error.line, error.column)
+    return placed_text(error, example.file, example.line)
+
+
+class Preparer:
+    """Streams prepared examples, and notes which parser had a part in them."""
+
+    def __init__(self, sides: list[Preparation], skip_invalid: bool = False) -> None:
+        self._sides, self._skip_invalid = sides, skip_invalid
+        self._checked_labels = False
+        #: The signature of the parser that made or tagged source trees, if one did.
+        self.parser: str | None = None
+        #: For each input, whether most of the first examples had text there, and not a tree.
+        self.text_inputs: list[bool] = []
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What a corpus records of how it was prepared."""
+        return {"parser": self.parser, "text_inputs": self.text_inputs}
+
+    def __call__(self, items: Iterable[Item]) -> Iterator[Item]:
+        source, failures, recovered = iter(items), [], list[InputError]()
+        while chunk := list(islice(source, _CHUNK * max(self._sides[0].workers, 1))):
+            examples = [item for item in chunk if isinstance(item, Example)]
+            count = len(examples[0].inputs) if examples else 0
+            self.text_inputs = self.text_inputs or [
+                2 * sum(isinstance(each.inputs[n], Tree) for each in examples) < len(examples)
+                for n in range(count)
+            ]
+            rows = zip(*(self._column(n, examples) for n in range(count)), strict=True)
+            for item in chunk:
+                if not isinstance(item, Example):
+                    yield item
+                    continue
+                trees = next(rows)
+                error = next((tree for tree in trees if isinstance(tree, InputError)), None)
+                if error is None:
+                    recovered += self._recovered(item)
+                    place = (item.file, item.line, item.raw, item.relative_path)
+                    yield Prepared(trees, item.label, *place, given=item.inputs)
+                    continue
+                failures.append(_placed(error, item))
+                if not self._skip_invalid:
+                    raise failures[0] from error.__cause__
+                yield failures[-1]
+        if failures:
+            log.warning("rows that do not parse: %d; the first is %s", len(failures), failures[0])
+        warn_of_syntax_errors(recovered)
+
+    def _side(self, number: int) -> Preparation:
+        """One preparation serves both inputs of a pair."""
+        return self._sides[min(number, len(self._sides) - 1)]
+
+    def _recovered(self, example: Example) -> Iterator[InputError]:
+        for number, given in enumerate(example.inputs):
+            if error := syntax_error(self._side(number).own_parser, given):
+                yield _placed(error, example)
+
+    def _column(self, number: int, examples: list[Example]) -> list[Tree | InputError]:
+        side = self._side(number)
+        column = [side.input_of(example, number) for example in examples]
+        trees = side.prepare(column)
+        if side.shape.kind != "any" and not self._checked_labels:
+            self._checked_labels = True
+            _check_projection([t for t in column if isinstance(t, Tree) and is_dependency_tree(t)])
+        if side is self._sides[0] and self.parser is None and any(map(side.needs_parser, column)):
+            self.parser = side.signature
+        return trees

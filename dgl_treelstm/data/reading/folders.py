@@ -1,0 +1,54 @@
+"""The files of a folder."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike
+from dgl_treelstm.support.lines import display_name
+from dgl_treelstm.support.logs import log
+
+_ABOUT = re.compile(r"(readme|licen[cs]e)([-_][\w-]*)?(\.(txt|md|rst))?", re.IGNORECASE)
+
+
+def is_folder(path: PathLike) -> bool:
+    return display_name(path) != "<stdin>" and os.path.isdir(path)
+
+
+def files_under(path: PathLike) -> list[PathLike]:
+    """The file itself, or a folder's files by name, without hidden ones, READMEs and licences."""
+    if not is_folder(path):
+        return [path]
+    found: list[Path] = []
+    hidden, seen = 0, set()
+
+    def refuse(error: OSError) -> None:
+        raise InputError(error.strerror or str(error), error.filename)
+
+    for folder, below, names in os.walk(path, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            log.info("%s: passed over, as it was read under another name", folder)
+            below[:], names = [], []
+        seen.add(real)
+        hidden += sum(map(_is_hidden, below + names))
+        below[:] = sorted(name for name in below if not _is_hidden(name))
+        found += [Path(folder, name) for name in names if not _is_hidden(name)]
+    if hidden:
+        log.info("%s: passed over %d hidden files and folders", path, hidden)
+    notes_are_data = 2 * sum(file.suffix == ".md" for file in found) > len(found)
+    files: list[PathLike] = []
+    for file in sorted(found):
+        if _ABOUT.fullmatch(file.name) or (file.suffix == ".md" and not notes_are_data):
+            log.info("%s: passed over", file)
+        else:
+            files.append(file)
+    if not files:
+        raise InputError("the folder holds no data files", path)
+    return files
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")

@@ -1,0 +1,190 @@
+"""Which key of an object, column of a table of nodes or attribute of an element plays what role."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import advise
+from dgl_treelstm.trees.nodes import Node, freeze, mark_missing
+from dgl_treelstm.trees.tree import UNTAGGED, Target, Tree
+
+from .labels import NO_VALUE, as_number, plain
+from .options import READING_VERSION
+
+INPUT_ROLES = ("tag", "word", "text", "relation", "features", "bag")
+ROLES = (*INPUT_ROLES, "target", "children", "id", "parent", "tree")
+#: Among the counts of what was left out, this marks the name of an attribute.
+UNREAD = "\0"
+_ID = re.compile(r"(.*[\W_]|uu|gu)?(?i:ids?)|.*[a-z]I[dD]s?")
+_MISSING = re.compile(rf"({NO_VALUE.pattern}|N/?A|None|null|\\N)?", re.IGNORECASE)
+
+Item = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The roles that a user or a preset gives. Those left out keep each format's defaults."""
+
+    #: For each role, a name or a list of names.
+    roles: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    #: Without the role ``target``, the first of these that a root has is its tree's label.
+    labels: Sequence[str] = ("label",)
+    #: The version of the reading rules, which is older for a model that was saved earlier.
+    version: int = READING_VERSION
+    #: The names that some node had.
+    found: set[str] = field(default_factory=set, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.roles, Mapping):
+            raise InputError(f'keys maps roles to names, as {{"tag": "kind"}}, not {self.roles!r}')
+        for role, given in self.roles.items():
+            if role not in ROLES:
+                raise InputError(f"keys has no role {role!r}; the roles are {', '.join(ROLES)}")
+            names = given if isinstance(given, list | tuple) else [given]
+            if not all(isinstance(name, str) for name in names):
+                raise InputError(f"keys gives {role} a name or a list of names, not {given!r}")
+        if both := set(self["target"]) & set(self.names(INPUT_ROLES)):
+            raise InputError(f"keys makes {min(both)!r} a target and an input: a model would copy")
+
+    def __bool__(self) -> bool:
+        return bool(self.roles)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.roles
+
+    def __getitem__(self, role: str) -> Sequence[str]:
+        names = self.roles.get(role, ())
+        return (names,) if isinstance(names, str) else names
+
+    def names(self, roles: Iterable[str] = ROLES) -> list[str]:
+        return [name for role in roles if role in self.roles for name in self[role]]
+
+    @cached_property
+    def claimed(self) -> frozenset[str]:
+        """The names that have a role, and so get none by default."""
+        return frozenset(self.names())
+
+    def over(self, preset: Mapping[str, str | Sequence[str]]) -> Keys:
+        """With a preset's roles where these give none. A name keeps the role that these give it."""
+        taken = self.claimed
+        roles = {
+            role: name if isinstance(name, str) else [n for n in name if n not in taken]
+            for role, name in preset.items()
+            if not isinstance(name, str) or name not in taken
+        }
+        return replace(self, roles={**roles, **self.roles})
+
+    def values(self, item: Item, role: str) -> Iterator[tuple[str, Any]]:
+        """The role's names that the item has a value for."""
+        for name in self[role]:
+            if name in item:
+                self.found.add(name)
+                if (value := plain(item[name])) is not None and value != "":
+                    yield name, value
+
+    def first(self, item: Item, role: str) -> str | None:
+        return next((_word(*pair) for pair in self.values(item, role)), None)
+
+    def fill(self, node: Node, item: Item, is_text: bool = False) -> None:
+        """Give a node all but its children, from the roles. ``is_text``: values have no types."""
+        for role in ("tag", "word", "relation"):
+            setattr(node, role, self.first(item, role) or getattr(node, role))
+        for name, value in self.values(item, "text"):
+            node.children += [Node(UNTAGGED, word=word) for word in _words(name, value)]
+        if self["bag"]:
+            node.bag = [word for pair in self.values(item, "bag") for word in _words(*pair)]
+        if self["features"]:
+            node.features = self._numbers(item, "features")
+        if not isinstance(self.roles.get("target", ""), str):
+            node.target_values = self._numbers(item, "target")
+        else:
+            for _, value in self.values(item, "target"):
+                node.target = as_node_target(value, is_text)
+
+    def _numbers(self, item: Item, role: str) -> dict[str, float | None]:
+        """A list or an object gives a number for each of its parts, such as ``size.0``."""
+        numbers: dict[str, float | None] = {}
+        values = dict(self.values(item, role))
+        for name in self[role]:
+            if not isinstance(value := values.get(name), list | dict):
+                numbers[name] = _number(name, value)
+                continue
+            for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
+                numbers[f"{name}.{part}"] = _number(f"{name}.{part}", inner)
+        return numbers
+
+    def frozen(self, root: Node) -> Tree:
+        """The tree of nodes that were read. Version 1 took a missing list of features for zeros."""
+        if self.version > 1:
+            mark_missing(root)
+        return freeze(root)
+
+    def label_of(self, item: Item) -> str | None:
+        """The name under which an item has its tree's label, if no role says otherwise."""
+        for name in () if "target" in self.roles else self.labels:
+            if name in item and name not in self.claimed:
+                return name
+        return None
+
+    def warn_of_absent(self, source: str, is_remembered: bool) -> None:
+        """A model's keys need not apply to a new file, and its targets are seldom there."""
+        roles = set(ROLES) - {"children", "target"} if is_remembered else ROLES
+        absent = sorted(set(self.names(roles)) - self.found)
+        if absent and (self.found or not is_remembered):
+            advise("%s: no node has %s, which --keys names", source, ", ".join(map(repr, absent)))
+
+
+def leave_out(node: Node, item: Item, ignored: set[str]) -> None:
+    """Note the names of a node's keys that have no role, and the values of all but its ids."""
+    ignored.update(item)
+    node.unread = [value for name, value in item.items() if not _is_id(name)]
+
+
+@lru_cache(1024)
+def _is_id(name: object) -> bool:
+    return bool(_ID.fullmatch(str(name)))
+
+
+def unread_names(removed: Counter[str]) -> list[str]:
+    """The names that `count_unread` counted."""
+    return [kind[1:] for kind in removed if kind[0] == UNREAD]
+
+
+def count_unread(names: Iterable[str], removed: Counter[str]) -> None:
+    removed.update(f"{UNREAD}{name}" for name in sorted(map(str, names)))
+
+
+def as_node_target(value: Any, is_text: bool) -> Target:
+    """Where values have no types, one that is written as a number in JSON is that number."""
+    if is_text and re.fullmatch(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d\d?)?", value):
+        return json.loads(value)
+    return str(value) if isinstance(value, bool) else value
+
+
+def _word(name: str, value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise InputError(f"{name!r} must be one word or number, not {str(value)[:40]}")
+    return json.dumps(value) if isinstance(value, bool) else str(value)
+
+
+def _words(name: str, value: Any) -> list[str]:
+    parts = value if isinstance(value, list) else _word(name, value).split()
+    return [_word(name, part) for part in parts if part not in (None, "")]
+
+
+def _number(name: str, value: Any) -> float | None:
+    if value is None or isinstance(value, bool | float):
+        number = None if value is None else float(value)
+        if number not in (float("inf"), float("-inf")):
+            return number
+    text = str(value).strip()
+    if text.lower() in ("true", "false"):
+        return float(text.lower() == "true")
+    return None if _MISSING.fullmatch(text) else as_number(text, f"{name!r}: the value")

@@ -1,0 +1,48 @@
+"""How a file is read."""
+
+from __future__ import annotations
+
+from dgl_treelstm.data.formats.table import FORMAT_HELP, FORMATS
+from dgl_treelstm.support.settings import READING, USING, Settings, Values, setting
+
+from .options import READING_VERSION
+
+#: These describe a training file, and a saved model remembers them. The rest are of one file.
+REMEMBERED = (
+    *("label_column", "text_column", "tree_column"),
+    *("keys", "keep_annotations", "reading_version"),
+)
+
+
+class ReadingSettings(Settings):
+    group = READING
+
+    format: str = setting("auto", FORMAT_HELP, choices=("auto", *FORMATS), commands=USING)
+    encoding: str = setting(
+        "", "the files' encoding, which is otherwise recognised", commands=USING
+    )
+    label_column: str = setting(
+        "", "the table's column of labels or scores, by name or number", commands=("evaluate",)
+    )
+    text_column: str = setting(
+        "", "the table's column of text; one for each input, with commas", commands=USING
+    )
+    tree_column: str = setting(
+        "", "the table's column of trees; one for each input, with commas", commands=USING
+    )
+    keys: Values = setting(
+        {},
+        "which key, column or attribute of a node is its tag, word, text, relation, features, "
+        "bag, target, children, id, parent or tree",
+        commands=USING,
+    )
+    skip_invalid: bool = setting(False, "skip and count rows that cannot be used", commands=USING)
+    keep_annotations: bool = setting(
+        False, "keep Penn function tags, co-indices and -NONE- elements"
+    )
+    reading_version: int = setting(
+        READING_VERSION,
+        "the version of the rules that make trees from files; a saved model keeps its own",
+        least=1,
+        below=READING_VERSION + 1,
+    )

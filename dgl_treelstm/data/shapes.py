@@ -1,0 +1,76 @@
+"""The shapes of tree that models take, and where a tree's nodes go on the way there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from dgl_treelstm.trees.phrases.sentences import has_only_words
+from dgl_treelstm.trees.phrases.transforms import binarize, strictly_binary
+from dgl_treelstm.trees.tree import Side, Tree, with_column
+
+
+class Traced(NamedTuple):
+    tree: Tree
+    #: For each node of the tree as given, the node of ``tree`` that stands for it.
+    nodes: list[int]
+    #: For each, how many of its ancestors were merged into the same node.
+    merged: list[int]
+
+
+@dataclass(frozen=True)
+class Shape:
+    #: ``binary`` (two children or none), ``sentences`` (binary if the data are sentences),
+    #: ``phrases`` (words only at leaves) or ``any``.
+    kind: Literal["binary", "sentences", "phrases", "any"] = "any"
+    #: Trees with a wider node are binarised, whatever the kind.
+    max_children: int | None = None
+    side: Side = "head"
+    #: Only ``sentences`` lose their chains of only children; see :func:`strictly_binary`.
+    data_kind: str = "sentences"
+
+    @classmethod
+    def taken_by(cls, part: Any) -> Shape:
+        """From a cell's or an encoder's ``min_children`` and ``max_children``."""
+        most = getattr(part, "max_children", None)
+        if getattr(part, "min_children", 1) > 1:
+            return cls("binary", most)
+        return cls("sentences" if most == 2 else "any", most)
+
+    def apply(self, tree: Tree) -> Tree:
+        of_sentence = self.kind == self.data_kind == "sentences" and has_only_words(tree)
+        if self.kind == "binary" or of_sentence:
+            return strictly_binary(tree, self.side, self.data_kind)
+        if self.kind == "phrases":
+            tree = tree.to_constituents()
+        too_wide = self.max_children is not None and tree.child_counts.max() > self.max_children
+        return binarize(tree, self.side, self.data_kind) if too_wide else tree
+
+    def trace(self, tree: Tree) -> Traced:
+        """The result's targets are not the tree's: each node's number travels as its target."""
+        numbers = range(len(tree))
+        shaped = self.apply(with_column(tree, "targets", numbers))
+        found = {given: node for node, given in enumerate(shaped.targets or ())}
+        nodes, merged, parents = [0] * len(tree), [0] * len(tree), tree.parents.tolist()
+        for given in reversed(numbers):
+            if given in found:
+                nodes[given] = found[given]
+            else:
+                nodes[given] = nodes[parents[given]]
+                merged[given] = merged[parents[given]] + 1
+        return Traced(shaped, nodes, merged)
+
+
+def given_nodes(shape: Shape, trees: Iterable[Tree]) -> list[tuple[int, int, int]]:
+    """For each node of the trees, its row once they are shaped and batched, its place among its
+    siblings, and its place in a unary chain that became one node."""
+    start, rows = 0, list[tuple[int, int, int]]()
+    for tree in trees:
+        trace, places = shape.trace(tree), [0] * len(tree)
+        for children in tree.children:
+            for place, child in enumerate(children, 1):
+                places[child] = place
+        rows += zip((start + node for node in trace.nodes), places, trace.merged, strict=True)
+        start += len(trace.tree)
+    return rows

@@ -1,1 +1,0 @@
-"""Trees as DGL graphs: batching and schedules."""

@@ -1,0 +1,1 @@
+"""The tasks that generate a tree: reconstruct and translate."""

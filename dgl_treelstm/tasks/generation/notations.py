@@ -1,0 +1,138 @@
+"""How each kind of target is prepared, and how the tree that a decoder grows is written out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from dgl_treelstm.data.kinds import kind_of_sources, kind_of_targets
+from dgl_treelstm.data.parsing import forms, spacing
+from dgl_treelstm.data.parsing.prefix import Arities, prefix_text
+from dgl_treelstm.data.parsing.settings import ParsingSettings
+from dgl_treelstm.data.parsing.spacy_models import language_of, trained_language
+from dgl_treelstm.data.preparation import Preparation
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.shapes import Shape
+from dgl_treelstm.data.verbatim import Spaced, Verbatim
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.settings import TranslateSettings
+from dgl_treelstm.trees import nesting
+from dgl_treelstm.trees.tree import Tree
+
+
+class Sentences:
+    """The words are the answer, and the phrases only a way to them."""
+
+    def __init__(self, settings: TranslateSettings, version: int) -> None:
+        self.arities: Arities = {}
+        self._settings, self._keeps_spacing = settings, version > 1
+        language = language_of(settings.target_lang)
+        self._spaced_as = language if self._keeps_spacing or language == "zh" else ""
+
+    @property
+    def language(self) -> str:
+        return trained_language(self._settings.target_lang)
+
+    def preparation(self, source: Preparation) -> Preparation:
+        own = {"lang": self._settings.target_lang, "tokenizer": self._settings.target_tokenizer}
+        parsing = ParsingSettings.pick(own | {"binarization": source.settings.binarization})
+        kind = Spaced if self._keeps_spacing else Preparation
+        return kind(parsing, Shape("binary"), workers=source.workers)
+
+    def tree(self, grown: Tree) -> Tree:
+        return spacing.without_spacing(grown)
+
+    def text(self, grown: Tree) -> str:
+        return spacing.spaced_text(grown, self._spaced_as)
+
+    def for_bleu(self, text: str) -> str:
+        return text
+
+    def key(self, grown: Tree, unordered: Collection[str]) -> str:
+        """Equal for answers that match."""
+        return "".join(self.tree(grown).words)
+
+    def can_copy(self, word: str) -> bool:
+        return spacing.JOINER not in word
+
+
+class Trees:
+    kind, language = "trees", None
+
+    def __init__(self, version: int, arities: Arities | None = None) -> None:
+        self._version = version
+        #: How many arguments each operator takes, where the notation fixes that.
+        self.arities: Arities = arities or {}
+
+    def preparation(self, source: Preparation) -> Preparation:
+        return Verbatim(source.settings, Shape(), kind=self.kind, version=self._version)
+
+    def tree(self, grown: Tree) -> Tree:
+        return nesting.unnest_tree(grown)
+
+    def text(self, grown: Tree) -> str:
+        return self.tree(grown).to_brackets()
+
+    def for_bleu(self, text: str) -> str:
+        """Brackets count as tokens."""
+        return " ".join(forms.split_form(text))
+
+    def key(self, grown: Tree, unordered: Collection[str]) -> str:
+        return nesting.tree_key(self.tree(grown), unordered)
+
+    def can_copy(self, word: str) -> bool:
+        return True
+
+
+class Forms(Trees):
+    kind = "forms"
+
+    def tree(self, grown: Tree) -> Tree:
+        return forms.form_tree(grown)
+
+    def text(self, grown: Tree) -> str:
+        return forms.form_text(grown)
+
+    def key(self, grown: Tree, unordered: Collection[str]) -> str:
+        return forms.form_key(grown, unordered)
+
+    def can_copy(self, word: str) -> bool:
+        """A copied bracket would not balance."""
+        return forms.is_name(word)
+
+
+class Prefix(Trees):
+    kind = "prefix"
+
+    def text(self, grown: Tree) -> str:
+        return prefix_text(grown)
+
+    def for_bleu(self, text: str) -> str:
+        return text
+
+    def can_copy(self, word: str) -> bool:
+        """Only as an operand, which is one token."""
+        return word not in self.arities and word.split() == [word]
+
+
+def notation(facts: Values, settings: TranslateSettings, arities: Arities) -> Sentences | Trees:
+    kind, version = facts["targets"], facts["target_version"]
+    if kind == "sentences":
+        return Sentences(settings, version)
+    if kind == "prefix":
+        return Prefix(version, arities)
+    return Forms(version) if kind == "forms" else Trees(version)
+
+
+def notations_in(
+    examples: Sequence[Example], settings: TranslateSettings, parsing: ParsingSettings
+) -> Values:
+    """The facts that say how a new model reads its sources and targets."""
+    targets = settings.targets
+    if targets == "auto":
+        targets = kind_of_targets(examples, parsing.operators)
+        log.info("taking the targets as %s; --targets says otherwise", targets)
+    sources = kind_of_sources(examples, parsing)
+    if sources == "prefix":
+        log.info("taking the sources as prefix; --parser says otherwise")
+    return {"sources": sources, "targets": targets, "target_version": forms.TARGET_VERSION}

@@ -1,0 +1,1 @@
+"""The tasks that choose among classes: classify, match and tag."""

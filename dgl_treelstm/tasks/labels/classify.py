@@ -1,0 +1,108 @@
+"""One label for each tree, or for each pair of trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Settings, Values
+from dgl_treelstm.tasks.driver import Metrics, Row
+from dgl_treelstm.tasks.encoded import Encoded
+from dgl_treelstm.tasks.module_driver import ONE, PAIR
+from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, TUNED, recipes_from
+from dgl_treelstm.tasks.rows import label_rows
+from dgl_treelstm.tasks.settings import ClassifySettings, MatchSettings
+from dgl_treelstm.trees.tree import Target, Tree
+
+from .labelling import LabellingTask, survey_classes
+
+
+def _below_roots(trees: Iterable[Tree]) -> list[Target]:
+    """A target or None for each node."""
+    return [x for tree in trees for x in (*(tree.targets or [None] * len(tree))[:-1], None)]
+
+
+def _node_loss(settings: Any) -> float:
+    return float(getattr(settings, "node_loss", 0))
+
+
+class Classify(LabellingTask):
+    inputs: ClassVar[tuple[str, ...]] = ONE
+    targets: ClassVar = {"label": str}
+    stratify = "label"
+    settings_type: ClassVar[type[Settings]] = ClassifySettings
+    recipes = recipes_from(TUNED)
+
+    @staticmethod
+    def survey(label: list[Any], whole: Mapping[str, Sequence[Any]], settings: Any) -> Values:
+        at_nodes = dict.fromkeys(_below_roots(whole["tree"] if _node_loss(settings) else ()))
+        if len(at_nodes) == 1:
+            raise InputError("node_loss is set, but no node below a root has a target")
+        facts = survey_classes(label, at_nodes, settings.class_weights)
+        if (count := len(facts["labels"])) > max(50, len(label) / 2):
+            question = "is that the right column, or the task regress?"
+            log.warning("%d classes for %d examples; %s", count, len(label), question)
+        return facts
+
+    def check_targets(self, label: Any) -> None:
+        self.check_known(label)
+
+    def loss(self, *columns: Any) -> Tensor:
+        *inputs, labels = columns
+        loss = self.summed_loss(self(*inputs), labels)
+        if weight := _node_loss(self.settings):
+            at_nodes = self.head(inputs[0].states)
+            loss = loss + weight * self.summed_loss(at_nodes, _below_roots(inputs[0].trees))
+        return loss / len(labels)
+
+    def predict_nodes(self, tree: Encoded) -> list[Row]:
+        """The last node has the label of the whole, even where that node is a head word."""
+        rows, start = self.predict(tree), 0
+        chances = self.head(tree.states).detach().cpu().double().softmax(1).numpy()
+        for row, given, root in zip(rows, tree.trees, tree.batch.roots.tolist(), strict=True):
+            own = [*tree.node_rows[start : (start := start + len(given)) - 1].tolist(), root]
+            nodes = zip(
+                label_rows(chances[own], self.labels), given.tags, given.node_words, strict=True
+            )
+            row["tree"] = given.to_brackets()
+            row["nodes"] = [node | {"tag": tag, "word": word} for node, tag, word in nodes]
+        return rows
+
+    def rows_for_metrics(self, *columns: Any) -> list[Row]:
+        """With ``node_loss``, ``nodes`` says of each labelled node whether it is right."""
+        *inputs, labels = columns
+        rows = self.compared(self(*inputs), labels)
+        if _node_loss(self.settings):
+            trees = inputs[0].trees
+            nodes = iter(self.compared(self.head(inputs[0].states), _below_roots(trees)))
+            for row, tree in zip(rows, trees, strict=True):
+                own = [node for node in islice(nodes, len(tree)) if node["gold"] is not None]
+                row["nodes"] = [node["gold"] == node["predicted"] for node in own]
+        return rows
+
+    def metrics(self, rows: list[Row], label: list[Any]) -> Metrics:
+        """Without any label at a root, the accuracy is the nodes'."""
+        nodes = [right for row in rows for right in row.get("nodes", ())]
+        rows = [row for row in rows if row["gold"] is not None]
+        scores: Metrics = {"examples": len(rows), "accuracy": sum(nodes) / max(len(nodes), 1)}
+        if rows:
+            scores |= self.class_scores(*([row[k] for row in rows] for k in ("gold", "predicted")))
+            scores["loss"] = sum(row["loss"] for row in rows) / len(rows)
+        if nodes:
+            scores["node_accuracy"] = sum(nodes) / len(nodes)
+        return scores | {"labels": list(self.labels)}
+
+
+class Match(Classify):
+    inputs = PAIR
+    settings_type = MatchSettings
+    # A pair is judged by where its words differ. An encoder's lower layers keep a word's identity,
+    # and dropout would make the same word differ between the two sentences.
+    recipes = recipes_from(
+        LIGHTLY_REGULARISED, encoder_layers="all", input_dropout=0.0, readout="max"
+    )

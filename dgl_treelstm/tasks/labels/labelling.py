@@ -1,0 +1,172 @@
+"""What the tasks that choose among classes share: the classes, their weights and metrics."""
+
+from __future__ import annotations
+
+import json
+import math
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dgl_treelstm.data.collator import ids_tensor
+from dgl_treelstm.data.reading.labels import label_key
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.driver import Metrics, Row
+from dgl_treelstm.tasks.encoded import Encoded
+from dgl_treelstm.tasks.head import HeadTask
+from dgl_treelstm.tasks.rows import label_rows
+
+UNLABELLED = -100
+#: With more classes, metrics leave out the confusion matrix.
+MOST_CLASSES_IN_A_MATRIX = 1000
+
+
+def survey_classes(
+    trained: Iterable[Any], others: Iterable[Any], class_weights: str, examples: int = 0
+) -> Values:
+    """``trained`` has a label for each use in training; ``others`` only become classes.
+
+    With ``examples``, each class is balanced against its negative examples, not the other classes.
+    """
+    counts = Counter(label for label in trained if label is not None)
+    counts.update({label: 0 for label in others if label is not None})
+    uses = Counter[str]()
+    for label, count in counts.items():
+        uses[str(label)] += count
+    labels = sorted(uses, key=lambda label: (label_key(label), -uses[label], label))
+    if len(labels) < 2:
+        found = f"every example has the label {labels[0]!r}" if labels else "there is no label"
+        raise InputError(f"{found}: training needs at least two classes")
+    if not class_weights:
+        return {"labels": labels}
+    if class_weights != "balanced":
+        return {"labels": labels, "class_weights": _given_weights(class_weights, labels)}
+    mean, sizes = uses.total() / len(uses), [uses[label] for label in labels]
+    weights = [(max(examples - n, 1) if examples else mean) / max(n, 1) for n in sizes]
+    return {"labels": labels, "class_weights": weights}
+
+
+class _ClassNumbers(dict[Any, int]):
+    """The number of the class with a name, or else of the only one that spells it another way."""
+
+    def __init__(self, labels: list[str]) -> None:
+        super().__init__({label: number for number, label in enumerate(labels)})
+        self[None] = UNLABELLED
+        self._labels, self._by_key = labels, dict[str, int]()
+        for number, key in enumerate(map(label_key, labels)):
+            self._by_key[key] = UNLABELLED if key in self._by_key else number
+
+    def __missing__(self, label: Any) -> int:
+        number = self[label] = self.get(str(label), self._by_key.get(label_key(label), UNLABELLED))
+        if number != UNLABELLED and isinstance(label, str):
+            log.warning("read the label %r as the class %r", label, self._labels[number])
+        return number
+
+
+def _given_weights(setting: str, labels: list[str]) -> list[float]:
+    try:
+        given = {label: float(weight) for label, weight in json.loads(setting).items()}
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(
+            f"class_weights is balanced, or a JSON object of labels and weights, not {setting}"
+        ) from None
+    weights, numbers = [1.0] * len(labels), _ClassNumbers(labels)
+    for label, weight in given.items():
+        if numbers[label] == UNLABELLED:
+            raise InputError(f"class_weights names {label!r}, which is no class of the data")
+        if not 0 <= weight < math.inf:
+            raise InputError(f"the weight of {label!r} must be at least 0, not {weight}")
+        weights[numbers[label]] = weight
+    return weights
+
+
+class LabellingTask(HeadTask):
+    select = "accuracy"
+
+    def __init__(
+        self, *, labels: list[str], class_weights: list[float] | None = None, **shared: Any
+    ) -> None:
+        super().__init__(outputs=len(labels), **shared)
+        self.labels, self._weights = labels, class_weights
+        self._numbers = _ClassNumbers(labels)
+
+    def class_of(self, label: Any) -> int:
+        return self._numbers[label]
+
+    def classes(self, labels: Iterable[Any]) -> Tensor:
+        return ids_tensor(map(self.class_of, labels))
+
+    def check_known(self, label: Any) -> None:
+        if label is not None and self.class_of(label) == UNLABELLED:
+            raise InputError(
+                f"training never saw the label {label!r}; it saw {', '.join(self.labels[:20])}"
+            )
+
+    def weights_on(self, logits: Tensor) -> Tensor | None:
+        if self._weights is None:
+            return None
+        return torch.tensor(self._weights).to(logits, non_blocking=True)
+
+    def summed_loss(self, logits: Tensor, labels: Iterable[Any]) -> Tensor:
+        """Over the rows that have a label."""
+        targets = self.classes(labels).to(logits.device, non_blocking=True)
+        if self.own_loss is None:
+            return functional.cross_entropy(
+                logits,
+                targets,
+                self.weights_on(logits),
+                reduction="sum",
+                label_smoothing=self.settings.label_smoothing,
+            )
+        logits, targets = logits[targets >= 0], targets[targets >= 0]
+        return self.own_loss(logits, targets) * len(targets) if len(targets) else logits.sum()
+
+    def compared(self, logits: Tensor, labels: Sequence[Any]) -> list[Row]:
+        """A label that training never saw stays as it is, and so counts as a mistake."""
+        logits, classes = logits.cpu().double(), self.classes(labels)
+        losses = functional.cross_entropy(logits, classes, reduction="none").tolist()
+        gold = [
+            self.labels[number] if number >= 0 else None if label is None else str(label)
+            for number, label in zip(classes.tolist(), labels, strict=True)
+        ]
+        return [
+            {"gold": right, "predicted": self.labels[best], "loss": loss}
+            for right, best, loss in zip(gold, logits.argmax(1).tolist(), losses, strict=True)
+        ]
+
+    def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
+        return {"probabilities": self(*inputs).cpu().double().softmax(1)}
+
+    def predict(self, *inputs: Encoded) -> list[Row]:
+        return label_rows(self.outputs(*inputs)["probabilities"].detach().numpy(), self.labels)
+
+    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
+        """The log-odds of the predicted class."""
+        best = decided.argmax(1, keepdim=True)
+        return logits.gather(1, best).squeeze(1) - logits.scatter(1, best, -math.inf).logsumexp(1)
+
+    def class_scores(self, gold: Sequence[str], predicted: Sequence[str]) -> Metrics:
+        from sklearn import metrics
+
+        with warnings.catch_warnings(action="ignore"):  # They are about few examples a class.
+            scores: Metrics = {
+                "accuracy": metrics.accuracy_score(gold, predicted),
+                "macro_f1": metrics.f1_score(gold, predicted, average="macro"),
+                "labels": list(self.labels),
+            }
+            if len(self.labels) <= MOST_CLASSES_IN_A_MATRIX and set(gold) & set(self.labels):
+                matrix = metrics.confusion_matrix(gold, predicted, labels=self.labels)
+                scores["confusion"] = matrix.tolist()
+        return scores
+
+    def row_names(self) -> dict[str, list[Hashable]]:
+        last, keys = len(self.head) - 1, [label_key(label) for label in self.labels]
+        keys = keys if len(set(keys)) == len(keys) else self.labels
+        return {f"head.{last}.{part}": list(keys) for part in ("weight", "bias")}

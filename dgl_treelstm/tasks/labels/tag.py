@@ -1,0 +1,106 @@
+"""A label for each node of the tree as it was given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.driver import Metrics, Row
+from dgl_treelstm.tasks.encoded import GIVEN_NODES, Encoded
+from dgl_treelstm.tasks.module_driver import ONE
+from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
+from dgl_treelstm.tasks.rows import tag_rows
+from dgl_treelstm.tasks.settings import TagSettings
+from dgl_treelstm.trees.tree import Target, Tree
+
+from .labelling import LabellingTask, survey_classes
+
+_NO_TARGETS = (
+    "no node has a target: give trees in JSON with the key target at their nodes, "
+    "or a sentiment treebank"
+)
+_NUMBERS = (
+    "the nodes' targets are measured numbers, and tag would make a class of each: train regress "
+    "with --node-loss 1 instead, or write the targets as strings if they are classes"
+)
+#: More different targets than this with a fractional part are no classes.
+_MOST_FRACTIONS = 10
+_PLACES = 16
+
+
+def _targets(trees: Iterable[Tree]) -> Iterator[Target]:
+    return chain.from_iterable(tree.targets or [None] * len(tree) for tree in trees)
+
+
+class Tag(LabellingTask):
+    """Nodes without a target count neither in the loss nor in the metrics."""
+
+    inputs = ONE
+    per_node = True
+    settings_type = TagSettings
+    recipes = recipes_from(LIGHTLY_REGULARISED)
+    defaults: ClassVar = {"cell": "child-sum", "bidirectional": True}
+
+    @staticmethod
+    def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], settings: Any) -> Values:
+        if all(target is None for target in _targets(tree)):
+            raise InputError(_NUMBERS if tree[0].target_names else _NO_TARGETS)
+        fractions = {x for x in _targets(whole["tree"]) if isinstance(x, float) and x % 1}
+        if len(fractions) > _MOST_FRACTIONS:
+            raise InputError(_NUMBERS)
+        facts = survey_classes(_targets(tree), _targets(whole["tree"]), settings.class_weights)
+        used = sum(target is not None for target in _targets(tree))
+        if (count := len(facts["labels"])) > max(50, used / 2):
+            question = "if they are amounts, train regress with --node-loss 1"
+            log.warning("%d classes for %d labelled nodes; %s", count, used, question)
+        return facts
+
+    def __init__(
+        self, *, width: int, labels: list[str], class_weights: Any = None, **shared: Any
+    ) -> None:
+        super().__init__(width=width, labels=labels, class_weights=class_weights, **shared)
+        #: A node's places among its siblings and in a chain tell apart what the encoder cannot.
+        self.places = nn.Parameter(torch.zeros(2, _PLACES, width))
+
+    def logits(self, *inputs: Encoded) -> Tensor:
+        """``(given nodes, classes)``"""
+        rows, *places = inputs[0].batch.data[GIVEN_NODES].unbind(1)
+        states = inputs[0].states.index_select(0, rows)
+        for table, place in zip(self.places, places, strict=True):
+            states = states + table.index_select(0, place.clamp(max=_PLACES - 1))
+        logits: Tensor = self.head(states)
+        return logits
+
+    def loss(self, tree: Encoded) -> Tensor:
+        return self.summed_loss(self(tree), _targets(tree.trees)) / len(tree.trees)
+
+    def predict(self, *inputs: Encoded) -> list[Row]:
+        chances = self.outputs(*inputs)["probabilities"]
+        return tag_rows(chances.detach().numpy(), self.labels, inputs[0].trees)
+
+    def rows_for_metrics(self, tree: Encoded) -> list[Row]:
+        nodes, rows = iter(self.compared(self(tree), list(_targets(tree.trees)))), []
+        for given in tree.trees:
+            own = [node for node in islice(nodes, len(given)) if node["gold"] is not None]
+            row: Row = {key: [node[key] for node in own] for key in ("gold", "predicted")}
+            rows.append(row | {"loss": sum(node["loss"] for node in own)})
+        return rows
+
+    def metrics(self, rows: list[Row]) -> Metrics:
+        gold, predicted = ([x for row in rows for x in row[key]] for key in ("gold", "predicted"))
+        if not gold:
+            raise InputError(f"among the trees to evaluate on, {_NO_TARGETS}")
+        whole = [row["gold"] == row["predicted"] for row in rows if row["gold"]]
+        return {
+            "nodes": len(gold),
+            **self.class_scores(gold, predicted),
+            "exact_match": sum(whole) / len(whole),
+            "loss": sum(row["loss"] for row in rows) / len(gold),
+        }

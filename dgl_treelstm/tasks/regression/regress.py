@@ -1,0 +1,287 @@
+"""One or several scores for each tree or pair, and for a tree's nodes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.data.splits import input_digest
+from dgl_treelstm.models.features import ScaledFeatures
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.driver import Metrics, Row
+from dgl_treelstm.tasks.encoded import Encoded
+from dgl_treelstm.tasks.head import HeadTask
+from dgl_treelstm.tasks.module_driver import ONE_OR_PAIR
+from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
+from dgl_treelstm.tasks.rows import score_rows
+from dgl_treelstm.tasks.settings import RegressSettings
+from dgl_treelstm.trees.tree import Tree
+
+from .metrics import combined, conformal_quantile, cost_names, score_metrics
+from .scales import Levels, Scales
+from .survey import as_rows, node_values, survey_columns
+from .trend import Trend
+
+_MOST_POINTS = 1000
+
+
+def _plain(values: list[float]) -> float | list[float]:
+    return values[0] if len(values) == 1 else values
+
+
+class Regress(HeadTask):
+    """The head has a column for each of an example's scores, then one for each target at nodes.
+
+    Where only nodes have targets, a tree's scores are its root's.
+    """
+
+    inputs = ONE_OR_PAIR
+    targets: ClassVar = {"scores": None}
+    settings_type = RegressSettings
+    recipes = recipes_from(LIGHTLY_REGULARISED)
+
+    @staticmethod
+    def suited_settings(corpus: Corpus, settings: RegressSettings) -> Values:
+        """An interval gets enough distinct development inputs for three to lie outside it."""
+        values = {"node_loss": 2.0} if corpus.about["target_names"] and corpus.arity == 1 else {}
+        if settings.interval:
+            inputs = len({input_digest(example.inputs) for example in corpus})
+            values["dev_share"] = min(max(3 / (1 - settings.interval) / inputs, 0.1), 0.3)
+        return values
+
+    @staticmethod
+    def survey(
+        tree_a: Sequence[Tree],
+        scores: Sequence[Any],
+        whole: Mapping[str, Sequence[Any]],
+        settings: RegressSettings,
+        feature_scales: list[Values] | None,
+        arity: int,
+        distinct: list[int],
+    ) -> Values:
+        return survey_columns(
+            tree_a if arity == 1 else None, scores, whole, settings, feature_scales, distinct
+        )
+
+    @staticmethod
+    def signature(learned: Values) -> Values:
+        columns = learned.get("of_trees") or learned.get("of_nodes") or ()
+        kinds = ["log" if column["floor"] else "linear" for column in columns]
+        return {"scale": ",".join(kinds) or "levels"}
+
+    def __init__(
+        self,
+        *,
+        scores: Sequence[float] = (),
+        of_trees: Sequence[Values] = (),
+        of_nodes: Sequence[Values] = (),
+        is_shared: bool = False,
+        **shared: Any,
+    ) -> None:
+        columns, has_interval = [*of_trees, *of_nodes], shared["settings"].interval > 0
+        scale: Any = Levels(*scores) if scores else Scales(columns, has_interval)
+        super().__init__(outputs=scale.outputs, **shared)
+        self.scale, self.has_interval, self._is_shared = scale, has_interval, is_shared
+        #: How many scores an example has, which are the first columns.
+        self.count = len(of_trees) or scale.count
+        self._names = [column["name"] for column in of_nodes]
+        self._floors = [column["floor"] for column in columns] or [0.0]
+        self.trend = Trend(columns, scale.outputs) if any("at_node" in c for c in columns) else None
+        if scores:
+            self.low, self.high = scores
+        one = "q_error_geometric_mean" if self._floors[0] else "mean_squared_error"
+        self.select = "pearson" if scores else one if self.count == 1 else "loss"
+        self.lower_is_better = cost_names(self.count, self._names)
+
+    # From states to outputs.
+
+    def _features(self, tree: Encoded) -> Tensor:
+        inputs = next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
+        scaled: Tensor = inputs(tree.batch.data["features"])
+        if self.trend is None or not self.trend.takes_plain:
+            return scaled
+        return torch.cat([scaled, inputs.without_logarithms(scaled)], dim=1)
+
+    def logits(self, *inputs: Encoded) -> Tensor:
+        outputs = super().logits(*inputs)
+        if self.trend is None:
+            return outputs
+        batch = inputs[0].batch
+        with torch.autocast(batch.device.type, enabled=False):
+            line: Tensor = self.trend(self._features(inputs[0]), batch.roots, batch.tree_ids)
+        return outputs + line
+
+    def _at_nodes(self, tree: Encoded) -> Tensor:
+        outputs: Tensor = self.head(tree.states).float()
+        with torch.autocast(outputs.device.type, enabled=False):
+            return outputs + (self.trend.of_nodes(self._features(tree)) if self.trend else 0)
+
+    # Targets, each with a row for a tree or a node, and NaN in the columns that it lacks.
+
+    def _of_trees(self, scores: Sequence[Any]) -> Tensor:
+        gold = np.full((len(scores), self.scale.count), np.nan)
+        gold[:, : self.count] = as_rows(scores, self.count)
+        return torch.from_numpy(gold)
+
+    def _of_nodes(self, tree: Encoded) -> Tensor:
+        gold = np.full((tree.batch.num_nodes, self.scale.count), np.nan)
+        values = [node_values(each, self._names) for each in tree.batch.trees]
+        gold[:, -len(self._names) :] = np.concatenate(values)
+        return torch.from_numpy(gold)
+
+    def check_targets(self, scores: Any) -> None:
+        if scores is None:
+            return
+        if np.size(scores) != self.count:
+            raise InputError(f"the model predicts {self.count} score(s), not {np.size(scores)}")
+        for score, floor in zip(np.ravel(scores), self._floors, strict=False):
+            if floor and score < 0:
+                raise InputError(f"the score {score:g} is negative, but the model's scale is log")
+
+    def _losses(self, logits: Tensor, gold: Tensor, of_scores: bool = True) -> Tensor:
+        """For each row, the sum over its columns."""
+        losses: Tensor = self.scale.losses(logits, gold) * of_scores
+        if self.has_interval:
+            losses = losses + self.scale.deviation_losses(logits, gold)
+        return losses.sum(1)
+
+    def _node_loss(self, tree: Encoded) -> Tensor:
+        """The sum over the trees of each one's mean over its known targets."""
+        gold, trees = self._of_nodes(tree).to(tree.batch.device), tree.batch.tree_ids
+        losses, known = self._losses(self._at_nodes(tree), gold), (~gold.isnan()).sum(1)
+        counts = known.new_zeros(len(tree.batch)).index_add(0, trees, known)
+        return (losses / counts.clamp(min=1)[trees]).sum()
+
+    def loss(self, *columns: Any) -> Tensor:
+        *inputs, scores = columns
+        logits = self(*inputs).float()
+        gold = self._of_trees(scores).to(logits.device, non_blocking=True)
+        loss = self._losses(logits, gold, self.own_loss is None).sum() / self.count
+        known = [row for row, score in enumerate(scores) if score is not None]
+        if self.own_loss is not None and known:
+            pair = (x[known, : self.count].squeeze(1).double() for x in (self.scale(logits), gold))
+            loss = loss + self.own_loss(*pair) * len(known)
+        if self._names:
+            loss = loss + self.settings.node_loss * self._node_loss(inputs[0])
+        return loss / len(scores)
+
+    # Predicting.
+
+    def _estimates(self, logits: Tensor, first: int, count: int) -> dict[str, Tensor]:
+        logits = logits.double()
+        found = {"score": self.scale(logits)}
+        if self.has_interval:
+            found["low"], found["high"] = self.scale.bounds(logits)
+        columns = first if count == 1 else slice(first, first + count)
+        return {key: values[:, columns] for key, values in found.items()}
+
+    def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
+        return self._estimates(self(*inputs), 0, self.count)
+
+    def predict(self, *inputs: Encoded) -> list[Row]:
+        return score_rows(self.outputs(*inputs))
+
+    def predict_nodes(self, tree: Encoded) -> list[Row]:
+        """A node's ``score`` is its first target, unless nodes have the same ones as the tree."""
+        if not self._names:
+            raise InputError("this model was trained without node_loss, so it scores no nodes")
+        first, logits = self.scale.count - len(self._names), self._at_nodes(tree)[tree.node_rows]
+        count = self.count if self._is_shared or not first else 1
+        nodes = score_rows(self._estimates(logits, first, count))
+        for node, values in zip(nodes, self.scale(logits)[:, first:].tolist(), strict=True):
+            if named := {name: x for name, x in zip(self._names, values, strict=True) if name}:
+                node["values"] = named
+        rows, remaining = self.predict(tree), iter(nodes)
+        for row, given in zip(rows, tree.trees, strict=True):
+            pairs = zip(given.tags, given.node_words, strict=True)
+            own = [next(remaining) | {"tag": tag, "word": word} for tag, word in pairs]
+            own[-1] |= row if self._is_shared else {}
+            row |= {"tree": given.to_brackets(), "nodes": own}
+        return rows
+
+    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
+        """The first score, or on a log scale its logarithm."""
+        if self._floors[0]:
+            values: Tensor = self.scale.center[0] + self.scale.spread[0] * logits[:, 0]
+        else:
+            values = self.scale(logits)[:, 0]
+        return values.to(logits.dtype)
+
+    # Measuring.
+
+    def _compared(self, outputs: Tensor, gold: Tensor) -> Any:
+        """``(rows, 4, columns)``: true and predicted scores, the loss, and the error over σ."""
+        outputs, gold = outputs.double(), gold.to(outputs.device)
+        parts = [gold, self.scale(outputs), self.scale.losses(outputs, gold), gold]
+        if self.has_interval:
+            parts[3] = self.scale.errors(outputs, gold).abs() / self.scale.deviations(outputs)
+        return torch.stack(parts, 1).cpu().numpy()
+
+    def rows_for_metrics(self, *columns: Any) -> list[Row]:
+        """``compared`` has a row for the tree, and then one for each node."""
+        *inputs, scores = columns
+        parts = [self._compared(self(*inputs), self._of_trees(scores))[:, None]]
+        if self._names:
+            nodes = self._compared(self._at_nodes(inputs[0]), self._of_nodes(inputs[0]))
+            parts.append(np.split(nodes, inputs[0].batch.roots.cpu().numpy()[:-1] + 1))
+        return [
+            {
+                "predicted": _plain(own[0][0, 1, : self.count].tolist()),
+                "loss": float(sum(part[:, 2].sum() for part in own)),
+                "compared": np.concatenate(own),
+            }
+            for own in zip(*parts, strict=True)
+        ]
+
+    def _by_column(self, rows: list[Row]) -> list[Any]:
+        """For each column, the four parts of ``compared`` where a true score is known."""
+        columns = np.concatenate([row["compared"] for row in rows]).transpose(2, 1, 0)
+        return [parts[:, ~np.isnan(parts[0])] for parts in columns]
+
+    def points(self, rows: list[Row]) -> list[list[float]]:
+        """Pairs of a true and a predicted score from the first column, for a plot."""
+        pairs = self._by_column(rows)[0][:2].T
+        return list(pairs[:: len(pairs) // _MOST_POINTS + 1].tolist())
+
+    def check_calibration(self, count: int) -> None:
+        share = self.settings.interval
+        if not count:
+            raise InputError("an interval is calibrated on development examples: see --dev-share")
+        aim = min(share, count / (count + 1))
+        (log.info if aim == share else log.warning)(
+            "the interval is calibrated on %d examples, so it will cover %.0f ± %.0f%% of new ones",
+            *(count, 100 * aim, 100 * math.sqrt(aim * (1 - aim) / (count + 2))),
+        )
+
+    def calibrate(self, rows: list[Row], repeats: float) -> None:
+        """Set the interval's width. Each distinct input has ``repeats`` of the rows on average."""
+        share = self.settings.interval
+        for column, parts in enumerate(self._by_column(rows)):
+            if parts.size:
+                self.scale.reach[column] = conformal_quantile(parts[3], share, repeats)
+
+    def metrics(self, rows: list[Row], scores: list[Any]) -> Metrics:
+        measured: list[Metrics] = []
+        for column, (true, predicted, losses, distances) in enumerate(self._by_column(rows)):
+            own = score_metrics(true, predicted, self._floors[column]) if len(true) else {}
+            if own and self.has_interval:
+                own["coverage"] = np.mean(distances <= float(self.scale.reach[column]))
+            measured.append(own and own | {"loss": losses.mean()})
+        at_nodes = zip(self._names, measured[len(measured) - len(self._names) :], strict=True)
+        return combined(measured[: self.count], dict(at_nodes))
+
+    def row_names(self) -> dict[str, list[Hashable]]:
+        if isinstance(self.scale, Levels):
+            return {}
+        names = [*range(self.scale.count - len(self._names)), *self._names]
+        keys = list(zip(names, map(bool, self._floors), strict=True))
+        rows: list[Hashable] = [*keys, *[("σ", key) for key in keys] * self.has_interval]
+        return {f"head.{len(self.head) - 1}.{part}": rows for part in ("weight", "bias")}

@@ -1,0 +1,97 @@
+"""A straight line from features to scores. A cell's states are bounded, but the line goes on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from dgl_treelstm.support.settings import Values
+
+Array = NDArray[Any]
+
+#: A line that explains less of the variance of examples that it has not seen is left out.
+_LEAST_EXPLAINED = 0.5
+#: The network keeps at least this share of the scores' spread to work with.
+_LEAST_LEFT = 0.1
+
+
+def _ridge(terms: Array, standard: Array) -> tuple[float, float, Array]:
+    """The mean squared error with each example left out, the intercept and the slopes."""
+    from sklearn.linear_model import RidgeCV
+
+    spreads = terms.std(0)
+    spreads[spreads < 1e-6] = np.inf
+    if len(terms) < 3 or np.isinf(spreads).all():
+        return np.inf, 0.0, spreads
+    line = RidgeCV(np.logspace(-4, 4, 17)).fit(terms / spreads, standard)
+    return -float(line.best_score_), float(line.intercept_), line.coef_ / spreads
+
+
+def with_trend(
+    column: Values, standard: Array, terms_of: Callable[[bool], Array], width: int
+) -> Values:
+    """A column of :class:`Scales` whose center and spread are those of what a line leaves.
+
+    ``terms_of(plain)`` has a row for each of the ``standard`` scores, and begins with a node's own
+    ``width`` features. A log scale takes only those, as a sum of logarithms means nothing. A linear
+    one takes the features with or without their logarithms, whichever fits better.
+    """
+    known, is_log = ~np.isnan(standard), bool(column["floor"])
+    lines = {
+        plain: _ridge(terms_of(plain)[known, : width if is_log else None], standard[known])
+        for plain in (False, True)[: 2 - is_log]
+    }
+    error, intercept, slopes = lines[plain := min(lines, key=lambda key: lines[key][0])]
+    if not error < (1 - _LEAST_EXPLAINED) * standard[known].var():
+        return column
+    left = max(error**0.5, _LEAST_LEFT)
+    return column | {
+        "center": column["center"] + column["spread"] * intercept,
+        "spread": column["spread"] * left,
+        "plain": plain,
+        "at_node": (slopes[:width] / left).tolist(),
+        "over_tree": (slopes[width:] / left).tolist(),
+    }
+
+
+class Trend(nn.Module):
+    """What the line adds to each output.
+
+    Its terms are a node's features and, for a whole tree, their sums over all its nodes and the
+    number of nodes. With ``takes_plain``, the scaled features are followed by the same without
+    their logarithms.
+    """
+
+    at_node: Tensor
+    over_tree: Tensor
+    per_node: Tensor
+
+    def __init__(self, columns: Sequence[Values], outputs: int) -> None:
+        super().__init__()
+        lines = {number: column for number, column in enumerate(columns) if "at_node" in column}
+        self.takes_plain = any(line["plain"] for line in lines.values())
+        width = max(len(line["at_node"]) for line in lines.values())
+        at_node, over_tree = torch.zeros(2, 1 + self.takes_plain, width, outputs)
+        per_node = torch.zeros(outputs)
+        for number, line in lines.items():
+            at_node[int(line["plain"]), :, number] = torch.tensor(line["at_node"])
+            if line["over_tree"]:
+                over_tree[int(line["plain"]), :, number] = torch.tensor(line["over_tree"][:-1])
+                per_node[number] = line["over_tree"][-1]
+        self.register_buffer("at_node", at_node.flatten(0, 1).clone(), persistent=False)
+        self.register_buffer("over_tree", over_tree.flatten(0, 1).clone(), persistent=False)
+        self.register_buffer("per_node", per_node, persistent=False)
+
+    def of_nodes(self, features: Tensor) -> Tensor:
+        """From ``(nodes, terms)`` to ``(nodes, outputs)``."""
+        return features @ self.at_node
+
+    def forward(self, features: Tensor, roots: Tensor, tree_ids: Tensor) -> Tensor:
+        """``(trees, outputs)``"""
+        shares = torch.addmm(self.per_node, features, self.over_tree)
+        return self.of_nodes(features.index_select(0, roots)).index_add(0, tree_ids, shares)

@@ -1,0 +1,1 @@
+"""The task retrieve, which gives alike trees alike vectors."""

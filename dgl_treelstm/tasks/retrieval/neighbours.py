@@ -1,0 +1,81 @@
+"""Trees that share rare small subtrees, which stand in for alike trees where no label says so."""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dgl_treelstm.support.logs import progress
+from dgl_treelstm.trees.tree import Tree
+
+from .cosines import BLOCK, Rows, best
+from .views import variable_nodes
+
+Hashes = NDArray[np.uint64]
+
+_DEPTH, _BITS = 2, 22
+#: A subtree that more trees have says little, and would make the work grow with their square.
+_MOST_TREES = 500
+
+
+@functools.lru_cache(2**16)
+def _hash(text: str | None) -> int:
+    return zlib.crc32((text or "").encode(errors="replace"))
+
+
+def _hashes(texts: Iterable[str | None]) -> Hashes:
+    return np.fromiter(map(_hash, texts), np.uint64)
+
+
+def _mixed(hashes: Hashes) -> Hashes:
+    return (hashes ^ (hashes >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
+
+
+def patterns(tree: Tree) -> NDArray[np.int32]:
+    """A number for each distinct node, and for each with its descendants down to some depth.
+
+    Among descendants, all variables are the same.
+    """
+    tags, words = _mixed(_hashes(tree.tags)), _hashes(tree.node_words)
+    found, relations = [_mixed(tags + words)], _hashes(tree.relations or [None] * len(tree))
+    words[variable_nodes(tree)] = 0
+    below = own = _mixed(tags + words)
+    for _ in range(_DEPTH):
+        sums = own.copy()
+        np.add.at(sums, tree.parents[:-1], _mixed(below + relations)[:-1])
+        below = _mixed(sums)
+        found.append(below[tree.child_counts > 0])
+    return np.unique((np.concatenate(found) >> np.uint64(64 - _BITS)).astype(np.int32))
+
+
+def _weighted(trees: Sequence[Tree]) -> Any:
+    """A sparse row of length 1 for each tree, with its patterns' inverse document frequencies."""
+    from scipy.sparse import csr_array
+    from sklearn.preprocessing import normalize
+
+    rows = list(map(patterns, progress(trees, "finding neighbours")))
+    columns = np.concatenate(rows)
+    counts = np.bincount(columns)[columns]
+    weights = np.log(len(rows) / counts) * (counts > 1) * (counts <= _MOST_TREES)
+    starts = np.cumsum([0, *map(len, rows)])
+    table = csr_array((weights.astype(np.float32), columns, starts), (len(rows), 2**_BITS))
+    table.eliminate_zeros()
+    return normalize(table)
+
+
+def neighbours(trees: Sequence[Tree], count: int) -> Rows:
+    """For each tree, the rows of the others most like it. Where too few are, its own fills up."""
+    table = _weighted(trees)
+    turned, step, found = table.T.tocsr(), max(BLOCK // len(trees), 1), []
+    for start in range(0, len(trees), step):
+        cosines = (table[start : start + step] @ turned).toarray()
+        own = np.arange(start, start + len(cosines))
+        cosines[own - start, own] = 0
+        scores, rows = best(cosines, count)
+        found.append(np.where(scores > 0, rows, own[:, None]))
+    return np.concatenate(found)

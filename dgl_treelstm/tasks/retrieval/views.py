@@ -1,0 +1,71 @@
+"""Views of a tree: changed copies that mean about the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dgl_treelstm.trees.tree import COLUMNS, NAMES, Tree, subtree_sizes, trusted_tree, with_column
+
+#: The tags of names, in tree-sitter's grammars and in Python's ``ast``.
+_NAMES = {"identifier", "Name", "arg"}
+#: A name that is called tells what is done, as ``sqrt`` does.
+_CALLED = {"function", "func"}
+#: No subtree with more than this share of the nodes is dropped.
+_LARGEST = 0.2
+
+
+def variable_nodes(tree: Tree) -> list[int]:
+    words, relations = tree.node_words, tree.relations
+    if relations is None:
+        return []
+    named = [node for node, tag in enumerate(tree.tags) if tag in _NAMES]
+    return [node for node in named if words[node] and relations[node] not in _CALLED]
+
+
+def renamed(trees: Sequence[Tree], share: float, rng: np.random.Generator) -> list[Tree]:
+    """A variable that is renamed takes one name from the batch, at all its places."""
+    places = list(map(variable_nodes, trees))
+    names = [
+        list(dict.fromkeys(tree.node_words[node] for node in nodes))
+        for tree, nodes in zip(trees, places, strict=True)
+    ]
+    pool, views = [name for own in names for name in own], []
+    for tree, nodes, own in zip(trees, places, names, strict=True):
+        drawn = zip(
+            own, rng.random(len(own)) < share, rng.random(len(own)) * len(pool), strict=True
+        )
+        new = {name: pool[int(other)] if changes else name for name, changes, other in drawn}
+        words = list(tree.node_words)
+        for node in nodes:
+            words[node] = new[words[node]]
+        views.append(with_column(tree, "node_words", words))
+    return views
+
+
+def thinned(tree: Tree, chance: float, rng: np.random.Generator) -> Tree:
+    """Without some of its small subtrees. A tree with words keeps one."""
+    sizes, kept = np.array(subtree_sizes(tree)), np.ones(len(tree), bool)
+    for node in np.flatnonzero((rng.random(len(tree)) < chance) & (sizes <= _LARGEST * len(tree))):
+        kept[node + 1 - sizes[node] : node + 1] = False
+    rows = np.flatnonzero(kept).tolist()
+    if len(rows) == len(tree):
+        return tree
+    columns: dict[str, Any] = {
+        name: tuple(map(column.__getitem__, rows)) if isinstance(column, tuple) else column[kept]
+        for name in COLUMNS
+        if (column := getattr(tree, name)) is not None
+    }
+    if any(tree.node_words) and not any(columns["node_words"]):
+        return tree
+    columns["parents"] = (kept.cumsum() - 1).astype(np.int32)[columns["parents"]]
+    columns["parents"][-1] = -1
+    return trusted_tree(*map(columns.get, COLUMNS), *(getattr(tree, name) for name in NAMES))
+
+
+def views(trees: Sequence[Tree], seed: int, *, renaming: float, dropping: float) -> list[Tree]:
+    rng = np.random.default_rng(seed)
+    trees = renamed(trees, renaming, rng) if renaming else trees
+    return [thinned(tree, dropping, rng) if dropping else tree for tree in trees]

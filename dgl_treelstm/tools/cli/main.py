@@ -1,0 +1,38 @@
+"""The ``dgl-treelstm`` program."""
+
+from __future__ import annotations
+
+import argparse
+import atexit
+from collections.abc import Sequence
+
+from dgl_treelstm import __version__
+from dgl_treelstm.support.start_up import skip_last_collection
+
+from . import cache_command, doctor, export_command, model_commands, search_commands, tree_commands
+from .console import console
+from .demo import demo
+from .flags import add_command
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="dgl-treelstm",
+        description="Tree-structured neural networks on DGL.",
+        allow_abbrev=False,
+    )
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    add_command(commands, demo)
+    groups = doctor, tree_commands, model_commands, search_commands, export_command, cache_command
+    for group in groups:
+        group.add_commands(commands)
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:
+        atexit.register(skip_last_collection)
+    with console():
+        arguments = parser().parse_args(argv)
+        arguments.run(arguments)

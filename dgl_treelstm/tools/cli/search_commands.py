@@ -1,0 +1,106 @@
+"""The commands that find examples like a given one."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.outputs import check_output
+from dgl_treelstm.tasks.retrieval.settings import UNITS
+from dgl_treelstm.training.flat_settings import SPECS
+
+from .flags import add_command, add_file
+from .model_commands import add_batch_size, add_model_flags, open_model, page_kind, save_page
+
+
+def index(arguments: Namespace) -> None:
+    """Keep each example's vector in a file for search, or bring that file up to date."""
+    from dgl_treelstm.tools.indexing.index import Index
+
+    model, options = open_model(arguments)
+    options |= {"unit": arguments.each, "overwrite": arguments.overwrite}
+    Index.build(model, arguments.file, arguments.out, batch_size=arguments.rows, **options)
+
+
+def search(arguments: Namespace) -> None:
+    """Print one JSON line for each query, with the indexed examples that are most like it."""
+    if arguments.duplicates == bool(arguments.file):
+        raise InputError("give either a file of queries or --duplicates")
+    if arguments.min_nodes and not arguments.duplicates:
+        raise InputError("--min-nodes applies to --duplicates only")
+    from dgl_treelstm.tools.indexing.index import Index
+
+    found, page, options = Index(arguments.index), arguments.explain, dict[str, Any]()
+    if page or not arguments.duplicates:
+        arguments.folder = arguments.folder or found.model_folder
+        if page:
+            check_output(page, page_kind(page), arguments.file, found.source)
+        model, options = open_model(arguments)
+        found = Index(arguments.index, model)
+    top = {} if arguments.top is None else {"top": arguments.top}
+    rows: Iterable[Any] = (
+        found.duplicates(**top, min_nodes=arguments.min_nodes)
+        if arguments.duplicates
+        else found.search(arguments.file, **top, batch_size=arguments.rows, **options)
+    )
+    rows = list(rows) if page else rows
+    for row in rows:
+        print(json.dumps(row, ensure_ascii=False), flush=True)
+    if page:
+        from dgl_treelstm.tools.inspection.matches import explain_matches
+
+        save_page(explain_matches(found, rows, arguments.file, **options), page)
+
+
+def add_commands(commands: Any) -> None:
+    reading = (name for name, spec in SPECS.items() if "embed" in spec.commands)
+    settings = [*(name for name in reading if name != "skip_invalid"), "engine", "device"]
+
+    own = add_command(commands, index, *settings)
+    own.add_argument("folder", type=Path, metavar="DIR", help="a saved model")
+    add_file(own)
+    own.add_argument("--out", type=Path, required=True, metavar="INDEX", help="the index's file")
+    own.add_argument(
+        "--unit",
+        choices=UNITS,
+        dest="each",
+        help=f"{SPECS['unit'].help}; by default as in training",
+    )
+    own.add_argument(
+        "--overwrite", action="store_true", help="replace an index of another model or other data"
+    )
+    add_batch_size(own)
+    add_model_flags(own)
+
+    own = add_command(
+        commands, search, *settings, usage="%(prog)s INDEX (FILE | --duplicates) [flags]"
+    )
+    own.add_argument("index", type=Path, metavar="INDEX", help="what the command index wrote")
+    # With nargs="?", older versions of Python would not take it after a flag.
+    own.add_argument(
+        "file", metavar="FILE", help="queries: a file, a folder, or - for standard input"
+    ).required = False
+    own.add_argument(
+        "--top", type=int, metavar="K", help="the matches for each query (10), or the pairs (20)"
+    )
+    own.add_argument(
+        "--duplicates", action="store_true", help="list the most alike pairs within the index"
+    )
+    own.add_argument(
+        "--min-nodes", type=int, default=0, metavar="N", help="leave smaller trees out of the pairs"
+    )
+    own.add_argument(
+        "--explain",
+        type=Path,
+        metavar="X.html",
+        help="also show why the first 100 results are alike, as a page or as .json",
+    )
+    own.add_argument(
+        "--model-dir", type=Path, dest="folder", metavar="DIR", help="where its model is now"
+    )
+    add_batch_size(own)
+    add_model_flags(own)

@@ -1,0 +1,61 @@
+"""``train TASK --help``. Only with a task does it import torch, as the defaults are the task's."""
+
+from __future__ import annotations
+
+import json
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace
+from typing import Any
+
+from dgl_treelstm.training.flat_settings import SPECS
+
+
+class TaskHelp(Action):
+    def __init__(self, option_strings: list[str], dest: str, help: str) -> None:
+        super().__init__(option_strings, SUPPRESS, nargs=0, default=SUPPRESS, help=help)
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        if namespace.task:
+            _narrow(parser, namespace)
+        parser.print_help()
+        parser.exit()
+
+
+def _narrow(parser: ArgumentParser, given: Namespace) -> None:
+    from dgl_treelstm.tasks.driver import Driver
+    from dgl_treelstm.training.defaults import resolve
+
+    # These decide other defaults. Of the user's code, help imports only a task.
+    chosen = {
+        name: value
+        for name, value in vars(given).items()
+        if name in ("recipe", "model", "cell", "multi_label", "optimizer") and ":" not in str(value)
+    }
+    config = resolve(given.task, chosen).config
+    kind, read = config.kind.driver, config.of_the_task
+    parser.usage = str(parser.usage).replace("TASK", given.task)
+    parser.description = (
+        f"{parser.description} The defaults are those of the recipe {config['recipe']} and the "
+        f"model {config['cell'] or config['model']}; name others before --help to see theirs."
+    )
+    if kind.suited_settings is not Driver.suited_settings:
+        parser.description += " The data may change the cell, widths, rates and epochs."
+    for action in parser._actions:
+        name = action.dest
+        if name == "task" or (name in SPECS and name not in read):
+            action.help = SUPPRESS
+        elif name in SPECS:
+            if name == "model":
+                action.help = f"the architecture: {', '.join(kind.architectures)} or MODULE:CLASS"
+            if name == "recipe":
+                action.choices = list(config.kind.recipes)
+            action.help = f"{action.help} (default: {_shown(config[name])})"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if value in ("", {}, []):
+        return "none"
+    return (value if isinstance(value, str) else json.dumps(value)).replace("%", "%%")

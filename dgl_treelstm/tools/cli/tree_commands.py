@@ -1,0 +1,176 @@
+"""The commands that need no model, and no torch."""
+
+from __future__ import annotations
+
+import json
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from dgl_treelstm.data.parsing.named_parsers import find_parser
+from dgl_treelstm.data.parsing.settings import ParsingSettings
+from dgl_treelstm.data.preparation import Preparation, Preparer
+from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.settings import ReadingSettings
+from dgl_treelstm.data.reading.sources import open_source, tree_items
+from dgl_treelstm.data.shapes import Shape
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log, progress
+from dgl_treelstm.support.outputs import Output, check_output
+from dgl_treelstm.training.flat_settings import checked
+from dgl_treelstm.trees import drawing
+from dgl_treelstm.trees.dependencies import is_dependency_tree
+from dgl_treelstm.trees.phrases.transforms import strictly_binary
+from dgl_treelstm.trees.tree import UNTAGGED, Tree
+from dgl_treelstm.trees.writing import to_object
+
+from .flags import FILE_FLAGS, add_command, add_file, given_settings
+
+
+def _preparer(arguments: Namespace, shape: Any, add_tags: bool = False) -> Preparer:
+    given = checked(given_settings(arguments))
+    settings, workers = ParsingSettings.pick(given), given.get("workers", 0)
+    own = find_parser(settings.parser)
+    shape = Shape(shape, data_kind="sentences" if settings.uses_spacy else "auto")
+    side = Preparation(settings, shape, add_tags, own_parser=own, workers=workers)
+    return Preparer([side], given.get("skip_invalid", False))
+
+
+def _trees(arguments: Namespace) -> Iterator[Tree | InputError]:
+    """A row that is skipped leaves its error, once for each tree that the row before it had."""
+    items = tree_items(arguments.file, ReadingSettings.pick(checked(given_settings(arguments))))
+    if getattr(arguments, "tag", False):
+        items = _preparer(arguments, "any", add_tags=True)(items)
+    count = 1
+    for item in items:
+        if isinstance(item, Example):
+            count = len(item.inputs)
+        yield from item.inputs if isinstance(item, Example) else [item] * count
+
+
+def _lost_in_brackets(tree: Tree) -> str | None:
+    if tree.relations and is_dependency_tree(tree):
+        return "dependency trees are projected to phrases"
+    has_more = tree.features is not None or tree.bags or tree.target_names
+    if has_more or (tree.targets and set(tree.tags) != {UNTAGGED}):
+        return "brackets have no place for features, bags, or targets beside tags"
+    if tree.relations or tree.positions:
+        return "brackets have no place for relations, or for words out of the tree's order"
+    return None
+
+
+def convert(arguments: Namespace) -> None:
+    """Read trees in any format, and print one a line."""
+    told: set[str] = set()
+    as_brackets = arguments.to == "brackets"
+    for tree in _trees(arguments):
+        if isinstance(tree, InputError):
+            print("" if as_brackets else json.dumps({"error": str(tree)}, ensure_ascii=False))
+            continue
+        if as_brackets and (note := _lost_in_brackets(tree)) and note not in told:
+            told.add(note)
+            log.info("%s; --to jsonl keeps them", note)
+        if arguments.constituents or as_brackets:
+            tree = tree.to_constituents()
+        if arguments.binarize:
+            side: Any = getattr(arguments, "binarization", "head")
+            tree = tree.binarize(side) if arguments.keep_unary else strictly_binary(tree, side)
+        elif arguments.unbinarize:
+            tree = tree.unbinarize()
+        print(
+            tree.to_brackets() if as_brackets else json.dumps(to_object(tree), ensure_ascii=False)
+        )
+
+
+def parse(arguments: Namespace) -> None:
+    """Parse one sentence a line, or files of code, and print one bracketed tree a line."""
+    given = checked(given_settings(arguments))
+    needs = Needs(raw_text=not ParsingSettings.pick(given).uses_spacy)
+    settings = ReadingSettings.pick(given | {"format": "auto" if needs.raw_text else "text"})
+    preparer = _preparer(arguments, "binary" if arguments.binarize else "any")
+    for item in progress(preparer(open_source(arguments.file, needs, settings).read()), "parsing"):
+        print(item.inputs[0].to_brackets() if isinstance(item, Example) else "")
+
+
+def draw(arguments: Namespace) -> None:
+    """Draw trees as SVG."""
+    check_output(arguments.out, Output.DRAWING, arguments.file)
+    source = (tree for tree in _trees(arguments) if isinstance(tree, Tree))
+    trees = list(islice(source, max(arguments.limit, 1)))
+    if not trees:
+        raise InputError("no tree is left to draw", arguments.file)
+    drawing.draw(trees, arguments.out)
+    more = "; the file has more, see --limit" if next(source, None) else ""
+    log.info("%s: drew %d trees%s", arguments.out, len(trees), more)
+
+
+def add_commands(commands: Any) -> None:
+    def command(run: Callable[[Namespace], None], *settings: str) -> ArgumentParser:
+        own = add_command(commands, run, *settings)
+        add_file(own)
+        return own
+
+    reading = (*(name for name in FILE_FLAGS if name != "text_column"), "keep_annotations")
+    own = command(convert, *reading, "binarization", "lang")
+    own.add_argument(
+        "--to",
+        choices=("brackets", "jsonl"),
+        default="brackets",
+        help="jsonl keeps everything that a tree holds",
+    )
+    shape = own.add_mutually_exclusive_group()
+    shape.add_argument(
+        "--binarize",
+        action="store_true",
+        help="give every node two children or none, as the models do",
+    )
+    shape.add_argument(
+        "--unbinarize", action="store_true", help="remove the nodes that binarisation added"
+    )
+    own.add_argument(
+        "--keep-unary",
+        action="store_true",
+        help="with --binarize, leave unary chains, so that it can be undone",
+    )
+    own.add_argument(
+        "--constituents",
+        action="store_true",
+        help="project dependency trees to phrases, as brackets always do",
+    )
+    own.add_argument(
+        "--add-tags", action="store_true", dest="tag", help="tag untagged bracketings with spaCy"
+    )
+
+    own = command(
+        parse,
+        "parser",
+        "arities",
+        "lang",
+        "tokenizer",
+        "binarization",
+        "encoding",
+        "skip_invalid",
+        "workers",
+    )
+    own.add_argument(
+        "--no-binarize",
+        action="store_false",
+        dest="binarize",
+        help="keep wide nodes and unary chains",
+    )
+    own.add_argument(
+        "--tokenized",
+        action="store_const",
+        const="whitespace",
+        dest="tokenizer",
+        default=SUPPRESS,
+        help="short for --tokenizer whitespace",
+    )
+
+    own = command(draw, *reading)
+    own.add_argument("--out", required=True, metavar="X.svg")
+    own.add_argument(
+        "--limit", type=int, default=50, metavar="N", help="draw only the first N trees (50)"
+    )

@@ -1,0 +1,295 @@
+"""``Index``: finding the examples that are most like a query, or like each other."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dgl_treelstm.data.reading.examples import OF_PYTHON
+from dgl_treelstm.data.reading.folders import is_folder
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike
+from dgl_treelstm.support.lines import display_name
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.outputs import Output, check_output
+from dgl_treelstm.tasks.driver import Row
+from dgl_treelstm.tasks.retrieval.cosines import Vectors, nearest
+from dgl_treelstm.tasks.retrieval.functions import files_for
+from dgl_treelstm.training.inference.trained import TrainedModel
+from dgl_treelstm.training.saving.loading import load
+
+from .duplicates import alike_pairs
+from .index_file import Entries, read_index, write_index
+from .units import Embedder, Unit, fingerprint
+from .updating import Update, by_file, current_digest
+
+_QUERIES_AT_ONCE = 256
+
+
+def _is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _located(path: Any, index: Path) -> list[str]:
+    """Seen from the index and from anywhere, so that the two may move together or apart."""
+    if not _is_path(path) or os.fspath(path) == "-":
+        return []
+    return [os.path.relpath(path, index.parent), os.path.abspath(path)]
+
+
+def _check_top(top: int) -> None:
+    if top < 1:
+        raise InputError(f"top must be at least 1, not {top}")
+
+
+def _score(cosine: float) -> float:
+    return round(min(cosine, 1.0), 6)
+
+
+class Index:
+    """The vectors that one model gave some examples, with the file and line of each.
+
+    :meth:`build` makes one, and the constructor opens it. ``len(index)`` counts the vectors, and
+    ``index[row]`` is a dict with the ``file``, ``line`` and ``end_line`` of one, and with a
+    function's ``name`` or the start of a row's ``text``. A file is named as below its folder.
+
+    Args:
+        path: The file that :meth:`build` or the command ``index`` wrote.
+        model: The model that made it, or its folder. By default it is loaded, when a query needs
+            it, from the folder that :meth:`build` was given. Any other model is refused.
+
+    Attributes:
+        vectors: A read-only ``float32`` array with a row of length 1 for each entry. It is mapped
+            from the file, and not held in memory, except on Windows.
+        unit: What each entry is: an ``example`` or a ``function``.
+        skipped: A message for each file or row that could not be read.
+    """
+
+    def __init__(self, path: PathLike, model: TrainedModel | PathLike | None = None) -> None:
+        self._path, self._given = Path(path), model
+        self._entries, self._about = read_index(self._path)
+        self.vectors: Vectors = self._entries.vectors
+        self.unit: str = self._about["unit"]
+        self.skipped = [cause for file in self._about["files"] for cause in file["skipped"]]
+        self._checked: set[int] = set()
+        if model is not None:
+            self.model  # noqa: B018
+
+    @classmethod
+    def build(
+        cls,
+        model: TrainedModel | PathLike,
+        data: Any,
+        out: PathLike,
+        *,
+        unit: str | None = None,
+        overwrite: bool = False,
+        batch_size: int = 64,
+        **options: Any,
+    ) -> Index:
+        """Write an index, or bring one up to date by encoding only the files that have changed.
+
+        A file or row that cannot be read is skipped, with a warning that names it. A model with
+        your own parser, cell, encoder or task encodes all files anew, as its code may have changed.
+
+        Args:
+            model: Any trained model or its folder, though best one for the task ``retrieve``.
+            data: A file, a folder, or a list of inputs.
+            out: The index's file. It is replaced in one step.
+            unit: ``example`` for each file or row, or ``function`` for each function in them. By
+                default it is the earlier index's, or else the one that the model was trained on.
+            overwrite: Replace an index of another model, unit or data.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, as for a model's ``predict``.
+
+        Returns:
+            The new index.
+        """
+        out, opened = Path(out), model if isinstance(model, TrainedModel) else load(model)
+        check_output(out, Output.INDEX)
+        old = cls(out) if Output.INDEX.describes(out) and not overwrite else None
+        unit = unit or (old.unit if old is not None else opened.settings["unit"])
+        embed = Embedder(opened, unit, batch_size, **options)
+        about: dict[str, Any] = {"unit": unit, "recipe": embed.recipe}
+        about |= {"model": fingerprint(opened), "source": _located(data, out)}
+        about["model_folder"] = _located(opened.folder, out)
+        earlier = {} if old is None else old._reusable(about, data)
+        files: dict[str, PathLike] = {OF_PYTHON: OF_PYTHON}
+        if _is_path(data) and is_folder(data):
+            found = (f for f in files_for(embed.side, data) if Path(f).resolve() != out.resolve())
+            files = {Path(file).relative_to(data).as_posix(): file for file in found}
+        elif _is_path(data):
+            files = {display_name(data): data}
+        update = Update(embed, data, files, earlier)
+        del old, earlier  # Windows cannot replace a file that is still mapped.
+
+        def parts() -> Iterator[Entries]:
+            yield from update
+            if not any(record["count"] for record in update.records):
+                raise InputError(f"there is no {unit} to index", data if _is_path(data) else None)
+
+        write_index(out, parts(), about | {"files": update.records})
+        index = cls(out, opened)
+        counts = f"{len(index):,} {unit}s of {len(files):,} files, {update.unchanged:,} unchanged"
+        log.info("%s: %s; skipped %d", out, counts, len(index.skipped))
+        return index
+
+    def _reusable(self, about: dict[str, Any], data: Any) -> dict[str, Any]:
+        """This index's entries by file, if they hold for the new one that ``about`` describes."""
+        own, source = self._about, self.source
+        differs = {
+            "was made by another model": own["model"] != about["model"],
+            f"is of each {self.unit}": self.unit != about["unit"],
+            f"is of {source}": source is not None
+            and not (about["source"] and os.path.realpath(data) == os.path.realpath(source)),
+        }
+        for cause in filter(differs.get, differs):
+            raise InputError(f"this index {cause}: name another, or add --overwrite", self._path)
+        is_same = about["recipe"] and own["recipe"] == about["recipe"]
+        return by_file(self._entries, own["files"]) if is_same else {}
+
+    def _found(self, key: str) -> Path | None:
+        places = (self._path.parent / place for place in self._about[key])
+        return next((Path(os.path.normpath(place)) for place in places if place.exists()), None)
+
+    @property
+    def source(self) -> Path | None:
+        """The file or folder that was indexed, if it is still there."""
+        return self._found("source")
+
+    @property
+    def model_folder(self) -> Path:
+        """Where its model was saved. If that is gone or never was, it raises an InputError."""
+        if (folder := self._found("model_folder")) is None:
+            known = self._about["model_folder"]
+            cause = f"is no longer in {known[-1]}" if known else "was in no folder"
+            advice = "name it with --model-dir (in Python, model=)"
+            raise InputError(f"the model of this index {cause}: {advice}", self._path)
+        return folder
+
+    @cached_property
+    def model(self) -> TrainedModel:
+        """The model that made it."""
+        given = self.model_folder if self._given is None else self._given
+        model = given if isinstance(given, TrainedModel) else load(given)
+        if fingerprint(model) != self._about["model"]:
+            other = f"the one in {model.folder}" if model.folder else "this one"
+            raise InputError(
+                f"this index was made by another model than {other}, so their vectors cannot be "
+                "compared: make the index anew, with --overwrite",
+                self._path,
+            )
+        return model
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __repr__(self) -> str:
+        return f"Index({os.fspath(self._path)!r}, {len(self)} {self.unit}s)"
+
+    @cached_property
+    def _caption_ends(self) -> Any:
+        return self._entries.places["caption"].cumsum()
+
+    def __getitem__(self, row: int) -> Row:
+        file, line, end_line, _, _, size = self._entries.places[row].tolist()
+        end = self._caption_ends[row]
+        caption = self._entries.captions[end - size : end].tobytes().decode()
+        return self._place(self._about["files"][file]["name"], line, end_line, caption)
+
+    def _place(self, file: str, line: int, end_line: int, caption: str) -> Row:
+        named = {"name" if self.unit == "function" else "text": caption} if caption else {}
+        return {"file": file, "line": line, "end_line": end_line} | named
+
+    def _result(self, row: int) -> Row:
+        """Warns, once a file, if its lines may no longer be right."""
+        number = int(self._entries.places["file"][row])
+        if number not in self._checked and (source := self.source) is not None:
+            self._checked.add(number)
+            record = self._about["files"][number]
+            path = source / record["name"] if source.is_dir() else source
+            if record["digest"] not in (None, current_digest(path)):
+                log.warning("%s has changed since it was indexed: run index again", path)
+        return self[row]
+
+    def nearest(self, vectors: Any, top: int = 10) -> list[list[Row]]:
+        """Find the entries that are most like some vectors.
+
+        Args:
+            vectors: A row for each query, as the model's ``embed`` gives them.
+            top: How many matches each gets.
+
+        Returns:
+            For each query its matches, best first: ``index[row]`` with the cosine as ``score``.
+        """
+        _check_top(top)
+        queries, width = np.array(vectors, np.float32), self.vectors.shape[1]
+        if queries.ndim != 2 or queries.shape[1] != width or not np.isfinite(queries).all():
+            raise InputError(f"expected finite vectors of the shape (queries, {width})")
+        queries /= np.linalg.norm(queries, axis=1, keepdims=True).clip(1e-12)
+        scores, rows = (part.tolist() for part in nearest(queries, self.vectors, top))
+        return [
+            [self._result(row) | {"score": _score(score)} for score, row in zip(*own, strict=True)]
+            for own in zip(scores, rows, strict=True)
+        ]
+
+    def search(
+        self, data: Any, top: int = 10, *, batch_size: int = 64, **options: Any
+    ) -> Iterator[Row]:
+        """Find the entries that are most like each query, by comparing it with all of them.
+
+        In an index of functions, each function is a query. So is code that has none.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            top: How many matches each query gets.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, as for a model's ``predict``.
+
+        Returns:
+            A dict for each query, with its own place and the ``matches`` that :meth:`nearest`
+            gives. One that cannot be read has only ``error``.
+        """
+        _check_top(top)
+        embed = Embedder(self.model, self.unit, batch_size, **options)
+        files = files_for(embed.side, data) if _is_path(data) and is_folder(data) else None
+        parts = (embed(part, files, or_whole=True) for part in embed.as_it_comes(data))
+        return (row for queries in parts for row in self._answers(queries, top))
+
+    def _answers(self, queries: Iterator[Unit | InputError], top: int) -> Iterator[Row]:
+        while some := list(islice(queries, _QUERIES_AT_ONCE)):
+            vectors = [query.vector for query in some if isinstance(query, Unit)]
+            matches = iter(self.nearest(vectors, top) if vectors else ())
+            for query in some:
+                if isinstance(query, InputError):
+                    yield {"error": str(query)}
+                else:
+                    place = self._place(query.file, query.line, query.end_line, query.caption)
+                    yield place | {"matches": next(matches)}
+
+    def duplicates(self, top: int = 20, *, min_nodes: int = 0) -> list[Row]:
+        """Find the most alike pairs of entries, by comparing all with all.
+
+        A function is not paired with one that it contains.
+
+        Args:
+            top: How many pairs are listed.
+            min_nodes: Leave out trees with fewer nodes. Short functions are often alike by chance.
+
+        Returns:
+            A dict for each pair, best first: the cosine as ``score``, and two places as ``pair``.
+        """
+        _check_top(top)
+        places = self._entries.places
+        rows = np.flatnonzero(places["nodes"] >= min_nodes)
+        scores, pairs = alike_pairs(self.vectors, rows, places["inner"], top)
+        return [
+            {"score": _score(score), "pair": list(map(self._result, pair))}
+            for score, pair in zip(scores.tolist(), pairs.tolist(), strict=True)
+        ]

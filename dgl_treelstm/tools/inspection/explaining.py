@@ -1,0 +1,96 @@
+"""``explain``: how any trained model came to its predictions."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dgl_treelstm.data.reading.examples import OF_PYTHON, Example
+from dgl_treelstm.data.reading.folders import is_folder
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import progress
+from dgl_treelstm.tasks.driver import Row
+from dgl_treelstm.tasks.retrieval.reader import RetrieveDriver
+from dgl_treelstm.tools.indexing.index import Index
+from dgl_treelstm.training.epochs.evaluation import eval_mode
+from dgl_treelstm.training.inference.trained import TrainedModel, inference
+
+from .explanation import Explanation
+from .hypernetwork import NeuronGroup, count_groups, has_hypernetwork, scaling_vectors
+from .matches import explain_matches
+from .one_example import explained
+
+
+def explain(
+    model: Any, data: Any = None, *, limit: int = 100, batch_size: int = 32, **options: Any
+) -> Explanation:
+    """Each subtree's prediction and share in the decision, or each step of a generated tree.
+
+    For a TagHyperTreeLSTM it also has figures 3 to 5 and table 7 of the paper.
+
+    Args:
+        model: What :func:`fit` or :func:`load` returned. An :class:`Index` explains each query's
+            best match, or without ``data`` its most alike pairs.
+        data: A file, a folder, or a list of inputs, as for ``model.predict``. A model for
+            ``retrieve`` also takes pairs, and explains their cosine.
+        limit: How many examples to explain. The table of neurons counts them all.
+        batch_size: How many examples are read together.
+        options: Settings of reading and of generation, as for ``model.predict``.
+
+    Returns:
+        An explanation, which a notebook shows and whose ``save`` writes a page.
+    """
+    if isinstance(model, Index):
+        if data is None:
+            return explain_matches(model, model.duplicates(max(limit, 1)), None, limit, **options)
+        data = list(data) if isinstance(data, Iterator) else data
+        rows = model.search(data, 1, batch_size=batch_size, **options)
+        return explain_matches(model, rows, data, limit, **options)
+    if not isinstance(model, TrainedModel):
+        raise InputError(
+            f"explain takes the model that fit or load returns, not a {type(model).__name__}"
+        )
+    run, groups = inference(model, batch_size, **options), dict[Any, NeuronGroup]()
+    task, encoder = run.task, model.network.encoder
+    kept: list[Example] = []
+
+    def note(examples: Sequence[Example]) -> Sequence[Example]:
+        if has_hypernetwork(encoder):
+            batch = task.batch(examples).to(task.setup.device)
+            for tree, rows in zip(batch.trees, scaling_vectors(encoder, batch), strict=True):
+                count_groups(tree, rows, groups)
+        kept.extend(examples[: max(limit, 1) - len(kept)])
+        return examples
+
+    files, skipped = Counter[str | None](), list[Row]()
+    needs = run.needs(False)
+    if isinstance(task, RetrieveDriver):
+        needs = replace(needs, inputs="either")
+    for item in run.each(data, needs, note):
+        files[item.file] += 1
+        if isinstance(item, InputError):
+            skipped.append(_skipped(item, data))
+    if not kept:
+        raise InputError("there are no examples to explain")
+    examples = []
+    with eval_mode(task.network):
+        for example in progress(kept, "explaining"):
+            examples.append(found := explained(task, example))
+            if example.file != OF_PYTHON:
+                found.file = example.relative_path or example.file
+            is_whole_file = found.file and example.line == files[example.file] == 1
+            found.line = None if is_whole_file else example.line
+    table = sorted(groups.values(), key=lambda group: -group.count)
+    reads_words = has_hypernetwork(encoder) and encoder.hyper_input != "tags"
+    return Explanation(examples, table, files.total() - len(skipped), reads_words, skipped)
+
+
+def _skipped(error: InputError, data: Any) -> Row:
+    file = None if error.file == OF_PYTHON else error.file
+    if file and isinstance(data, str | os.PathLike) and is_folder(data):
+        file = Path(os.path.relpath(file, data)).as_posix()
+    return {"file": file, "line": error.line, "error": error.cause}

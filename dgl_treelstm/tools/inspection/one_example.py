@@ -1,0 +1,71 @@
+"""Explaining one prepared example, for any task."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dgl_treelstm.data.preparation import as_given
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.tasks.driver import Driver
+from dgl_treelstm.tasks.generation.generating import GeneratingDriver
+from dgl_treelstm.tasks.module_driver import ModuleDriver
+
+from .attribution import attribute
+from .explanation import Explained
+from .growth import growth
+from .hypernetwork import has_hypernetwork, scaling_vectors
+from .subjects import Subject, subject_of
+from .subtrees import node_predictions, node_scores, subtree_predictions
+from .texts import text_of
+
+
+def explained(task: Driver, example: Example, subject: Subject | None = None) -> Explained:
+    """Without its file and line."""
+    found: Explained
+    if isinstance(task, GeneratingDriver):
+        found = growth(task, example)
+    else:
+        assert isinstance(task, ModuleDriver)
+        found = _decision(subject or subject_of(task, example), example)
+    is_code = not task.setup.parsing.uses_spacy
+    found._texts = [text_of(as_given(example, n), t, is_code) for n, t in enumerate(found.trees)]
+    return found
+
+
+def _decision(subject: Subject, example: Example) -> Explained:
+    task = subject.task
+    batch, is_built_in = task.batch([example]).to(task.setup.device), task.setup.code.task is None
+    encoder: Any = task.network.encoder
+    (prediction,), found = subject.predict([example]), attribute(subject, example)
+
+    def by_tree(values: Any) -> list[Any]:
+        return [] if values is None else np.split(values, batch._offsets[1:-1])
+
+    attributions = by_tree(found.values)
+    at_nodes: Any
+    if task.per_node:
+        at_nodes = node_predictions(prediction, batch) if is_built_in else [None] * batch.num_nodes
+    elif is_built_in and "vector" in prediction:
+        at_nodes = [None] * batch.num_nodes
+    else:
+        at_nodes = node_scores(task, example) if len(example.inputs) == 1 else []
+    subtrees = (
+        [at_nodes]
+        if at_nodes
+        else [
+            subtree_predictions(subject.predict, example, *each) for each in enumerate(attributions)
+        ]
+    )
+    scaling = scaling_vectors(encoder, batch) if has_hypernetwork(encoder) else []
+    return Explained(
+        *(list(batch.trees), prediction, scaling, attributions, subtrees),
+        method=found.method,
+        effect=found.effect,
+        quantity=subject.quantity,
+        feature_attributions=by_tree(found.of_features),
+        _is_faint=found.is_faint,
+        _is_built_in=is_built_in,
+        _at_nodes=any(at_nodes),
+    )

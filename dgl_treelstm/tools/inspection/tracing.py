@@ -1,0 +1,175 @@
+"""One propagation, recorded frontier by frontier."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dgl_treelstm.engines.batching import Batch, Direction
+from dgl_treelstm.engines.dgl_functions import in_torch
+from dgl_treelstm.engines.dispatch import propagate
+from dgl_treelstm.engines.fields import Tensors
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.drawing import to_svg
+from dgl_treelstm.trees.tree import Tree, retagged, subtree_sizes
+
+from .pages import Page, render
+
+
+@dataclass
+class Step:
+    """One frontier. Nodes are rows of the batch."""
+
+    nodes: list[int]
+    #: ``(source, destination, fields)`` for each edge into the frontier.
+    messages: list[tuple[int, int, Tensors]] = field(default_factory=list)
+    #: ``(nodes, the mailbox's shapes)`` for each call of ``reduce_func``.
+    mailboxes: list[tuple[list[int], dict[str, tuple[int, ...]]]] = field(default_factory=list)
+
+
+def _numbers(fields: Mapping[str, Tensor]) -> dict[str, str]:
+    return {
+        key: " ".join(f"{value:+#.3g}" for value in tensor.flatten().tolist())
+        for key, tensor in fields.items()
+    }
+
+
+@dataclass
+class Trace(Page):
+    """What :func:`trace` returns. A notebook shows it, and ``save`` writes it as a page.
+
+    Attributes:
+        title: The cell and the direction, in words.
+        batch: The trees.
+        direction: ``up`` or ``down``.
+        steps: For each frontier, its ``nodes``, its ``messages`` and its ``mailboxes``' shapes.
+        states: The fields that :func:`propagate` returned.
+    """
+
+    title: str
+    batch: Batch
+    direction: Direction
+    steps: list[Step]
+    states: Tensors
+
+    def __repr__(self) -> str:
+        return f"Trace({self.title}, {len(self.steps)} frontiers)"
+
+    def _numbered(self) -> list[Tree]:
+        return [
+            retagged(tree, [f"{row}: {tag}" for row, tag in enumerate(tree.tags, start)])
+            for tree, start in zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
+        ]
+
+    def _repr_svg_(self) -> str:
+        """The trees, with the row of each node before its tag."""
+        return to_svg(self._numbered(), columns=3)
+
+    def to_html(self) -> str:
+        """One page that plays the steps, and needs no other file and no network."""
+        levels, nodes = self.batch._schedule(self.direction).levels.tolist(), []
+        for number, (tree, start) in enumerate(
+            zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
+        ):
+            sizes = subtree_sizes(tree)
+            for node, parent in enumerate(tree.parents.tolist()):
+                name, level = (
+                    f"{tree.tags[node]} {tree.node_words[node] or ''}".strip(),
+                    levels[start + node],
+                )
+                nodes.append(
+                    {
+                        "tree": number,
+                        "node": node,
+                        "name": name,
+                        "word": tree.node_words[node],
+                        "position": tree.positions[node] if tree.positions else node,
+                        "size": sizes[node],
+                        "level": level,
+                        "edge_level": max(level, levels[start + max(parent, 0)]),
+                    }
+                )
+        steps = [
+            {
+                "nodes": step.nodes,
+                "messages": [
+                    {"source": a, "destination": b, "fields": _numbers(fields)}
+                    for a, b, fields in step.messages
+                ],
+                "mailboxes": [
+                    {"nodes": rows, "shapes": {key: str(shape) for key, shape in shapes.items()}}
+                    for rows, shapes in step.mailboxes
+                ],
+                "states": [
+                    _numbers({key: tensor[row] for key, tensor in self.states.items()})
+                    for row in step.nodes
+                ],
+            }
+            for step in self.steps
+        ]
+        return render(
+            "trace.html",
+            title=self.title,
+            pictures=[to_svg([tree]) for tree in self._numbered()],
+            data={"direction": self.direction, "nodes": nodes, "steps": steps},
+        )
+
+
+class _Recorder:
+    """A cell that notes what passes through another."""
+
+    def __init__(self, cell: Any, steps: list[Step]) -> None:
+        self._cell, self._step_of = cell, {node: step for step in steps for node in step.nodes}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cell, name)
+
+    def message_func(self, edges: Any) -> Tensors:
+        messages: Tensors = self._cell.message_func(edges)
+        sources, destinations, _ = (ends.tolist() for ends in edges.edges())
+        for at, (source, destination) in enumerate(zip(sources, destinations, strict=True)):
+            self._step_of[destination].messages.append(
+                (source, destination, {key: m[at] for key, m in messages.items()})
+            )
+        return messages
+
+    def reduce_func(self, nodes: Any) -> Tensors:
+        rows = nodes.nodes().tolist()
+        self._step_of[rows[0]].mailboxes.append(
+            (rows, {key: tuple(m.shape) for key, m in nodes.mailbox.items()})
+        )
+        result: Tensors = self._cell.reduce_func(nodes)
+        return result
+
+
+@torch.no_grad()
+def trace(
+    batch: Batch,
+    cell: Any,
+    ndata: Mapping[str, Tensor],
+    *,
+    edata: Mapping[str, Tensor] | None = None,
+    direction: Direction = "up",
+) -> Trace:
+    """Run :func:`propagate`, and record what passes between the nodes.
+
+    Args:
+        batch: The trees, from :func:`batch`.
+        cell: Has DGL's ``message_func`` and ``reduce_func``.
+        ndata: The fields that the nodes start with, each with a row for each node.
+        edata: The fields of the edges, if the cell reads any.
+        direction: ``up`` from the leaves, or ``down`` from the roots.
+
+    Returns:
+        The record, which plays step by step as a web page.
+    """
+    if not isinstance(batch, Batch):
+        raise InputError("trace draws trees, so it takes dt.batch(trees)")
+    steps = [Step(frontier.tolist()) for frontier in batch.frontiers(direction)]
+    recorder = _Recorder(in_torch(cell), steps)
+    states = propagate(batch, recorder, ndata, edata=edata, direction=direction, engine="planned")
+    return Trace(f"{type(cell).__name__}, going {direction}", batch, direction, steps, states)

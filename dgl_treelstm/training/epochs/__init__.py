@@ -1,0 +1,1 @@
+"""The training loop, with its steps, optimiser and development scores."""

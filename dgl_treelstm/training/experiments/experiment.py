@@ -1,0 +1,193 @@
+"""Training and testing on a dataset's splits, over seeds or folds, with the results on disk."""
+
+from __future__ import annotations
+
+import json
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.data.splits import folds, parts
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import write_json, write_text
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.tasks.driver import Metrics
+from dgl_treelstm.training.fitting import Job
+from dgl_treelstm.training.inference.trained import TrainedModel, inference
+from dgl_treelstm.training.saving.ownership import METRICS, check_ours
+from dgl_treelstm.training.saving.run_folder import ALREADY_A_RUN, locked
+
+from . import extras
+from .breakdown import Breakdown
+from .plots import BREAKDOWN, PLOTS, plot_breakdown, plot_run
+from .reports import headline
+
+PREDICTIONS = "predictions.jsonl"
+_FILES = (METRICS, PREDICTIONS, BREAKDOWN, *PLOTS, *extras.FILES)
+Rows = list[dict[str, Any]]
+#: From a model and a test set to its scores, and a row for each example.
+Tester = Callable[[TrainedModel, Any], tuple[Metrics, Rows]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """``splits`` has ``train``, ``test`` and perhaps ``dev``; or ``all``, to be cross-validated;
+    or ``folds``, a dataset's own pairs of a training and a test set.
+    """
+
+    task: str
+    splits: Mapping[str, Any]
+    settings: dict[str, Any]
+    #: By recipe, the defaults that suit this dataset.
+    recipes: dict[str, dict[str, Any]]
+    #: Says in the signature what was trained and tested on.
+    split: str
+    seeds: Sequence[int] = (0,)
+    folds: int = 10
+    #: Train on only so many examples; 0 for all.
+    size: int = 0
+    breakdown: Breakdown | None = None
+    #: Stands in for the task's own metrics.
+    tester: Tester | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+    def run(self, out: Path, published: Mapping[str, Any] | None = None) -> Metrics:
+        """Write ``metrics.json`` and ``predictions.jsonl``.
+
+        Under torchrun only rank 0 returns any figures.
+        """
+        runs: list[Metrics] = []
+        predictions: dict[int, dict[str, Any]] = {}
+        several = len(self.seeds) > 1 or "train" not in self.splits
+        jobs = [Job(self.task, self.settings | {"seed": n}, self.recipes) for n in self.seeds]
+        leads = jobs[0].team.leads
+        if leads and check_ours(out, _FILES) and several and not (self.resume or self.overwrite):
+            raise InputError(ALREADY_A_RUN, out)
+        for seed, job in zip(self.seeds, jobs, strict=True):
+            for name, train, dev, test, places in self._parts(job, seed):
+                folder = out / (f"seed-{seed}" if len(self.seeds) > 1 else "") / name
+                check_ours(folder, _FILES)
+                model = job.fit(
+                    train, dev, out=folder, resume=self.resume, overwrite=self.overwrite
+                )
+                if leads:
+                    with locked(folder):
+                        if self.tester is None:
+                            task = inference(model).task
+                            prepared = job.corpus(test, task)
+                            task.log_overlap(train, prepared, "test")
+                            test = test if self.breakdown is None else prepared
+                        scores, rows = (
+                            self.tester(model, test)
+                            if self.tester
+                            else _test(model, test, folder, self.breakdown)
+                        )
+                        runs.append(
+                            model.metrics
+                            | scores
+                            | {"signature": model.metrics["signature"] | {"split": self.split}}
+                        )
+                        _write(folder, runs[-1], rows)
+                    predictions = (
+                        dict(zip(places or range(len(rows)), rows, strict=True)) | predictions
+                    )
+                    log.info("%s: %s", folder, headline(scores))
+        if not leads:
+            return {}
+        result: Metrics = (_combined(runs, list(self.seeds)) if several else runs[0]) | {
+            "published": published or {}
+        }
+        _write(out, result, [predictions[place] for place in sorted(predictions)])
+        plot_run(out, [run["history"] for run in runs], model.metrics["select"], result)
+        if "breakdown" in result:
+            plot_breakdown(out, result["breakdown"])
+        return result
+
+    def _parts(
+        self, job: Job, seed: int
+    ) -> Iterator[tuple[str, Corpus, Any, Any, list[int] | None]]:
+        task = job.new_task()
+        if "folds" in self.splits:
+            first = 0
+            for number, (train, test) in enumerate(self.splits["folds"]):
+                places = list(range(first, first := first + len(test)))
+                yield f"fold-{number}", job.corpus(train, task), None, test, places
+            return
+        if "all" not in self.splits:
+            train = job.corpus(self.splits["train"], task)
+            if self.size > len(train):
+                raise InputError(
+                    f"there are only {len(train)} training examples, not {self.size}",
+                    train.about["name"],
+                )
+            yield (
+                "",
+                train.subset(range(self.size or len(train))),
+                self.splits.get("dev"),
+                self.splits["test"],
+                None,
+            )
+            return
+        whole = job.corpus(self.splits["all"], task)
+        groups = task.groups(whole)
+        if not 2 <= self.folds <= (count := len(set(groups))) // 2:
+            raise InputError(
+                f"{count} distinct examples cannot be cut into {self.folds} folds",
+                whole.about["name"],
+            )
+        for number, tested in enumerate(folds(task.strata(whole), groups, self.folds, seed)):
+            train, test = map(whole.subset, parts(len(whole), tested))
+            yield f"fold-{number}", train, None, test, tested
+
+
+def _write(folder: Path, metrics: Metrics, rows: Rows) -> None:
+    write_text(
+        folder / PREDICTIONS, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    )
+    write_json(folder / METRICS, metrics)
+
+
+def _test(
+    model: TrainedModel, test: Any, folder: Path, breakdown: Breakdown | None
+) -> tuple[Metrics, Rows]:
+    scores, outcomes = inference(model, 128).evaluate(test)
+    if breakdown is not None:
+        scores["breakdown"] = breakdown.measure(test, outcomes)
+    rows = [outcome.row for outcome in outcomes if outcome.row]
+    if len(rows) < len(outcomes) + scores.get("skipped", 0):
+        rows = model.predict(test, batch_size=128)
+    if model.task in extras.EXTRAS:
+        scores |= extras.EXTRAS[model.task](model, test, scores, outcomes, folder)
+    return scores, rows
+
+
+def _combined(runs: list[Metrics], seeds: list[int]) -> Metrics:
+    """The mean of each score, with its standard deviation over the runs."""
+    keys = [key for key in runs[0] if all(isinstance(run.get(key), float) for run in runs)]
+    result: Metrics = {key: statistics.fmean(run[key] for run in runs) for key in keys}
+    result["deviation"] = {key: statistics.stdev(run[key] for run in runs) for key in keys}
+    result |= {
+        "examples": sum(run["examples"] for run in runs) // len(seeds),
+        "parameters": runs[0]["parameters"],
+    }
+    if "points" in runs[0]:
+        first_seed = runs[: len(runs) // len(seeds)]
+        result["points"] = [point for run in first_seed for point in run["points"]]
+    if "breakdown" in runs[0]:
+        means = np.mean([run["breakdown"]["accuracy"] for run in runs], axis=0).tolist()
+        result["breakdown"] = runs[0]["breakdown"] | {"accuracy": means}
+    if all("confusion" in run and run["labels"] == runs[0]["labels"] for run in runs):
+        result |= {
+            "labels": runs[0]["labels"],
+            "confusion": np.sum([run["confusion"] for run in runs], axis=0).tolist(),
+        }
+    return result | {
+        "signature": runs[0]["signature"] | {"seed": seeds},
+        "runs": [{key: run[key] for key in (*keys, "best_epoch")} for run in runs],
+    }

@@ -1,0 +1,61 @@
+"""What an experiment writes and measures for some tasks, beside their metrics."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from dgl_treelstm.data.preparation import as_given
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.support.files import write_text
+from dgl_treelstm.tasks.driver import Metrics, Outcome
+from dgl_treelstm.training.inference.trained import TrainedModel, inference
+from dgl_treelstm.trees.drawing import draw
+
+FILES = ("hypotheses.txt", "references.txt", "comparison.svg")
+
+
+def _compare_trees(
+    model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
+) -> Metrics:
+    shown = [tree for outcome in outcomes[:20] for tree in (outcome.gold, outcome.predicted)]
+    captions = ["reference", "result"] * (len(shown) // 2)
+    draw(shown, folder / "comparison.svg", captions=captions, columns=2)
+    return {}
+
+
+def _test_robustness(
+    model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
+) -> Metrics:
+    """Between sentences, replace one source word at random, parse anew, and see BLEU fall."""
+    write_text(folder / "hypotheses.txt", "".join(f"{each.predicted}\n" for each in outcomes))
+    write_text(folder / "references.txt", "".join(f"{each.gold}\n" for each in outcomes))
+    run, rng, pairs = inference(model, 1000), random.Random(0), []
+    known = model.vocabularies["words"].items
+    if not known or {run.task.facts[side] for side in ("sources", "targets")} != {"sentences"}:
+        return {}
+    for chunk in run.chunks(test, run.needs(True)):
+        for example in (item for item in chunk if isinstance(item, Example)):
+            words = example.inputs[0].words
+            words[rng.randrange(len(words))] = rng.choice(known)
+            pairs.append((words, as_given(example, 1)))
+    noisy = model.evaluate(pairs, batch_size=64)
+    return {
+        f"{key}_fall": 1 - noisy[key] / scores[key] if scores[key] else 0.0
+        for key in ("bleu1", "bleu2")
+    }
+
+
+def _points(
+    model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
+) -> Metrics:
+    return {"points": model.network.points([outcome.details[0] for outcome in outcomes])}
+
+
+EXTRAS: dict[str, Callable[..., Metrics]] = {
+    "regress": _points,
+    "reconstruct": _compare_trees,
+    "translate": _test_robustness,
+}

@@ -1,0 +1,292 @@
+"""A network together with all that it needs to read raw input: what ``fit`` and ``load`` return."""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike
+from dgl_treelstm.support.folders import updating
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.outputs import Output, check_output
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.driver import Driver, Metrics, Row
+from dgl_treelstm.tasks.generation.generating import GeneratingDriver
+from dgl_treelstm.tasks.labels.labelling import LabellingTask
+from dgl_treelstm.tasks.regression.regress import Regress
+from dgl_treelstm.training.configuration import Configuration
+from dgl_treelstm.training.saving.checkpoints import checksum
+from dgl_treelstm.training.saving.code_digests import code_digests
+from dgl_treelstm.training.saving.model_files import SavedModel, write_model
+from dgl_treelstm.training.saving.ownership import MODEL_FILES, check_ours
+from dgl_treelstm.trees.tree import Tree
+
+from .calls import Inference, for_any_file
+from .collator import ModelCollator
+from .streams import Vectors
+
+
+def _checksum(state: dict[str, Any]) -> str:
+    return checksum({key: x for key, x in state.items() if torch.is_tensor(x) and not x.is_sparse})
+
+
+class TrainedModel:
+    """What :func:`fit` and :func:`load` return.
+
+    Its methods share three arguments. ``data`` is the path of a file or a folder, or a list of
+    trees or strings, with a tuple for an example of several inputs. ``batch_size`` is how many
+    examples are computed together. ``options`` are settings for this call alone: those of reading
+    (``format``, ``encoding``, ``skip_invalid``, the columns, ``tokenizer``, ``workers``) and those
+    of generation (``beam``, ``n_best``, ``length_penalty``, ``max_nodes``, ``max_depth``,
+    ``grammar``, ``rules``, ``unordered``, and ``forbid``, a callable that rules out labels).
+
+    Attributes:
+        task: The task's name, such as ``classify`` or ``mine:Ranked``.
+        metrics: What training measured; the content of ``metrics.json``.
+        folder: Where it was last loaded from or saved to, or None.
+    """
+
+    def __init__(
+        self, config: Configuration, task: Driver, metrics: Metrics, code: dict[str, str]
+    ) -> None:
+        self._config, self._task, self._warned = config, task, set[str]()
+        self._for_calls, self.task, self.metrics = for_any_file(config), config.task, metrics
+        self.folder: Path | None = None
+        # The metrics and the digests of the user's code hold for these weights only.
+        self._weights = _checksum(task.network.state_dict())
+        self._measured, self._code = copy.deepcopy(metrics), code
+
+    def __repr__(self) -> str:
+        model = self._config["cell"] or self._config["model"]
+        return f"{type(self).__name__}(task={self.task!r}, model={model!r})"
+
+    @property
+    def network(self) -> Any:
+        """The ``nn.Module``. With a task of your own it is that task, with its ``encoder``."""
+        return self._task.network
+
+    @network.setter
+    def network(self, network: Any) -> None:
+        self._task.replace_network(network)
+
+    @property
+    def settings(self) -> Values:
+        """Every setting that shaped the model."""
+        return copy.deepcopy(self._config.settings)
+
+    @property
+    def history(self) -> list[Metrics]:
+        """A row for each epoch: ``epoch``, ``train_loss``, ``seconds`` and the ``dev_`` metrics."""
+        return [dict(row) for row in self.metrics.get("history", [])]
+
+    @property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        """``words``, ``tags`` and any others, numbered as the network's embeddings are."""
+        found = self._task.vocabularies
+        return {name: Vocabulary(found[name]) for name in found if name != "labels"}
+
+    @property
+    def collator(self) -> ModelCollator:
+        """A ``collate_fn`` from inputs to the :class:`Batch` that ``network`` takes."""
+        return ModelCollator(inference(self, 2**31))
+
+    def predict(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
+        """Predict for each input.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading and of generation, for this call.
+
+        Returns:
+            One dict for each input, as the ``predict`` command prints them.
+        """
+        return list(inference(self, batch_size, **options).rows(data))
+
+    def evaluate(self, data: Any, *, batch_size: int = 32, **options: Any) -> Metrics:
+        """Score the model on labelled examples.
+
+        Args:
+            data: Examples in any form that :func:`fit` takes.
+            batch_size: How many examples are computed together.
+            options: As for ``predict``. ``metrics`` adds your own, as in :func:`fit`.
+
+        Returns:
+            The task's metrics, with the number of examples as ``examples``.
+        """
+        return inference(self, batch_size, **options).evaluate(data)[0]
+
+    def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
+        """Give the encoder's vector of each tree or text.
+
+        Args:
+            data: As for ``predict``. A model of several inputs also takes single ones.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            An array of the shape ``(examples, width)``, or ``(examples, inputs, width)`` where an
+            example has several inputs. A row that was skipped is NaN.
+        """
+        return inference(self, batch_size, **options).all_embeddings(data)
+
+    def node_states(
+        self, data: Any, *, batch_size: int = 32, **options: Any
+    ) -> list[tuple[Tree, Vectors]]:
+        """Give the encoder's state at each node.
+
+        Args:
+            data: As for ``embed``.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            Each tree as the model reads it, with an array that has a row for each of its nodes.
+        """
+        return list(inference(self, batch_size, **options).node_states(data))
+
+    def save(self, folder: PathLike) -> None:
+        """Write the folder that :func:`load` opens.
+
+        If you have changed the weights, what was measured of the earlier ones is left out.
+
+        Args:
+            folder: Where to write. An older model there is replaced as a whole.
+        """
+        check_ours(Path(folder), MODEL_FILES)
+        with updating(Path(folder)) as scratch:
+            write_model(scratch, saved_form(self))
+        self.folder = Path(folder).absolute()
+
+    def export(
+        self,
+        path: PathLike,
+        *,
+        extra_words: int | None = None,
+        max_children: int = 64,
+        test: Any = None,
+    ) -> None:
+        """Write the model as one ONNX file, which runs without torch.
+
+        Args:
+            path: The file to write.
+            extra_words: For a smaller file, how many pretrained vectors of words that training
+                never saw go in. By default all do, so the file gives this model's answers.
+            max_children: The widest node that the file takes. It applies only to a cell whose
+                equations may change with that number.
+            test: Inputs, as for ``predict``, on which to compare the file's answers with this
+                model's. The differences are logged.
+        """
+        from .exporting import export
+
+        check_output(path, Output.ONNX)
+        export(self._config, self._task, path, extra_words, max_children, test)
+
+
+class TrainedClassifier(TrainedModel):
+    """A model for ``classify``, ``match`` or ``tag``."""
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes, in the order of the network's outputs."""
+        return list(self._task.vocabularies["labels"])
+
+    def predict_nodes(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
+        """Label every node as well as the whole tree, with a model for ``classify``.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            The rows of ``predict``, each with ``nodes``: a label for each node, in post-order.
+        """
+        return list(inference(self, batch_size, **options).node_rows(data))
+
+
+class TrainedRegressor(TrainedModel):
+    """A model for ``regress``."""
+
+    def predict_nodes(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
+        """Score every node as well as the whole tree, with a model that had a ``node_loss``.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            The rows of ``predict``, each with ``nodes``: a score for each node, in post-order.
+        """
+        return list(inference(self, batch_size, **options).node_rows(data))
+
+
+class TrainedGenerator(TrainedModel):
+    """A model for ``reconstruct`` or ``translate``."""
+
+    def sample(
+        self, data: Any, *, seed: int = 0, batch_size: int = 32, **options: Any
+    ) -> list[Row]:
+        """As ``predict``, but draw each tree from the model's distribution.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            seed: The same seed and batch size give the same trees.
+            batch_size: How many examples are computed together.
+            options: Settings of reading and of generation, for this call.
+        """
+        return list(inference(self, batch_size, **options).samples(data, seed))
+
+    def score(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[float]:
+        """Give the natural logarithm of each target's probability.
+
+        Args:
+            data: ``(source, target)`` pairs, or a file of them.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+        """
+        run = inference(self, batch_size, **options)
+        assert isinstance(run.task, GeneratingDriver)
+        needs = replace(run.needs(True), inputs="translation")
+        scores = run.each(data, needs, run.task.log_probabilities)
+        return [math.nan if isinstance(score, InputError) else score for score in scores]
+
+
+def trained_model(
+    config: Configuration, task: Driver, metrics: Metrics, code: dict[str, str]
+) -> TrainedModel:
+    if isinstance(task, GeneratingDriver):
+        return TrainedGenerator(config, task, metrics, code)
+    if isinstance(task.network, Regress):
+        return TrainedRegressor(config, task, metrics, code)
+    kind = TrainedClassifier if isinstance(task.network, LabellingTask) else TrainedModel
+    return kind(config, task, metrics, code)
+
+
+def inference(model: TrainedModel, batch_size: int = 32, /, **options: Any) -> Inference:
+    """The way into a model for the rest of the package. Its results stream."""
+    return Inference(model._for_calls, model._task, model._warned, batch_size, options)
+
+
+def saved_form(model: TrainedModel) -> SavedModel:
+    task, weights = model._task, model.network.state_dict()
+    metrics, code, was = model.metrics, model._code, model._measured
+    if _checksum(weights) != model._weights:
+        log.info("the weights have changed since they were measured, so those metrics are left out")
+        code = code | code_digests(model._config.code)
+        if added := {key: x for key, x in metrics.items() if key not in was or was[key] != x}:
+            # A folder's metrics.json is known as ours by these two.
+            added = {key: was[key] for key in ("signature", "parameters") if key in was} | added
+        metrics = added
+    config = {"task": model.task, "settings": model.settings, "facts": task.facts}
+    return SavedModel(
+        config | ({"code": code} if code else {}), task.vocabularies, weights, metrics
+    )
