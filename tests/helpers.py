@@ -34,11 +34,13 @@ def flags(**settings):
 
 
 def parses(count=8, longest=9, seed=0, most=2, least=2):
-    """Generated trees, the first of them a single word."""
+    """Generated sentences with many tags of a treebank's kind, the first of them a single word."""
     rng = random.Random(seed)
-    return [
+    trees = [
         random_parse(rng.randint(2, longest) if n else 1, rng, most, least) for n in range(count)
     ]
+    kinds = {"T": "NN", "P": "NP"}
+    return [tree.replace(tags=[f"{kinds[tag[0]]}-{tag}" for tag in tree.tags]) for tree in trees]
 
 
 def examples(task, count=40, seed=0):
@@ -80,7 +82,7 @@ def as_jsonl(task, rows):
 def training_batches(model, rows):
     """What the loop would give the model's loss."""
     run = inference(model, len(rows))
-    return run.task.collate(next(run.chunks(rows, run.needs(True))))
+    return run.runner.batcher.collate(next(run.chunks(rows, run.needs(True))), labelled=True)
 
 
 def tensors_in(path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_about, write_corpus
+from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_corpus, write_info
 from dgl_treelstm.data.reading.columns import Needs
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.reading.settings import ReadingSettings
@@ -83,10 +83,10 @@ def test_bad_columns_are_refused(columns, message):
 def test_a_corpus_gives_every_tree_every_column(tmp_path):
     other = T("(A a)").replace(features=[[9, 1]], feature_names=["age", "kg"])
     given = [Example((tree,), (1.0, 2.0), "f", 1) for tree in (RICH, other, T("(B b)"))]
-    write_about(tmp_path, write_corpus(given, "f", tmp_path))
+    write_info(tmp_path, write_corpus(given, "f", tmp_path))
     for corpus in (corpus_in_memory(given, "f"), open_corpus(tmp_path)):
         first, second, third = (example.inputs[0] for example in corpus)
-        assert corpus.about["feature_names"] == ["kg", "cm", "age"]
+        assert corpus.info.feature_names == ["kg", "cm", "age"]
         assert with_names(first, ["kg", "cm"]) == RICH
         assert to_object(second)["features"] == [[1, None, 9]]
         assert to_object(third)["features"] == [[None] * 3]

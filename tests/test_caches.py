@@ -10,7 +10,7 @@ import pytest
 
 import dgl_treelstm as dt
 from dgl_treelstm.data import cache as corpus_cache
-from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_about, write_corpus
+from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_corpus, write_info
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.vectors.vectors import static_vectors
 from dgl_treelstm.support import hashes
@@ -24,7 +24,7 @@ from .helpers import ROOT, T, needs_english
 def test_several_labels_come_back_as_a_tuple(tmp_path):
     labels = [("a", "b"), (), ("a",), "a", 1.0]
     examples = [Example((T("(A a)"),), label, "f", 1) for label in labels]
-    write_about(tmp_path, write_corpus(examples, "name", tmp_path))
+    write_info(tmp_path, write_corpus(examples, "name", tmp_path))
     for corpus in (corpus_in_memory(examples, "name"), open_corpus(tmp_path)):
         assert (list(corpus), corpus.labels) == (examples, labels)
 

@@ -3,10 +3,12 @@ import pickle
 import numpy as np
 import pytest
 
+from dgl_treelstm.data.cache import shaped_corpus
 from dgl_treelstm.data.corpus import corpus_in_memory
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.training.epochs.steps import epoch_batches
-from dgl_treelstm.training.fitting import Job
+from dgl_treelstm.training.reading import read_training_data
+from dgl_treelstm.training.request import Request
 from dgl_treelstm.training.settings import TrainingSettings
 from dgl_treelstm.trees.dependencies import dependency_tree
 
@@ -28,13 +30,15 @@ def test_every_column_survives():
 
 def test_files_are_mapped_and_cached_by_content_and_options(write):
     def prepared(content, **settings):
-        job = Job("classify", settings)
-        return job.corpus(write("a.csv", "label,tree\n" + content), job.new_task())
+        request = Request.of("classify", {"kind": "sentences"} | settings)
+        data = read_training_data(request, write("a.csv", "label,tree\n" + content))
+        (side,) = data.reader.for_model(request.so_far().architecture, {}).sides()
+        return shaped_corpus(data.corpus, side, None)
 
     wide = "x,(S (A a) (B b) (C c))\n" * 500
     corpus = prepared(wide)
     assert isinstance(corpus._arrays["nodes"].base.base, np.memmap)
-    assert prepared(wide)._folder == corpus._folder
+    assert prepared(wide).folder == corpus.folder
     assert prepared(wide, binarization="right")[0] != corpus[0]
     assert prepared(wide.replace("a", "z"))[0].inputs[0].words == ["z", "b", "c"]
 
@@ -42,7 +46,7 @@ def test_files_are_mapped_and_cached_by_content_and_options(write):
     assert len(copy) < 1000
     assert list(pickle.loads(copy)) == [corpus[3]]
     expected = corpus[499]
-    (corpus._folder / "ends").write_bytes(b"")
+    (corpus.folder / "ends").write_bytes(b"")
     assert prepared(wide)[499] == expected
 
 

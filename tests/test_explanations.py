@@ -177,13 +177,17 @@ def test_shares_add_up_and_the_model_is_left_as_it_was(task, settings, monkeypat
 
 def test_the_table_counts_each_inner_nodes_most_active_neuron():
     model = dt.fit("classify", examples("classify"), **TINY)
-    trees = [T("(P1 (T1 a) (T2 b))"), T("(P1 (T1 c) (T2 d))"), T("(P2 (T3 e) (P1 (T1 a) (T2 b)))")]
+    trees = [
+        T("(NP-P1 (NN-T1 a) (NN-T2 b))"),
+        T("(NP-P1 (NN-T1 c) (NN-T2 d))"),
+        T("(NP-P2 (NN-T3 e) (NP-P1 (NN-T1 a) (NN-T2 b)))"),
+    ]
     explanation = dt.explain(model, trees, limit=1, batch_size=2)
     z = model.network.encoder.scaling_vectors(model.collator(trees[:1]))[-1]
     first, second = explanation.table
     assert (first.tag, first.children, first.neuron, first.count, first.phrases) == (
-        "P1",
-        ("T1", "T2"),
+        "NP-P1",
+        ("NN-T1", "NN-T2"),
         z.argmax(),
         3,
         ["a + b", "c + d"],

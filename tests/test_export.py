@@ -24,7 +24,7 @@ from .own_parts import SumEncoder, letters
 from .own_tasks import Ranked
 from .test_plans import plan
 
-TREES = [*parses(5, seed=1, most=4, least=1), T("(NEW (T1 never) (T2 seen))")]
+TREES = [*parses(5, seed=1, most=4, least=1), T("(NEW (NN-T1 never) (NN-T2 seen))")]
 EXAMPLE = ROOT / "examples" / "javascript"
 
 
@@ -97,7 +97,7 @@ def test_other_encoders(settings, tmp_path):
 
 @pytest.mark.parametrize("cell", ["child-sum", "gru", "recursive"])
 def test_a_built_in_cell_takes_a_node_of_any_width(cell, tmp_path):
-    model, wide = fit("classify", cell=cell), [T("(S" + " (T1 w1)" * 900 + ")")]
+    model, wide = fit("classify", cell=cell), [T("(S" + " (NN-T1 w1)" * 900 + ")")]
     found = exported(model, tmp_path).embed(wide)
     np.testing.assert_allclose(found, model.embed(wide), rtol=1e-3, atol=1e-3)
 
@@ -121,7 +121,7 @@ def test_several_labels(tmp_path):
 @pytest.mark.parametrize("cell", ["child-sum", "binary"])
 def test_each_node_of_the_tree_as_given_is_tagged(cell, tmp_path):
     exported(model := fit("tag", cell=cell), tmp_path)
-    tree, session = T("(P1 (T1 yes) (P2 (T2 w1) (T3 w2)))"), session_of(tmp_path)
+    tree, session = T("(NP-P1 (NN-T1 yes) (NP-P2 (NN-T2 w1) (NN-T3 w2)))"), session_of(tmp_path)
     (found,) = session.run(["probabilities"], columns_of([tree], session))
     expected = [list(node.values()) for node in model.predict([tree])[0]["probabilities"]]
     np.testing.assert_allclose(found, expected, atol=1e-4)
@@ -259,7 +259,7 @@ def test_scores_are_as_exact_as_their_spread_needs(base, step, dtype, tmp_path):
 @pytest.mark.parametrize(("base", "step"), [(1e9, 0.01), (0, 1e-9)])
 def test_the_check_sees_an_error_that_is_small_only_beside_the_scores(base, step):
     rows = [(tree, base + step * len(tree)) for tree in parses(30)]
-    task = fit("regress", rows, cell="gru", scale="linear")._task
+    task = fit("regress", rows, cell="gru", scale="linear")._runner
 
     def run(examples, error=0.0):
         found = {name: x.numpy() for name, x in task.outputs(task.batch(examples)).items()}

@@ -114,8 +114,8 @@ def test_a_model_that_starts_from_another_keeps_its_scaling(model, tmp_path):
     [
         (T("(S (NP (NN cats)) (VP sleep))"), {}, ""),
         (dt.Tree([1, -1], ["NN", "VB"], ["cats", "sleep"], relations=["nsubj", "root"]), {}, ""),
-        (T("(A (B) (C))"), {}, "child-sum"),
-        (T("(math (msqrt (mi x)))"), {}, "child-sum"),
+        (T("(A (B) (C))"), {}, "binary"),
+        (T("(math (msqrt (mi x)))"), {}, "binary"),
         ("x = y + 1", {"parser": "python"}, "child-sum"),
         (part(), {"hyper_input": "none"}, ""),
     ],
@@ -124,7 +124,7 @@ def test_a_model_that_starts_from_another_keeps_its_scaling(model, tmp_path):
 def test_only_sentences_are_binarised_by_default(tree, settings, cell):
     model = dt.fit("classify", [(tree, "a"), (tree, "b")], **QUICK | settings)
     assert model.settings["cell"] == cell
-    assert ("tags" in inference(model).task.facts["inputs"]) == bool(cell)
+    assert ("tags" in inference(model).facts.inputs) == bool(cell)
 
 
 def test_what_a_model_does_not_read_is_said(said):

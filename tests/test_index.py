@@ -13,8 +13,8 @@ import pytest
 
 import dgl_treelstm as dt
 from dgl_treelstm.tasks.retrieval import cosines
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.tools.indexing.duplicates import alike_pairs
-from dgl_treelstm.training.inference.calls import Inference
 
 from .helpers import json_lines
 from .test_retrieve import SMALL, programs
@@ -166,8 +166,8 @@ def test_an_update_encodes_changed_files_only_and_equals_a_new_index(
     index.duplicates()
     assert sum("has changed since it was indexed" in note for note in said()) == 2
     fresh, encoded = dt.Index.build(model, code, tmp_path / "fresh", unit="function"), []
-    vectors = Inference.vectors
-    monkeypatch.setattr(Inference, "vectors", lambda *a: encoded.extend(a[1]) or vectors(*a))
+    vectors = TaskRunner.embed
+    monkeypatch.setattr(TaskRunner, "embed", lambda *a: encoded.extend(a[1]) or vectors(*a))
     updated = dt.Index.build(model, code, tmp_path / "code.index")
     assert [example.relative_path for example in encoded] == ["new.py", "pkg/b.py"]
     assert (list(updated), updated.skipped) == (list(fresh), fresh.skipped)

@@ -86,7 +86,7 @@ def test_from_the_command_line_with_a_file_outside_the_package(cli, write, tmp_p
     ]
     cli(*train, *flags(**TINY | {"epochs": 1}))
     assert "of 2, development ordered" in cli(*train, *flags(**TINY), "--resume", "--plot").out
-    assert "task_options was" in cli(*train[:-1], *flags(**TINY), "--resume", code=2).err
+    assert "task_options was" in cli(*train, '--task-options={"margin": 3}', "--resume", code=2).err
     model = dt.load("run", task="ranking:Ranked")
     rows = json_lines(cli("predict", "run", write("b.csv", table(INPUTS)), own).out)
     assert gaps(rows) == pytest.approx(gaps(model.predict(INPUTS)), abs=1e-5)

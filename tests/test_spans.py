@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_about, write_corpus
+from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_corpus, write_info
 from dgl_treelstm.data.parsing import tree_sitter_parser
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.database import storing
@@ -97,7 +97,7 @@ def test_spans_are_kept_but_not_compared(tmp_path):
     assert (tight, hash(tight)) == (loose, hash(loose))
     assert tight.spans.tolist() != loose.spans.tolist()
     examples = [Example((tree,), "x") for tree in (tight, T("(A a)"), loose)]
-    write_about(tmp_path, write_corpus(examples, "name", tmp_path))
+    write_info(tmp_path, write_corpus(examples, "name", tmp_path))
     first, bare, last = (example.inputs[0] for example in open_corpus(tmp_path))
     assert bare.spans is None
     assert first.spans.tolist() == tight.spans.tolist()

@@ -110,14 +110,12 @@ def test_a_decoder_keeps_its_rows_when_its_labels_grow(tmp_path):
 @pytest.mark.parametrize(
     ("task", "own", "name"),
     [
-        ("translate", {"max_children": 3}, "max_children"),
         ("classify", {"model": "linear", "hidden_width": 3}, "hidden_width"),
         ("classify", {"model": "lstm", "tag_width": 3}, "tag_width"),
-        ("reconstruct", {"target_lang": "fr"}, "target_lang"),
         ("reconstruct", {"relabel": 0.5}, "relabel"),
     ],
 )
-def test_an_unread_setting_that_a_release_took_gets_a_warning(task, own, name, caplog):
+def test_a_width_that_a_model_lacks_gets_a_warning(task, own, name, caplog):
     model = dt.fit(task, examples(task, 8), epochs=1, **own)
     assert [message.split()[0] for message in caplog.messages if "apply" in message] == [name]
     caplog.clear()

@@ -113,7 +113,7 @@ def test_engines_give_one_loss_and_gradient(translator):
     inputs = training_batches(translator, [(s, T("(S (X a) (P (X b) (X a)))")) for s in SOURCES])
     results = []
     for translator.network.engine in (*ENGINES[:2], "auto"):
-        loss = translator._task.loss(*inputs)
+        loss = translator._runner.loss(inputs)
         results.append(
             [
                 loss,
@@ -221,7 +221,7 @@ def test_the_loss_is_structure_plus_lambda_content():
         head.weight.data.zero_()
         head.bias.data = torch.tensor(chances).double().log()
     assert decoder.labels.tags.items == ["B", "A"]
-    loss = model._task.loss(*training_batches(model, [T("(A (B) (A))")]))
+    loss = model._runner.loss(training_batches(model, [T("(A (B) (A))")]))
     assert loss.item() == pytest.approx(
         -math.log(0.2 * 0.5 * 0.5) - 0.25 * math.log(0.3 * 0.6 * 0.3)
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -11,15 +11,17 @@ from typing import Any
 
 from dgl_treelstm.support.cached_folders import ChangedWhileRead, cached_entry
 from dgl_treelstm.support.database import storing
+from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.hashes import code_digest
 from dgl_treelstm.support.logs import log, progress
 
-from .corpus import Corpus, corpus_in_memory, open_corpus, write_about, write_corpus
+from .corpus import Corpus, CorpusInfo, corpus_in_memory, open_corpus, write_corpus, write_info
 from .preparation import Preparation, Preparer
 from .reading.columns import Needs
 from .reading.examples import Example, Item
 from .reading.settings import ReadingSettings
 from .reading.sources import Source
+from .shapes import Shape
 
 #: Any change to the code that reads and shapes trees retires what it made.
 _PACKAGES = ("support", "trees", "data", "datasets")
@@ -35,42 +37,75 @@ def first_examples(source: Source, count: int = 1000) -> tuple[list[Example], So
     return [item for item in start if isinstance(item, Example)], again
 
 
+def _made(
+    items: Callable[[], Iterable[Item]],
+    name: str,
+    describe: Callable[[CorpusInfo], CorpusInfo],
+    key: Any,
+    files: Sequence[PathLike] = (),
+) -> tuple[Corpus, bool]:
+    """A corpus of the items, and whether the cache had it. Without a key, it stays in memory."""
+    if key is None:
+        corpus = corpus_in_memory(items(), name)
+        corpus.info = describe(corpus.info)
+        return corpus, False
+
+    def build(folder: Path) -> None:
+        write_info(folder, describe(write_corpus(items(), name, folder)))
+
+    try:
+        folder, reused = cached_entry("corpora", files, (key, _CODE), build)
+    except ChangedWhileRead as error:
+        log.warning("%s; reading it again, without the cache", error)
+        return _made(items, name, describe, None)
+    corpus = open_corpus(folder)
+    corpus.info.name = name
+    return corpus, reused
+
+
 @storing()
 def prepared_corpus(
     source: Source, needs: Needs, sides: list[Preparation], settings: ReadingSettings
 ) -> Corpus:
+    """A source's examples as trees. What is made from files is kept in the cache."""
     preparer = Preparer(sides, settings.skip_invalid)
-
-    def items() -> Iterator[Item]:
-        return iter(progress(preparer(source.read()), f"preparing {source.name}"))
-
-    def in_memory() -> Corpus:
-        corpus = corpus_in_memory(items(), source.name)
-        corpus.about |= preparer.about
-        return corpus
-
-    def build(folder: Path) -> None:
-        about = write_corpus(items(), source.name, folder)
-        write_about(folder, about | preparer.about)
-
-    # Nothing tells when a user's own parser changes, so its side has no description.
-    described = [side.describe() for side in sides]
-    if None in described or not source.files or not all(map(os.path.isfile, source.files)):
-        return in_memory()
     # A file's ending can decide its format. In a folder, paths give labels and appear in messages.
     names: list[Any] = [os.fspath(file) for file in source.files]
     if names == [source.name]:
         names = Path(source.name).suffixes
-    options = (names, source.variant, asdict(needs), asdict(settings), described, _CODE)
-    try:
-        folder, reused = cached_entry("corpora", source.files, options, build)
-    except ChangedWhileRead as error:
-        log.warning("%s; reading it again, without the cache", error)
-        return in_memory()
-    corpus = open_corpus(folder)
-    corpus.about["name"] = source.name
+    # Nothing tells when a user's own parser changes, so its side has no description.
+    described = [side.describe() for side in sides]
+    is_kept = None not in described and source.files and all(map(os.path.isfile, source.files))
+    corpus, reused = _made(
+        lambda: progress(preparer(source.read()), f"preparing {source.name}"),
+        source.name,
+        lambda info: replace(info, parser=preparer.parser, text_inputs=preparer.text_inputs),
+        (names, source.variant, asdict(needs), asdict(settings), described) if is_kept else None,
+        source.files,
+    )
     if reused:
-        skipped = corpus.about["skipped"]
-        note = f"; skipped {skipped} rows" if skipped else ""
+        note = f"; skipped {corpus.info.skipped} rows" if corpus.info.skipped else ""
         log.info("%s: %d prepared examples from the cache%s", source.name, len(corpus), note)
     return corpus
+
+
+@storing()
+def shaped_corpus(corpus: Corpus, side: Preparation, count: int | None) -> Corpus:
+    """A parsed corpus with its first ``count`` inputs, or all, in the shape that a model takes."""
+    if side.shape.takes_any and not side.wants_tags:
+        return corpus
+    was = corpus.info
+    # A parse of text is no tree that was given.
+    side = replace(side, keeps_given=side.keeps_given and not was.text_inputs[0])
+    unchanged = [] if count is None else [Preparation(side.settings, Shape())]
+    preparer = Preparer([side, *unchanged])
+
+    def describe(info: CorpusInfo) -> CorpusInfo:
+        parser = was.parser or preparer.parser
+        return replace(info, skipped=was.skipped, text_inputs=was.text_inputs, parser=parser)
+
+    def shape(whole: Corpus) -> Corpus:
+        key = whole.folder and (whole.folder.name, side.describe(), count)
+        return _made(lambda: progress(preparer(whole), "shaping"), was.name, describe, key)[0]
+
+    return corpus.remade(shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,23 +35,42 @@ _COLUMNS = ("tags", "node_words", "positions", "targets", "relations")
 _PARTS = ("nodes", "features", "bags", "target_values", "spans")
 
 
-class Corpus:
-    """A sequence of prepared examples.
+@dataclass(kw_only=True)
+class CorpusInfo:
+    """What is known of a corpus as a whole."""
 
-    Words, tags and labels are numbers into one table of symbols. Every tree comes with all the
-    named columns that any of them has, which ``about`` lists.
-    """
+    #: The file or folder, for messages.
+    name: str
+    #: How many trees an example has.
+    arity: int
+    feature_width: int
+    #: All the named columns that any tree has.
+    feature_names: list[str]
+    target_names: list[str]
+    #: How many rows could not be used.
+    skipped: int
+    #: A hash of the examples.
+    content: str
+    #: The words, tags and labels, for which the arrays hold numbers.
+    symbols: list[Any]
+    #: The name and version of the parser that made or tagged the inputs, if one did.
+    parser: str | None = None
+    #: For each input, whether it was mostly given as text, and not as trees.
+    text_inputs: Sequence[bool] = ()
+
+
+class Corpus:
+    """A sequence of prepared examples. Every tree has all the named columns that any has."""
 
     def __init__(
-        self, arrays: Mapping[str, NDArray[Any]], about: dict[str, Any], folder: Path | None = None
+        self, arrays: Mapping[str, NDArray[Any]], info: CorpusInfo, folder: Path | None = None
     ) -> None:
-        self._arrays, self.about, self._folder = arrays, about, folder
+        self._arrays, self.info, self.folder = arrays, info, folder
         # JSON gives an example's several labels back as a list.
         self._symbols: list[Any] = [
-            tuple(symbol) if isinstance(symbol, list) else symbol for symbol in about["symbols"]
+            tuple(symbol) if isinstance(symbol, list) else symbol for symbol in info.symbols
         ]
         self._picked = np.arange(len(arrays["examples"]))
-        self.arity: int = about["arity"]
 
     def __len__(self) -> int:
         return len(self._picked)
@@ -59,8 +78,8 @@ class Corpus:
     def __getitem__(self, index: int) -> Example:
         at = int(self._picked[index])
         label, file, line = self._arrays["examples"][at].tolist()
-        trees = tuple(self._tree(at * self.arity + side) for side in range(self.arity))
-        return Example(trees, self._symbols[label], self._symbols[file] or self.about["name"], line)
+        trees = tuple(self._tree(at * self.info.arity + side) for side in range(self.info.arity))
+        return Example(trees, self._symbols[label], self._symbols[file] or self.info.name, line)
 
     def __iter__(self) -> Iterator[Example]:
         return map(self.__getitem__, range(len(self)))
@@ -68,9 +87,9 @@ class Corpus:
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the files again instead of receiving a copy."""
         made = (
-            (Corpus, (self._arrays, self.about))
-            if self._folder is None
-            else (open_corpus, (self._folder,))
+            (Corpus, (self._arrays, self.info))
+            if self.folder is None
+            else (open_corpus, (self.folder,))
         )
         return *made, {"_picked": self._picked}
 
@@ -93,13 +112,17 @@ class Corpus:
             *map(symbol, ends[5:]),
             spans.reshape(-1, 2) if len(spans) else None,
         )
-        names = [self.about[key] for key in NAMES]
+        names = [getattr(self.info, key) for key in NAMES]
         return with_names(tree, *names) if any(names) else tree
 
     def subset(self, indices: Iterable[int]) -> Corpus:
         part = object.__new__(Corpus)
         vars(part).update(vars(self), _picked=self._picked[np.fromiter(indices, np.int64)])
         return part
+
+    def remade(self, make: Callable[[Corpus], Corpus]) -> Corpus:
+        """The same rows of what ``make`` gives for all the rows that this is a subset of."""
+        return make(Corpus(self._arrays, self.info, self.folder)).subset(self._picked)
 
     @property
     def labels(self) -> list[Any]:
@@ -110,18 +133,18 @@ class Corpus:
     @property
     def sizes(self) -> NDArray[np.int64]:
         """Each example's number of nodes."""
-        sizes: NDArray[np.int64] = np.diff(self._arrays["ends"][:: self.arity, 0])[self._picked]
+        sizes: NDArray[np.int64] = np.diff(self._arrays["ends"][:: self.info.arity, 0])[
+            self._picked
+        ]
         return sizes
 
     @property
     def fingerprint(self) -> str:
         """Changes with the examples or their order, but not with the file's name or layout."""
-        return hashlib.sha256(self.about["content"].encode() + self._picked.tobytes()).hexdigest()[
-            :16
-        ]
+        return hashlib.sha256(self.info.content.encode() + self._picked.tobytes()).hexdigest()[:16]
 
 
-def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> dict[str, Any]:
+def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> CorpusInfo:
     symbols: dict[Any, int] = {None: 0}
     content, ends, skipped = hashlib.sha256(), np.zeros(7, np.int64), 0
     arity = width = None
@@ -155,14 +178,12 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
             for n, part in enumerate((rows, tree.features, bags, tree.target_values, tree.spans)):
                 if part is not None:
                     files[_PARTS[n]].write(data := part.tobytes())
-                    if part is tree.features:  # Stored checkpoints know their data by float32.
-                        content.update(part.astype(np.float32).tobytes())
-                    elif part is not tree.spans:
+                    if part is not tree.spans:
                         content.update(data)
                     ends[n] += part.size if n else len(tree)
             ends[5:] = numbers(getattr(tree, key) for key in NAMES)
             names.add(tree, item.file, item.line)
-            content.update(ends[5:].tobytes() * bool(ends[5:].any()))
+            content.update(ends[5:].tobytes())
             files["ends"].write(ends.tobytes())
         label, file = numbers([*_typed([item.label]), None if item.file == name else item.file])
         files["examples"].write(np.array([label, file, item.line], np.int32).tobytes())
@@ -171,15 +192,17 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
         raise InputError("the file holds no usable examples", name, 1)
     table = [symbol.value if isinstance(symbol, _Float) else symbol for symbol in symbols]
     content.update(json.dumps(table).encode())
-    return {
-        "name": name,
-        "arity": arity,
-        "feature_width": width or len(names.found["feature_names"]),
-        **{key: list(found) for key, found in names.found.items()},
-        "skipped": skipped,
-        "content": content.hexdigest(),
-        "symbols": table,
-    }
+    feature_names, target_names = (list(names.found[key]) for key in NAMES)
+    return CorpusInfo(
+        name=name,
+        arity=arity,
+        feature_width=width or len(feature_names),
+        feature_names=feature_names,
+        target_names=target_names,
+        skipped=skipped,
+        content=content.hexdigest(),
+        symbols=table,
+    )
 
 
 @dataclass(frozen=True)
@@ -195,26 +218,26 @@ def _typed(values: Iterable[Any]) -> list[Any]:
 
 def corpus_in_memory(items: Iterable[Item], name: str) -> Corpus:
     files = {key: io.BytesIO() for key in _ARRAYS}
-    about = _write(items, name, files)
+    info = _write(items, name, files)
     return Corpus(
         {
             key: np.frombuffer(files[key].getvalue(), kind).reshape(-1, width)
             for key, (kind, width) in _ARRAYS.items()
         },
-        about,
+        info,
     )
 
 
-def write_corpus(items: Iterable[Item], name: str, folder: Path) -> dict[str, Any]:
-    """Write the arrays, and return the description that ``write_about`` must add to them."""
+def write_corpus(items: Iterable[Item], name: str, folder: Path) -> CorpusInfo:
+    """Write the arrays, and return the description that ``write_info`` must add to them."""
     with ExitStack() as stack:
         return _write(
             items, name, {key: stack.enter_context((folder / key).open("wb")) for key in _ARRAYS}
         )
 
 
-def write_about(folder: Path, about: dict[str, Any]) -> None:
-    (folder / "about.json").write_text(json.dumps(about))
+def write_info(folder: Path, info: CorpusInfo) -> None:
+    (folder / "info.json").write_text(json.dumps(vars(info)))
 
 
 def open_corpus(folder: Path) -> Corpus:
@@ -223,4 +246,4 @@ def open_corpus(folder: Path) -> Corpus:
         path = folder / key
         array = np.asarray(np.memmap(path, kind, "r")) if path.stat().st_size else np.empty(0, kind)
         arrays[key] = array.reshape(-1, width)
-    return Corpus(arrays, read_json(folder / "about.json"), folder)
+    return Corpus(arrays, CorpusInfo(**read_json(folder / "info.json")), folder)

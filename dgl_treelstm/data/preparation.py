@@ -150,11 +150,6 @@ class Preparer:
         #: For each input, whether most of the first examples had text there, and not a tree.
         self.text_inputs: list[bool] = []
 
-    @property
-    def about(self) -> dict[str, Any]:
-        """What a corpus records of how it was prepared."""
-        return {"parser": self.parser, "text_inputs": self.text_inputs}
-
     def __call__(self, items: Iterable[Item]) -> Iterator[Item]:
         source, failures, recovered = iter(items), [], list[InputError]()
         while chunk := list(islice(source, _CHUNK * max(self._sides[0].workers, 1))):

@@ -38,6 +38,11 @@ class Shape:
             return cls("binary", most)
         return cls("sentences" if most == 2 else "any", most)
 
+    @property
+    def takes_any(self) -> bool:
+        """Whether every tree stays as it is."""
+        return self.kind == "any" and self.max_children is None
+
     def apply(self, tree: Tree) -> Tree:
         of_sentence = self.kind == self.data_kind == "sentences" and has_only_words(tree)
         if self.kind == "binary" or of_sentence:

@@ -6,6 +6,7 @@ from dataclasses import field
 
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.support.user_code import UserCode
+from dgl_treelstm.trees.tree import Tree
 
 from .settings import ModelSettings
 
@@ -24,3 +25,26 @@ class Architecture(ModelSettings):
     def labels_nodes(self) -> bool:
         """Whether a node's state stands for that node, so that it can be given a label."""
         return True
+
+    @property
+    def reads_tags(self) -> bool:
+        """Whether it reads tags by itself, apart from its inputs."""
+        raise NotImplementedError
+
+    @property
+    def wants_tags(self) -> bool:
+        """Whether sentences without tags should be given some."""
+        return False
+
+    @property
+    def has_tag_width(self) -> bool:
+        """Whether ``tag_width`` is the width of more than its inputs."""
+        return False
+
+    def choose_inputs(self, present: list[str], usual: list[str]) -> list[str]:
+        """What it reads at each node, given the kinds that the trees have and the usual choice."""
+        raise NotImplementedError
+
+    def edit(self, tree: Tree) -> Tree:
+        """A last change to each tree before it is batched."""
+        return tree

@@ -47,6 +47,14 @@ class MainProcessOnly(InputError):
     """Making this batch needs the device, which a worker process must not use."""
 
 
+class RowError(InputError):
+    """One example of a batch cannot be answered. Whoever made the batch knows its file and line."""
+
+    def __init__(self, cause: str, row: int) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
 class CellError(ValueError):
     """A cell does not fit the graph, the fields or the engine that it was given."""
 

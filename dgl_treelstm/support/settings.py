@@ -73,8 +73,6 @@ class Settings:
     specs: ClassVar[dict[str, Spec]] = {}
     #: Those that it declares, and does not inherit.
     declared: ClassVar[dict[str, Spec]] = {}
-    #: Settings that it leaves unread and a release accepted, so that they get only a warning.
-    tolerates: ClassVar[tuple[str, ...]] = ()
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
 
     def __init_subclass__(cls) -> None:

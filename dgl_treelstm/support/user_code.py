@@ -28,8 +28,6 @@ class UserCode:
     loss: Any = None
     metrics: dict[str, Any] = field(default_factory=dict)
     callbacks: tuple[Any, ...] = ()
-    #: An option of one call, and no setting.
-    forbid: Any = None
 
 
 def code_name(code: Any) -> str:
@@ -83,6 +81,12 @@ def blaming(contract: str, kind: type[Exception] = InputError) -> Iterator[None]
         raise kind(f"{contract}, but raised {type(error).__name__}{place}: {error}") from error
 
 
+def named_keywords(function: Any, offered: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the offered values that the function has a parameter for."""
+    parameters = inspect.signature(function).parameters
+    return {name: value for name, value in offered.items() if name in parameters}
+
+
 def construct(
     kind: Any,
     required: Mapping[str, Any],
@@ -92,11 +96,7 @@ def construct(
 ) -> Any:
     """Call with ``required``, those of ``offered`` that the constructor names, and ``options``."""
     signature = inspect.signature(kind)
-    keywords = {
-        **required,
-        **{name: value for name, value in offered.items() if name in signature.parameters},
-        **options,
-    }
+    keywords = {**required, **named_keywords(kind, offered), **options}
     contract = f"{kind.__name__}.__init__ must take the keywords {', '.join(keywords)}"
     try:
         signature.bind(**keywords)

@@ -1,7 +1,7 @@
-"""What a model is trained to do. One file a task.
+"""What a model is trained to do.
 
-A task that encodes follows :class:`protocol.Task`, as a user's does. One that generates trees is a
-:class:`driver.Driver` by itself.
+Every task, built in or a user's, is an ``nn.Module`` that follows :class:`protocol.Task`. A
+:class:`reader.Reader` reads its examples, and a :class:`runner.TaskRunner` runs it on them.
 """
 
 TASKS = {
@@ -13,7 +13,7 @@ TASKS = {
     "reconstruct": "dgl_treelstm.tasks.generation.reconstruct:Reconstruct",
     "translate": "dgl_treelstm.tasks.generation.translate:Translate",
 }
-#: What stands in for a task under ``multi_label``.
+#: The tasks that take their place under the setting ``multi_label``.
 MULTI_LABEL_TASKS = {
     "classify": "dgl_treelstm.tasks.labels.multi_label:MultiLabel",
     "match": "dgl_treelstm.tasks.labels.multi_label:MultiLabelPairs",

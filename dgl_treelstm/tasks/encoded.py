@@ -31,9 +31,6 @@ class Encoded:
         vectors: ``(trees, width)``: a row for each tree, in the order of the examples.
     """
 
-    #: The encoder's batch, if it has other inputs too.
-    _whole: Batch | None = None
-
     def __init__(
         self,
         vectors: Tensor,
@@ -79,13 +76,11 @@ def by_input(
     """From a batch that has each example's ``count`` trees one after the other."""
 
     def side(number: int) -> Encoded:
-        one = Encoded(
+        return Encoded(
             whole.vectors[number::count].contiguous(),
             lambda: whole.states[whole.batch.tree_ids % count == number],
             lambda: collate(whole.batch.trees[number::count]).to(whole.batch.device),
         )
-        one._whole = whole.batch
-        return one
 
     return [whole] if count == 1 else list(map(side, range(count)))
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
+from collections.abc import Collection
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -14,7 +14,9 @@ from dgl_treelstm.models.heads import feed_forward, pair_features
 from dgl_treelstm.support.settings import Settings, Values
 
 from .encoded import Encoded, by_input, encode
-from .objectives import Loss, mean_loss
+from .objectives import mean_loss
+from .protocol import Setup
+from .reader import UsualColumns
 
 
 class HeadTask(nn.Module):
@@ -23,28 +25,21 @@ class HeadTask(nn.Module):
     settings_type: ClassVar[type[Settings]]
     #: The defaults of all owners' settings, by recipe.
     recipes: ClassVar[dict[str, Values]]
+    reader_type = UsualColumns
     separable = True
+    lower_is_better: Collection[str] = ("loss",)
 
     encoder: Backbone
 
-    def __init__(
-        self,
-        *,
-        outputs: int,
-        width: int,
-        settings: Any,
-        own_loss: Loss | None,
-        input_count: int,
-        deep_head: bool,
-    ) -> None:
+    def __init__(self, *, outputs: int, width: int, setup: Setup) -> None:
         super().__init__()
-        self.settings, self.input_count = settings, input_count
+        self.settings, self.input_count = setup.settings, setup.facts.arity
         # A loss that is a module stays out of the weights.
-        self.own_loss = None if own_loss is None else partial(mean_loss, own_loss)
+        self.own_loss = None if setup.loss is None else partial(mean_loss, setup.loss)
         self.add_module("encoder", None)  # Its weights come first, as in a Classifier.
-        features = width if input_count == 1 else 4 * width
-        hidden_width = settings.head_width * deep_head
-        self.head = feed_forward(features, hidden_width, outputs, settings.dropout)
+        features = width if self.input_count == 1 else 4 * width
+        hidden_width = self.settings.head_width * setup.architecture.deep_head
+        self.head = feed_forward(features, hidden_width, outputs, self.settings.dropout)
 
     def logits(self, *inputs: Encoded) -> Tensor:
         vectors = [each.vectors for each in inputs]
@@ -59,19 +54,6 @@ class HeadTask(nn.Module):
         if isinstance(inputs[0], Batch):
             return self.logits(*by_input(encode(self.encoder, inputs[0]), self.input_count))
         return self.logits(*inputs)
-
-    def around(self, network: nn.Module) -> Self:
-        """This task with the logits of any network that a user puts in its place."""
-        other = copy.copy(self)
-        vars(other).update(
-            {
-                part: getattr(network, part)
-                for part in ("encoder", "head")
-                if hasattr(network, part)
-            },
-            forward=lambda first, *_: network(first._whole or first.batch),
-        )
-        return other
 
     def support(self, logits: Tensor, decided: Tensor) -> Tensor:
         """How much each row of logits speaks for what the same row of ``decided`` predicts."""

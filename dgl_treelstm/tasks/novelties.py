@@ -10,8 +10,9 @@ import numpy as np
 from dgl_treelstm.data.vocabulary import Vocabulary
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
-from dgl_treelstm.support.settings import Values
 from dgl_treelstm.trees.tree import Tree, with_names
+
+from .facts import Facts
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -35,10 +36,10 @@ class Novelties:
         tags = (tag for tree in trees for tag in tree.tags if tag not in known and tag[0] != "@")
         self.warn("tags that training never saw are all read alike: %s", tags)
 
-    def matched(self, tree: Tree, facts: Values) -> Tree:
+    def matched(self, tree: Tree, facts: Facts) -> Tree:
         """With just the features that a model reads, in its order, given the model's facts."""
-        width, scales = facts["feature_width"], facts["feature_scales"]
-        if "features" not in facts["inputs"]:
+        width, scales = facts.feature_width, facts.feature_scales
+        if "features" not in facts.inputs:
             if tree.features is not None and not width:
                 self.warn("training saw no %s, so the model does not read them", ["features"])
             return tree

@@ -1,30 +1,23 @@
-"""The protocol of a task, and the checks that hold a class to it."""
+"""The protocol of a task, and what a task may ask to be given."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Protocol
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
-from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.settings import Values
 
-#: How the reader takes a target of each type. Without a type, a value stays what it is.
-_KINDS = {str: "label", list: "labels", float: "score", None: "value"}
-_ROWS = "a list with a dict for each example"
-#: What each method must return.
-RESULTS = {
-    "loss": "the batch's mean loss, a scalar tensor of the shape ()",
-    "predict": _ROWS,
-    "predict_nodes": _ROWS,
-    "rows_for_metrics": _ROWS,
-    "metrics": "a dict from names to numbers",
-    "survey": "(as a static method) a dict of JSON values, whose keys __init__ names as keywords",
-    "compose_batches": "a list of batches, each a list of at least one number from order",
-    "augment": "a list with a Tree for each of trees",
-}
+from .facts import Facts
+from .reader import Reader
+
+#: What ``predict`` gives for one example.
+Row = dict[str, Any]
+#: Scores by name.
+Metrics = dict[str, Any]
 
 
 class Task(Protocol):
@@ -32,7 +25,27 @@ class Task(Protocol):
 
     Its constructor takes the keyword ``width``, which is that of the encoder's output, and then
     ``task_options``. The encoder is added to it afterwards, as the attribute ``encoder``. The
-    guide to extending has the optional members.
+    guide to extending has the usual optional members. These further ones are open to any task:
+
+    - ``settings_type`` is a class of flat settings, in place of ``task_options``; ``recipes`` has
+      defaults by recipe; and the static ``defaults_for(summary, settings)`` has those that follow
+      from the training data.
+    - ``reader_type`` is the subclass of ``Reader`` that reads its examples.
+    - ``survey`` and the constructor get a ``Setup`` if they have a parameter ``setup``. ``predict``
+      and ``rows_for_metrics`` get a ``Call`` if they have the keyword-only parameter ``call``.
+    - With ``builds_encoder = True``, the constructor gets ``words`` and ``tag_count`` in place of
+      ``width``. It makes its own encoder from an architecture of its ``model_family``, and runs it
+      in ``encode_batch(batch)``.
+    - ``prepare_batch(batch, *targets, seed)`` returns these two again, changed on the host.
+      Workers get it by pickling, as they get ``augment``.
+    - With ``calibrates = True``, ``calibrate(rows, repeats)`` is called after each epoch with
+      development rows that did not pick it, and ``check_calibration(count)`` before the first.
+    - ``surveys_held_out = True`` puts the held-out examples' words and tags in the vocabularies.
+    - ``costly_metrics = True`` spares the trial of ``metrics`` on the untrained model.
+    - ``reset_encoder()`` starts the encoder's weights anew, and ``embed_width`` is the width of
+      what ``embed`` gives.
+    - ``unread_settings()``, ``signature_entries()`` and ``plot_points(rows)`` add to what a run
+      reports.
 
     >>> import torch, dgl_treelstm as dt
     >>> class Length(torch.nn.Module):
@@ -85,78 +98,30 @@ class Task(Protocol):
         """
 
 
-@dataclass(frozen=True)
-class Declaration:
-    """What a task's class says of its data, checked. It holds none of the task's code."""
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What a task's ``survey`` and constructor may know of the run."""
 
-    name: str
-    inputs: tuple[str, ...]
-    #: Each with its kind, as the reader names it.
-    targets: dict[str, str]
-    stratify: str
-    hold_out_together: str
-    separable: bool
-    per_node: bool
-
-    def arguments(self, method: str) -> list[str]:
-        inputs = ["rows"] if method == "metrics" else self.inputs
-        return [
-            *inputs,
-            *(self.targets if method in ("loss", "rows_for_metrics", "metrics") else ()),
-        ]
-
-    def contract(self, method: str) -> str:
-        arguments = (
-            "…"
-            if method in ("survey", "compose_batches", "augment")
-            else ", ".join(self.arguments(method))
-        )
-        return f"{self.name}.{method}({arguments}) must return {RESULTS[method]}"
+    #: The task's own settings, of its ``settings_type``.
+    settings: Any
+    architecture: Any
+    reader: Reader
+    facts: Facts
+    engine: str
+    #: The function that the setting ``loss`` names, if any.
+    loss: Any = None
+    #: What the survey of the model in ``init_from`` had learned.
+    earlier: Values = field(default_factory=dict)
 
 
-def _names(kind: type, member: str) -> tuple[str, ...]:
-    given = getattr(kind, member, ())
-    is_names = isinstance(given, tuple | list | Mapping) and all(isinstance(x, str) for x in given)
-    if not is_names or (member == "inputs" and not given):
-        raise InputError(
-            f"{kind.__name__}.{member} must be a class attribute with names of columns, such as "
-            f"('a', 'b') or ('a',), not {given!r}"
-        )
-    return tuple(given)
+class Call(NamedTuple):
+    """The options of one call of a model, which may differ from those that it was trained with."""
 
-
-def declaration(kind: Any) -> Declaration:
-    name = kind.__name__
-    if not issubclass(kind, nn.Module):
-        raise InputError(f"{name} must be a torch.nn.Module, so that its weights are trained")
-    inputs, targets = _names(kind, "inputs"), _names(kind, "targets")
-    if len({*inputs, *targets}) < len(inputs) + len(targets):
-        raise InputError(f"{name}.inputs and {name}.targets name a column twice")
-    types = kind.targets if targets and isinstance(kind.targets, Mapping) else {}
-    if any(each not in list(_KINDS) for each in types.values()):
-        raise InputError(f"a type in {name}.targets is str, float, list or None, not {types}")
-    found = Declaration(
-        name,
-        inputs,
-        {target: _KINDS[types.get(target)] for target in targets},
-        getattr(kind, "stratify", ""),
-        getattr(kind, "hold_out_together", ""),
-        bool(getattr(kind, "separable", False)),
-        bool(getattr(kind, "per_node", False)),
-    )
-    for member in ("stratify", "hold_out_together"):
-        if (target := getattr(found, member)) not in ("", *targets):
-            raise InputError(f"{name}.{member} must name one of its targets, not {target!r}")
-    if found.per_node and len(inputs) > 1:
-        raise InputError(f"{name} has per_node, and so takes one input, not {len(inputs)}")
-    for method in ("loss", "predict", "metrics"):
-        if not callable(getattr(kind, method, None)):
-            raise InputError(f"{name} lacks a method: {found.contract(method)}")
-    return found
-
-
-def named_keywords(function: Any, offered: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that the function names."""
-    return {
-        name: offered[name] for name in inspect.signature(function).parameters if name in offered
-    }
+    #: The task's own settings, with this call's changes.
+    settings: Any
+    #: Rules out labels while a tree is generated.
+    forbid: Any = None
+    #: Draws outputs from the model's distribution, in place of a search for the best.
+    sampler: torch.Generator | None = None
+    #: Between epochs, the metric that picks one. Otherwise it is empty.
+    selecting: str = ""

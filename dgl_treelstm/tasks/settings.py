@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dgl_treelstm.data.parsing.forms import TARGET_VERSION
 from dgl_treelstm.data.parsing.settings import TOKENIZERS
 from dgl_treelstm.models.catalog import ENCODERS, SEQUENCE_TRANSDUCERS, TREE_TRANSDUCERS
 from dgl_treelstm.models.grammar.rules import LEVELS, check_rules
@@ -39,20 +40,20 @@ class OwnTaskSettings(TaskSettings):
     task_options: Values = setting({}, "keywords for the constructor of a task of your own")
 
 
-class BuiltInSettings(TaskSettings):
+class LossSettings(TaskSettings):
     loss: str = setting("", "a loss of your own, as MODULE:FUNCTION")
     dropout: float = setting(
         0.0, "dropout on the encoder's output and in the head", below=1, group=TRAINING
     )
 
 
-class HeadSettings(BuiltInSettings):
+class HeadSettings(LossSettings):
     head_width: int = setting(
         100, "the width of the head's hidden layer", least=1, below=2**31, group=MODEL
     )
 
 
-class SmoothingSettings(BuiltInSettings):
+class SmoothingSettings(LossSettings):
     label_smoothing: float = setting(
         0.0, "the share of a label's probability that is spread over all classes", below=1
     )
@@ -75,7 +76,7 @@ class MatchSettings(LabelSettings):
     multi_label: bool = setting(False, "an example has any number of labels")
 
 
-class NodeLossSettings(BuiltInSettings):
+class NodeLossSettings(LossSettings):
     node_loss: float = setting(0.0, "the weight of the targets at nodes below the root")
 
 
@@ -129,8 +130,6 @@ class ReconstructSettings(GenerationSettings):
         0.0, "the share of wordless training trees whose labels are drawn anew", below=1.0001
     )
 
-    tolerates = ("target_lang", "target_tokenizer")
-
     def idle(self) -> dict[str, str]:
         alone = "reconstruction, which goes through the root vector alone"
         return super().idle() | {"attention": alone}
@@ -160,14 +159,18 @@ class TranslateSettings(GenerationSettings):
         "exact match ignores the order of these functions' arguments: and,or",
         commands=("evaluate",),
     )
+    target_version: int = setting(
+        TARGET_VERSION,
+        "the version of the rules that read targets; a saved model keeps its own",
+        least=1,
+        below=TARGET_VERSION + 1,
+    )
     target_lang: str = setting(
         "zh", "the language translated into; if left out, the targets' script decides"
     )
     target_tokenizer: str = setting(
         "auto", "how target text is split into words", choices=TOKENIZERS
     )
-
-    tolerates = ("max_children",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,8 +1,8 @@
-"""Routing flat settings to the task, the architecture and the other parts that read them."""
+"""A value for every setting, and the parts of a run that each read some of them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -10,72 +10,85 @@ from typing import Any, NamedTuple
 
 import torch
 
+from dgl_treelstm.data.parsing.named_parsers import find_parser, is_built_in
 from dgl_treelstm.data.parsing.settings import ParsingSettings
 from dgl_treelstm.data.reading.settings import ReadingSettings
 from dgl_treelstm.data.vectors.settings import WordSettings
-from dgl_treelstm.data.vectors.sources import word_source
+from dgl_treelstm.data.vectors.sources import WordSource, word_source
 from dgl_treelstm.models.architecture import Architecture
+from dgl_treelstm.models.catalog import ENCODER_FAMILY, ModelFamily
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.settings import Settings, Values
 from dgl_treelstm.support.user_code import UserCode
 from dgl_treelstm.tasks import MULTI_LABEL_TASKS, TASKS
-from dgl_treelstm.tasks.driver import Driver, Setup
-from dgl_treelstm.tasks.module_driver import ModuleDriver
+from dgl_treelstm.tasks.declaration import Declaration, declaration
+from dgl_treelstm.tasks.reader import Reader
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
 from dgl_treelstm.tasks.settings import OwnTaskSettings
+from dgl_treelstm.tasks.summary import Summary, usual_defaults
 
 from .flat_settings import NEUTRAL
 from .settings import MachineSettings, TrainingSettings
 
 
 class TaskKind(NamedTuple):
-    """A task's class, and what follows from it."""
+    """A task's class, and those of its optional members that are needed before it is made."""
 
-    definition: Any
-    driver: type[Driver]
+    module_type: Any
+    declared: Declaration
     settings_type: type[Settings]
-    #: The defaults of all owners' settings, by recipe.
+    reader_type: type[Reader]
+    models: ModelFamily
     recipes: dict[str, Values]
+    defaults: Values
+    defaults_for: Callable[[Summary, Any], Values]
 
 
 def task_kind(name: str, own: Any = None, multi_label: bool = False) -> TaskKind:
-    """``own`` is the class of a user's task."""
+    """Look up the task of this name, or take ``own``, the class of a user's task."""
     if own is None and name not in TASKS:
         raise InputError(f"the task is one of {', '.join(TASKS)} or MODULE:CLASS, not {name!r}")
-    kind = own or resolve_name((TASKS | MULTI_LABEL_TASKS if multi_label else TASKS)[name])
-    defaults = getattr(kind, "defaults", {})
-    if not isinstance(defaults, Mapping):
-        raise InputError(f"{kind.__name__}.defaults must be a dict of settings, not {defaults!r}")
-    recipes = getattr(kind, "recipes", None) or recipes_from(LIGHTLY_REGULARISED)
+    task = own or resolve_name((TASKS | MULTI_LABEL_TASKS if multi_label else TASKS)[name])
+    if not isinstance(defaults := getattr(task, "defaults", {}), Mapping):
+        raise InputError(f"{task.__name__}.defaults must be a dict of settings, not {defaults!r}")
     return TaskKind(
-        kind,
-        kind if issubclass(kind, Driver) else getattr(kind, "driver_type", ModuleDriver),
-        getattr(kind, "settings_type", OwnTaskSettings),
-        {recipe: {**values, **defaults} for recipe, values in recipes.items()},
+        task,
+        declaration(task),
+        getattr(task, "settings_type", OwnTaskSettings),
+        getattr(task, "reader_type", Reader),
+        getattr(task, "model_family", ENCODER_FAMILY),
+        getattr(task, "recipes", None) or recipes_from(LIGHTLY_REGULARISED),
+        dict(defaults),
+        getattr(task, "defaults_for", usual_defaults),
     )
-
-
-def _of_any_model(task: type[Driver]) -> set[str]:
-    kinds = [task.own_architecture, task.cell_architecture]
-    kinds += map(resolve_name, task.architectures.values())
-    return {
-        name for kind in kinds if kind and issubclass(kind, Architecture) for name in kind.specs
-    }
 
 
 @dataclass(frozen=True)
 class Configuration:
-    """A task with a value for each setting, and the code that some of them name."""
+    """A task with a value for each setting, and the code that some of them name.
+
+    A setting without a value has its neutral one, which is that of a model that never read it.
+    """
 
     task: str
     values: Values
     code: UserCode
+    #: The settings that the caller chose to be other than they would have been.
+    chosen: frozenset[str] = frozenset()
 
     def __getitem__(self, name: str) -> Any:
         return self.values.get(name, NEUTRAL[name])
 
     def changed(self, values: Values) -> Configuration:
+        """A copy with other values for some settings."""
         return replace(self, values=self.values | values)
+
+    @property
+    def settings(self) -> Values:
+        """What a saved model records: all but the machine's settings."""
+        return {name: self[name] for name in NEUTRAL if name not in MachineSettings.specs}
+
+    # The parts, each of which is given only its own settings.
 
     @cached_property
     def kind(self) -> TaskKind:
@@ -83,35 +96,24 @@ class Configuration:
 
     @cached_property
     def architecture(self) -> Architecture:
-        task, model, code = self.kind.driver, self["model"], self.code
-        if code.model is None and model not in task.architectures:
+        """The model's settings, with the methods that build it."""
+        models, model, code = self.kind.models, self["model"], self.code
+        if code.model is None and model not in models.named:
             raise InputError(
-                f"the model for {self.task} is one of {', '.join(task.architectures)} or "
+                f"the model for {self.task} is one of {', '.join(models.named)} or "
                 f"MODULE:CLASS, not {model!r}"
             )
-        kind = code.model or resolve_name(task.architectures[model])
+        kind = code.model or resolve_name(models.named[model])
         if not issubclass(kind, Architecture):
-            kind, code = task.own_architecture, replace(code, model=kind)
-        elif self["cell"] and task.cell_architecture and model == task.default_model():
-            kind = task.cell_architecture
+            kind, code = resolve_name(models.own), replace(code, model=kind)
+        elif self["cell"] and models.with_cell and model == models.default:
+            kind = resolve_name(models.with_cell)
         architecture: Architecture = kind.pick(self.values | {"code": code})
         return architecture
 
     @cached_property
     def task_settings(self) -> Settings:
         return self.kind.settings_type.pick(self.values)
-
-    @cached_property
-    def reading(self) -> ReadingSettings:
-        return ReadingSettings.pick(self.values)
-
-    @cached_property
-    def parsing(self) -> ParsingSettings:
-        return ParsingSettings.pick(self.values)
-
-    @property
-    def words(self) -> WordSettings:
-        return WordSettings.pick(self.values)
 
     @property
     def training(self) -> TrainingSettings:
@@ -121,22 +123,46 @@ class Configuration:
     def machine(self) -> MachineSettings:
         return MachineSettings.pick(self.values)
 
-    @property
-    def owners(self) -> list[Settings]:
-        common = [self.reading, self.parsing, self.words, self.training, self.machine]
-        return [*common, self.architecture, self.task_settings]
+    def word_source(self, device: torch.device | None = None) -> WordSource:
+        """Where the word vectors come from. A pretrained encoder runs on the device."""
+        return word_source(WordSettings.pick(self.values), device or torch.device("cpu"))
+
+    def reader(self) -> Reader:
+        """The task's reader, which does not yet shape trees for the model."""
+        parser = self["parser"]
+        return self.kind.reader_type(
+            task=self.kind.declared,
+            settings=self.task_settings,
+            reading=ReadingSettings.pick(self.values),
+            parsing=ParsingSettings.pick(self.values),
+            parser=find_parser(parser) if is_built_in(parser) else self.code.parser,
+            workers=self["workers"],
+        )
+
+    # Which settings are read.
+
+    @cached_property
+    def _owners(self) -> list[Settings]:
+        common = ReadingSettings, ParsingSettings, WordSettings, TrainingSettings, MachineSettings
+        return [*(kind.pick(self.values) for kind in common), self.architecture, self.task_settings]
+
+    @cached_property
+    def of_the_task(self) -> set[str]:
+        """The settings that the task reads with one model or another."""
+        models = self.kind.models
+        kinds = map(
+            resolve_name, filter(None, (models.own, models.with_cell, *models.named.values()))
+        )
+        return {name for each in (*kinds, *self._owners) for name in getattr(each, "specs", ())}
 
     @cached_property
     def unread(self) -> dict[str, str]:
         """The settings that nothing reads, each with what it does not apply to."""
-        owners, task = self.owners, self.kind.driver
-        read = {name for owner in owners for name in owner.specs}
-        of_other_models = _of_any_model(task)
-        model = f"the model {self['model']}"
-        if type(self.architecture) is task.cell_architecture:
-            model = "a model with --cell"
+        read = {name for owner in self._owners for name in owner.specs}
+        has_cell = self["cell"] and self.kind.models.with_cell and "cell" in read
+        model = "a model with --cell" if has_cell else f"the model {self['model']}"
         unread = {
-            name: model if name in of_other_models else f"the task {self.task}"
+            name: model if name in self.of_the_task else f"the task {self.task}"
             for name in NEUTRAL
             if name not in read
         }
@@ -144,34 +170,6 @@ class Configuration:
             unread.setdefault("node_loss", model)
         if self["parser"] != "prefix" and "targets" not in read:
             unread["arities"] = "a parser other than prefix"
-        for owner in owners:
+        for owner in self._owners:
             unread |= owner.idle()
         return unread
-
-    @cached_property
-    def of_the_task(self) -> set[str]:
-        """The settings that the task reads with one model or another."""
-        read = {name for owner in self.owners for name in owner.specs}
-        return read | _of_any_model(self.kind.driver)
-
-    @property
-    def settings(self) -> Values:
-        """What a saved model records."""
-        machine = MachineSettings.specs
-        return {name: self[name] for name in NEUTRAL if name not in machine}
-
-    def make_task(
-        self, device: torch.device, vocabularies: dict[str, list[str]], facts: Values
-    ) -> Driver:
-        setup = Setup(
-            definition=self.kind.definition,
-            settings=self.task_settings,
-            architecture=self.architecture,
-            parsing=self.parsing,
-            words=word_source(self.words, device),
-            code=self.code,
-            device=device,
-            engine=self["engine"],
-            workers=self["workers"],
-        )
-        return self.kind.driver(setup, vocabularies, facts)

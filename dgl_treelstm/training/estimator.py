@@ -101,7 +101,7 @@ class _TreeEstimator(BaseEstimator):
 
     def _predict(self, X: Any) -> list[dict[str, Any]]:
         check_is_fitted(self)
-        inputs = _rows(X, (inference(self.model_).task.facts["arity"],))
+        inputs = _rows(X, (inference(self.model_).facts.arity,))
         return self.model_.predict([row[0] if len(row) == 1 else row for row in inputs])
 
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from dgl_treelstm.tasks import TASKS
 
 from .configuration import task_kind
-from .defaults import resolve
 from .flat_settings import SPECS, flag
+from .request import Request
+from .settling import settle
 
 
 class Entry(NamedTuple):
@@ -25,7 +26,7 @@ class Entry(NamedTuple):
 def settings_reference() -> Iterator[Entry]:
     """Group by group."""
     configs = {
-        (task, recipe): resolve(task, {"recipe": recipe}).config
+        (task, recipe): settle(Request.of(task, {"recipe": recipe}))
         for task in TASKS
         for recipe in task_kind(task).recipes
     }

@@ -1,37 +1,62 @@
-"""What must be the same for a run to go on from its checkpoint."""
+"""What a checkpoint records of how its run began, and what must be the same for it to go on."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
 from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.data.splits import RunSplit
 from dgl_treelstm.support.settings import READING, Values
-from dgl_treelstm.tasks.driver import Driver
+from dgl_treelstm.tasks.facts import Facts
 
 from .configuration import Configuration
 from .flat_settings import NEUTRAL, SPECS, in_groups
-from .saving.checkpoints import Checkpoint
 
-#: The reading settings show in the data's fingerprints.
-_FREE = {name for name, spec in SPECS.items() if spec.may_change} | in_groups(READING)
-_BATCHES = ("batch_size", "batch_nodes")
-
-
-def identity(config: Configuration, task: Driver, train: Corpus, dev: Corpus) -> Values:
-    ignored = _FREE | config.unread.keys()
-    fixed = {name: value for name, value in config.settings.items() if name not in ignored}
-    data = {
-        f"the {name} data": f"{len(part)} examples, {part.fingerprint}"
-        for name, part in (("training", train), ("development", dev))
-    }
-    return fixed | {"task": config.task, "vectors": task.facts["vectors"]} | data
+#: The reading settings show in the data's fingerprints, and the vectors in their signature.
+_FREE = {name for name, spec in SPECS.items() if spec.may_change} | in_groups(READING) | {"vectors"}
+BATCH_LIMITS = {"batch_size", "batch_nodes"}
 
 
-def changes_since(checkpoint: Checkpoint, now: Values, task: Driver) -> list[str]:
-    """After running out of memory the batches may change, and the epoch then starts again."""
-    was, progress = NEUTRAL | checkpoint.about["identity"], checkpoint.about["progress"]
-    changed = [name for name, value in now.items() if was[name] != value]
-    if "vectors" in changed and task.setup.words.matches(was["vectors"]):
-        changed.remove("vectors")
-    if progress.get("out_of_memory") and set(changed) & set(_BATCHES):
-        changed = [name for name in changed if name not in _BATCHES]
-        progress |= {"step": 0, "loss_sum": 0.0}
-    return [f"{name} was {was[name]!r} and is now {now[name]!r}" for name in changed]
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """All that was settled when a run began, so that no later default can change it."""
+
+    task: str
+    settings: Values
+    #: The size and the fingerprint of the ``training`` and the ``development`` data.
+    data: dict[str, str]
+    facts: Facts
+    #: What the task's survey returned. With None, it surveys again.
+    learned: Values | None
+    split: RunSplit
+    #: Digests of the user's code.
+    code: dict[str, str]
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> RunRecord:
+        """From what :func:`dataclasses.asdict` made of one."""
+        parts: Values = {"facts": Facts(**stored["facts"]), "split": RunSplit(**stored["split"])}
+        return RunRecord(**stored | parts)
+
+
+def describe_data(train: Corpus, dev: Corpus) -> dict[str, str]:
+    """For a record's ``data``."""
+    parts = {"training": train, "development": dev}
+    return {name: f"{len(part)} examples, {part.fingerprint}" for name, part in parts.items()}
+
+
+def differences(
+    begun: RunRecord, now: RunRecord, config: Configuration
+) -> dict[str, tuple[Any, Any]]:
+    """All that keeps a run from going on, by name, with what it was and what it is now."""
+    was, free = NEUTRAL | begun.settings, _FREE | config.unread.keys()
+    pairs = {name: (was[name], now.settings[name]) for name in now.settings if name not in free}
+    pairs["task"] = begun.task, now.task
+    if not config.word_source().matches(begun.facts.vectors):
+        pairs["vectors"] = begun.facts.vectors, now.facts.vectors
+    # A record of an earlier format has only the sizes.
+    for name, described in begun.data.items():
+        if not now.data[name].startswith(described):
+            pairs[f"the {name} data"] = described, now.data[name]
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dgl_treelstm.data.parsing.settings import ParsingSettings
+from dgl_treelstm.models.catalog import ENCODER_FAMILY
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import GENERATION, MODEL, Values
 from dgl_treelstm.tasks import TASKS
-from dgl_treelstm.tasks.driver import Driver
-from dgl_treelstm.tasks.module_driver import ModuleDriver
+from dgl_treelstm.tasks.facts import Findings
 
 from .configuration import Configuration, TaskKind, task_kind
 from .flat_settings import in_groups
-from .inference.trained import inference
 from .naming import is_own_code, unnamed_code
 from .saving.code_digests import warn_of_changed_code
 from .saving.loading import load
@@ -30,8 +29,9 @@ _INHERITED = in_groups(MODEL, GENERATION) | ParsingSettings.specs.keys() | {"rea
 
 
 class Earlier(NamedTuple):
-    facts: Values
-    vocabularies: dict[str, list[str]]
+    """What a new run takes over from the model in ``init_from``."""
+
+    found: Findings
     weights: dict[str, Tensor]
     row_names: dict[str, list[Hashable]]
 
@@ -40,13 +40,16 @@ def inherited_settings(task: str, kind: TaskKind, given: Values) -> Values:
     """The settings that shaped the earlier model. Its own code must be named again."""
     folder = Path(given["init_from"])
     config = read_config(folder)
-    driver = task_kind(config["task"]).driver if config["task"] in TASKS else ModuleDriver
-    if driver.own_architecture is not kind.driver.own_architecture:
+    models = task_kind(config["task"]).models if config["task"] in TASKS else ENCODER_FAMILY
+    if models.own != kind.models.own:
         raise InputError(f"a model for {config['task']} cannot start one for {task}", folder)
     values = {name: value for name, value in config["settings"].items() if name in _INHERITED}
     for setting in ("model", "cell"):
         if is_own_code(setting, values[setting]) and setting not in given:
             raise unnamed_code(setting, values[setting], folder)
+    targets = values.get("targets", "auto")
+    if targets not in ("auto", given.get("targets", targets)):
+        raise InputError(f"the earlier run's targets are {targets}, not {given['targets']}")
     return values
 
 
@@ -54,17 +57,20 @@ def earlier_model(config: Configuration) -> Earlier:
     """Of a user's task other than the present one, only the encoder counts, so it needs no code."""
     folder, code = Path(config["init_from"]), config.code
     saved = read_model(folder)
-    name, settings, facts = (saved.config[key] for key in ("task", "settings", "facts"))
+    name, settings, found = saved.task, saved.settings, saved.found
     if name not in TASKS and name.rpartition(":")[2] != config.task.rpartition(":")[2]:
-        warn_of_changed_code(saved.config.get("code", {}), replace(code, task=None), folder)
+        warn_of_changed_code(saved.code, replace(code, task=None), folder)
         encoder = {key: x for key, x in saved.weights.items() if key.startswith("encoder.")}
-        return Earlier(facts, saved.vocabularies, encoder, {})
+        return Earlier(replace(found, learned={}), encoder, {})
     named = {
         key: getattr(code, key) for key in ("model", "cell") if is_own_code(key, settings[key])
     }
     model = load(folder, device="cpu", task=None if name in TASKS else code.task, **named)
-    task = inference(model).task
-    return Earlier(task.facts, task.vocabularies, task.network.state_dict(), task.row_names())
+    return Earlier(found, model.network.state_dict(), _row_names(model.network))
+
+
+def _row_names(network: nn.Module) -> dict[str, list[Hashable]]:
+    return dict(getattr(network, "row_names", dict)())
 
 
 def _copy_rows(new: Tensor, old: Tensor, names: list[Hashable], earlier: list[Hashable]) -> None:
@@ -74,14 +80,14 @@ def _copy_rows(new: Tensor, old: Tensor, names: list[Hashable], earlier: list[Ha
 
 
 @torch.no_grad()
-def take_over_weights(task: Driver, earlier: Earlier, folder: str) -> None:
+def take_over_weights(network: nn.Module, earlier: Earlier, folder: str) -> None:
     """The encoder must fit. Of the rest, what does not fit or means something else starts anew.
 
     A vocabulary has only grown, so a table that is longer now keeps its first rows.
     """
     weights, fresh = earlier.weights, []
-    names, earlier_names = task.row_names(), earlier.row_names
-    for name, new in task.network.state_dict().items():
+    names, earlier_names = _row_names(network), earlier.row_names
+    for name, new in network.state_dict().items():
         old = weights.get(name)
         fits = old is not None and old.shape[1:] == new.shape[1:] and old.dim() == new.dim()
         if old is None or not fits or (name in names) != (name in earlier_names):

@@ -13,8 +13,8 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.vectors.vectors import spellings
 from dgl_treelstm.support.errors import CellError
 from dgl_treelstm.support.logs import log
-from dgl_treelstm.tasks.module_driver import ModuleDriver
 from dgl_treelstm.tasks.regression.scales import Levels, Scales
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.trees.tree import Tree
 
 from .graph import Unexportable
@@ -26,9 +26,9 @@ _TOLERANCE, _EXTREME_TOLERANCE = 1e-4, 1e-2
 Run = Callable[[Sequence[Example]], Mapping[str, Any]]
 
 
-def _in_spreads(task: ModuleDriver, name: str, values: Any) -> Any:
+def _in_spreads(task: TaskRunner, name: str, values: Any) -> Any:
     """Scores in units of the training scores' spread. Other outputs stay as they are."""
-    scale = getattr(task.module, "scale", None)
+    scale = getattr(task.network, "scale", None)
     if isinstance(scale, Levels) and name == "score":
         return (values - scale.low) / (scale.high - scale.low)
     if not isinstance(scale, Scales) or name not in ("score", "low", "high"):
@@ -46,9 +46,13 @@ def _agree(found: Any, right: Any, tolerance: float) -> bool:
     return bool(np.isclose(found, right, rounding, allowed, equal_nan=True).all())
 
 
-def _compare(task: ModuleDriver, run: Run, trees: list[Tree], tolerance: float) -> None:
-    arity = task.facts["arity"]
-    shaped = trees if task.per_node else list(map(task.sides()[0].shape.apply, trees))
+def _compare(task: TaskRunner, run: Run, trees: list[Tree], tolerance: float) -> None:
+    arity = task.setup.facts.arity
+    shaped = (
+        trees
+        if task.setup.reader.task.per_node
+        else list(map(task.setup.reader.shape.apply, trees))
+    )
     examples = [
         Example(tuple((shaped * (arity + 1))[n : n + arity]), None, "<samples>", n + 1)
         for n in range(len(trees))
@@ -65,9 +69,9 @@ def _compare(task: ModuleDriver, run: Run, trees: list[Tree], tolerance: float) 
             )
 
 
-def _sample_words(task: ModuleDriver, pretrained: Pretrained | None) -> list[str]:
+def _sample_words(task: TaskRunner, pretrained: Pretrained | None) -> list[str]:
     """Training words, unknown ones, and pretrained ones. A whole file also gets odd spellings."""
-    words, vectors = list(task.vocabularies["words"]), task.collator.vectors
+    words, vectors = list(task.vocabularies["words"]), task.batcher.collator.vectors
     if pretrained is None:
         return words + [UNKNOWN] * (len(words) // 10 + 1)
     if vectors.source.is_endless:
@@ -78,9 +82,11 @@ def _sample_words(task: ModuleDriver, pretrained: Pretrained | None) -> list[str
     return words + [word for word in new if pretrained.omitted.isdisjoint(spellings(word))]
 
 
-def check(task: ModuleDriver, run: Run, pretrained: Pretrained | None, most: int | None) -> None:
+def check(task: TaskRunner, run: Run, pretrained: Pretrained | None, most: int | None) -> None:
     """Raises unless ``run`` gives the model's outputs, for nodes with up to ``most`` children."""
-    samples = Samples(task.vocabularies | {"words": _sample_words(task, pretrained)}, task.facts)
+    samples = Samples(
+        task.vocabularies | {"words": _sample_words(task, pretrained)}, task.setup.facts
+    )
 
     def compare(most: int | None) -> None:
         for sizes in ([1], [1, 2, 9, 4, 12, 3]):
@@ -94,7 +100,7 @@ def check(task: ModuleDriver, run: Run, pretrained: Pretrained | None, most: int
 
 
 def report_differences(
-    task: ModuleDriver, run: Run, batches: Iterable[Sequence[Example]], is_multi_label: bool
+    task: TaskRunner, run: Run, batches: Iterable[Sequence[Example]], is_multi_label: bool
 ) -> None:
     """Log how far the file's answers are from the model's on real examples."""
     pairs = [(run(examples), task.outputs(task.batch(examples))) for examples in batches]

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from dgl_treelstm.tasks.encoded import GIVEN_NODES
-from dgl_treelstm.tasks.module_driver import ModuleDriver
+from dgl_treelstm.tasks.runner import TaskRunner
 
 from .forests import Forest
 from .graph import (
@@ -72,14 +72,14 @@ class Network:
         max_children: The most children that it takes at a node, if there is a limit.
     """
 
-    def __init__(self, task: ModuleDriver, pretrained: Pretrained | None, most: int) -> None:
-        self._task, self._most, facts = task, most, task.facts
-        origins = [scale.get("origin", 0.0) for scale in facts["feature_scales"] or ()]
-        self._inputs = _inputs(facts["feature_width"], np.float64 if any(origins) else np.float32)
+    def __init__(self, task: TaskRunner, pretrained: Pretrained | None, most: int) -> None:
+        self._task, self._most, facts = task, most, task.setup.facts
+        origins = [scale.get("origin", 0.0) for scale in facts.feature_scales or ()]
+        self._inputs = _inputs(facts.feature_width, np.float64 if any(origins) else np.float32)
         self._features, parents = self._inputs["features"], self._inputs["parents"]
         if any(origins):
             self._features = (self._features - constant(origins, np.float64)).to(np.float32)
-        if (arity := facts["arity"]) > 1:
+        if (arity := facts.arity) > 1:
             trees = op("ReduceSum", (parents < 0).to(np.int64))
             parents = checked(parents, op("Mod", trees, arity) > 0, f"an example has {arity} trees")
         self._forest = Forest(parents)
@@ -97,7 +97,7 @@ class Network:
         """As a collator does. After the row for no word comes one for each word or each node."""
         data, zeros = batch.data, recorder.zeros
         if self._words is None:
-            data["word_ids"] = torch.tensor([0, *range(len(self._task.collator.words))])
+            data["word_ids"] = torch.tensor([0, *range(len(self._task.batcher.collator.words))])
             data["word_rows"] = zeros(self._ids("words", 2, unknown=1, empty=0), batch.num_nodes)
             return
         (ids, is_new, vectors), rows = self._words, self._forest.nodes + 1
@@ -106,12 +106,12 @@ class Network:
         data["word_rows"] = zeros(rows * has_word, batch.num_nodes)
         data["new_rows"] = zeros(rows.where(is_new), new)
         data["new_vectors"] = zeros(
-            vectors, new, self._task.facts["word_width"], dtype=torch.float32
+            vectors, new, self._task.setup.facts.word_width, dtype=torch.float32
         )
 
     def _batch(self, recorder: Recorder) -> StandIn:
-        forest, facts = self._forest, self._task.facts
-        batch = StandIn(recorder, facts["arity"], self._most)
+        forest, facts = self._forest, self._task.setup.facts
+        batch = StandIn(recorder, facts.arity, self._most)
         self._add_words(batch, recorder)
         for key, kind in (("tag_ids", "tags"), ("relation_ids", "relations")):
             batch.data[key] = recorder.zeros(self._ids(kind), batch.num_nodes)
@@ -121,14 +121,14 @@ class Network:
         for key, value in {"bag_ids": bags, "bag_nodes": owners}.items():
             batch.data[key] = recorder.zeros(op("Compress", value, is_item), items)
         batch.data["features"] = recorder.zeros(
-            self._features, batch.num_nodes, facts["feature_width"], dtype=torch.float32
+            self._features, batch.num_nodes, facts.feature_width, dtype=torch.float32
         )
         given = _given_nodes(forest, self._inputs[GIVEN_NODES])
         batch.data[GIVEN_NODES] = recorder.zeros(given, recorder.new_size(), 3)
         return batch
 
     def _recorded(self, **sizes: int) -> tuple[dict[str, Output], int | None]:
-        network, arity = self._task.network, self._task.facts["arity"]
+        network, arity = self._task.network, self._task.setup.facts.arity
         recorder = Recorder(self._forest, [*network.parameters(), *network.buffers()], **sizes)
         batch: Any = self._batch(recorder)
         with recorder:

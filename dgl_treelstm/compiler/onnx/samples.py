@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.facts import Facts
 from dgl_treelstm.trees.generators import random_parse
 from dgl_treelstm.trees.tree import Tree
 
@@ -25,11 +26,11 @@ def _feature(scale: Values, rng: random.Random) -> float:
 
 
 class Samples:
-    def __init__(self, vocabularies: Mapping[str, Sequence[str]], facts: Values) -> None:
+    def __init__(self, vocabularies: Mapping[str, Sequence[str]], facts: Facts) -> None:
         self._items, self._rng = vocabularies, random.Random(0)
         plain = {"name": None, "gaps": False, "unit": 0, "center": 0, "spread": 1}
-        width = facts["feature_width"] * ("features" in facts["inputs"])
-        self._scales = facts["feature_scales"] or [plain] * width
+        width = facts.feature_width * ("features" in facts.inputs)
+        self._scales = facts.feature_scales or [plain] * width
 
     def _any(self, kind: str, count: int) -> list[str]:
         return self._rng.choices(self._items.get(kind) or [UNKNOWN], k=count)

@@ -13,7 +13,6 @@ from dgl_treelstm.models.inputs import NodeInput, input_kinds
 from dgl_treelstm.models.settings import EncoderSettings, OwnModelSettings
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.support.user_code import construct
-from dgl_treelstm.trees.tree import Tree
 
 from .protocol import EncoderBackbone
 
@@ -43,17 +42,19 @@ class EncoderArchitecture(EncoderSettings, Architecture):
 
     @property
     def reads_tags(self) -> bool:
-        """Whether it reads tags by itself, apart from its inputs."""
         return "tags" in inspect.signature(self.encoder_type).parameters
 
     @property
     def has_tag_width(self) -> bool:
-        """Whether ``tag_width`` is the width of more than its inputs."""
         return "tag_width" in inspect.signature(self.encoder_type).parameters
 
-    def edit(self, tree: Tree) -> Tree:
-        """A last change to each tree before it is batched."""
-        return tree
+    @property
+    def wants_tags(self) -> bool:
+        return self.reads_tags or "tags" in self.inputs.lower()
+
+    def choose_inputs(self, present: list[str], usual: list[str]) -> list[str]:
+        named = self.usual_inputs if self.inputs == "auto" else self.inputs
+        return usual if named == "auto" else input_kinds(named)
 
     def options(self) -> Values:
         """Keywords that the constructor must take."""

@@ -35,7 +35,6 @@ class MeanOfWords(Backbone):
 class LinearArchitecture(EncoderArchitecture):
     builds = MeanOfWords
     deep_head = False
-    tolerates = ("head_width",)
 
     @property
     def defaults(self) -> Values:

@@ -11,10 +11,10 @@ from dgl_treelstm.models.decoders.decoder import Decoder
 from dgl_treelstm.models.decoders.node_labels import NodeLabels
 from dgl_treelstm.models.named_cells import WithCell
 from dgl_treelstm.models.settings import TransducerSettings
+from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.tree import Tree
 
 from .source import SourceEncoder
-from .transducer import Transducer
 
 
 class TransducerArchitecture(TransducerSettings, WithCell):
@@ -22,6 +22,15 @@ class TransducerArchitecture(TransducerSettings, WithCell):
     def reads_tree(self) -> bool:
         """Whether the encoder follows the source's tree, and does not just read its words."""
         return True
+
+    @property
+    def reads_tags(self) -> bool:
+        return self.reads_tree
+
+    def choose_inputs(self, present: list[str], usual: list[str]) -> list[str]:
+        if "words" not in present and not self.reads_tree:
+            raise InputError("a sequence model needs words, and these trees have none")
+        return [kind for kind in ("words", "tags") if kind in present]
 
     def cells(self, children: int) -> tuple[Any, Any]:
         """The cell that runs up the source, and the one that runs down the target."""
@@ -42,7 +51,8 @@ class TransducerArchitecture(TransducerSettings, WithCell):
         """Whether the encoder refuses a node with one child."""
         return bool(self.cell) and getattr(self.sample_cell, "min_children", 1) > 1
 
-    def to_decoded(self, target: Tree) -> Tree:
+    @staticmethod
+    def to_decoded(target: Tree) -> Tree:
         """A target in the form that the decoder grows."""
         return target
 
@@ -51,7 +61,8 @@ class TransducerArchitecture(TransducerSettings, WithCell):
 
     def build(
         self, labels: NodeLabels, words: WordInput | None, tags: int, dropout: float, engine: str
-    ) -> Transducer:
+    ) -> tuple[SourceEncoder, Decoder]:
+        """The encoder and the decoder, which may start as each other's inverse."""
         width = self.hidden_width
         up, down = self.cells(labels.max_children)
         own = self.own_encoder(tags, engine)
@@ -76,8 +87,7 @@ class TransducerArchitecture(TransducerSettings, WithCell):
             attention_heads=encoder.heads if self.attention else 0,
             dropout=dropout,
         )
-        network = Transducer(encoder, decoder, engine)
         if self.paper_init:
-            for parameter in network.parameters():
+            for parameter in (*encoder.parameters(), *decoder.parameters()):
                 nn.init.uniform_(parameter, -0.01, 0.01)
-        return network
+        return encoder, decoder

@@ -20,8 +20,6 @@ END = "END"
 class Seq2Seq(TransducerArchitecture):
     left_context: bool = True
 
-    tolerates = ("source_context",)
-
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.left_context:
@@ -34,7 +32,8 @@ class Seq2Seq(TransducerArchitecture):
     def cells(self, children: int) -> tuple[Any, Any]:
         return None, None
 
-    def to_decoded(self, target: Tree) -> Tree:
+    @staticmethod
+    def to_decoded(target: Tree) -> Tree:
         """A path: each word is the parent of the next, then END."""
         words = target.words
         size = len(words)

@@ -1,118 +1,104 @@
-"""What the tasks that generate a tree share."""
+"""What the tasks that generate a tree share: an encoder, a decoder and a search."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from dgl_treelstm.data.corpus import Corpus
-from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.data.vectors.words import WordInput
 from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.decoders.attention import EncodedSource
 from dgl_treelstm.models.decoders.node_labels import NodeLabels
+from dgl_treelstm.models.search.generation import generate
 from dgl_treelstm.models.search.hypotheses import Generated, Search
-from dgl_treelstm.models.transducers.architecture import TransducerArchitecture
-from dgl_treelstm.models.transducers.transducer import Transducer
-from dgl_treelstm.models.transducers.tree2tree import OwnSource
-from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.errors import InputError, RowError
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Driver, Inputs, Row
+from dgl_treelstm.tasks.encoded import Encoded
+from dgl_treelstm.tasks.inputs import extended
 from dgl_treelstm.tasks.objectives import mean_loss
+from dgl_treelstm.tasks.protocol import Call, Row, Setup
 from dgl_treelstm.trees.tree import Tree
 
 from .constraints import Constraints
+from .targets import TargetCollator, Targets
 
 GENERATING: Values = {"batch_size": 64, "schedule": "linear", "clip": 5.0, "learning_rate": 2e-3}
 
 
-class GeneratingDriver(Driver):
-    own_architecture = OwnSource
+def survey_targets(targets: Iterable[Tree], earlier: Values) -> Values:
+    """A decoder's tags and words, and its shapes: a count of children, and a word or none."""
+    tags, words, shapes = dict[str, None](), dict[str, None](), set[tuple[int, bool]]()
+    for tree in targets:
+        for tag, word, count in zip(
+            tree.tags, tree.node_words, tree.child_counts.tolist(), strict=True
+        ):
+            (words if word else tags)[word or tag] = None
+            shapes.add((count, word is not None))
+    return {
+        "target_tags": extended(earlier.get("target_tags", ()), tags),
+        "target_words": extended(earlier.get("target_words", ()), words),
+        "shapes": sorted(shapes),
+    }
 
-    network: Transducer
 
-    @property
-    def architecture(self) -> TransducerArchitecture:
-        architecture: TransducerArchitecture = self.setup.architecture
-        return architecture
+class EncodedTrees(Encoded):
+    """The sources of a batch, with all that the decoder reads of them in ``for_decoder``."""
 
-    def sources(self, example: Example) -> Sequence[Tree]:
-        return example.inputs[:1]
+    def __init__(self, source: EncodedSource) -> None:
+        super().__init__(source.h, source.nodes, source.batch)
+        self.for_decoder = source
 
-    @property
-    def is_nested(self) -> bool:
-        """Whether targets were prepared by :mod:`dgl_treelstm.trees.nesting`."""
-        return False
 
-    def can_copy(self) -> Callable[[str], bool] | None:
-        """Tells the source words that the decoder may copy, if it copies."""
-        return None
+class GeneratingTask(nn.Module):
+    """Follows :class:`protocol.Task`, with a tree as its target.
 
-    def constraints(self) -> Constraints | None:
-        """The grammar that outputs keep to, if there is one."""
-        return None
+    Attributes:
+        engine: What runs the cells. It may be changed at any time.
+    """
 
-    def target(self, example: Example) -> Tree:
-        """In the form that the decoder grows."""
-        target: Tree = example.inputs[-1]
-        return target if self.is_nested else self.architecture.to_decoded(target)
+    targets: ClassVar = ("target",)
+    builds_encoder = separable = costly_metrics = True
 
-    def survey(self, train: Corpus, whole: Corpus) -> None:
-        seen: dict[str, dict[Any, None]] = {
-            name: {} for name in ("words", "tags", "target_words", "target_tags")
-        }
-        shapes: set[tuple[int, bool]] = set()
-        sources_with = Counter[str]()
-        for example in train:
-            source, target = example.inputs[0], self.target(example)
-            sources_with.update(dict.fromkeys(filter(None, source.node_words), 1))
-            seen["tags"].update(dict.fromkeys(source.tags))
-            counts = target.child_counts.tolist()
-            for tag, word, count in zip(target.tags, target.node_words, counts, strict=True):
-                seen["target_words" if word else "target_tags"][word or tag] = None
-                shapes.add((count, word is not None))
-        words, has_words = self.setup.words, bool(sources_with)
-        if not has_words and not self.architecture.reads_tree:
-            raise InputError(
-                "a sequence model needs words, and these trees have none", train.about["name"]
-            )
-        if words.has_vocabulary:
-            # The commonest word always stays, so that a few examples still give a vocabulary.
-            least = min(self.architecture.min_count, max(sources_with.values(), default=0))
-            seen["words"] = dict.fromkeys(word for word, n in sources_with.items() if n >= least)
-        for name, items in seen.items():
-            self.extend_vocabulary(name, items)
-        self.facts |= {
-            "shapes": [list(shape) for shape in sorted(shapes)],
-            "word_width": words.width if has_words else 0,
-            "width": self.architecture.hidden_width,
-            "reads_tags": self.architecture.reads_tree,
-        }
-
-    def idle(self) -> dict[str, str]:
-        names = ("vectors", "word_width", "input_dropout", "word_dropout", "train_vectors")
-        if not self.facts["word_width"]:
-            return dict.fromkeys((*names, "min_count", "mark_repeats"), "trees without words")
-        return {} if self.setup.words.has_vocabulary else {"min_count": "an hf: encoder"}
-
-    @cached_property
-    def node_labels(self) -> NodeLabels:
-        return NodeLabels(
-            Vocabulary(self.vocabularies["target_tags"]),
-            Vocabulary(self.vocabularies["target_words"]),
-            self.facts["shapes"],
-            self.is_nested,
-            self.can_copy(),
+    def __init__(
+        self,
+        words: WordInput | None,
+        tag_count: int,
+        setup: Setup,
+        labels: NodeLabels,
+        names: dict[str, float] | None = None,
+    ) -> None:
+        super().__init__()
+        self.settings, self.engine, self.labels = setup.settings, setup.engine, labels
+        self.architecture = architecture = setup.architecture
+        self.encoder, self.decoder = architecture.build(
+            labels, words, tag_count, self.settings.dropout, self.engine
         )
+        self.embed_width = architecture.hidden_width
+        self.prepare_batch = TargetCollator(
+            labels, None if labels.nested else architecture.to_decoded, names or {}
+        )
+        # A loss that is a module stays out of the weights.
+        self._own_losses = setup.loss and partial(_each_own_loss, setup.loss)
+
+    def encode_batch(self, batch: Batch) -> EncodedTrees:
+        """Run the encoder on the sources."""
+        return EncodedTrees(self.encoder(batch, self.engine))
+
+    def forward(self, source: Batch, target: Batch) -> tuple[Tensor, Tensor]:
+        """Each target node's structure loss and content loss, for a loop of your own."""
+        losses: tuple[Tensor, Tensor] = self.decoder(
+            self.encoder(source, self.engine), target, self.engine
+        )
+        return losses
 
     def row_names(self) -> dict[str, list[Hashable]]:
-        labels = self.node_labels
+        labels = self.labels
         names: list[Hashable] = [("tag", tag) for tag in (None, *labels.tags)]
         names += [("word", word) for word in (None, *labels.words)]
         shapes: list[Hashable] = [labels.describe(shape) for shape in range(labels.shape_count)]
@@ -123,120 +109,99 @@ class GeneratingDriver(Driver):
             "decoder.shapes.weight": [None, *shapes],
         }
 
-    def build(self) -> Transducer:
-        return self.architecture.build(
-            self.node_labels,
-            self.word_input() if self.facts["word_width"] else None,
-            len(self.collator.tags),
-            self.setup.settings.dropout,
-            self.setup.engine,
+    def loss(self, source: EncodedTrees, target: Targets) -> Tensor:
+        """For each tree, the sum over its nodes of structure + λ · content."""
+        smoothing = self.settings.label_smoothing if self.training else 0.0
+        structure, content = self.decoder(
+            source.for_decoder, target.batch, self.engine, smoothing, self._own_losses
         )
+        loss: Tensor = structure.sum() + self.settings.content_weight * content.sum()
+        return loss / len(target.batch)
 
-    def collate(self, examples: Sequence[Example], seed: int | None = None) -> Inputs:
-        source = self.batch(examples)
-        same = len(examples[0].inputs) == 1
-        return source, self.node_labels.annotate(
-            source if same else Batch(map(self.target, examples))
-        )
+    def scores(self, source: EncodedTrees, target: Targets) -> list[Row]:
+        """Each target's log-probability (equation 6, with its shape), as ``score``."""
+        structure, content = self.decoder(source.for_decoder, target.batch, self.engine)
+        totals = structure.new_zeros(len(target.batch))
+        totals = totals.index_add(0, target.batch.tree_ids, -structure - content)
+        return [{"score": score} for score in totals.tolist()]
 
-    def _own_losses(self, logits: Tensor, right: Tensor) -> Tensor:
-        return mean_loss(self.setup.code.loss, logits, right).float().expand(len(right))
+    # Generating.
 
-    def loss(self, *inputs: Any) -> Tensor:
-        settings = self.setup.settings
-        structure, content = self.network(
-            *inputs,
-            settings.label_smoothing if self.network.training else 0.0,
-            None if self.setup.code.loss is None else self._own_losses,
-        )
-        loss: Tensor = structure.sum() + settings.content_weight * content.sum()
-        return loss / len(inputs[0])
+    def constraints(self, call: Call) -> Constraints | None:
+        """The grammar that outputs keep to, if there is one."""
+        return None
 
-    def for_development(self, select: str) -> Self:
-        """Greedy, as a beam would take longer than the epoch."""
-        return self.with_setup(
-            replace(self.setup, settings=replace(self.setup.settings, beam=1, n_best=0))
-        )
-
-    def generate(
-        self, examples: Sequence[Example], sampler: torch.Generator | None = None
-    ) -> list[list[Generated]]:
-        """For each example, the best trees first."""
-        settings = self.setup.settings
-        if sampler is not None and settings.n_best:
+    @torch.no_grad()
+    def generate(self, source: EncodedTrees, call: Call) -> list[list[Generated]]:
+        """For each source, the best trees first."""
+        if call.sampler is not None and call.settings.n_best:
             raise InputError("a sample is one tree, so n_best does not apply to it")
-        constraints = self.constraints()
-        results = self._search(examples, constraints, sampler)
-        overruled = [at for at, ranked in enumerate(results) if ranked[0].overruled]
-        if overruled and constraints and constraints.gathered.yields and sampler is None:
-            again = self._search([examples[at] for at in overruled], constraints.without_counts())
-            for at, ranked in zip(overruled, again, strict=True):
-                results[at] = ranked
-        return results
+        constraints = self.constraints(call)
+        results = self._search(source, constraints, call)
+        may_yield = constraints and constraints.gathered.yields and call.sampler is None
+        if constraints and may_yield and any(ranked[0].overruled for ranked in results):
+            again = zip(
+                results, self._search(source, constraints.without_counts(), call), strict=True
+            )
+            results = [freer if ranked[0].overruled else ranked for ranked, freer in again]
+        if self.labels.nested:
+            return results
+        from_decoded = self.architecture.from_decoded
+        return [[each._replace(tree=from_decoded(each.tree)) for each in own] for own in results]
 
     def _search(
-        self,
-        examples: Sequence[Example],
-        constraints: Constraints | None,
-        sampler: torch.Generator | None = None,
+        self, source: EncodedTrees, constraints: Constraints | None, call: Call
     ) -> list[list[Generated]]:
-        """One search that keeps to the constraints, as far as the limits leave it a tree."""
-        settings, forbid = self.setup.settings, self.setup.code.forbid
+        """One search that keeps to the constraints, as far as the limits leave it a tree.
+
+        Between epochs it is greedy, as a beam would take longer than the epoch.
+        """
+        settings, is_single = call.settings, call.sampler is not None or bool(call.selecting)
         search = Search(
-            labels=self.node_labels,
+            labels=self.labels,
             depth_first=self.architecture.left_context,
-            width=max(settings.beam, settings.n_best) if sampler is None else 1,
+            width=1 if is_single else max(settings.beam, settings.n_best),
             max_nodes=settings.max_nodes,
             max_depth=settings.max_depth,
             length_penalty=settings.length_penalty,
-            results=max(settings.n_best, 1),
-            engine=self.network.engine,
-            forbid=forbid,
-            syntax=constraints.in_force.syntax if constraints and forbid else None,
+            results=1 if is_single else max(settings.n_best, 1),
+            engine=self.engine,
+            forbid=call.forbid,
+            syntax=constraints.in_force.syntax if constraints and call.forbid else None,
         )
-        results: list[list[Generated]] = [[] for _ in examples]
-        left = list(range(len(examples)))
+        results: list[list[Generated]] = [[] for _ in source.vectors]
         for tries, grammar in enumerate(constraints.automata() if constraints else [None]):
-            source = self.batch([examples[at] for at in left]).to(self.setup.device)
-            found = self.network.generate(source, replace(search, grammar=grammar), sampler)
-            for at, ranked in zip(left, found, strict=True):
-                results[at] = [x._replace(truncated=x.truncated or tries > 0) for x in ranked]
-            if not (left := [at for at in left if not results[at]]) or forbid:
+            now = replace(search, grammar=grammar)
+            for row, ranked in enumerate(
+                generate(self.decoder, source.for_decoder, now, call.sampler)
+            ):
+                cut = [each._replace(truncated=each.truncated or tries > 0) for each in ranked]
+                results[row] = results[row] or cut
+            if all(results) or call.forbid:
                 break
-        if left:
-            cause = "forbid left no tree that is whole" if forbid else "no tree has any chance"
-            first = examples[left[0]]
-            raise InputError(f"{cause}; a wider beam may find one", first.file, first.line)
-        if self.is_nested:
-            return results
-        return [
-            [each._replace(tree=self.architecture.from_decoded(each.tree)) for each in ranked]
-            for ranked in results
-        ]
+        if not all(results):
+            cause = "forbid left no tree that is whole" if call.forbid else "no tree has any chance"
+            raise RowError(f"{cause}; a wider beam may find one", results.index([]))
+        return results
 
     def written(self, grown: Tree) -> Row:
+        """A generated tree as brackets and as text."""
         return {"tree": grown.to_brackets(), "text": " ".join(grown.words)}
 
-    def predict(
-        self, examples: Sequence[Example], sampler: torch.Generator | None = None
-    ) -> list[Row]:
-        return list(map(self.row, self.generate(examples, sampler)))
-
-    def row(self, ranked: list[Generated]) -> Row:
+    def row(self, ranked: list[Generated], call: Call) -> Row:
+        """What ``predict`` says of one source, given its best trees."""
         rows = [
             self.written(each.tree) | {"score": each.score, "truncated": each.truncated}
             for each in ranked
         ]
         best = rows[0] | ({"overruled": True} if ranked[0].overruled else {})
-        if not self.setup.settings.n_best:
+        if not call.settings.n_best:
             return best
         return best | {"n_best": [row | {"probability": math.exp(row["score"])} for row in rows]}
 
-    def log_probabilities(self, examples: Sequence[Example]) -> list[float]:
-        """Of each example's target."""
-        batches = (batch.to(self.setup.device) for batch in self.collate(examples))
-        return self.network.score(*batches).tolist()
+    def predict(self, source: EncodedTrees, *, call: Call) -> list[Row]:
+        return [self.row(ranked, call) for ranked in self.generate(source, call)]
 
-    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        encoded = self.network.encoder(batch, self.network.engine)
-        return encoded.h, encoded.nodes
+
+def _each_own_loss(loss: Any, logits: Tensor, right: Tensor) -> Tensor:
+    return mean_loss(loss, logits, right).float().expand(len(right))

@@ -15,31 +15,31 @@ from dgl_treelstm.trees.tree import Tree
 _RATES = (0.0, 0.5, 1.0)
 
 
-class NameDropout:
-    """A word is like a name if targets have it when sources do, and few sources have it.
+def name_shares(pairs: Iterable[Sequence[Tree]]) -> dict[str, float]:
+    """For each word that some pair has on both sides, how like a name it is, up to 1.
 
-    Attributes:
-        shares: For each word that some pair has on both sides, how like a name it is, up to 1.
+    A word is like a name if targets have it when sources do, and few sources have it.
     """
+    sources, both, count = Counter[str](), Counter[str](), 0
+    for source, target in pairs:
+        words = set(source.words)
+        sources.update(words)
+        both.update(words.intersection(target.words))
+        count += 1
+    return {
+        word: both[word] / sources[word] * (1 - sources[word] / (count + 1))
+        for word in sorted(both)
+    }
 
-    def __init__(self, pairs: Iterable[Sequence[Tree]]) -> None:
-        sources, both, count = Counter[str](), Counter[str](), 0
-        for source, target in pairs:
-            words = set(source.words)
-            sources.update(words)
-            both.update(words.intersection(target.words))
-            count += 1
-        self.shares = {
-            word: both[word] / sources[word] * (1 - sources[word] / (count + 1)) for word in both
-        }
 
-    def draw(self, sources: Sequence[Tree], seed: int) -> list[set[str]]:
-        rng, hidden = random.Random(seed), []
-        for source in sources:
-            rate = rng.choice(_RATES)
-            names = [word for word in dict.fromkeys(source.words) if word in self.shares]
-            hidden.append({word for word in names if rng.random() < rate * self.shares[word]})
-        return hidden
+def names_to_hide(sources: Sequence[Tree], shares: dict[str, float], seed: int) -> list[set[str]]:
+    """Draw, for each source, the words that count as unknown in this step."""
+    rng, hidden = random.Random(seed), []
+    for source in sources:
+        rate = rng.choice(_RATES)
+        names = [word for word in dict.fromkeys(source.words) if word in shares]
+        hidden.append({word for word in names if rng.random() < rate * shares[word]})
+    return hidden
 
 
 def hide_words(batch: Batch, hidden: Sequence[set[str]]) -> None:

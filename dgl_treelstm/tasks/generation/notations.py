@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from dgl_treelstm.data.kinds import kind_of_sources, kind_of_targets
 from dgl_treelstm.data.parsing import forms, spacing
 from dgl_treelstm.data.parsing.prefix import Arities, prefix_text
 from dgl_treelstm.data.parsing.settings import ParsingSettings
 from dgl_treelstm.data.parsing.spacy_models import language_of, trained_language
 from dgl_treelstm.data.preparation import Preparation
-from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.data.verbatim import Spaced, Verbatim
-from dgl_treelstm.support.logs import log
-from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.settings import TranslateSettings
 from dgl_treelstm.trees import nesting
 from dgl_treelstm.trees.tree import Tree
@@ -115,24 +111,11 @@ class Prefix(Trees):
         return word not in self.arities and word.split() == [word]
 
 
-def notation(facts: Values, settings: TranslateSettings, arities: Arities) -> Sentences | Trees:
-    kind, version = facts["targets"], facts["target_version"]
+def notation(settings: TranslateSettings, arities: Arities) -> Sentences | Trees:
+    """The notation that ``settings.targets`` names."""
+    kind, version = settings.targets, settings.target_version
     if kind == "sentences":
         return Sentences(settings, version)
     if kind == "prefix":
         return Prefix(version, arities)
     return Forms(version) if kind == "forms" else Trees(version)
-
-
-def notations_in(
-    examples: Sequence[Example], settings: TranslateSettings, parsing: ParsingSettings
-) -> Values:
-    """The facts that say how a new model reads its sources and targets."""
-    targets = settings.targets
-    if targets == "auto":
-        targets = kind_of_targets(examples, parsing.operators)
-        log.info("taking the targets as %s; --targets says otherwise", targets)
-    sources = kind_of_sources(examples, parsing)
-    if sources == "prefix":
-        log.info("taking the sources as prefix; --parser says otherwise")
-    return {"sources": sources, "targets": targets, "target_version": forms.TARGET_VERSION}

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from dgl_treelstm.data.corpus import Corpus
-from dgl_treelstm.data.preparation import Preparation
-from dgl_treelstm.data.reading.columns import Needs
-from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.data.shapes import Shape
-from dgl_treelstm.models.catalog import TREE_TRANSDUCERS
-from dgl_treelstm.tasks.driver import Inputs, Metrics, Outcome
+from dgl_treelstm.data.vectors.words import WordInput
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.models.catalog import OWN_SOURCE, TREE_TRANSDUCERS, ModelFamily
+from dgl_treelstm.models.decoders.node_labels import NodeLabels
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.protocol import Call, Metrics, Row, Setup
 from dgl_treelstm.tasks.settings import ReconstructSettings
+from dgl_treelstm.tasks.summary import Summary
 from dgl_treelstm.trees.tree import Tree, retagged
 
-from .generating import GENERATING, GeneratingDriver
+from .generating import GENERATING, EncodedTrees, GeneratingTask, survey_targets
+from .targets import ReconstructionReader, Target, Targets
 
 _TUNED = GENERATING | {"epochs": 25, "learning_rate": 1.5e-3, "relabel": 1.0}
+_BY_MODEL: dict[str, Values] = {
+    "tree2tree-plus": {"inverse_start": True},
+    "tree2tree": {"learning_rate": 5e-3},
+}
 
 
 def matching_labels(reference: Tree, result: Tree) -> int:
@@ -37,66 +43,71 @@ def matching_labels(reference: Tree, result: Tree) -> int:
     return right
 
 
-class Reconstruct(GeneratingDriver):
-    settings_type = ReconstructSettings
+def _relabelled(trees: list[Tree], seed: int, *, tags: list[str], share: float) -> list[Tree]:
+    """Give a share of the trees random tags, so that the model cannot learn them by heart."""
+    rng = random.Random(seed)
+    return [
+        retagged(tree, rng.choices(tags, k=len(tree))) if rng.random() < share else tree
+        for tree in trees
+    ]
+
+
+class Reconstruct(GeneratingTask):
+    """Each tree is its own target."""
+
+    inputs = ("tree",)
+    select, lower_is_better = "label_accuracy", ()
+    settings_type, reader_type = ReconstructSettings, ReconstructionReader
     recipes: ClassVar = {"tuned": _TUNED, "paper": _TUNED | {"model": "tree2tree"}}
-    architectures = TREE_TRANSDUCERS
-    architecture_defaults: ClassVar = {
-        "tree2tree-plus": {"inverse_start": True},
-        "tree2tree": {"learning_rate": 5e-3},
-    }
-    reads_sentences = False
+    model_family = ModelFamily(TREE_TRANSDUCERS, OWN_SOURCE, defaults=_BY_MODEL)
+    # A decoder must be as wide as any held-out tree, which was shaped with the rest.
+    surveys_held_out = True
 
-    @property
-    def selection(self) -> str:
-        return "label_accuracy"
+    @staticmethod
+    def defaults_for(summary: Summary, settings: ReconstructSettings) -> Values:
+        return {}
 
-    def needs(self, labelled: bool) -> Needs:
-        return Needs("one")
+    @staticmethod
+    def survey(whole: Mapping[str, Sequence[Target]], setup: Setup) -> Values:
+        return survey_targets((target.tree for target in whole["target"]), setup.earlier)
 
-    def sides(self) -> list[Preparation]:
-        most = self.setup.settings.max_children
-        if "shapes" in self.facts:
-            most = self.node_labels.max_children
+    def __init__(
+        self,
+        *,
+        words: WordInput | None,
+        tag_count: int,
+        setup: Setup,
+        target_tags: list[str],
+        target_words: list[str],
+        shapes: list[list[int]],
+    ) -> None:
+        labels = NodeLabels(Vocabulary(target_tags), Vocabulary(target_words), shapes)
+        super().__init__(words, tag_count, setup, labels)
+        if (share := setup.settings.relabel) and words is None:
+            self.augment = partial(_relabelled, tags=target_tags, share=share)
+
+    def unread_settings(self) -> dict[str, str]:
+        return {} if self.encoder.words is None else {"relabel": "trees with words"}
+
+    def rows_for_metrics(self, tree: EncodedTrees, target: Targets, *, call: Call) -> list[Row]:
         return [
-            self.preparation(Shape("phrases", min(most, self.architecture.max_children() or most)))
+            {
+                "gold": given.tree,
+                "predicted": ranked[0].tree,
+                "loss": -ranked[0].score,
+                "prediction": self.row(ranked, call),
+            }
+            for given, ranked in zip(target.given, self.generate(tree, call), strict=True)
         ]
 
-    def survey(self, train: Corpus, whole: Corpus) -> None:
-        """A decoder must be as wide as any held-out tree, which was prepared with the rest."""
-        super().survey(whole, whole)
-
-    def idle(self) -> dict[str, str]:
-        return super().idle() | (
-            {"relabel": "trees with words"} if self.facts["word_width"] else {}
-        )
-
-    def collate(self, examples: Sequence[Example], seed: int | None = None) -> Inputs:
-        share = self.setup.settings.relabel
-        if seed is not None and share and not self.facts["word_width"]:
-            rng, tags = random.Random(seed), self.vocabularies["tags"]
-
-            def relabelled(tree: Tree) -> Example:
-                return Example((retagged(tree, rng.choices(tags, k=len(tree))),))
-
-            examples = [relabelled(e.inputs[0]) if rng.random() < share else e for e in examples]
-        return super().collate(examples)
-
-    def outcomes(self, examples: Sequence[Example]) -> list[Outcome]:
-        return [
-            Outcome(example.inputs[0], ranked[0].tree, -ranked[0].score, row=self.row(ranked))
-            for example, ranked in zip(examples, self.generate(examples), strict=True)
-        ]
-
-    def scores(self, outcomes: Sequence[Outcome]) -> Metrics:
-        pairs = [(outcome.gold, outcome.predicted) for outcome in outcomes]
+    def metrics(self, rows: list[Row], target: list[Target]) -> Metrics:
+        pairs = [(row["gold"], row["predicted"]) for row in rows]
         nodes = np.array([len(reference) for reference, _ in pairs])
         right = np.array([matching_labels(*pair) for pair in pairs])
         shaped = np.array([np.array_equal(a.parents, b.parents) for a, b in pairs])
         return {
-            "examples": len(pairs),
-            "label_accuracy": float(right.sum() / nodes.sum()),
-            "structure_accuracy": float(shaped.mean()),
-            "exact_match": float((shaped & (right == nodes)).mean()),
-            "truncated": sum(outcome.row["truncated"] for outcome in outcomes if outcome.row),
+            "label_accuracy": right.sum() / nodes.sum(),
+            "structure_accuracy": shaped.mean(),
+            "exact_match": (shaped & (right == nodes)).mean(),
+            "truncated": sum(row["prediction"]["truncated"] for row in rows),
         }

@@ -2,39 +2,40 @@
 
 from __future__ import annotations
 
-import logging
 import math
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from statistics import fmean
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar
 
-from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.parsing.forms import has_calls
-from dgl_treelstm.data.preparation import Preparation, as_given
-from dgl_treelstm.data.reading.columns import Needs
-from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.data.shapes import Shape
-from dgl_treelstm.engines.batching import Batch
-from dgl_treelstm.models.catalog import SEQUENCE_TRANSDUCERS, TREE_TRANSDUCERS
+from dgl_treelstm.data.vectors.words import WordInput
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.models.catalog import (
+    OWN_SOURCE,
+    SEQUENCE_TRANSDUCERS,
+    TREE_TRANSDUCERS,
+    ModelFamily,
+)
+from dgl_treelstm.models.decoders.node_labels import NodeLabels
 from dgl_treelstm.models.grammar.gathering import gather
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Inputs, Metrics, Outcome, Row
+from dgl_treelstm.tasks.protocol import Call, Metrics, Row, Setup
 from dgl_treelstm.tasks.settings import TranslateSettings
+from dgl_treelstm.tasks.summary import Summary
 from dgl_treelstm.trees.nesting import child_count, nesting_depth
 from dgl_treelstm.trees.tree import Tree
 
 from .constraints import Constraints
-from .generating import GENERATING, GeneratingDriver
-from .name_dropout import NameDropout, hide_words
-from .notations import Sentences, Trees, notation, notations_in
+from .generating import GENERATING, EncodedTrees, GeneratingTask, survey_targets
+from .name_dropout import name_shares
+from .notations import Sentences, Trees, notation
 from .operands import is_operand, operand_kinds
+from .targets import Target, Targets, TranslationReader
 from .translation_scores import bleu_for, translation_scores
-
-log = logging.getLogger(__name__)
 
 _TUNED = GENERATING | {
     "epochs": 7,
@@ -58,84 +59,76 @@ _BY_SIZE: dict[int, Values] = {
 _STEPS, _MOST_EPOCHS, _FEWEST_STEPS = 2500, 40, 120
 
 
-class _Details(NamedTuple):
-    #: The target's words and its end; of a form or a whole tree, all its pieces.
-    length: int
-    is_exact: bool = False
-    #: Whether the grammar refuses the output, and the target.
-    is_ill_formed: bool = False
-    is_forbidden: bool = False
-
-
 def _is_copied(fits: Callable[[str], bool], kinds: Collection[str], word: str) -> bool:
     """Whether a word fits the notation, and looks like training's operands."""
     return fits(word) and is_operand(word, kinds)
 
 
-class Translate(GeneratingDriver):
-    settings_type = TranslateSettings
+def _copyable(setup: Setup, operands: list[str] | None) -> Callable[[str], bool] | None:
+    """Tells the source words that the decoder may copy, if it copies."""
+    if not setup.settings.copy:
+        return None
+    fits = _notation(setup).can_copy
+    return fits if operands is None else partial(_is_copied, fits, operands)
+
+
+def _notation(setup: Setup) -> Sentences | Trees:
+    return notation(setup.settings, setup.reader.parsing.operators)
+
+
+def _survey_nested(source: Sequence[Tree], target: Sequence[Target], setup: Setup) -> Values:
+    """The labels, the operands and the grammar of targets that are forms, prefix or trees."""
+    earlier, settings = dict(setup.earlier), setup.settings
+    if all(map(child_count, earlier.get("target_tags", ()))):
+        earlier["target_tags"] = []  # They are a reconstruction's, whose trees were not nested.
+    found = survey_targets((each.tree for each in target), earlier)
+    shapes = {(child_count(tag), False) for tag in found["target_tags"]}
+    found["shapes"] = sorted(shapes | {(1, True)} if found["target_words"] else shapes)
+    if settings.copy and settings.target_version > 2:
+        shared = ({*a.words} & {*b.tree.words} for a, b in zip(source, target, strict=True))
+        kinds = operand_kinds(filter(_notation(setup).can_copy, chain.from_iterable(shared)))
+        found["operands"] = sorted(kinds.union(earlier.get("operands") or ()))
+    can_copy, grammar = _copyable(setup, found.get("operands")), earlier.get("grammar")
+    labels = grammar["labels"] if grammar else "tags"
+    if settings.targets == "forms" and not grammar:
+        trees = [each.tree for each in target[:1000]]
+        bracketed = sum(nesting_depth(tree) > 0 for tree in trees)
+        labels = "before" if 2 * sum(map(has_calls, trees)) > bracketed else "first"
+
+    def pairs() -> Iterator[tuple[Tree, list[str]]]:
+        for row, each in enumerate(target):
+            yield each.tree, list(filter(can_copy, source[row].words)) if can_copy else []
+
+    found["grammar"] = gather(labels, pairs, grammar)
+    if earlier["target_tags"] and not grammar:  # What that model could write stays possible.
+        found["grammar"]["level"] = "none"
+    if settings.grammar == "auto":
+        log.info("taking the grammar as %s; --grammar says otherwise", found["grammar"]["level"])
+    return found
+
+
+class Translate(GeneratingTask):
+    """A target is a sentence, whose phrases are only a way to its words, or it is nested."""
+
+    inputs = ("source",)
+    lower_is_better = ("perplexity",)
+    settings_type, reader_type = TranslateSettings, TranslationReader
     recipes: ClassVar = {"tuned": _TUNED, "paper": _TUNED | {"model": "tree2tree"}}
-    architectures = TREE_TRANSDUCERS | SEQUENCE_TRANSDUCERS
-    architecture_defaults: ClassVar = {"tree2tree-plus": _ATTENTIVE}
-    choices = previewed = ("data_kind", "sources", "targets", "target_version")
-    extended = ("grammar", "operands")
+    model_family = ModelFamily(
+        TREE_TRANSDUCERS | SEQUENCE_TRANSDUCERS, OWN_SOURCE, defaults={"tree2tree-plus": _ATTENTIVE}
+    )
 
-    _generates = True
-    _name_dropout: NameDropout | None = None
-
-    @property
-    def is_nested(self) -> bool:
-        return bool(self.facts["targets"] != "sentences")
-
-    @property
-    def selection(self) -> str:
-        return "exact_match" if self.is_nested else "perplexity"
-
-    @property
-    def costs(self) -> Sequence[str]:
-        return ("perplexity",)
-
-    @property
-    def notation(self) -> Sentences | Trees:
-        return notation(self.facts, self.setup.settings, self.setup.parsing.operators)
-
-    def can_copy(self) -> Callable[[str], bool] | None:
-        if not self.setup.settings.copy:
-            return None
-        fits, kinds = self.notation.can_copy, self.facts.get("operands")
-        return fits if kinds is None else partial(_is_copied, fits, kinds)
-
-    def needs(self, labelled: bool) -> Needs:
-        return Needs("translation" if labelled else "source")
-
-    def what_is_read(self, labelled: bool) -> Needs:
-        needs = super().what_is_read(labelled)
-        return replace(needs, raw_text=True) if self.facts.get("sources") == "prefix" else needs
-
-    def preview(self, examples: Sequence[Example]) -> None:
-        super().preview(examples)
-        parsing = replace(self.setup.parsing, kind=self.facts["data_kind"])
-        self.facts |= notations_in(examples, self.setup.settings, parsing)
-
-    def sides(self) -> list[Preparation]:
-        """A sentence loses nothing but tags with its unary chains. Any other tree keeps them."""
-        whole = self.facts["sources"] != "sentences" and not self.architecture.needs_two_children()
-        source = self.preparation(Shape("phrases", 2) if whole else Shape("binary"))
-        if self.facts["sources"] == "prefix":
-            source = replace(source, settings=replace(source.settings, parser="prefix"))
-        return [source, self.notation.preparation(source)]
-
-    def suited_settings(self, corpus: Corpus) -> Values:
+    @staticmethod
+    def defaults_for(summary: Summary, settings: TranslateSettings) -> Values:
         """Fewer pairs get a smaller model, smaller batches and more epochs."""
-        values: Values = {}
+        corpus, values = summary.corpus, dict[str, Any]()
         for size, own in _BY_SIZE.items():
             values |= own if len(corpus) < size else {}
         steps = math.ceil(len(corpus) / (_TUNED | values)["batch_size"])
         epochs = min(round(_STEPS / steps), _MOST_EPOCHS)
         values["epochs"] = max(epochs, _TUNED["epochs"], _FEWEST_STEPS // steps)
-        if self.is_nested:
-            largest = corpus.sizes.argsort()[-100:].tolist()
-            targets, settings = [corpus[at].inputs[1] for at in largest], self.setup.settings
+        if settings.targets != "sentences":
+            targets = [corpus[at].inputs[1] for at in corpus.sizes.argsort()[-100:].tolist()]
             values |= {
                 "length_penalty": 0.7,
                 "max_nodes": max(settings.max_nodes, 2 * max(map(len, targets))),
@@ -143,157 +136,103 @@ class Translate(GeneratingDriver):
             }
         return values
 
-    def strata(self, corpus: Corpus) -> list[Hashable]:
-        """Of a handful of forms none can be spared, so each is a group of its own."""
-        handful = self.is_nested and len(set(self.groups(corpus))) < 10
-        return list(range(len(corpus))) if handful else super().strata(corpus)
+    @staticmethod
+    def survey(source: Sequence[Tree], target: Sequence[Target], setup: Setup) -> Values:
+        found = {}
+        if setup.settings.copy:
+            found["names"] = name_shares(zip(source, (each.tree for each in target), strict=True))
+            if not found["names"]:
+                raise InputError("there is nothing to copy: no target has a word of its source")
+        if setup.settings.targets != "sentences":
+            return found | _survey_nested(source, target, setup)
+        bleu_for(_notation(setup).language)  # If it lacks a package, it says so before training.
+        decoded = (setup.architecture.to_decoded(each.tree) for each in target)
+        return found | survey_targets(decoded, setup.earlier)
 
-    def survey(self, train: Corpus, whole: Corpus) -> None:
-        wanted = self.setup.settings.targets
-        if wanted not in ("auto", self.facts["targets"]):
-            raise InputError(f"the earlier run's targets are {self.facts['targets']}, not {wanted}")
-        if self.is_nested and all(map(child_count, self.vocabularies.get("target_tags", ()))):
-            self.vocabularies["target_tags"] = []  # They are an earlier reconstruction's.
-        # What an earlier model without a grammar could write must stay possible.
-        is_free = bool(self.vocabularies.get("target_tags")) and "grammar" not in self.facts
-        super().survey(train, whole)
-        if self.is_nested:  # An earlier model's tags stay in use.
-            shapes = {(child_count(tag), False) for tag in self.vocabularies["target_tags"]}
-            shapes |= {(1, True)} if self.vocabularies["target_words"] else set()
-            self.facts["shapes"] = [list(shape) for shape in sorted(shapes)]
-        else:
-            bleu_for(self.notation.language)  # If it lacks a package, it says so before training.
-        if self.setup.settings.copy:
-            self._name_dropout = NameDropout(example.inputs for example in train)
-            if not self._name_dropout.shares:
-                raise InputError(
-                    "there is nothing to copy: no target has a word of its source",
-                    train.about["name"],
-                )
-        if self.is_nested and self.setup.settings.copy and self.facts["target_version"] > 2:
-            self._gather_operands(train)
-        if self.is_nested:
-            self._gather_grammar(train, is_free)
+    def __init__(
+        self,
+        *,
+        words: WordInput | None,
+        tag_count: int,
+        setup: Setup,
+        target_tags: list[str],
+        target_words: list[str],
+        shapes: list[list[int]],
+        grammar: Values | None = None,
+        operands: list[str] | None = None,
+        names: dict[str, float] | None = None,
+    ) -> None:
+        is_nested = setup.settings.targets != "sentences"
+        vocabularies = Vocabulary(target_tags), Vocabulary(target_words)
+        labels = NodeLabels(*vocabularies, shapes, is_nested, _copyable(setup, operands))
+        super().__init__(words, tag_count, setup, labels, names)
+        self.notation, self._grammar = _notation(setup), grammar
+        self._reads_prefix = "prefix" in (setup.settings.targets, setup.reader.parsing.parser)
+        self.select = "exact_match" if is_nested else "perplexity"
+        if setup.settings.rules and (constraints := self.constraints(Call(setup.settings))):
+            next(constraints.automata())  # Wrong rules are refused before an epoch is spent.
 
-    def _gather_operands(self, train: Corpus) -> None:
-        pairs = (example.inputs for example in train)
-        copied = chain.from_iterable({*source.words} & {*target.words} for source, target in pairs)
-        kinds = operand_kinds(filter(self.notation.can_copy, copied))
-        self.facts["operands"] = sorted(kinds.union(self.facts.get("operands", ())))
-
-    def _gather_grammar(self, train: Corpus, is_free: bool) -> None:
-        can_copy, earlier = self.can_copy(), self.facts.get("grammar")
-        labels = earlier["labels"] if earlier else "tags"
-        if self.facts["targets"] == "forms" and not earlier:
-            calls = sum(has_calls(example.inputs[1]) for example in islice(train, 1000))
-            bracketed = sum(nesting_depth(each.inputs[1]) > 0 for each in islice(train, 1000))
-            labels = "before" if 2 * calls > bracketed else "first"
-
-        def pairs() -> Iterator[tuple[Tree, list[str]]]:
-            for source, target in (example.inputs for example in train):
-                yield target, list(filter(can_copy, source.words)) if can_copy else []
-
-        self.facts["grammar"] = gather(labels, pairs, earlier)
-        self.facts["grammar"] |= {"level": "none"} if is_free else {}
-        constraints = self.constraints()
-        assert constraints is not None
-        if self.setup.settings.grammar == "auto":
-            log.info("taking the grammar as %s; --grammar says otherwise", constraints.level)
-        next(constraints.automata())  # Wrong rules are refused before an epoch is spent.
-
-    def constraints(self) -> Constraints | None:
-        settings = self.setup.settings
-        if self.is_nested and "grammar" in self.facts:
+    def constraints(self, call: Call) -> Constraints | None:
+        settings = call.settings
+        if self._grammar is not None:
             own = settings.grammar, settings.rules, self.notation.arities
-            return Constraints.of(self.facts["grammar"], *own, self.node_labels)
-        asks = settings.rules or settings.grammar in ("full", "counts") or self.setup.code.forbid
-        if self.is_nested and asks:
+            return Constraints.of(self._grammar, *own, self.labels)
+        asks = settings.rules or settings.grammar in ("full", "counts") or call.forbid
+        if self.labels.nested and asks:
             raise InputError("this model was saved without a grammar: train it again to give rules")
         return None
 
-    def idle(self) -> dict[str, str]:
-        of_sentences = ["target_lang", "target_tokenizer"]
-        names = of_sentences if self.is_nested else ["unordered", "grammar", "rules"]
-        if "prefix" not in (self.facts["targets"], self.sides()[0].settings.parser):
-            names.append("arities")
-        return super().idle() | dict.fromkeys(names, f"targets that are {self.facts['targets']}")
-
-    def batch(self, examples: Sequence[Example]) -> Batch:
-        batch, labels = super().batch(examples), self.node_labels
-        if labels.can_copy is None:
-            return batch
-        return labels.annotate_source(batch, list(map(labels.copies, batch.trees)))
-
-    def collate(self, examples: Sequence[Example], seed: int | None = None) -> Inputs:
-        labels = self.node_labels
-        if labels.can_copy is None:
-            return super().collate(examples)
-        source = super().batch(examples)
-        hidden: list[set[str]] = [set()] * len(examples)
-        if seed is not None and self._name_dropout is not None:
-            hidden = self._name_dropout.draw(source.trees, seed)
-            hide_words(source, hidden)
-        copies = list(map(labels.copies, source.trees, hidden))
-        target = Batch(map(self.target, examples))
-        return labels.annotate_source(source, copies), labels.annotate(target, copies)
+    def unread_settings(self) -> dict[str, str]:
+        of_sentences, of_nested = (
+            ["target_lang", "target_tokenizer"],
+            ["unordered", "grammar", "rules"],
+        )
+        names = of_sentences if self.labels.nested else of_nested
+        names += [] if self._reads_prefix else ["arities"]
+        return dict.fromkeys(names, f"targets that are {self.settings.targets}")
 
     def written(self, grown: Tree) -> Row:
         return {"tree": self.notation.tree(grown).to_brackets(), "text": self.notation.text(grown)}
 
-    def reference(self, example: Example) -> str:
-        """The target as the user wrote it, if that was text."""
-        given = as_given(example, 1)
-        return given if isinstance(given, str) else self.notation.text(example.inputs[1])
-
-    def for_development(self, select: str) -> Self:
-        """Perplexity needs no translations, which take long."""
-        task = super().for_development(select)
-        task._generates = select != "perplexity" or bool(self.setup.code.metrics)
-        return task
-
-    def outcomes(self, examples: Sequence[Example]) -> list[Outcome]:
-        targets = [example.inputs[1] for example in examples]
-        lengths = [len(tree) if self.is_nested else len(tree.words) + 1 for tree in targets]
-        outcomes = [
-            Outcome(self.reference(example), None, -score, _Details(length))
-            for example, score, length in zip(
-                examples, self.log_probabilities(examples), lengths, strict=True
-            )
+    def rows_for_metrics(self, source: EncodedTrees, target: Targets, *, call: Call) -> list[Row]:
+        """``length`` counts a sentence's words and its end, or all the pieces of another target."""
+        rows = [
+            {
+                "gold": text or self.notation.text(tree),
+                "loss": -row["score"],
+                "length": len(tree) if self.labels.nested else len(tree.words) + 1,
+            }
+            for (tree, text), row in zip(target.given, self.scores(source, target), strict=True)
         ]
-        if not self._generates:
-            return outcomes
-        key, unordered = self.notation.key, self.setup.settings.unordered.replace(",", " ").split()
-        constraints = self.constraints()
-        grammars = (constraints.of_well_formed, constraints.in_force) if constraints else ()
-        for at, ranked in enumerate(self.generate(examples)):
-            row, is_exact = (
-                self.row(ranked),
-                key(ranked[0].tree, unordered) == key(targets[at], unordered),
-            )
-            judged = zip(grammars, (ranked[0].tree, targets[at]), strict=False)
-            details = _Details(lengths[at], is_exact, *(not x.accepts(tree) for x, tree in judged))
-            outcomes[at] = outcomes[at]._replace(predicted=row["text"], details=details, row=row)
-        return outcomes
+        if call.selecting == "perplexity" and not call.settings.metrics:
+            return rows  # Translations would take long.
+        key, unordered = self.notation.key, call.settings.unordered.replace(",", " ").split()
+        constraints = self.constraints(call)
+        grammars = constraints and (constraints.of_well_formed, constraints.in_force)
+        for row, (gold, _), ranked in zip(
+            rows, target.given, self.generate(source, call), strict=True
+        ):
+            row["prediction"] = self.row(ranked, call)
+            row["predicted"] = row["prediction"]["text"]
+            row["exact_match"] = key(ranked[0].tree, unordered) == key(gold, unordered)
+            if grammars:
+                row["ill_formed"] = not grammars[0].accepts(ranked[0].tree)
+                row["forbidden_targets"] = not grammars[1].accepts(gold)
+        return rows
 
-    def scores(self, outcomes: Sequence[Outcome]) -> Metrics:
+    def metrics(self, rows: list[Row], target: list[Target]) -> Metrics:
         """Perplexity includes the cost of shapes and tags."""
-        loss = sum(outcome.loss for outcome in outcomes)
-        length = sum(outcome.details.length for outcome in outcomes)
-        scores: Metrics = {
-            "examples": len(outcomes),
-            "perplexity": math.exp(min(loss / length, 700)),
-        }
-        if self._generates:
-            references, hypotheses = (
-                list(map(self.notation.for_bleu, texts)) for texts in self.answers(outcomes)
-            )
-            scores["exact_match"] = sum(each.details.is_exact for each in outcomes) / len(outcomes)
-            scores |= translation_scores(hypotheses, references, self.notation.language)
-            if self.is_nested and "grammar" in self.facts:
-                details = [outcome.details for outcome in outcomes]
-                scores["ill_formed"] = fmean(each.is_ill_formed for each in details)
-                scores["forbidden_targets"] = fmean(each.is_forbidden for each in details)
-            scores["truncated"] = sum(
-                outcome.row["truncated"] for outcome in outcomes if outcome.row
-            )
-        return scores
+        loss, length = (sum(row[key] for row in rows) for key in ("loss", "length"))
+        scores: Metrics = {"perplexity": math.exp(min(loss / length, 700))}
+        if "prediction" not in rows[0]:
+            return scores
+        texts = (
+            [self.notation.for_bleu(row[key]) for row in rows] for key in ("predicted", "gold")
+        )
+        scores["exact_match"] = fmean(row["exact_match"] for row in rows)
+        scores |= translation_scores(next(texts), next(texts), self.notation.language)
+        if "ill_formed" in rows[0]:
+            scores |= {
+                x: fmean(row[x] for row in rows) for x in ("ill_formed", "forbidden_targets")
+            }
+        return scores | {"truncated": sum(row["prediction"]["truncated"] for row in rows)}

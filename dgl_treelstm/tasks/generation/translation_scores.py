@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dgl_treelstm.support.logs import advise
-from dgl_treelstm.tasks.driver import Metrics
+from dgl_treelstm.tasks.protocol import Metrics
 
 
 def bleu_for(language: str | None) -> Any:

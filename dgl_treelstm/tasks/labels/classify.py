@@ -11,9 +11,9 @@ from torch import Tensor
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Settings, Values
-from dgl_treelstm.tasks.driver import Metrics, Row
 from dgl_treelstm.tasks.encoded import Encoded
-from dgl_treelstm.tasks.module_driver import ONE, PAIR
+from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
+from dgl_treelstm.tasks.reader import ONE, PAIR
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, TUNED, recipes_from
 from dgl_treelstm.tasks.rows import label_rows
 from dgl_treelstm.tasks.settings import ClassifySettings, MatchSettings
@@ -39,11 +39,11 @@ class Classify(LabellingTask):
     recipes = recipes_from(TUNED)
 
     @staticmethod
-    def survey(label: list[Any], whole: Mapping[str, Sequence[Any]], settings: Any) -> Values:
-        at_nodes = dict.fromkeys(_below_roots(whole["tree"] if _node_loss(settings) else ()))
+    def survey(label: list[Any], whole: Mapping[str, Sequence[Any]], setup: Setup) -> Values:
+        at_nodes = dict.fromkeys(_below_roots(whole["tree"] if _node_loss(setup.settings) else ()))
         if len(at_nodes) == 1:
             raise InputError("node_loss is set, but no node below a root has a target")
-        facts = survey_classes(label, at_nodes, settings.class_weights)
+        facts = survey_classes(label, at_nodes, setup)
         if (count := len(facts["labels"])) > max(50, len(label) / 2):
             question = "is that the right column, or the task regress?"
             log.warning("%d classes for %d examples; %s", count, len(label), question)

@@ -7,6 +7,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -18,9 +19,9 @@ from dgl_treelstm.data.reading.labels import label_key
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Metrics, Row
 from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.head import HeadTask
+from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.rows import label_rows
 
 UNLABELLED = -100
@@ -29,7 +30,7 @@ MOST_CLASSES_IN_A_MATRIX = 1000
 
 
 def survey_classes(
-    trained: Iterable[Any], others: Iterable[Any], class_weights: str, examples: int = 0
+    trained: Iterable[Any], others: Iterable[Any], setup: Setup, examples: int = 0
 ) -> Values:
     """``trained`` has a label for each use in training; ``others`` only become classes.
 
@@ -41,6 +42,9 @@ def survey_classes(
     for label, count in counts.items():
         uses[str(label)] += count
     labels = sorted(uses, key=lambda label: (label_key(label), -uses[label], label))
+    if setup.reader.reading.reading_version == 1:  # Other spellings were one class.
+        labels = [next(spellings) for _, spellings in groupby(labels, label_key)]
+    class_weights = setup.settings.class_weights
     if len(labels) < 2:
         found = f"every example has the label {labels[0]!r}" if labels else "there is no label"
         raise InputError(f"{found}: training needs at least two classes")
@@ -91,9 +95,14 @@ class LabellingTask(HeadTask):
     select = "accuracy"
 
     def __init__(
-        self, *, labels: list[str], class_weights: list[float] | None = None, **shared: Any
+        self,
+        *,
+        width: int,
+        setup: Setup,
+        labels: list[str],
+        class_weights: list[float] | None = None,
     ) -> None:
-        super().__init__(outputs=len(labels), **shared)
+        super().__init__(outputs=len(labels), width=width, setup=setup)
         self.labels, self._weights = labels, class_weights
         self._numbers = _ClassNumbers(labels)
 

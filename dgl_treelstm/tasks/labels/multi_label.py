@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Metrics, Row
 from dgl_treelstm.tasks.encoded import Encoded
+from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.rows import multi_label_rows
 from dgl_treelstm.tasks.settings import MatchSettings
 
@@ -32,9 +32,9 @@ class MultiLabel(LabellingTask):
     defaults: ClassVar = {"label_smoothing": 0.0}
 
     @staticmethod
-    def survey(labels: list[Any], whole: Mapping[str, Sequence[Any]], settings: Any) -> Values:
+    def survey(labels: list[Any], whole: Mapping[str, Sequence[Any]], setup: Setup) -> Values:
         others = chain(*whole["labels"])
-        return survey_classes(chain(*labels), others, settings.class_weights, len(labels))
+        return survey_classes(chain(*labels), others, setup, len(labels))
 
     def check_targets(self, labels: Sequence[str]) -> None:
         for label in labels:

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Metrics, Row
 from dgl_treelstm.tasks.encoded import GIVEN_NODES, Encoded
-from dgl_treelstm.tasks.module_driver import ONE
+from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
+from dgl_treelstm.tasks.reader import ONE
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
 from dgl_treelstm.tasks.rows import tag_rows
 from dgl_treelstm.tasks.settings import TagSettings
@@ -49,13 +49,13 @@ class Tag(LabellingTask):
     defaults: ClassVar = {"cell": "child-sum", "bidirectional": True}
 
     @staticmethod
-    def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], settings: Any) -> Values:
+    def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], setup: Setup) -> Values:
         if all(target is None for target in _targets(tree)):
             raise InputError(_NUMBERS if tree[0].target_names else _NO_TARGETS)
         fractions = {x for x in _targets(whole["tree"]) if isinstance(x, float) and x % 1}
         if len(fractions) > _MOST_FRACTIONS:
             raise InputError(_NUMBERS)
-        facts = survey_classes(_targets(tree), _targets(whole["tree"]), settings.class_weights)
+        facts = survey_classes(_targets(tree), _targets(whole["tree"]), setup)
         used = sum(target is not None for target in _targets(tree))
         if (count := len(facts["labels"])) > max(50, used / 2):
             question = "if they are amounts, train regress with --node-loss 1"
@@ -63,9 +63,9 @@ class Tag(LabellingTask):
         return facts
 
     def __init__(
-        self, *, width: int, labels: list[str], class_weights: Any = None, **shared: Any
+        self, *, width: int, setup: Setup, labels: list[str], class_weights: Any = None
     ) -> None:
-        super().__init__(width=width, labels=labels, class_weights=class_weights, **shared)
+        super().__init__(width=width, labels=labels, class_weights=class_weights, setup=setup)
         #: A node's places among its siblings and in a chain tell apart what the encoder cannot.
         self.places = nn.Parameter(torch.zeros(2, _PLACES, width))
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.tasks.driver import Metrics
+from dgl_treelstm.tasks.protocol import Metrics
 
 _AT_NODES = ("q_error_median", "mean_absolute_error")
 _COSTS = (

@@ -10,19 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.splits import input_digest
 from dgl_treelstm.models.features import ScaledFeatures
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Metrics, Row
 from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.head import HeadTask
-from dgl_treelstm.tasks.module_driver import ONE_OR_PAIR
+from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
+from dgl_treelstm.tasks.reader import ONE_OR_PAIR
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
 from dgl_treelstm.tasks.rows import score_rows
 from dgl_treelstm.tasks.settings import RegressSettings
+from dgl_treelstm.tasks.summary import Summary, usual_defaults
 from dgl_treelstm.trees.tree import Tree
 
 from .metrics import combined, conformal_quantile, cost_names, score_metrics
@@ -49,9 +49,11 @@ class Regress(HeadTask):
     recipes = recipes_from(LIGHTLY_REGULARISED)
 
     @staticmethod
-    def suited_settings(corpus: Corpus, settings: RegressSettings) -> Values:
+    def defaults_for(summary: Summary, settings: RegressSettings) -> Values:
         """An interval gets enough distinct development inputs for three to lie outside it."""
-        values = {"node_loss": 2.0} if corpus.about["target_names"] and corpus.arity == 1 else {}
+        corpus, values = summary.corpus, usual_defaults(summary, settings)
+        if corpus.info.target_names and corpus.info.arity == 1:
+            values["node_loss"] = 2.0
         if settings.interval:
             inputs = len({input_digest(example.inputs) for example in corpus})
             values["dev_share"] = min(max(3 / (1 - settings.interval) / inputs, 0.1), 0.3)
@@ -62,33 +64,25 @@ class Regress(HeadTask):
         tree_a: Sequence[Tree],
         scores: Sequence[Any],
         whole: Mapping[str, Sequence[Any]],
-        settings: RegressSettings,
-        feature_scales: list[Values] | None,
-        arity: int,
+        setup: Setup,
         distinct: list[int],
     ) -> Values:
-        return survey_columns(
-            tree_a if arity == 1 else None, scores, whole, settings, feature_scales, distinct
-        )
-
-    @staticmethod
-    def signature(learned: Values) -> Values:
-        columns = learned.get("of_trees") or learned.get("of_nodes") or ()
-        kinds = ["log" if column["floor"] else "linear" for column in columns]
-        return {"scale": ",".join(kinds) or "levels"}
+        trees, scales = tree_a if setup.facts.arity == 1 else None, setup.facts.feature_scales
+        return survey_columns(trees, scores, whole, setup.settings, scales, distinct)
 
     def __init__(
         self,
         *,
+        width: int,
+        setup: Setup,
         scores: Sequence[float] = (),
         of_trees: Sequence[Values] = (),
         of_nodes: Sequence[Values] = (),
         is_shared: bool = False,
-        **shared: Any,
     ) -> None:
-        columns, has_interval = [*of_trees, *of_nodes], shared["settings"].interval > 0
+        columns, has_interval = [*of_trees, *of_nodes], setup.settings.interval > 0
         scale: Any = Levels(*scores) if scores else Scales(columns, has_interval)
-        super().__init__(outputs=scale.outputs, **shared)
+        super().__init__(outputs=scale.outputs, width=width, setup=setup)
         self.scale, self.has_interval, self._is_shared = scale, has_interval, is_shared
         #: How many scores an example has, which are the first columns.
         self.count = len(of_trees) or scale.count
@@ -100,6 +94,18 @@ class Regress(HeadTask):
         one = "q_error_geometric_mean" if self._floors[0] else "mean_squared_error"
         self.select = "pearson" if scores else one if self.count == 1 else "loss"
         self.lower_is_better = cost_names(self.count, self._names)
+        #: The floors of the columns that the signature names.
+        self._main_floors = [] if scores else self._floors[: len(of_trees) or None]
+
+    @property
+    def calibrates(self) -> bool:
+        return bool(self.has_interval)
+
+    def signature_entries(self) -> Values:
+        return {
+            "scale": ",".join("log" if floor else "linear" for floor in self._main_floors)
+            or "levels"
+        }
 
     # From states to outputs.
 
@@ -246,7 +252,7 @@ class Regress(HeadTask):
         columns = np.concatenate([row["compared"] for row in rows]).transpose(2, 1, 0)
         return [parts[:, ~np.isnan(parts[0])] for parts in columns]
 
-    def points(self, rows: list[Row]) -> list[list[float]]:
+    def plot_points(self, rows: list[Row]) -> list[list[float]]:
         """Pairs of a true and a predicted score from the first column, for a plot."""
         pairs = self._by_column(rows)[0][:2].T
         return list(pairs[:: len(pairs) // _MOST_POINTS + 1].tolist())

@@ -12,18 +12,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dgl_treelstm.data.vectors.words import WordEmbedding
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Metrics, Row
 from dgl_treelstm.tasks.encoded import Encoded
-from dgl_treelstm.tasks.module_driver import ONE
+from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
+from dgl_treelstm.tasks.reader import ONE
 from dgl_treelstm.tasks.recipes import recipes_from
+from dgl_treelstm.tasks.summary import Summary
 from dgl_treelstm.trees.tree import Tree
 
 from .cosines import Rows, ranking_scores
 from .detectors import Detectors
 from .neighbours import neighbours
-from .reader import RetrieveDriver
+from .reader import RetrieveReader
 from .settings import RetrieveSettings
 from .views import views
 from .whitening import Whitening
@@ -46,6 +49,8 @@ _TUNED: Values = {
 _DETECTORS_A_LOSS = 128
 #: A tree without a label is paired with one that is so many steps away among the neighbours.
 _STEPS = 2
+#: The epochs of a run are about so many examples.
+_EXAMPLES, _MOST_EPOCHS = 60_000, 20
 
 
 def _groups(labels: Labels, otherwise: Sequence[int]) -> list[Hashable]:
@@ -86,16 +91,26 @@ class Retrieve(nn.Module):
     inputs = ONE
     targets: ClassVar = {"label": str}
     select, hold_out_together = "map_at_r", "label"
-    settings_type, driver_type = RetrieveSettings, RetrieveDriver
+    settings_type, reader_type = RetrieveSettings, RetrieveReader
     recipes: ClassVar = {
         name: values for name, values in recipes_from(_TUNED).items() if name != "paper"
     }
 
+    lower_is_better = ()
+
     encoder: Any
+
+    @staticmethod
+    def defaults_for(summary: Summary, settings: RetrieveSettings) -> Values:
+        """Without labels nothing can be scored, so nothing is held out."""
+        epochs = {"epochs": min(max(round(_EXAMPLES / len(summary.corpus)), 1), _MOST_EPOCHS)}
+        return epochs if any(summary.corpus.labels) else epochs | {"dev_share": 0.0}
 
     @staticmethod
     def survey(whole: dict[str, Labels]) -> Values:
         names = {str(label) for label in whole["label"] if label is not None}
+        if not names:
+            log.warning("no label says which examples are alike, so it learns from the trees alone")
         if len(names) == len(whole["label"]):
             raise InputError(
                 "no two examples have the same label. If these are pairs of alike examples, set "
@@ -108,16 +123,23 @@ class Retrieve(nn.Module):
             )
         return {}
 
-    def __init__(self, *, width: int, settings: RetrieveSettings, **_: Any) -> None:
+    def __init__(self, *, width: int, setup: Setup) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings = settings = setup.settings
         self.detectors = Detectors(width, settings.detectors)
         self.whitening = Whitening(settings.detectors, settings.vector_width)
         self.augment = partial(views, renaming=settings.renaming, dropping=settings.subtree_dropout)
         self._neighbours: Rows | None = None
+        self.embed_width = self.whitening.projection.shape[1]
+
+    def reset_encoder(self) -> None:
+        """Words start as large as tags do, which lets the detectors tell them apart at once."""
+        for part in self.encoder.modules():
+            if isinstance(part, WordEmbedding):
+                part.weight.data.normal_()
 
     def compose_batches(
-        self, order: list[int], size: int, tree: Sequence[Tree], label: Labels
+        self, order: list[int], usual_size: int, tree: Sequence[Tree], label: Labels
     ) -> list[list[int]]:
         """Pairs, with about as many rows in all as there are examples."""
         rng = np.random.default_rng(order[:100])
@@ -125,7 +147,7 @@ class Retrieve(nn.Module):
             pairs = rng.permutation(_within_groups(order, label))
         else:
             pairs = self._with_neighbours(order, tree, rng)
-        count = -(-len(pairs) // max(size // 2, 2))
+        count = -(-len(pairs) // max(usual_size // 2, 2))
         return [batch.flatten().tolist() for batch in np.array_split(pairs, count)]
 
     def _with_neighbours(

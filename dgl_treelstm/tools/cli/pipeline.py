@@ -57,19 +57,14 @@ class Pipeline:
         **recipes: dict[str, Any],
     ) -> dict[str, Any]:
         """Train and test. ``settings`` and the chosen one of ``recipes`` give way to the flags."""
-        from dgl_treelstm.training.configuration import task_kind
         from dgl_treelstm.training.experiments.experiment import Experiment
-        from dgl_treelstm.training.naming import named_class
 
         given = self._given
         recipe = given.get(
             "recipe", "contextual" if given.get("vectors", "").startswith("hf:") else "tuned"
         )
         inputs = given.get("inputs", "auto").lower()
-        is_prose = (
-            task_kind(*named_class(task, "task")).driver.reads_sentences
-            and given.get("parser", "spacy") == "spacy"
-        )
+        is_prose = task != "reconstruct" and given.get("parser", "spacy") == "spacy"
         has_words = is_prose and ("words" in inputs or inputs == "auto")
         vectors = {"vectors": VECTORS} if has_words and recipe != "contextual" else {}
         folds = getattr(self._arguments, "folds", 10)

@@ -23,8 +23,8 @@ class TaskHelp(Action):
 
 
 def _narrow(parser: ArgumentParser, given: Namespace) -> None:
-    from dgl_treelstm.tasks.driver import Driver
-    from dgl_treelstm.training.defaults import resolve
+    from dgl_treelstm.training.request import Request
+    from dgl_treelstm.training.settling import settle
 
     # These decide other defaults. Of the user's code, help imports only a task.
     chosen = {
@@ -32,22 +32,21 @@ def _narrow(parser: ArgumentParser, given: Namespace) -> None:
         for name, value in vars(given).items()
         if name in ("recipe", "model", "cell", "multi_label", "optimizer") and ":" not in str(value)
     }
-    config = resolve(given.task, chosen).config
-    kind, read = config.kind.driver, config.of_the_task
+    config = settle(Request.of(given.task, chosen))
+    kind, read = config.kind, config.of_the_task
     parser.usage = str(parser.usage).replace("TASK", given.task)
     parser.description = (
         f"{parser.description} The defaults are those of the recipe {config['recipe']} and the "
         f"model {config['cell'] or config['model']}; name others before --help to see theirs."
     )
-    if kind.suited_settings is not Driver.suited_settings:
-        parser.description += " The data may change the cell, widths, rates and epochs."
+    parser.description += " The data may change the cell, widths, rates and epochs."
     for action in parser._actions:
         name = action.dest
         if name == "task" or (name in SPECS and name not in read):
             action.help = SUPPRESS
         elif name in SPECS:
             if name == "model":
-                action.help = f"the architecture: {', '.join(kind.architectures)} or MODULE:CLASS"
+                action.help = f"the architecture: {', '.join(kind.models.named)} or MODULE:CLASS"
             if name == "recipe":
                 action.choices = list(config.kind.recipes)
             action.help = f"{action.help} (default: {_shown(config[name])})"

@@ -18,7 +18,7 @@ from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import display_name
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.outputs import Output, check_output
-from dgl_treelstm.tasks.driver import Row
+from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.retrieval.cosines import Vectors, nearest
 from dgl_treelstm.tasks.retrieval.functions import files_for
 from dgl_treelstm.training.inference.trained import TrainedModel

@@ -59,7 +59,7 @@ class Embedder:
     def __init__(self, model: TrainedModel, unit: str, batch_size: int, **options: Any) -> None:
         RetrieveSettings.specs["unit"].check("unit", unit)
         self._run = run = inference(model, batch_size, **{"skip_invalid": True} | options)
-        self._unit, self.side = unit, run.task.sides()[0]
+        self._unit, self.side = unit, run.reader.sides()[0]
         names = {role: model.settings[role] for role in ("parser", "cell", "model")}
         self._runs_own_code = any(starmap(is_own_code, (names | {"task": model.task}).items()))
         needs = run.needs(False)
@@ -73,7 +73,7 @@ class Embedder:
         """
         if self._runs_own_code:
             return None
-        return digest(self._unit, asdict(self._run.reading), self.side.describe(), _CODE)
+        return digest(self._unit, asdict(self._run.reader.reading), self.side.describe(), _CODE)
 
     def as_it_comes(self, data: Any) -> Iterator[Any]:
         """Queries in parts, so that those from a pipe are answered as they arrive."""
@@ -83,17 +83,17 @@ class Embedder:
         self, data: Any, files: list[PathLike] | None = None, or_whole: bool = False
     ) -> Iterator[Unit | InputError]:
         run = self._run
-        source = whole = open_source(data, self._needs, run.reading, files)
+        source = whole = open_source(data, self._needs, run.reader.reading, files)
 
         def functions() -> Iterator[Item]:
-            return functions_in(whole.read(), self.side, run.reading.skip_invalid, or_whole)
+            return functions_in(whole.read(), self.side, run.reader.reading.skip_invalid, or_whole)
 
         if self._unit == "function":
             source = Source(whole.name, functions)
         return run.each(source, self._needs, self._units)
 
     def _units(self, examples: list[Example]) -> list[Unit]:
-        rows = zip(examples, unit_length(self._run.vectors(examples)), strict=True)
+        rows = zip(examples, unit_length(self._run.runner.embed(examples)), strict=True)
         return [self._placed(example, vector) for example, vector in rows]
 
     def _placed(self, example: Example, vector: Vectors) -> Unit:

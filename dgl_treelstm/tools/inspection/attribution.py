@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from tqdm import TqdmWarning
 
 from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.vectors.contextual import ContextualVectors
 from dgl_treelstm.data.vectors.presence import PRESENCE
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.models.inputs import FeatureInput
@@ -83,14 +84,14 @@ class _Support:
 
     def __init__(self, subject: Subject, example: Example) -> None:
         task = subject.task
-        self._subject, self._device = subject, task.setup.device
-        self._copies = functools.cache(lambda count: task.batch([example] * count))
+        self._subject, self._device = subject, task.device
+        self._copies = functools.cache(lambda count: task.batcher.collate([example] * count).batch)
         one = self._copies(1)
         self.nodes, features = (
             one.num_nodes,
             one.data.get("features", torch.empty(one.num_nodes, 0)),
         )
-        has_names = "features" in task.facts["inputs"] and one.trees[0].feature_names
+        has_names = "features" in task.setup.facts.inputs and one.trees[0].feature_names
         #: ``(nodes, features)``: which have a presence of their own, after those of the nodes.
         self.named = ~features.isnan() & bool(has_names)
         self.whole = torch.ones(1, self.nodes + int(self.named.sum()))
@@ -182,7 +183,9 @@ def attribute(subject: Subject, example: Example) -> Attribution:
         return min(budget // (support.nodes * support.whole.numel()), _MOST_ORDERS)
 
     # A contextual encoder would be asked for the sentence hundreds of times.
-    if orders(_CHEAP) >= _MOST_ORDERS // 2 and subject.task.setup.words.has_vocabulary:
+    if orders(_CHEAP) >= _MOST_ORDERS // 2 and not isinstance(
+        subject.task.batcher.collator.vectors, ContextualVectors
+    ):
         return result(_shapley_values(support, orders(_CHEAP)), SHAPLEY)
     for steps in _STEPS:
         values = _integrated_gradients(support, steps)

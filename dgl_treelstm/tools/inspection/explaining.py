@@ -13,10 +13,9 @@ from dgl_treelstm.data.reading.examples import OF_PYTHON, Example
 from dgl_treelstm.data.reading.folders import is_folder
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import progress
-from dgl_treelstm.tasks.driver import Row
-from dgl_treelstm.tasks.retrieval.reader import RetrieveDriver
+from dgl_treelstm.tasks.protocol import Row
+from dgl_treelstm.tasks.retrieval.reader import RetrieveReader
 from dgl_treelstm.tools.indexing.index import Index
-from dgl_treelstm.training.epochs.evaluation import eval_mode
 from dgl_treelstm.training.inference.trained import TrainedModel, inference
 
 from .explanation import Explanation
@@ -55,12 +54,12 @@ def explain(
             f"explain takes the model that fit or load returns, not a {type(model).__name__}"
         )
     run, groups = inference(model, batch_size, **options), dict[Any, NeuronGroup]()
-    task, encoder = run.task, model.network.encoder
+    task, encoder = run.runner, model.network.encoder
     kept: list[Example] = []
 
     def note(examples: Sequence[Example]) -> Sequence[Example]:
         if has_hypernetwork(encoder):
-            batch = task.batch(examples).to(task.setup.device)
+            batch = task.batch(examples)
             for tree, rows in zip(batch.trees, scaling_vectors(encoder, batch), strict=True):
                 count_groups(tree, rows, groups)
         kept.extend(examples[: max(limit, 1) - len(kept)])
@@ -68,7 +67,7 @@ def explain(
 
     files, skipped = Counter[str | None](), list[Row]()
     needs = run.needs(False)
-    if isinstance(task, RetrieveDriver):
+    if isinstance(run.reader, RetrieveReader):
         needs = replace(needs, inputs="either")
     for item in run.each(data, needs, note):
         files[item.file] += 1
@@ -77,7 +76,7 @@ def explain(
     if not kept:
         raise InputError("there are no examples to explain")
     examples = []
-    with eval_mode(task.network):
+    with task.evaluating():
         for example in progress(kept, "explaining"):
             examples.append(found := explained(task, example))
             if example.file != OF_PYTHON:

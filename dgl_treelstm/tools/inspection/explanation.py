@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dgl_treelstm.tasks.driver import Row
+from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.trees.drawing import to_svg
 from dgl_treelstm.trees.nodes import thaw
 from dgl_treelstm.trees.spans import line_starts

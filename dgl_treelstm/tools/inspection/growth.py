@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from dgl_treelstm.data.parsing.spacing import without_spacing
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.engines.batching import Batch
-from dgl_treelstm.tasks.generation.generating import GeneratingDriver
 from dgl_treelstm.tasks.generation.notations import Sentences
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.trees.drawing import to_svg
 from dgl_treelstm.trees.nesting import END, OPEN, OWN_WORD
 from dgl_treelstm.trees.nodes import Node, freeze
@@ -100,17 +100,18 @@ def _sparse(weights: Weights | None) -> list[tuple[int, int]]:
     return list(zip(nodes[parts > 0].tolist(), parts[parts > 0].tolist(), strict=True))
 
 
-def growth(task: GeneratingDriver, example: Example) -> Growth:
+def growth(task: TaskRunner, example: Example) -> Growth:
     """Generates the answer, then watches the decoder follow it."""
-    (ranked,) = task.generate([example])
-    pair = replace(example, inputs=(example.inputs[0], ranked[0].tree))
-    source, target = (batch.to(task.setup.device) for batch in task.collate([pair]))
-    chances, attention, copying = _follow(task.network, source, target)
+    network, source = task.network, task.batch([example])
+    (ranked,) = network.generate(network.encode_batch(source), task.call)
+    pair = Example((example.inputs[0], ranked[0].tree))
+    target = task.batcher.collate([pair], labelled=True).targets[0].batch.to(task.device)
+    chances, attention, copying = _follow(network, source, target)
     order = target._pre_order.tolist()
     grown, nodes = target.trees[0], {row: row for row in order}
-    if task.is_nested or not task.architecture.reads_tree:
+    if network.labels.nested or not network.architecture.reads_tree:
         grown, nodes = _as_written(grown, order)
-    if isinstance(getattr(task, "notation", None), Sentences):
+    if isinstance(getattr(network, "notation", None), Sentences):
         grown = without_spacing(grown)
     steps = [
         Choice(
@@ -122,7 +123,7 @@ def growth(task: GeneratingDriver, example: Example) -> Growth:
         for row in order
         if row in nodes
     ]
-    return Growth([source.trees[0]], task.row(ranked), [], grown=grown, steps=steps)
+    return Growth([source.trees[0]], network.row(ranked, task.call), [], grown=grown, steps=steps)
 
 
 def _follow(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dgl_treelstm.tasks.driver import Row
+from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
 from .captions import caption_parts, number, shortened

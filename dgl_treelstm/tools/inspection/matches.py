@@ -14,9 +14,8 @@ from dgl_treelstm.data.reading.folders import is_folder
 from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log, progress
-from dgl_treelstm.tasks.driver import Row
+from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.retrieval.functions import functions_in, is_whole_file
-from dgl_treelstm.training.epochs.evaluation import eval_mode
 from dgl_treelstm.training.inference.trained import inference
 
 from .explanation import Explained, Explanation
@@ -33,7 +32,7 @@ class _Matches:
     def __init__(self, index: Any, options: Any) -> None:
         run: Any = inference(index.model, **{"skip_invalid": True} | options)
         self._run = run
-        self._are_functions, self._subject = index.unit == "function", Likeness(run.task)
+        self._are_functions, self._subject = index.unit == "function", Likeness(run.runner)
         self._read: dict[tuple[int, str], list[Item]] = {}
 
     def _items(self, data: Any, file: str) -> list[Item]:
@@ -41,12 +40,12 @@ class _Matches:
             needs, is_path = self._run.needs(False), isinstance(data, str | os.PathLike)
             needs = needs if needs.counts == (1,) else needs.settled(1)
             files: Any = [Path(data, file)] if is_path and is_folder(data) else None
-            self._read[key] = list(open_source(data, needs, self._run.reading, files).read())
+            self._read[key] = list(open_source(data, needs, self._run.reader.reading, files).read())
         return self._read[key]
 
     def _at(self, data: Any, place: Row) -> Iterator[tuple[Any, Example]]:
         """What begins at a place, with the whole text that it is of. A line may have several."""
-        side = self._run.task.sides()[0]
+        side = self._run.reader.sides()[0]
         for item in self._items(data, place["file"]):
             if isinstance(item, Example) and (item.line == place["line"] or is_whole_file(item)):
                 parts = functions_in([item], side, False, True) if self._are_functions else [item]
@@ -61,11 +60,11 @@ class _Matches:
         return file, None if is_whole else place["line"]
 
     def explain(self, data: tuple[Any, Any], places: list[Row], score: float) -> Explained:
-        task = self._run.task
+        task = self._run.runner
         for sides in product(*map(self._at, data, places)):
             given, (left, right) = zip(*sides, strict=True)
             pair = Prepared((*left.inputs, *right.inputs), given=given)
-            with eval_mode(task.network):
+            with task.evaluating():
                 if abs(self._subject.predict([pair])[0]["score"] - score) > _TOLERANCE:
                     continue
                 found = explained(task, pair, self._subject)

@@ -8,9 +8,10 @@ import numpy as np
 
 from dgl_treelstm.data.preparation import as_given
 from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.tasks.driver import Driver
-from dgl_treelstm.tasks.generation.generating import GeneratingDriver
-from dgl_treelstm.tasks.module_driver import ModuleDriver
+from dgl_treelstm.tasks.generation.generating import GeneratingTask
+from dgl_treelstm.tasks.head import HeadTask
+from dgl_treelstm.tasks.retrieval.retrieve import Retrieve
+from dgl_treelstm.tasks.runner import TaskRunner
 
 from .attribution import attribute
 from .explanation import Explained
@@ -21,22 +22,21 @@ from .subtrees import node_predictions, node_scores, subtree_predictions
 from .texts import text_of
 
 
-def explained(task: Driver, example: Example, subject: Subject | None = None) -> Explained:
+def explained(task: TaskRunner, example: Example, subject: Subject | None = None) -> Explained:
     """Without its file and line."""
     found: Explained
-    if isinstance(task, GeneratingDriver):
+    if isinstance(task.network, GeneratingTask):
         found = growth(task, example)
     else:
-        assert isinstance(task, ModuleDriver)
         found = _decision(subject or subject_of(task, example), example)
-    is_code = not task.setup.parsing.uses_spacy
+    is_code = not task.setup.reader.parsing.uses_spacy
     found._texts = [text_of(as_given(example, n), t, is_code) for n, t in enumerate(found.trees)]
     return found
 
 
 def _decision(subject: Subject, example: Example) -> Explained:
     task = subject.task
-    batch, is_built_in = task.batch([example]).to(task.setup.device), task.setup.code.task is None
+    batch, is_built_in = task.batch([example]), isinstance(task.network, HeadTask | Retrieve)
     encoder: Any = task.network.encoder
     (prediction,), found = subject.predict([example]), attribute(subject, example)
 
@@ -45,7 +45,7 @@ def _decision(subject: Subject, example: Example) -> Explained:
 
     attributions = by_tree(found.values)
     at_nodes: Any
-    if task.per_node:
+    if task.setup.reader.task.per_node:
         at_nodes = node_predictions(prediction, batch) if is_built_in else [None] * batch.num_nodes
     elif is_built_in and "vector" in prediction:
         at_nodes = [None] * batch.num_nodes

@@ -15,10 +15,11 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.user_code import blaming, shape_of
-from dgl_treelstm.tasks.driver import Row
-from dgl_treelstm.tasks.encoded import by_input, encode
-from dgl_treelstm.tasks.module_driver import ModuleDriver
+from dgl_treelstm.tasks.encoded import encode
+from dgl_treelstm.tasks.head import HeadTask
+from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.regression.regress import Regress
+from dgl_treelstm.tasks.runner import TaskRunner
 
 LOG_ODDS, VECTOR, COSINE = "log-odds", "likeness to its own vector", "cosine"
 
@@ -29,7 +30,7 @@ class Subject:
     #: What the number is called.
     quantity = LOG_ODDS
 
-    def __init__(self, task: ModuleDriver) -> None:
+    def __init__(self, task: TaskRunner) -> None:
         self.task = task
 
     def outputs(self, batch: Batch) -> Tensor:
@@ -38,7 +39,7 @@ class Subject:
 
     def support(self, outputs: Tensor, decided: Tensor) -> Tensor:
         """For some copies of an example. ``decided`` is the whole example's output for each."""
-        support: Tensor = self.task.module.support(outputs, decided)
+        support: Tensor = self.task.network.support(outputs, decided)
         return support
 
     def unit(self, decided: Tensor) -> float:
@@ -50,9 +51,9 @@ class Subject:
 
 
 class _Score(Subject):
-    def __init__(self, task: ModuleDriver) -> None:
+    def __init__(self, task: TaskRunner) -> None:
         super().__init__(task)
-        is_log = task.signature()["scale"].startswith("log")
+        is_log = task.network.signature_entries()["scale"].startswith("log")
         self.quantity = "logarithm of the score" if is_log else "score"
 
     def unit(self, decided: Tensor) -> float:
@@ -91,13 +92,13 @@ class _OwnScores(_Vectors):
 
     def outputs(self, batch: Batch) -> Tensor:
         task = self.task
-        inputs = by_input(encode(task.module.encoder, batch), task.facts["arity"], task.numbered)
+        inputs = task.inputs(encode(task.network.encoder, batch))
         contract = (
-            f"{type(task.module).__name__}.scores_to_explain must return a tensor with a number, "
+            f"{type(task.network).__name__}.scores_to_explain must return a tensor with a number, "
             "or with a row of logits, for each example"
         )
         with blaming(contract):
-            scores = task.module.scores_to_explain(*inputs)
+            scores = task.network.scores_to_explain(*inputs)
         count = len(inputs[0].vectors)
         if not isinstance(scores, Tensor) or scores.ndim not in (1, 2) or len(scores) != count:
             raise InputError(f"{contract}, not {shape_of(scores)}")
@@ -127,16 +128,16 @@ class Likeness(_Vectors):
         return super().support(outputs, decided.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)) / 2
 
     def predict(self, examples: Sequence[Example]) -> list[Row]:
-        vectors = self.outputs(self.task.batch(examples).to(self.task.setup.device))
+        vectors = self.outputs(self.task.batch(examples))
         cosines = torch.cosine_similarity(vectors[::2], vectors[1::2])
         return [{"score": cosine} for cosine in cosines.tolist()]
 
 
-def subject_of(task: ModuleDriver, example: Example) -> Subject:
-    if len(example.inputs) > task.facts["arity"]:
+def subject_of(task: TaskRunner, example: Example) -> Subject:
+    if len(example.inputs) > task.setup.facts.arity:
         return Likeness(task)
-    if hasattr(task.module, "scores_to_explain"):
+    if hasattr(task.network, "scores_to_explain"):
         return _OwnScores(task)
-    if task.setup.code.task is not None or not hasattr(task.module, "support"):
+    if not isinstance(task.network, HeadTask):
         return _Vectors(task)
-    return _Score(task) if isinstance(task.module, Regress) else Subject(task)
+    return _Score(task) if isinstance(task.network, Regress) else Subject(task)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.engines.batching import Batch
-from dgl_treelstm.tasks.driver import Row
-from dgl_treelstm.tasks.module_driver import ModuleDriver
+from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.regression.regress import Regress
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.trees.tree import Tree, subtree, subtree_sizes
 
 from .attribution import NODES_AT_ONCE
@@ -73,9 +73,9 @@ def node_predictions(prediction: Row, batch: Batch) -> list[Row | None]:
     return rows
 
 
-def node_scores(task: ModuleDriver, example: Example) -> list[Row | None]:
+def node_scores(task: TaskRunner, example: Example) -> list[Row | None]:
     """What a regressor that learned from its nodes says of each. Of any other model, nothing."""
-    if not (isinstance(task.module, Regress) and task.learned.get("of_nodes")):
+    if not (isinstance(task.network, Regress) and task.learned.get("of_nodes")):
         return []
-    (row,) = task.for_nodes().predict_nodes([Example(example.inputs)])
+    (row,) = task.for_nodes().predict([Example(example.inputs)], "predict_nodes")
     return [{k: x for k, x in node.items() if k not in ("tag", "word")} for node in row["nodes"]]

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import torch
-from torch import nn
-
-from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.splits import hold_out, parts
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
-from dgl_treelstm.tasks.driver import Driver, Metrics, Outcome
-from dgl_treelstm.training.settings import TrainingSettings
+from dgl_treelstm.tasks.protocol import Metrics
+from dgl_treelstm.tasks.runner import Outcome
+from dgl_treelstm.tasks.splitting import Splitter
+from dgl_treelstm.training.starting import Run
 
 from .steps import cut
 from .team import Team
@@ -27,60 +23,70 @@ _COST_WORDS = re.compile(
 )
 
 
-@contextmanager
-def eval_mode(network: nn.Module) -> Iterator[None]:
-    if network.training:
-        network.eval()
-    with torch.no_grad():
-        yield
-
-
 class Judge:
-    """Scores each epoch, and tells which is better."""
+    """Scores each epoch on the development data, and tells which epoch is better.
 
-    def __init__(self, task: Driver, dev: Corpus, team: Team, settings: TrainingSettings) -> None:
-        self.metric = settings.select or task.selection
+    Without development data it gives no scores, so every epoch is as good. A few training examples
+    then show whether the model's outputs are still finite.
+    """
+
+    def __init__(self, run: Run, team: Team) -> None:
+        settings, network = run.config.training, run.runner.network
+        self.metric = settings.select or network.select
+        self._runner, self._team = run.runner.with_call(selecting=self.metric), team
+        self._has_dev = bool(len(run.dev))
+        self._dev = run.dev if self._has_dev else run.train.subset(range(min(4, len(run.train))))
         #: On few examples, the best of many epochs is mostly the luckiest.
-        self.picks = len(dev) >= settings.least_dev or bool(settings.select or settings.patience)
-        self._task, self._dev, self._team = task.for_development(self.metric), dev, team
+        self.picks = len(run.dev) >= settings.least_dev or bool(
+            settings.select or settings.patience
+        )
         # Without gradients, four batches take no more memory than one does in training.
         self._most_examples, self._most_nodes = 4 * settings.batch_size, 4 * settings.batch_nodes
-        self._seed, self._is_cost = settings.seed, self.metric in task.costs
+        self._is_cost = self.metric in getattr(network, "lower_is_better", ("loss",))
         #: The rows that the metrics are of, and those that calibrate, with their distinct inputs.
-        self.scored, self._calibrating, self._inputs = list(range(len(dev))), list[int](), 0
+        self._scored, self._calibrating, self._inputs = list(range(len(self._dev))), list[int](), 0
         #: The untrained model's score, where it is only assumed that more is better.
         self._untrained: float | None = None
+        if getattr(network, "calibrates", False):
+            self._plan_calibration(run)
+        is_usual = self.metric == network.select and not run.runner.own_metrics
+        if not (is_usual and run.runner.setup.reader.task.costly_metrics):
+            self._try_metrics()
 
-    def plan_calibration(self, has_dev: bool) -> None:
+    @property
+    def description(self) -> str:
+        """How the epoch is chosen, for the log."""
+        picks = self._has_dev and self.picks
+        return f"choosing the epoch on {len(self._scored)}" if picks else "keeping the last epoch"
+
+    def _plan_calibration(self, run: Run) -> None:
         """Errors on the rows that picked the epoch are too small, so another half calibrates."""
-        task, split = self._task, self._task.run_split
-        if not task.calibrates:
-            return
-        if has_dev:
-            groups = task.groups(self._dev)
+        if self._has_dev and run.dev is not run.train:
+            split = run.split
+            groups = Splitter(run.dev, run.runner.setup.reader, split.by_row).groups()
             if split.calibrating is None:
-                share = 0.5 * self.picks
-                split.calibrating = hold_out([0] * len(groups), groups, share, self._seed)[1]
-            self.scored, apart = parts(len(groups), split.calibrating)
-            self._calibrating = apart or self.scored
+                share, seed = 0.5 * self.picks, run.config["seed"]
+                split.calibrating = hold_out([0] * len(groups), groups, share, seed)[1]
+            self._scored, apart = parts(len(groups), split.calibrating)
+            self._calibrating = apart or self._scored
             self._inputs = len({groups[row] for row in self._calibrating})
-        task.check_calibration(self._inputs)
+        run.runner.network.check_calibration(self._inputs)
 
-    def check(self) -> None:
-        """Try the metrics, before an epoch is spent."""
-        own = (code := self._task.setup.code).metrics
-        if not own and code.task is None and self.metric == self._task.selection:
+    def _try_metrics(self) -> None:
+        """Find their mistakes, and which way is better, before an epoch is spent."""
+        runner, outcomes = self._runner, self._outcomes(range(len(self._dev)))
+        if not self._has_dev:
             return
-        outcomes = self._outcomes(range(len(self._dev)))
-        if taken := own.keys() & self._task.scores(outcomes).keys():
+        own = runner.own_metrics
+        if taken := own.keys() & runner.task_scores(outcomes).keys():
             raise InputError(f"the task has a metric {min(taken)} already: give yours another name")
-        metrics = self._task.measure(outcomes)
-        names = [name for name in metrics if name in own or isinstance(metrics[name], float)]
+        metrics = runner.measure(outcomes)
+        names = [name for name, x in metrics.items() if name in own or isinstance(x, float | None)]
         if self.metric not in names:
             raise InputError(f"select is one of {', '.join(names)}, not {self.metric!r}")
-        if self.metric in own and code.task is None:
-            self._is_cost = self._task.is_cost(self.metric, outcomes)
-        elif not (self._task.knows_costs or self._is_cost):
+        if self.metric in own and runner.compares:
+            self._is_cost = self._is_cost or runner.is_cost(self.metric, outcomes)
+        elif not (self._is_cost or hasattr(runner.network, "lower_is_better")):
             if _COST_WORDS.search(self.metric.lower()):
                 raise InputError(
                     f"is a lower {self.metric} better? If so, give the task the attribute "
@@ -102,11 +108,11 @@ class Judge:
 
     def _outcomes(self, indices: range) -> list[Outcome]:
         chunks = cut(list(indices), self._dev, self._most_examples, self._most_nodes)
-        with eval_mode(self._task.network):
+        with self._runner.evaluating():
             return [
                 outcome
                 for chunk in chunks
-                for outcome in self._task.outcomes([self._dev[index] for index in chunk])
+                for outcome in self._runner.outcomes([self._dev[index] for index in chunk])
             ]
 
     def evaluate(self) -> Metrics | None:
@@ -117,31 +123,18 @@ class Judge:
         outcomes = [found[index] for index in range(len(found))]
         if not math.isfinite(sum(outcome.loss for outcome in outcomes)):
             return None
-        if self._calibrating:
-            self._task.calibrate([outcomes[row] for row in self._calibrating], self._inputs)
-        scored = [outcomes[row] for row in self.scored]
-        return self._task.measure(scored) | self._task.review(scored)
+        if not self._has_dev:
+            return {}
+        network, scored = self._runner.network, [outcomes[row] for row in self._scored]
+        if rows := [outcomes[row].row for row in self._calibrating]:
+            network.calibrate(rows, len(rows) / self._inputs)
+        metrics = self._runner.measure(scored)
+        if hasattr(network, "plot_points"):
+            metrics["points"] = network.plot_points([outcome.row for outcome in scored])
+        return metrics
 
     def merit(self, value: float | None) -> float:
         """Higher is better."""
         if value is None:
             return -math.inf
         return -value if self._is_cost else value
-
-
-class LastEpochJudge(Judge):
-    """For a run without development data. It gives no scores, so every epoch is as good.
-
-    A few training examples show whether the model's outputs are still finite.
-    """
-
-    def __init__(self, task: Driver, train: Corpus, team: Team, settings: TrainingSettings) -> None:
-        super().__init__(task, train.subset(range(min(4, len(train)))), team, settings)
-
-    def check(self) -> None:
-        if self._task.setup.code.task is not None:
-            self.evaluate()
-
-    def evaluate(self) -> Metrics | None:
-        outcomes = self._outcomes(range(len(self._dev)))
-        return {} if math.isfinite(sum(outcome.loss for outcome in outcomes)) else None

@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.errors import InputError, MainProcessOnly
+from dgl_treelstm.tasks.batcher import Collated
 from dgl_treelstm.training.settings import TrainingSettings
 
 from .signals import deaf_children
@@ -49,8 +50,9 @@ def epoch_batches(corpus: Corpus, settings: TrainingSettings, epoch: int) -> lis
 
 
 class Step(NamedTuple):
-    #: The arguments of the task's loss, each with a method ``to(device)``.
-    inputs: tuple[Any, ...]
+    """One process's part in a step of training."""
+
+    inputs: Collated
     #: Makes the mean of all processes' gradients that of the whole batch's mean loss.
     weight: float
     seed: int
@@ -59,7 +61,7 @@ class Step(NamedTuple):
 
 
 #: Makes the inputs of a loss from examples and the step's seed.
-Collate = Callable[[Sequence[Example], int], tuple[Any, ...]]
+Collate = Callable[[Sequence[Example], int], Collated]
 
 
 class _Order(NamedTuple):

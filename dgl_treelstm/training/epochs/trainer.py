@@ -12,15 +12,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.support.errors import InputError, TrainingError, is_out_of_memory
 from dgl_treelstm.support.logs import figure, log, run_progress
 from dgl_treelstm.support.precision import has_fast_bfloat16
-from dgl_treelstm.tasks.driver import Driver, Metrics
+from dgl_treelstm.tasks.batcher import Collated
+from dgl_treelstm.tasks.protocol import Metrics
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.training.devices import seed_generators
 from dgl_treelstm.training.saving.checkpoints import Checkpoint
 from dgl_treelstm.training.saving.run_folder import RunFolder
-from dgl_treelstm.training.settings import MachineSettings, TrainingSettings
+from dgl_treelstm.training.settings import TrainingSettings
+from dgl_treelstm.training.starting import Run
 
 from .callbacks import EpochEnd
 from .evaluation import Judge
@@ -49,34 +51,31 @@ class RunState:
 class _Objective(nn.Module):
     """The task's loss as a module's ``forward``, which DistributedDataParallel needs."""
 
-    def __init__(self, task: Driver) -> None:
+    def __init__(self, runner: TaskRunner) -> None:
         super().__init__()
-        self.network, self.loss = task.network, task.loss
+        self.network, self.loss = runner.network, runner.loss
 
-    def forward(self, *inputs: Any) -> Tensor:
-        return self.loss(*inputs)
+    def forward(self, *parts: Any) -> Tensor:
+        return self.loss(Collated(*parts))
 
 
 class Trainer:
-    def __init__(
-        self,
-        task: Driver,
-        train: Corpus,
-        judge: Judge,
-        settings: TrainingSettings,
-        machine: MachineSettings,
-        team: Team,
-        folder: RunFolder | None,
-    ) -> None:
-        self._task, self._train, self._judge, self._team = task, train, judge, team
-        self._settings, self._machine, self._folder = settings, machine, folder
+    """Runs the epochs, keeps the best one's weights, and writes checkpoints."""
+
+    def __init__(self, run: Run, judge: Judge, team: Team, folder: RunFolder | None) -> None:
+        self._runner, self._train, self._judge, self._team = run.runner, run.train, judge, team
+        self._settings = settings = run.config.training
+        self._machine, self._folder = run.config.machine, folder
+        self._callbacks = run.config.code.callbacks
+        self._parameters = run.report["parameters"]
         whole_epoch = self._batches(replace(settings, curriculum=0.0), 0)
-        self._weights = Weights(task.network, settings, len(whole_epoch))
+        self._weights = Weights(run.runner.network, settings, len(whole_epoch))
         #: Each process then gets whole batches, and encodes its share of them.
-        self._gathers = team.size > 1 and not task.separable
-        if self._gathers:
-            self._task = task.shared(team.rank, team.size)
-        self._objective: nn.Module = _Objective(self._task)
+        self._gathers = team.size > 1 and not run.runner.setup.reader.task.separable
+        self._batcher = replace(
+            run.runner.batcher, share=(team.rank, team.size) if self._gathers else None
+        )
+        self._objective: nn.Module = _Objective(run.runner)
         self._autocast = settings.autocast and has_fast_bfloat16(team.device)
         if settings.autocast and not self._autocast:
             log.warning("this %s has no fast bfloat16, so autocast is left off", team.device.type)
@@ -92,15 +91,32 @@ class Trainer:
         state.out_of_memory = False
         log.info("resuming after %d epochs and %d steps", state.epoch, state.step)
 
+    def report(self) -> Metrics:
+        """What ``metrics.json`` says of the epochs so far."""
+        state = self.state
+        return {
+            "select": self._judge.metric,
+            "epochs": state.epoch,
+            "best_epoch": state.best_epoch,
+            "dev": state.best,
+            "seconds": round(state.seconds, 2),
+            "history": state.history,
+        }
+
     def run(self) -> None:
         """Leaves the best epoch's weights in the network, also when it raises."""
+        log.info(
+            "training on %d examples, %s; %s parameters besides word vectors",
+            *(len(self._train), self._judge.description, f"{self._parameters:,}"),
+        )
+        self._team.wait()
         if self._team.size > 1:
             self._objective = self._team.parallel(self._objective)
         self._clock = self._saved_at = time.monotonic()
         try:
             bar = run_progress(self.state.epoch, self._settings.epochs)
             sharing = Team(self._team.device) if self._gathers else self._team
-            steps = StepSource(self._train, self._task.collation(), sharing, self._machine.workers)
+            steps = StepSource(self._train, self._batcher.for_step, sharing, self._machine.workers)
             with (
                 closing(steps) as self._steps,
                 deferred_signals() as self._signals,
@@ -116,7 +132,7 @@ class Trainer:
             raise
         finally:
             self._weights.restore_best()
-            self._task.network.eval()
+            self._runner.network.eval()
 
     def _has_more_to_do(self) -> bool:
         state, settings = self.state, self._settings
@@ -126,13 +142,13 @@ class Trainer:
 
     def _batches(self, settings: TrainingSettings, epoch: int) -> list[list[int]]:
         plain = epoch_batches(self._train, settings, epoch)
-        made = self._task.batches(self._train, plain, settings.batch_size)
+        made = self._runner.epoch_batches(self._train, plain, settings.batch_size)
         return plain if made is plain else self._team.leaders(made)
 
     def _train_epoch(self) -> int:
         state, settings = self.state, self._settings
         batches = self._batches(settings, state.epoch)
-        self._task.network.train()
+        self._runner.network.train()
         self._bar.set_description_str(f"epoch {state.epoch + 1}/{settings.epochs}", False)
         for step in self._steps.epoch(batches, settings.seed, state.epoch, state.step):
             self._take(step, (state.epoch + (state.step + 0.5) / len(batches)) / settings.epochs)
@@ -144,7 +160,7 @@ class Trainer:
         seed = derived_seed(step.seed, self._team.rank) if self._gathers else step.seed
         seed_generators(device, seed)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._autocast):
-            mean = self._objective(*(part.to(device) for part in step.inputs))
+            mean = self._objective(*step.inputs.to(device))
         own = mean.float() * (step.weight * step.count)
         own.backward()
         shared = torch.stack([own.detach(), own.new_full((), len(self._signals))])
@@ -195,9 +211,9 @@ class Trainer:
         )
         self._bar.set_postfix_str(scores)
         state.step, state.loss_sum = 0, 0.0
-        end = EpochEnd(state.epoch, metrics | {"train_loss": loss}, self._task.network)
+        end = EpochEnd(state.epoch, metrics | {"train_loss": loss}, self._runner.network)
         try:
-            for callback in self._task.setup.code.callbacks:
+            for callback in self._callbacks:
                 callback(end)
         finally:
             self._checkpoint()

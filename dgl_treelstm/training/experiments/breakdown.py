@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.tasks.driver import Metrics, Outcome
+from dgl_treelstm.tasks.protocol import Metrics
+from dgl_treelstm.tasks.runner import Outcome
 from dgl_treelstm.trees.tree import Tree
 
 

@@ -5,22 +5,28 @@ from __future__ import annotations
 import json
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dgl_treelstm.data.cache import shaped_corpus
 from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.splits import folds, parts
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import write_json, write_text
 from dgl_treelstm.support.logs import log
-from dgl_treelstm.tasks.driver import Metrics
-from dgl_treelstm.training.fitting import Job
+from dgl_treelstm.tasks.protocol import Metrics
+from dgl_treelstm.tasks.splitting import Splitter, log_overlap
+from dgl_treelstm.training.devices import choose_device
+from dgl_treelstm.training.epochs.team import join_team
+from dgl_treelstm.training.fitting import train_model
 from dgl_treelstm.training.inference.trained import TrainedModel, inference
+from dgl_treelstm.training.reading import TrainingData, read_training_data
+from dgl_treelstm.training.request import Request
 from dgl_treelstm.training.saving.ownership import METRICS, check_ours
-from dgl_treelstm.training.saving.run_folder import ALREADY_A_RUN, locked
+from dgl_treelstm.training.saving.run_folder import ALREADY_A_RUN, RunFolder, locked
 
 from . import extras
 from .breakdown import Breakdown
@@ -65,24 +71,21 @@ class Experiment:
         runs: list[Metrics] = []
         predictions: dict[int, dict[str, Any]] = {}
         several = len(self.seeds) > 1 or "train" not in self.splits
-        jobs = [Job(self.task, self.settings | {"seed": n}, self.recipes) for n in self.seeds]
-        leads = jobs[0].team.leads
+        requests = [
+            Request.of(self.task, self.settings | {"seed": n}, self.recipes) for n in self.seeds
+        ]
+        leads = join_team(choose_device(requests[0].so_far()["device"])).leads
         if leads and check_ours(out, _FILES) and several and not (self.resume or self.overwrite):
             raise InputError(ALREADY_A_RUN, out)
-        for seed, job in zip(self.seeds, jobs, strict=True):
-            for name, train, dev, test, places in self._parts(job, seed):
+        for seed, request in zip(self.seeds, requests, strict=True):
+            for name, train, dev, test, places in self._parts(request, seed):
                 folder = out / (f"seed-{seed}" if len(self.seeds) > 1 else "") / name
                 check_ours(folder, _FILES)
-                model = job.fit(
-                    train, dev, out=folder, resume=self.resume, overwrite=self.overwrite
-                )
+                run_folder = RunFolder(folder, resume=self.resume, overwrite=self.overwrite)
+                model = train_model(request, train, dev, run_folder)
                 if leads:
                     with locked(folder):
-                        if self.tester is None:
-                            task = inference(model).task
-                            prepared = job.corpus(test, task)
-                            task.log_overlap(train, prepared, "test")
-                            test = test if self.breakdown is None else prepared
+                        test = test if self.tester else self._prepared(model, train, test)
                         scores, rows = (
                             self.tester(model, test)
                             if self.tester
@@ -109,41 +112,54 @@ class Experiment:
             plot_breakdown(out, result["breakdown"])
         return result
 
+    def _prepared(self, model: TrainedModel, train: TrainingData, test: Any) -> Any:
+        """Say how much of a test set training has seen, and return it ready to be scored."""
+        reader = inference(model).runner.setup.reader
+        parsed = (
+            test
+            if isinstance(test, Corpus)
+            else replace(train.reader, facts=reader.facts).corpus(test)
+        )
+        log_overlap(train.corpus, parsed, reader, "test")
+        if parsed is not test and self.breakdown is None:
+            return test  # A corpus would not have the targets as they were written.
+        return shaped_corpus(parsed, reader.sides()[0], reader.encoded_count)
+
     def _parts(
-        self, job: Job, seed: int
-    ) -> Iterator[tuple[str, Corpus, Any, Any, list[int] | None]]:
-        task = job.new_task()
+        self, request: Request, seed: int
+    ) -> Iterator[tuple[str, TrainingData, Any, Any, list[int] | None]]:
         if "folds" in self.splits:
             first = 0
             for number, (train, test) in enumerate(self.splits["folds"]):
                 places = list(range(first, first := first + len(test)))
-                yield f"fold-{number}", job.corpus(train, task), None, test, places
+                yield f"fold-{number}", read_training_data(request, train), None, test, places
             return
         if "all" not in self.splits:
-            train = job.corpus(self.splits["train"], task)
-            if self.size > len(train):
+            train = read_training_data(request, self.splits["train"])
+            if self.size > len(train.corpus):
                 raise InputError(
-                    f"there are only {len(train)} training examples, not {self.size}",
-                    train.about["name"],
+                    f"there are only {len(train.corpus)} training examples, not {self.size}",
+                    train.corpus.info.name,
                 )
             yield (
                 "",
-                train.subset(range(self.size or len(train))),
+                train.subset(range(self.size or len(train.corpus))),
                 self.splits.get("dev"),
                 self.splits["test"],
                 None,
             )
             return
-        whole = job.corpus(self.splits["all"], task)
-        groups = task.groups(whole)
+        whole = read_training_data(request, self.splits["all"])
+        splitter = Splitter(whole.corpus, whole.reader)
+        groups = splitter.groups()
         if not 2 <= self.folds <= (count := len(set(groups))) // 2:
             raise InputError(
                 f"{count} distinct examples cannot be cut into {self.folds} folds",
-                whole.about["name"],
+                whole.corpus.info.name,
             )
-        for number, tested in enumerate(folds(task.strata(whole), groups, self.folds, seed)):
-            train, test = map(whole.subset, parts(len(whole), tested))
-            yield f"fold-{number}", train, None, test, tested
+        for number, tested in enumerate(folds(splitter.strata(), groups, self.folds, seed)):
+            train, test = map(whole.subset, parts(len(groups), tested))
+            yield f"fold-{number}", train, None, test.corpus, tested
 
 
 def _write(folder: Path, metrics: Metrics, rows: Rows) -> None:
@@ -159,7 +175,7 @@ def _test(
     scores, outcomes = inference(model, 128).evaluate(test)
     if breakdown is not None:
         scores["breakdown"] = breakdown.measure(test, outcomes)
-    rows = [outcome.row for outcome in outcomes if outcome.row]
+    rows = [outcome.prediction for outcome in outcomes if outcome.prediction]
     if len(rows) < len(outcomes) + scores.get("skipped", 0):
         rows = model.predict(test, batch_size=128)
     if model.task in extras.EXTRAS:

@@ -10,7 +10,8 @@ from typing import Any
 from dgl_treelstm.data.preparation import as_given
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.files import write_text
-from dgl_treelstm.tasks.driver import Metrics, Outcome
+from dgl_treelstm.tasks.protocol import Metrics
+from dgl_treelstm.tasks.runner import Outcome
 from dgl_treelstm.training.inference.trained import TrainedModel, inference
 from dgl_treelstm.trees.drawing import draw
 
@@ -34,7 +35,7 @@ def _test_robustness(
     write_text(folder / "references.txt", "".join(f"{each.gold}\n" for each in outcomes))
     run, rng, pairs = inference(model, 1000), random.Random(0), []
     known = model.vocabularies["words"].items
-    if not known or {run.task.facts[side] for side in ("sources", "targets")} != {"sentences"}:
+    if not known or {model.settings[name] for name in ("kind", "targets")} != {"sentences"}:
         return {}
     for chunk in run.chunks(test, run.needs(True)):
         for example in (item for item in chunk if isinstance(item, Example)):
@@ -51,7 +52,7 @@ def _test_robustness(
 def _points(
     model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
 ) -> Metrics:
-    return {"points": model.network.points([outcome.details[0] for outcome in outcomes])}
+    return {"points": model.network.plot_points([outcome.row for outcome in outcomes])}
 
 
 EXTRAS: dict[str, Callable[..., Metrics]] = {

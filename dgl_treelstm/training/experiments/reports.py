@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from dgl_treelstm.tasks.driver import Metrics
+from dgl_treelstm.tasks.protocol import Metrics
 
 #: The scores worth printing, with their factor and decimals.
 _SHOWN = {

@@ -21,11 +21,11 @@ class ModelCollator:
 
     def __init__(self, run: Inference) -> None:
         self._run = run
-        self.words, self.tags = run.task.collator.words, run.task.collator.tags
+        self.words, self.tags = run.runner.batcher.collator.words, run.runner.batcher.collator.tags
 
     def __call__(self, inputs: Iterable[Any]) -> Batch:
         chunks = self._run.chunks(inputs, self._run.needs(False))
         examples = [item for chunk in chunks for item in chunk if isinstance(item, Example)]
         if not examples:
             raise InputError("a batch needs at least one input")
-        return self._run.task.batch(examples)
+        return self._run.runner.batcher.collate(examples).batch

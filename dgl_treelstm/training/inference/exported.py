@@ -6,6 +6,8 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ import numpy as np
 
 from dgl_treelstm.data.parsing.named_parsers import find_parser, is_built_in
 from dgl_treelstm.data.parsing.settings import ParsingSettings
-from dgl_treelstm.data.preparation import Preparation, as_given
+from dgl_treelstm.data.preparation import as_given
 from dgl_treelstm.data.reading.columns import Needs
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.reading.settings import ReadingSettings
@@ -24,7 +26,10 @@ from dgl_treelstm.data.vocabulary import Vocabulary
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.declaration import Declaration
+from dgl_treelstm.tasks.facts import Facts
 from dgl_treelstm.tasks.novelties import Novelties
+from dgl_treelstm.tasks.reader import Reader
 from dgl_treelstm.tasks.rows import label_rows, multi_label_rows, score_rows, tag_rows
 from dgl_treelstm.training.flat_settings import NEUTRAL
 from dgl_treelstm.training.naming import named_parser
@@ -73,9 +78,9 @@ class Runner:
 
     def __init__(self, session: Any, about: Values, labels: list[str]) -> None:
         self._session, self.about, self._labels = session, about, labels
-        self.facts, self.shape = about["facts"], Shape(**about["shape"])
-        self.tags, self._novelties = Vocabulary(about["tags"]), Novelties()
-        self._known = frozenset(self.tags)
+        self.facts, self.shape = Facts(**about["facts"]), Shape(**about["shape"])
+        self.known_tags, self._novelties = Vocabulary(about["tags"]), Novelties()
+        self._known = frozenset(self.known_tags)
         self._inputs = {each.name: each.type for each in session.get_inputs()}
         self._outputs = [each.name for each in session.get_outputs()]
         self._optional = {each.name for each in session.get_overridable_initializers()}
@@ -96,10 +101,10 @@ class Runner:
 
     def outputs(self, examples: Sequence[Example]) -> dict[str, Any]:
         trees = [tree for example in examples for tree in self._trees(example)]
-        if self.facts["reads_tags"] and not all(self._known.issuperset(t.tags) for t in trees):
-            self._novelties.of_tags(trees, self.tags)
+        if self.facts.reads_tags and not all(self._known.issuperset(t.tags) for t in trees):
+            self._novelties.of_tags(trees, self.known_tags)
         count = len(trees)
-        trees += trees[:1] * (-count % self.facts["arity"])  # Single trees, for their vectors.
+        trees += trees[:1] * (-count % self.facts.arity)  # Single trees, for their vectors.
         given = {name: _column(name, trees) for name in self._inputs}
         if "features" in given:
             is_double = self._inputs["features"] == "tensor(double)"
@@ -122,6 +127,14 @@ class Runner:
             raise InputError(cause, examples[0].file, examples[0].line) from None
         return found | {"vectors": found["vectors"][:count]}
 
+    def evaluating(self) -> nullcontext[None]:
+        """A file has no dropout to turn off."""
+        return nullcontext()
+
+    def embed(self, examples: Sequence[Example]) -> Vectors:
+        vectors: Vectors = self.outputs(examples)["vectors"]
+        return vectors
+
     def predict(self, examples: Sequence[Example]) -> list[Row]:
         outputs, task = self.outputs(examples), self.about["task"]
         vectors = outputs.pop("vectors")
@@ -139,45 +152,33 @@ class Runner:
         return score_rows(outputs)
 
 
-class _Task:
-    """A runner with the way to prepare its examples."""
+@dataclass(frozen=True, kw_only=True)
+class _StoredReader(Reader):
+    """Asks for what the saved model's reader did, which the file records."""
 
-    def __init__(self, runner: Runner, values: Values, parser: Any) -> None:
-        about, self.facts, self.predict = runner.about, runner.facts, runner.predict
-        needs = about["needs"]
-        names, holds = tuple(needs["names"]), tuple(needs.get("holds", ()))
-        self._needs = Needs(
-            needs["inputs"], "", False, False, needs["raw_text"], names, holds=holds
-        )
-        self.reading, parsing = ReadingSettings.pick(values), ParsingSettings.pick(values)
-        options = about["wants_tags"], about["per_node"], parser, values["workers"]
-        self._side = Preparation(parsing, runner.shape, *options)
+    stored: Needs
 
-    def what_is_read(self, labelled: bool) -> Needs:
-        return self._needs
-
-    def sides(self) -> list[Preparation]:
-        return [self._side]
+    def needs(self, labelled: bool) -> Needs:
+        return self.stored
 
 
-class _Streams(Streams):
-    def __init__(self, model: ExportedModel, batch_size: int, options: Values) -> None:
-        self._runner, values = model._runner, model._values | changes(options)
-        self.task = task = _Task(self._runner, values, model._parser)
-        super().__init__(task.reading, model._warned, batch_size, values["batch_nodes"], options)
-
-    @property
-    def known_tags(self) -> Vocabulary:
-        return self._runner.tags
-
-    def vectors(self, examples: list[Example]) -> Vectors:
-        vectors: Vectors = self._runner.outputs(examples)["vectors"]
-        return vectors
-
-    def node_rows(self, *_: Any) -> Iterator[Row]:
-        raise InputError("--nodes and --sample need the model's folder, not its exported file")
-
-    samples = node_rows
+def _streams(model: ExportedModel, batch_size: int, options: Values) -> Streams:
+    runner, values = model._runner, model._values | changes(options)
+    about, needs = runner.about, runner.about["needs"]
+    names, holds = tuple(needs["names"]), tuple(needs.get("holds", ()))
+    reader = _StoredReader(
+        stored=Needs(needs["inputs"], raw_text=needs["raw_text"], input_names=names, holds=holds),
+        task=Declaration(about["task"], names, per_node=about["per_node"]),
+        settings=None,
+        reading=ReadingSettings.pick(values),
+        parsing=ParsingSettings.pick(values),
+        parser=model._parser,
+        workers=values["workers"],
+        facts=runner.facts,
+        shape=runner.shape,
+        wants_tags=about["wants_tags"],
+    )
+    return Streams(reader, runner, model._warned, batch_size, values["batch_nodes"], options)
 
 
 class ExportedModel:
@@ -233,9 +234,9 @@ class ExportedModel:
 def streams(model: ExportedModel, batch_size: int = 32, /, **options: Any) -> Streams:
     """The way into a model for the rest of the package."""
     if options:
-        return _Streams(model, batch_size, options)
+        return _streams(model, batch_size, options)
     if batch_size not in model._streams:
-        model._streams[batch_size] = _Streams(model, batch_size, {})
+        model._streams[batch_size] = _streams(model, batch_size, {})
     return model._streams[batch_size]
 
 

@@ -24,13 +24,11 @@ from dgl_treelstm.support.files import PathLike, replacing
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.outputs import Output
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Driver
-from dgl_treelstm.tasks.module_driver import ModuleDriver
 from dgl_treelstm.tasks.regression.scales import Scales
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.training.configuration import Configuration
-from dgl_treelstm.training.epochs.evaluation import eval_mode
 
-from .calls import Inference, for_any_file
+from .calls import Inference
 from .exported import DESCRIPTION, FORMAT, NEEDS_EXTRA, Runner, open_session
 
 if TYPE_CHECKING:
@@ -44,22 +42,22 @@ def _refusal(cause: object) -> InputError:
     return InputError(f"the model cannot be exported, because {cause}")
 
 
-def _encoding_task(config: Configuration, task: Driver) -> ModuleDriver:
-    if not isinstance(task, ModuleDriver):
+def _encoding_task(config: Configuration, task: TaskRunner) -> TaskRunner:
+    if task.setup.reader.task.builds_encoder:
         raise _refusal(f"the task {config.task} decodes trees, by a search that runs in Python")
-    if config.words.is_contextual:
+    if config["vectors"].startswith("hf:"):
         raise _refusal(f"its word vectors come from {config['vectors']}, which needs transformers")
-    if getattr(task.architecture, "hyper_input", "") == "shuffled":
+    if getattr(config.architecture, "hyper_input", "") == "shuffled":
         raise _refusal("it shuffles each tree's tags in Python")
     return task
 
 
 @contextmanager
-def _plainly(task: ModuleDriver) -> Iterator[ModuleDriver]:
+def _plainly(task: TaskRunner) -> Iterator[TaskRunner]:
     """In float32 on the CPU, on the engine that calls a cell's functions without tracing them."""
     if any(not x.is_cpu or x.dtype != torch.float32 for x in task.network.parameters()):
-        task = task.with_setup(replace(task.setup, device=torch.device("cpu")))
-        task.replace_network(network := copy.deepcopy(task.network).cpu())
+        network = copy.deepcopy(task.network).cpu()
+        task = replace(task, network=network, device=torch.device("cpu"))
         if any(x.dtype != torch.float32 for x in network.parameters()):
             scales = {x: dict(x.named_buffers()) for x in network.modules() if type(x) is Scales}
             network.float()
@@ -70,17 +68,17 @@ def _plainly(task: ModuleDriver) -> Iterator[ModuleDriver]:
     try:
         for part in engines:
             part.engine = "planned"
-        with eval_mode(task.network):
+        with task.evaluating():
             yield task
     finally:
         for part, engine in engines.items():
             part.engine = engine
 
 
-def _pretrained(task: ModuleDriver, count: int | None) -> Pretrained | None:
+def _pretrained(task: TaskRunner, count: int | None) -> Pretrained | None:
     from dgl_treelstm.compiler.onnx.words import pretrained_words
 
-    vectors, known = task.collator.vectors, task.collator.words
+    vectors, known = task.batcher.collator.vectors, task.batcher.collator.words
     if not isinstance(vectors, NewWords):
         if count:
             raise InputError("extra words need a model with pretrained word vectors")
@@ -101,15 +99,15 @@ def _pretrained(task: ModuleDriver, count: int | None) -> Pretrained | None:
     return found
 
 
-def _description(config: Configuration, task: ModuleDriver, max_children: int | None) -> Values:
-    side, needs = task.sides()[0], task.what_is_read(False)
+def _description(config: Configuration, task: TaskRunner, max_children: int | None) -> Values:
+    side, needs = task.setup.reader.sides()[0], task.setup.reader.needs(False)
     return {
         "format": FORMAT,
         "task": config.task,
         "multi_label": config["multi_label"],
-        "per_node": task.per_node,
+        "per_node": task.setup.reader.task.per_node,
         "settings": {name: config[name] for name in _SETTINGS},
-        "facts": {name: task.facts[name] for name in _FACTS},
+        "facts": {name: getattr(task.setup.facts, name) for name in _FACTS},
         "needs": {
             "inputs": needs.inputs,
             "raw_text": needs.raw_text,
@@ -123,14 +121,14 @@ def _description(config: Configuration, task: ModuleDriver, max_children: int | 
     }
 
 
-def _metadata(task: ModuleDriver, about: Values) -> dict[str, str]:
-    names = [scale["name"] for scale in task.facts["feature_scales"] or () if scale["name"]]
-    given = {"labels": task.vocabularies.get("labels"), "features": names, DESCRIPTION: about}
+def _metadata(task: TaskRunner, about: Values) -> dict[str, str]:
+    names = [scale["name"] for scale in task.setup.facts.feature_scales or () if scale["name"]]
+    given = {"labels": task.learned.get("labels"), "features": names, DESCRIPTION: about}
     return {key: json.dumps(value) for key, value in given.items() if value}
 
 
 def _checked_file(
-    config: Configuration, task: ModuleDriver, extra_words: int | None, max_children: int
+    config: Configuration, task: TaskRunner, extra_words: int | None, max_children: int
 ) -> tuple[bytes, Runner]:
     import onnx
 
@@ -169,10 +167,10 @@ def _checked_file(
     return data, runner
 
 
-def _test(config: Configuration, task: ModuleDriver, runner: Runner, data: Any) -> None:
+def _test(config: Configuration, task: TaskRunner, runner: Runner, data: Any) -> None:
     from dgl_treelstm.compiler.onnx.checking import report_differences
 
-    reader = Inference(for_any_file(config), task, set(), 32, {})
+    reader = Inference(config, task, set(), 32, {})
     chunks = reader.chunks(data, reader.needs(False))
     batches = ([item for item in chunk if isinstance(item, Example)] for chunk in chunks)
     report_differences(task, runner.outputs, batches, config["multi_label"])
@@ -180,7 +178,7 @@ def _test(config: Configuration, task: ModuleDriver, runner: Runner, data: Any) 
 
 def export(
     config: Configuration,
-    task: Driver,
+    task: TaskRunner,
     path: PathLike,
     extra_words: int | None,
     max_children: int,

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -21,12 +20,13 @@ from dgl_treelstm.data.reading.columns import Needs
 from dgl_treelstm.data.reading.examples import OF_PYTHON, Example, Item
 from dgl_treelstm.data.reading.folders import is_folder
 from dgl_treelstm.data.reading.settings import REMEMBERED, ReadingSettings
-from dgl_treelstm.data.reading.sources import Source, open_source
+from dgl_treelstm.data.reading.sources import Source
 from dgl_treelstm.data.vocabulary import Vocabulary
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import advising_once, log
 from dgl_treelstm.support.pipes import Arrivals, is_pipe
 from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.reader import Reader
 from dgl_treelstm.training.flat_settings import NEUTRAL, SPECS, checked
 from dgl_treelstm.trees.tree import Tree
 
@@ -69,24 +69,26 @@ def _with_leniency(needs: Needs, lenient: bool) -> Needs:
     return replace(needs, lenient=lenient)
 
 
-class Predictor(Protocol):
-    facts: Values
+class Runner(Protocol):
+    """What computes the answers to prepared examples: a trained network, or an exported file."""
 
-    def what_is_read(self, labelled: bool, /) -> Needs: ...
+    @property
+    def known_tags(self) -> Vocabulary: ...
 
-    def sides(self) -> list[Preparation]: ...
+    def evaluating(self) -> AbstractContextManager[Any]: ...
 
     def predict(self, examples: list[Example], /) -> Sequence[Row]: ...
 
+    def embed(self, examples: list[Example], /) -> Vectors: ...
 
-class Streams(ABC):
+
+class Streams:
     """One call of a model. ``warned`` has what the model has said, and will not say again."""
-
-    task: Predictor
 
     def __init__(
         self,
-        reading: ReadingSettings,
+        reader: Reader,
+        runner: Runner,
         warned: set[str],
         batch_size: int,
         batch_nodes: int,
@@ -94,23 +96,20 @@ class Streams(ABC):
     ) -> None:
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        self.reading, self._warned, self._batch_size = reading, warned, batch_size
+        assert reader.facts is not None
+        self.reader, self.runner, self.facts = reader, runner, reader.facts
+        self._warned, self._batch_size = warned, batch_size
         self._most_nodes, self._lenient = 4 * batch_nodes, not options.keys() & _COLUMNS
 
-    @property
-    @abstractmethod
-    def known_tags(self) -> Vocabulary: ...
+    def node_rows(self, data: Any) -> Iterator[Row]:
+        """A row for each tree, with a prediction at each node."""
+        raise InputError(
+            "only the folder of a model for classify or regress predicts for nodes beside its tree"
+        )
 
-    @abstractmethod
-    def vectors(self, examples: list[Example]) -> Vectors:
-        """A row for each tree of each example."""
-
-    def running(self) -> AbstractContextManager[Any]:
-        """Entered while a batch is computed."""
-        return nullcontext()
-
-    def source(self, data: Any, needs: Needs) -> Source:
-        return open_source(data, needs, self.reading)
+    def samples(self, data: Any, seed: int) -> Iterator[Row]:
+        """A row for each input, drawn at random."""
+        raise InputError("--sample needs the folder of a model that generates trees")
 
     def _warn(self, key: str, message: str, *values: Any) -> None:
         if key not in self._warned:
@@ -118,7 +117,7 @@ class Streams(ABC):
             log.warning(message, *values)
 
     def needs(self, labelled: bool) -> Needs:
-        return _with_leniency(self.task.what_is_read(labelled), self._lenient)
+        return _with_leniency(self.reader.needs(labelled), self._lenient)
 
     def as_it_comes(self, data: Any, needs: Needs) -> Iterator[Any]:
         """The data in parts, each of which is answered before the next is waited for.
@@ -128,8 +127,8 @@ class Streams(ABC):
         if not is_pipe(data):
             yield data
             return
-        source = self.source(data, replace(needs, is_live=True))
-        arrivals, most = Arrivals(source.read()), 1024 * max(self.task.sides()[0].workers, 1)
+        source = self.reader.source(data, replace(needs, is_live=True))
+        arrivals, most = Arrivals(source.read()), 1024 * max(self.reader.sides()[0].workers, 1)
         while items := arrivals.take(most, _GAP):
             yield Source(source.name, items.__iter__)
 
@@ -144,8 +143,8 @@ class Streams(ABC):
     ) -> Iterator[list[Item]]:
         items: Iterable[Item] = data
         if not isinstance(data, Corpus):
-            items = _bare_trees(data, needs) or self.source(data, needs).read()
-            items = self._prepared(items, sides or self.task.sides())
+            items = _bare_trees(data, needs) or self.reader.source(data, needs).read()
+            items = self._prepared(items, sides or self.reader.sides())
         chunk: list[Item] = []
         nodes = 0
         for item in items:
@@ -162,17 +161,17 @@ class Streams(ABC):
             yield chunk
 
     def _prepared(self, items: Iterable[Item], sides: list[Preparation]) -> Iterator[Item]:
-        preparer, facts = Preparer(sides, self.reading.skip_invalid), self.task.facts
+        preparer, facts = Preparer(sides, self.reader.reading.skip_invalid), self.facts
         prepared = preparer(items)
         while chunk := list(islice(prepared, 1000)):
-            if preparer.parser not in (None, facts["parser"]) and facts["reads_tags"]:
+            if preparer.parser not in (None, facts.parser) and facts.reads_tags:
                 trees = [item.inputs[0] for item in chunk if isinstance(item, Example)]
-                ids = self.known_tags.ids(tag for tree in trees for tag in tree.tags)
+                ids = self.runner.known_tags.ids(tag for tree in trees for tag in tree.tags)
                 self._warn(
                     "parser",
                     "the model was trained on trees from %s, but this text is parsed by %s; "
                     "%.1f%% of its tags are unknown to the model",
-                    facts["parser"] or "another parser",
+                    facts.parser or "another parser",
                     preparer.parser,
                     100 * ids.count(0) / max(len(ids), 1),
                 )
@@ -188,7 +187,7 @@ class Streams(ABC):
         """A result for each row of the data, or why it was skipped."""
         for chunk in self.chunks(data, needs, sides):
             examples = [item for item in chunk if isinstance(item, Example)]
-            with self.running():
+            with self.runner.evaluating():
                 results = iter(compute(examples) if examples else ())
             yield from (next(results) if isinstance(item, Example) else item for item in chunk)
 
@@ -201,7 +200,7 @@ class Streams(ABC):
         """Those of a folder's files say which file they are of."""
 
         def compute(examples: list[Example]) -> list[Row]:
-            pairs = zip(examples, (predict or self.task.predict)(examples), strict=True)
+            pairs = zip(examples, (predict or self.runner.predict)(examples), strict=True)
             return [{"file": e.relative_path} | row if e.relative_path else row for e, row in pairs]
 
         needs = self.needs(False)
@@ -226,11 +225,11 @@ class Streams(ABC):
         """A skipped row keeps its place, filled with NaN."""
 
         def compute(examples: list[Example]) -> list[Vectors]:
-            rows = self.vectors(examples)
+            rows = self.runner.embed(examples)
             count = len(rows) // len(examples)
             return list(rows.reshape(len(examples), 1, *[count] * (count > 1), -1))
 
-        skipped, shape = 0, (self.task.facts["width"],)
+        skipped, shape = 0, (self.facts.width,)
         for vectors in self.encoded(data, compute):
             if isinstance(vectors, InputError):
                 skipped += 1
@@ -245,5 +244,5 @@ class Streams(ABC):
 
     def all_embeddings(self, data: Any) -> Vectors:
         parts = list(self.embeddings(data))
-        empty = np.zeros((0, self.task.facts["width"]), np.float32)
+        empty = np.zeros((0, self.facts.width), np.float32)
         return np.concatenate(parts) if parts else empty

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,20 @@ from dgl_treelstm.support.folders import updating
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.driver import Driver, Metrics, Row
-from dgl_treelstm.tasks.generation.generating import GeneratingDriver
+from dgl_treelstm.tasks.facts import Findings
+from dgl_treelstm.tasks.generation.generating import GeneratingTask
 from dgl_treelstm.tasks.labels.labelling import LabellingTask
+from dgl_treelstm.tasks.protocol import Metrics, Row
 from dgl_treelstm.tasks.regression.regress import Regress
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.training.configuration import Configuration
 from dgl_treelstm.training.saving.checkpoints import checksum
 from dgl_treelstm.training.saving.code_digests import code_digests
-from dgl_treelstm.training.saving.model_files import SavedModel, write_model
+from dgl_treelstm.training.saving.model_files import SavedModel, learned_lists, write_model
 from dgl_treelstm.training.saving.ownership import MODEL_FILES, check_ours
 from dgl_treelstm.trees.tree import Tree
 
-from .calls import Inference, for_any_file
+from .calls import Inference
 from .collator import ModelCollator
 from .streams import Vectors
 
@@ -54,13 +57,13 @@ class TrainedModel:
     """
 
     def __init__(
-        self, config: Configuration, task: Driver, metrics: Metrics, code: dict[str, str]
+        self, config: Configuration, runner: TaskRunner, metrics: Metrics, code: dict[str, str]
     ) -> None:
-        self._config, self._task, self._warned = config, task, set[str]()
-        self._for_calls, self.task, self.metrics = for_any_file(config), config.task, metrics
+        self._config, self._runner, self._warned = config, runner, set[str]()
+        self.task, self.metrics = config.task, metrics
         self.folder: Path | None = None
         # The metrics and the digests of the user's code hold for these weights only.
-        self._weights = _checksum(task.network.state_dict())
+        self._weights = _checksum(runner.network.state_dict())
         self._measured, self._code = copy.deepcopy(metrics), code
 
     def __repr__(self) -> str:
@@ -70,11 +73,7 @@ class TrainedModel:
     @property
     def network(self) -> Any:
         """The ``nn.Module``. With a task of your own it is that task, with its ``encoder``."""
-        return self._task.network
-
-    @network.setter
-    def network(self, network: Any) -> None:
-        self._task.replace_network(network)
+        return self._runner.network
 
     @property
     def settings(self) -> Values:
@@ -89,7 +88,7 @@ class TrainedModel:
     @property
     def vocabularies(self) -> dict[str, Vocabulary]:
         """``words``, ``tags`` and any others, numbered as the network's embeddings are."""
-        found = self._task.vocabularies
+        found = self._runner.vocabularies | learned_lists(self._runner.learned)
         return {name: Vocabulary(found[name]) for name in found if name != "labels"}
 
     @property
@@ -187,7 +186,7 @@ class TrainedModel:
         from .exporting import export
 
         check_output(path, Output.ONNX)
-        export(self._config, self._task, path, extra_words, max_children, test)
+        export(self._config, self._runner, path, extra_words, max_children, test)
 
 
 class TrainedClassifier(TrainedModel):
@@ -196,7 +195,7 @@ class TrainedClassifier(TrainedModel):
     @property
     def labels(self) -> list[str]:
         """The classes, in the order of the network's outputs."""
-        return list(self._task.vocabularies["labels"])
+        return list(self._runner.learned["labels"])
 
     def predict_nodes(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
         """Label every node as well as the whole tree, with a model for ``classify``.
@@ -254,30 +253,29 @@ class TrainedGenerator(TrainedModel):
             options: Settings of reading, for this call.
         """
         run = inference(self, batch_size, **options)
-        assert isinstance(run.task, GeneratingDriver)
         needs = replace(run.needs(True), inputs="translation")
-        scores = run.each(data, needs, run.task.log_probabilities)
-        return [math.nan if isinstance(score, InputError) else score for score in scores]
+        scores = run.each(data, needs, partial(run.runner.predict, method="scores", labelled=True))
+        return [math.nan if isinstance(row, InputError) else row["score"] for row in scores]
 
 
 def trained_model(
-    config: Configuration, task: Driver, metrics: Metrics, code: dict[str, str]
+    config: Configuration, runner: TaskRunner, metrics: Metrics, code: dict[str, str]
 ) -> TrainedModel:
-    if isinstance(task, GeneratingDriver):
-        return TrainedGenerator(config, task, metrics, code)
-    if isinstance(task.network, Regress):
-        return TrainedRegressor(config, task, metrics, code)
-    kind = TrainedClassifier if isinstance(task.network, LabellingTask) else TrainedModel
-    return kind(config, task, metrics, code)
+    if isinstance(runner.network, GeneratingTask):
+        return TrainedGenerator(config, runner, metrics, code)
+    if isinstance(runner.network, Regress):
+        return TrainedRegressor(config, runner, metrics, code)
+    kind = TrainedClassifier if isinstance(runner.network, LabellingTask) else TrainedModel
+    return kind(config, runner, metrics, code)
 
 
 def inference(model: TrainedModel, batch_size: int = 32, /, **options: Any) -> Inference:
     """The way into a model for the rest of the package. Its results stream."""
-    return Inference(model._for_calls, model._task, model._warned, batch_size, options)
+    return Inference(model._config, model._runner, model._warned, batch_size, options)
 
 
 def saved_form(model: TrainedModel) -> SavedModel:
-    task, weights = model._task, model.network.state_dict()
+    runner, weights = model._runner, model.network.state_dict()
     metrics, code, was = model.metrics, model._code, model._measured
     if _checksum(weights) != model._weights:
         log.info("the weights have changed since they were measured, so those metrics are left out")
@@ -286,7 +284,5 @@ def saved_form(model: TrainedModel) -> SavedModel:
             # A folder's metrics.json is known as ours by these two.
             added = {key: was[key] for key in ("signature", "parameters") if key in was} | added
         metrics = added
-    config = {"task": model.task, "settings": model.settings, "facts": task.facts}
-    return SavedModel(
-        config | ({"code": code} if code else {}), task.vocabularies, weights, metrics
-    )
+    found = Findings(runner.setup.facts, runner.vocabularies, runner.learned)
+    return SavedModel(model.task, model.settings, found, code, weights, metrics)

@@ -13,6 +13,7 @@ from torch import Tensor
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import replacing
 
+from .migrations import migrate_checkpoint
 from .tensor_files import check_stamp, parse_tensors, stamp, tensor_bytes
 
 
@@ -52,4 +53,4 @@ def read_checkpoint(path: Path) -> Checkpoint:
         whole = all(tensor.isfinite().all() for tensor in tensors.values())
     if not whole:
         raise damaged
-    return Checkpoint(tensors, about)
+    return Checkpoint(tensors, migrate_checkpoint(about))

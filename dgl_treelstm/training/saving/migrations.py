@@ -2,68 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from dataclasses import fields
 from typing import Any
 
-from dgl_treelstm.support.settings import GENERATION, MODEL
-from dgl_treelstm.tasks.encoding import ONE_INPUT
-from dgl_treelstm.training.flat_settings import NEUTRAL, in_groups
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.facts import FIRST_PRESENT, Facts
+from dgl_treelstm.training.flat_settings import NEUTRAL
 
-#: Format 1 translated nothing else.
-_SENTENCES = {"sources": "sentences", "targets": "sentences"}
-#: For a translation that does not say how it reads its targets.
-_FIRST_TARGETS = {"target_version": 1}
-#: Formats 1 and 2 read features as they stood, and every score had five levels.
-_UNSCALED, _LEVELS = {"feature_scales": None}, {"scale": "levels"}
-#: Formats 1 to 3 go on making the trees that they were trained on.
-_FIRST_READING, _MERGES_CHAINS = {"reading_version": 1}, {"data_kind": "sentences"}
+_FACTS = {field.name for field in fields(Facts)}
 
 
-def _is_frozen_encoder(vectors: Any) -> bool:
-    """Format 1 recorded ``train_vectors`` for an ``hf:`` encoder, but never trained one."""
-    return isinstance(vectors, str) and vectors.startswith("hf:")
+def _migrate(version: int, task: str, settings: Values, facts: Values) -> None:
+    """Bring the settings and the facts of formats 1 to 3 to format 4, in place."""
+    vectors = settings.get("vectors")
+    if version == 1 and isinstance(vectors, str) and vectors.startswith("hf:"):
+        settings["train_vectors"] = False  # It was recorded, but no encoder was ever trained.
+    if version < 3:  # Features were read as they stood, and every score had five levels.
+        facts["feature_scales"] = None
+        settings |= {"scale": "levels"} if task == "regress" else {}
+    # Trees are made as they were in training, when every binary model merged only children.
+    settings |= {"reading_version": 1, "kind": "sentences"}
+    sources, targets = facts.pop("sources", "sentences"), facts.pop("targets", "sentences")
+    target_version = facts.pop("target_version", 1)
+    if task == "translate":
+        settings |= {"targets": targets, "target_version": target_version}
+        settings |= {} if sources == "sentences" else {"kind": "trees"}
+        settings |= {"parser": "prefix"} if sources == "prefix" else {}
 
 
 def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
     """A saved model's ``config.json``. A setting that it lacks has its neutral value."""
-    if config["format_version"] == 1 and _is_frozen_encoder(config["settings"]["vectors"]):
-        config["settings"]["train_vectors"] = False
-    if config["format_version"] == 1 and config["task"] == "translate":
-        config["facts"] |= _SENTENCES
-    if config["task"] == "translate":
-        config["facts"] = _FIRST_TARGETS | config["facts"]
-    if config["format_version"] < 3:
-        config["facts"] |= _UNSCALED
-        config["settings"] |= _LEVELS if config["task"] == "regress" else {}
     if config["format_version"] < 4:
-        config["settings"] |= _FIRST_READING
-        config["facts"] |= _MERGES_CHAINS
+        facts = config["facts"]
+        _migrate(config["format_version"], config["task"], config["settings"], facts)
+        config["learned"] = {name: facts.pop(name) for name in facts.keys() - _FACTS}
     return config
 
 
-def migrate_checkpoint(about: dict[str, Any], left: Set[str]) -> dict[str, Any]:
-    """``choices`` and ``pinned`` are the facts and settings that the run goes on with, and
-    ``suited`` the defaults that its data gave it.
+def migrate_checkpoint(about: dict[str, Any]) -> dict[str, Any]:
+    """What a checkpoint says of its run. Formats 1 to 3 had no whole record of it.
 
-    Defaults have changed, so a number that the caller has ``left`` to them stays what it was,
-    and a switch that came later stays off.
+    Their fingerprints of the data cannot be made again, so only the sizes are compared.
     """
-    if about["format_version"] == 1:
-        about |= {"choices": {"inputs": ONE_INPUT} | _SENTENCES, "pinned": {}, "suited": {}}
-        if _is_frozen_encoder(about["identity"]["vectors"]):
-            about["identity"]["train_vectors"] = about["pinned"]["train_vectors"] = False
-    if about["format_version"] < 3:
-        later = {name: False for name in in_groups(MODEL, GENERATION) if NEUTRAL[name] is False}
-        for name, value in (later | about["identity"]).items():
-            if name in left and isinstance(value, int | float):
-                about["pinned"][name] = value
-        about["choices"] |= _UNSCALED
-        if about["identity"]["task"] == "regress":
-            about["identity"] |= _LEVELS
-            about["pinned"] |= _LEVELS
-    if about["format_version"] < 4:
-        about["pinned"] |= _FIRST_READING
-        about["choices"] |= _MERGES_CHAINS
-        about["split"] = {"by_row": True, "calibrating": []}
-    about["choices"] = _FIRST_TARGETS | about["choices"]
-    return about
+    if about["format_version"] >= 4:
+        return about
+    identity = about["identity"]
+    task, facts = identity["task"], about.get("choices", {"inputs": FIRST_PRESENT})
+    # A setting that came later was off. The others that it lacks may change in a resumed run.
+    later: Values = {name: False for name, value in NEUTRAL.items() if value is False}
+    later |= {"least_dev": 0, "bag_dropout": 0.0}
+    recorded = about.get("suited", {}) | identity | about.get("pinned", {})
+    settings = later | {name: value for name, value in recorded.items() if name in NEUTRAL}
+    _migrate(about["format_version"], task, settings, facts)
+    facts["vectors"] = settings.pop("vectors")  # It is their signature, and not their place.
+    sizes = {x: identity[f"the {x} data"].partition(",")[0] for x in ("training", "development")}
+    return about | {
+        "run": {
+            "task": task,
+            "settings": settings,
+            "data": sizes,
+            "facts": facts,
+            "learned": about.get("learned"),
+            "split": {"by_row": True, "calibrating": []},
+            "code": about.get("code", {}),
+        }
+    }

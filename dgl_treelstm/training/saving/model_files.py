@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,18 +14,33 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import replacing, write_json
 from dgl_treelstm.support.folders import read_current
 from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.facts import Facts, Findings, Vocabularies
+from dgl_treelstm.training.flat_settings import checked
 
 from .migrations import migrate_config
 from .ownership import CHECKPOINT, CONFIG, METRICS, VOCABULARIES, WEIGHTS
 from .tensor_files import check_stamp, parse_tensors, stamp, tensor_bytes
 
+#: Of what a task has learned, these long lists stand in the file of vocabularies.
+_LISTS = ("labels", "target_words", "target_tags")
+
 
 class SavedModel(NamedTuple):
-    #: Has ``task``, ``settings`` and ``facts``, and ``code`` with digests of any that is a user's.
-    config: dict[str, Any]
-    vocabularies: dict[str, list[str]]
+    """What the files of a model's folder hold."""
+
+    task: str
+    settings: Values
+    found: Findings
+    #: Digests of the user's code.
+    code: dict[str, str]
     weights: dict[str, Tensor]
     metrics: dict[str, Any]
+
+
+def learned_lists(learned: Values) -> Vocabularies:
+    """The vocabularies among what a task has learned."""
+    return {name: learned[name] for name in _LISTS if name in learned}
 
 
 def _checksum(content: Any) -> str:
@@ -35,11 +51,19 @@ def _checksum(content: Any) -> str:
 
 def write_model(folder: Path, model: SavedModel) -> None:
     """Into an empty folder."""
-    config, weights = stamp() | model.config, tensor_bytes(model.weights)
-    parts = {CONFIG: config, VOCABULARIES: model.vocabularies, WEIGHTS: weights}
+    found, lists = model.found, learned_lists(model.found.learned)
+    config = stamp() | {
+        "task": model.task,
+        "settings": model.settings,
+        "facts": asdict(found.facts),
+    }
+    config["learned"] = {name: x for name, x in found.learned.items() if name not in lists}
+    config |= {"code": model.code} if model.code else {}
+    vocabularies, weights = found.vocabularies | lists, tensor_bytes(model.weights)
+    parts = {CONFIG: config, VOCABULARIES: vocabularies, WEIGHTS: weights}
     with replacing(folder / WEIGHTS) as scratch:
         scratch.write_bytes(weights)
-    write_json(folder / VOCABULARIES, model.vocabularies)
+    write_json(folder / VOCABULARIES, vocabularies)
     write_json(folder / METRICS, model.metrics)
     checksums = {name: _checksum(content) for name, content in parts.items()}
     write_json(folder / CONFIG, config | {"sha256": checksums})
@@ -101,7 +125,14 @@ def _read_parts(folder: Path, config: dict[str, Any]) -> SavedModel:
     except InputError as error:
         log.warning("%s; the model is whole, and opens without its metrics", error)
         metrics = {}
-    return SavedModel(config, vocabularies, weights, metrics)
+    try:
+        settings, facts = checked(config["settings"]), Facts(**config["facts"])
+        lists = {name: vocabularies.pop(name) for name in learned_lists(vocabularies)}
+        found = Findings(facts, vocabularies, config["learned"] | lists)
+    except (KeyError, TypeError, AttributeError, InputError) as error:
+        cause = f"the configuration is damaged, or from a newer release: {error}"
+        raise InputError(cause, folder / CONFIG) from None
+    return SavedModel(config["task"], settings, found, config.get("code", {}), weights, metrics)
 
 
 def read_model(folder: Path) -> SavedModel:

@@ -10,6 +10,7 @@ from dgl_treelstm.support.errors import CellError, InputError, SetupError
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.support.user_code import UserCode
 from dgl_treelstm.tasks import TASKS
+from dgl_treelstm.training.assembling import make_runner
 from dgl_treelstm.training.configuration import Configuration
 from dgl_treelstm.training.devices import choose_device, own_randomness
 from dgl_treelstm.training.flat_settings import NEUTRAL, checked
@@ -18,7 +19,6 @@ from dgl_treelstm.training.naming import is_own_code, named_class, separate_code
 
 from .code_digests import warn_of_changed_code
 from .model_files import read_model
-from .ownership import CONFIG
 
 _OR_ALLOW = ", or pass --allow-code"
 
@@ -36,14 +36,8 @@ def restored(
     saved = read_model(folder)
     now = {"device": device, "engine": engine} | ({} if vectors is None else {"vectors": vectors})
     now = checked(now)
-    name, trained = saved.config["task"], saved.config.get("code", {})
+    name, trained, values, facts = saved.task, saved.code, saved.settings, saved.found.facts
     own_task = _task(folder, name, task, allow_code)
-    try:
-        values, facts = checked(saved.config["settings"]), saved.config["facts"]
-    except (KeyError, TypeError, AttributeError, InputError) as error:
-        raise InputError(
-            f"the configuration is damaged, or from a newer release: {error}", folder / CONFIG
-        ) from None
     named = _to_import(folder, NEUTRAL | values, named, allow_code)
     config = Configuration(name, values | now, separate_code(named, UserCode(task=own_task))[1])
     warn_of_changed_code(trained, config.code, folder)
@@ -52,12 +46,13 @@ def restored(
     where = choose_device(device)
     try:
         with own_randomness(where):
-            driver = config.make_task(where, saved.vocabularies, facts)
+            words = config.word_source(where)
             if config["vectors"] != "none":
-                recorded = facts["vectors"], facts["word_width"]
-                check_vectors(driver.setup.words, *recorded, is_named=vectors is not None)
-            driver.network = driver.build()
-        driver.network.load_state_dict(saved.weights)
+                check_vectors(
+                    words, facts.vectors or "", facts.word_width, is_named=vectors is not None
+                )
+            runner = make_runner(config, saved.found, words, where)
+        runner.network.load_state_dict(saved.weights)
     except (SetupError, InputError, CellError):
         raise
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -66,10 +61,10 @@ def restored(
         raise InputError(
             f"the weights, the vocabularies and {parts} do not belong together: {cause}", folder
         ) from None
-    driver.network.to(where).eval()
+    runner.network.to(where).eval()
     if "history" in saved.metrics:  # Format 1 had no choice of metric.
-        saved.metrics.setdefault("select", driver.selection)
-    model = trained_model(config, driver, saved.metrics, trained)
+        saved.metrics.setdefault("select", runner.network.select)
+    model = trained_model(config, runner, saved.metrics, trained)
     model.folder = folder.absolute()
     return model
 

@@ -1,0 +1,135 @@
+"""From prepared examples to the batch that the encoder takes, and to a loss's other arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from dgl_treelstm.data.collator import Collator, ids_tensor
+from dgl_treelstm.data.preparation import as_given
+from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.shapes import given_nodes
+from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.features import narrowed
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.user_code import blaming, shape_of
+from dgl_treelstm.trees.tree import Tree
+
+from .encoded import GIVEN_NODES
+from .facts import Facts
+from .novelties import Novelties
+from .reader import Reader
+
+
+def trees_to_encode(example: Example, reader: Reader) -> Sequence[Tree]:
+    """An example's inputs in the model's shape. A ``per_node`` task has kept them as given."""
+    inputs = reader.inputs_of(example)
+    return list(map(reader.shape.apply, inputs)) if reader.task.per_node else inputs
+
+
+class Collated(NamedTuple):
+    """Some examples, ready for the encoder and the task."""
+
+    batch: Batch
+    #: For each of the task's targets, its values.
+    targets: Sequence[Any] = ()
+    #: For a ``per_node`` task, the trees as they were given.
+    given: Sequence[Tree] = ()
+    #: All processes' examples, where ``batch`` has only this one's share of them.
+    whole: Batch | None = None
+
+    def to(self, device: torch.device) -> Collated:
+        """On the device, with any targets that ``prepare_batch`` has made tensors of."""
+        targets = [x.to(device) if hasattr(x, "to") else x for x in self.targets]
+        whole = None if self.whole is None else self.whole.to(device)
+        return Collated(self.batch.to(device), targets, self.given, whole)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batcher:
+    """Makes a model's batches on the host. It has no weights, so a worker can be given it."""
+
+    reader: Reader
+    facts: Facts
+    #: Numbers the words and the tags.
+    collator: Collator
+    #: The vocabularies of relations and of bags, where the model reads them.
+    symbols: dict[str, Vocabulary]
+    #: The architecture's last change to each tree.
+    edit: Callable[[Tree], Tree]
+    #: The task's members of these names, if it has them.
+    augment: Any = None
+    prepare_batch: Any = None
+    #: This process's rank and the number of processes, where each encodes a share of a batch.
+    share: tuple[int, int] | None = None
+    novelties: Novelties = field(default_factory=Novelties)
+
+    def numbered(self, trees: Sequence[Tree]) -> Batch:
+        """One batch of trees that have their final shape, with ids for all that the model reads."""
+        batch, scales = self.collator(trees), self.facts.feature_scales
+        if scales and any("origin" in scale for scale in scales):
+            features = np.concatenate([np.asarray(tree.features) for tree in trees])
+            batch.data["features"] = narrowed(features, scales)
+        if "relations" in self.symbols:
+            relations: Any = chain(*(tree.relations or [None] * len(tree) for tree in trees))
+            batch.data["relation_ids"] = ids_tensor(self.symbols["relations"].ids(relations))
+        if "bags" in self.symbols:
+            bags = [bag for tree in trees for bag in tree.bags or [()] * len(tree)]
+            batch.data["bag_ids"] = ids_tensor(self.symbols["bags"].ids(chain(*bags)))
+            batch.data["bag_nodes"] = ids_tensor(n for n, bag in enumerate(bags) for _ in bag)
+        return batch
+
+    def _trees(self, example: Example) -> list[Tree]:
+        try:
+            trees = trees_to_encode(example, self.reader)
+            return [self.edit(self.novelties.matched(tree, self.facts)) for tree in trees]
+        except InputError as error:
+            raise InputError(error.cause, example.file, example.line) from None
+
+    def _batch(self, examples: Sequence[Example]) -> Batch:
+        trees = [tree for example in examples for tree in self._trees(example)]
+        batch = self.numbered(trees)
+        if self.facts.reads_tags and not batch.data["tag_ids"].all():
+            self.novelties.of_tags(trees, self.collator.tags)
+        if self.reader.task.per_node:
+            nodes = given_nodes(self.reader.shape, (each.inputs[0] for each in examples))
+            batch.data[GIVEN_NODES] = torch.tensor(nodes)
+        return batch
+
+    def collate(
+        self, examples: Sequence[Example], labelled: bool = False, seed: int | None = None
+    ) -> Collated:
+        """With ``labelled``, the targets too. Only a step of training has a ``seed``."""
+        if seed is not None and self.augment is not None:
+            examples = self._augmented(examples, seed)
+        rows = map(self.reader.targets_of, examples if labelled else ())
+        targets = list(map(list, zip(*rows, strict=True)))
+        # Text has no tree but its parse.
+        pairs = [(as_given(x, 0), x.inputs[0]) for x in examples if self.reader.task.per_node]
+        given = [tree if isinstance(tree, Tree) else parse for tree, parse in pairs]
+        batch = self._batch(examples)
+        if self.prepare_batch is not None:
+            batch, *targets = self.prepare_batch(batch, *targets, seed=seed)
+        if self.share is None:
+            return Collated(batch, targets, given)
+        rank, size = self.share
+        return Collated(self._batch(examples[rank::size] or examples[:1]), targets, given, batch)
+
+    def for_step(self, examples: Sequence[Example], seed: int) -> Collated:
+        """The examples of one step of training."""
+        return self.collate(examples, True, seed)
+
+    def _augmented(self, examples: Sequence[Example], seed: int) -> list[Example]:
+        trees = [tree for each in examples for tree in each.inputs]
+        with blaming(contract := self.reader.task.contract("augment")):
+            changed = list(self.augment(trees.copy(), seed))
+        if len(changed) != len(trees) or not all(isinstance(tree, Tree) for tree in changed):
+            raise InputError(f"{contract}, here {len(trees)}, not {shape_of(changed)}")
+        made = iter(changed if self.reader.task.per_node else map(self.reader.shape.apply, changed))
+        return [replace(each, inputs=tuple(next(made) for _ in each.inputs)) for each in examples]

@@ -1,0 +1,73 @@
+"""A summary of the training data, and the defaults that follow from it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.phrases.sentences import are_sentences, has_attributes
+
+from .reader import Reader
+
+#: So many examples are looked at.
+SAMPLE = 1000
+#: Numbers are learned in more steps than words are, and dropout only blurs them.
+_WITH_FEATURES: Values = {
+    "hidden_width": 64,
+    "tag_width": 16,
+    "word_width": 16,
+    "dropout": 0.2,
+    "bag_dropout": 0.3,
+    "input_dropout": 0.0,
+    "clip": 1.0,
+    "least_dev": 100,
+}
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
+#: A binary cell would make wider nodes into long chains, which are slow to learn.
+_MOST_ORDERED = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """What the defaults may depend on."""
+
+    #: The training examples, parsed but not yet shaped for any model.
+    corpus: Corpus
+    #: ``sentences`` or ``trees``.
+    kind: str
+    #: Whether a tree has relations, features or bags, beside its words and tags.
+    has_attributes: bool
+    #: The most children that a node has.
+    widest: int
+
+
+def summarise(corpus: Corpus, reader: Reader) -> Summary:
+    """Text for spaCy is sentences. Anything else is judged by its trees, unless ``kind`` is set."""
+    trees = [tree for each in islice(corpus, SAMPLE) for tree in reader.inputs_of(each)]
+    kind = reader.parsing.kind
+    if kind == "auto":
+        is_text = reader.parsing.uses_spacy and all(corpus.info.text_inputs[: reader.encoded_count])
+        kind = "sentences" if is_text or are_sentences(trees) else "trees"
+    return Summary(
+        corpus=corpus,
+        kind=kind,
+        has_attributes=any(tree.relations or has_attributes(tree) for tree in trees),
+        widest=max(tree.child_counts.max() for tree in trees),
+    )
+
+
+def usual_defaults(summary: Summary, settings: Any) -> Values:
+    """The defaults of a task without ``defaults_for``. They were chosen on development data."""
+    values: Values = {}
+    if summary.kind == "trees":
+        # Where no relation says what a child is to its parent, its place does, as in (SUB a b).
+        is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
+        values["cell"] = "binary" if is_ordered else "child-sum"
+    if summary.corpus.info.feature_width:
+        epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
+        values |= _WITH_FEATURES | {"epochs": min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS)}
+    return values

@@ -1,0 +1,90 @@
+"""Giving every setting its value, once, from what was asked for and what the data are."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
+
+from .configuration import Configuration
+from .flat_settings import NEUTRAL, checked
+from .reading import TrainingData
+from .request import WIDTHS, Request
+from .settings import OPTIMIZERS
+
+
+def settle(request: Request, data: TrainingData | None = None) -> Configuration:
+    """Lay the layers of settings over each other. Without data, it gives the usual defaults.
+
+    Raises:
+        InputError: The caller gave a setting that nothing in this run reads.
+    """
+    from_data = {} if data is None else _from_data(request, data)
+    draft = request.so_far(from_data)
+    architecture, models = draft.architecture, request.kind.models
+    given = _with_model_options(draft, request.given)
+
+    owners = architecture, draft.task_settings
+    defaults = {name: spec.default for owner in owners for name, spec in owner.specs.items()}
+    defaults |= request.recipe | from_data | request.preset | checked(architecture.defaults)
+    defaults |= models.defaults.get(models.default if request.code.model else draft["model"], {})
+    defaults = NEUTRAL | defaults | request.inherited
+    if given.get("optimizer", defaults["optimizer"]) != defaults["optimizer"]:
+        # Neither carries over: Adam's decay is decoupled, and the others' is an L2 penalty.
+        defaults |= {"learning_rate": OPTIMIZERS[given["optimizer"]], "weight_decay": 0.0}
+
+    config = Configuration(request.task, defaults | given, request.code)
+    chosen = {name for name, value in given.items() if value != defaults[name]}
+    for name, where in config.unread.items():
+        if name in chosen and given[name] != NEUTRAL[name]:
+            if name not in WIDTHS:
+                raise InputError(f"{name} does not apply to {where}")
+            warn_unread(name, where)
+    values = config.values | {name: NEUTRAL[name] for name in config.unread}
+    return Configuration(
+        request.task, values, request.code, frozenset(chosen - config.unread.keys())
+    )
+
+
+def _from_data(request: Request, data: TrainingData) -> Values:
+    """What reading chose, and the defaults that the task takes from the summary."""
+    values = data.choices | {"kind": data.summary.kind}
+    values |= request.kind.defaults_for(data.summary, request.so_far(values).task_settings)
+    if "cell" in values and not _may_take_a_cell(request):
+        del values["cell"]
+    if "kind" not in request.fixed:
+        log.info("taking the inputs as %s; --kind says otherwise", values["kind"])
+    if "cell" in values:
+        log.info("the cell %s reads these trees as they are; --cell says otherwise", values["cell"])
+    return values
+
+
+def _may_take_a_cell(request: Request) -> bool:
+    """Not if a model was named, or a setting that only the default one has, as hyper_input."""
+    models = request.kind.models
+    if not models.with_cell or request.recipe["recipe"] == "paper":
+        return False
+    default, with_cell = resolve_name(models.named[models.default]), resolve_name(models.with_cell)
+    naming = {"model", "model_options", "cell", "binarization"}
+    return not request.fixed.keys() & (naming | default.specs.keys() - with_cell.specs.keys())
+
+
+def _with_model_options(config: Configuration, given: Values) -> Values:
+    """The options of a built-in model are its settings."""
+    own = config.architecture.specs.keys()
+    if "model_options" in own:
+        return given
+    options = given.get("model_options", {})
+    if unknown := options.keys() - own:
+        raise InputError(
+            f"the model {config['model']} has no option {min(unknown)!r}; "
+            f"it has {', '.join(sorted(own))}"
+        )
+    return given | checked(options) | {"model_options": {}}
+
+
+def warn_unread(name: str, where: str) -> None:
+    """Tell the caller that a setting of theirs has no effect."""
+    log.warning("%s does not apply to %s, and is ignored", name, where)
