@@ -55,6 +55,10 @@ class HeadTask(nn.Module):
             return self.logits(*by_input(encode(self.encoder, inputs[0]), self.input_count))
         return self.logits(*inputs)
 
+    def scores_to_explain(self, *inputs: Encoded) -> Tensor:
+        """The logits, of which an explanation divides the largest one's log-odds among nodes."""
+        return self.logits(*inputs)
+
     def support(self, logits: Tensor, decided: Tensor) -> Tensor:
         """How much each row of logits speaks for what the same row of ``decided`` predicts."""
         raise NotImplementedError
