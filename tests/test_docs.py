@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from .helpers import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+LAST_RELEASE = "0c774d0"
 NOTEBOOKS = sorted((ROOT / "examples").glob("*.ipynb"))
 
 
@@ -25,6 +27,7 @@ def verdicts(cells):
     return re.findall(r"^(?:Not written yet|Right)\.$", printed, re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_its_solutions_pass_its_checks(path, monkeypatch):
     pytest.importorskip("nbclient")
@@ -51,6 +54,7 @@ def test_a_notebook_is_stored_with_its_outputs_and_nothing_of_the_machine(path):
     assert not re.search(r"site-packages|ipykernel_|Warning", "".join(texts))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
     [page for page in PAGES if re.search("```(python|console)", page.read_text())],
@@ -70,6 +74,25 @@ def test_code_in_the_docs(path, tmp_path, monkeypatch, cli):
                 assert cli(*shlex.split(command)).out == printed
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "path", [page for page in PAGES if "```python" in page.read_text()], ids=lambda path: path.name
+)
+def test_the_python_in_the_last_releases_manual_still_runs(path, tmp_path, monkeypatch):
+    page = f"{LAST_RELEASE}:{path.relative_to(ROOT).as_posix()}"
+    shown = subprocess.run(["git", "show", page], cwd=ROOT, capture_output=True, encoding="utf-8")
+    if "```python" not in shown.stdout:
+        pytest.skip(f"{page} has no Python, or is not in this clone's history")
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "docs"}
+    for language, title, code in BLOCK.findall(shown.stdout):
+        if title:
+            (tmp_path / title).write_text(code)
+        if language == "python":
+            exec(compile(code, page, "exec"), names)
+
+
+@pytest.mark.slow
 def test_a_model_from_the_tours_own_loop_predicts_the_same_in_a_fresh_process(
     tmp_path, monkeypatch
 ):
