@@ -97,6 +97,8 @@ class MultiLabel(LabellingTask):
         chosen = (decided > 0) | (decided == decided.amax(1, keepdim=True))
         return (logits * chosen).sum(1)
 
+    support_to_explain = support
+
 
 class MultiLabelPairs(MultiLabel):
     inputs = Match.inputs

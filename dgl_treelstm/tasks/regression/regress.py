@@ -94,6 +94,8 @@ class Regress(HeadTask):
         one = "q_error_geometric_mean" if self._floors[0] else "mean_squared_error"
         self.select = "pearson" if scores else one if self.count == 1 else "loss"
         self.lower_is_better = cost_names(self.count, self._names)
+        self.quantity_to_explain = "logarithm of the score" if self._floors[0] else "score"
+        self.explains_nodes = bool(of_nodes)
         #: The floors of the columns that the signature names.
         self._main_floors = [] if scores else self._floors[: len(of_trees) or None]
 
@@ -220,6 +222,8 @@ class Regress(HeadTask):
         else:
             values = self.scale(logits)[:, 0]
         return values.to(logits.dtype)
+
+    support_to_explain = support
 
     # Measuring.
 

@@ -97,6 +97,7 @@ class Retrieve(nn.Module):
     }
 
     lower_is_better = ()
+    explains_pairs = True
 
     encoder: Any
 
