@@ -10,7 +10,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import dgl_treelstm as dt
-from dgl_treelstm.engines.stacked import propagate_stacked
 
 from .helpers import ENGINES, GENERAL_ENGINES, T, parses, tree_strategy
 from .own_cells import MeanCell, TutorialCell
@@ -302,27 +301,18 @@ def test_a_cycle_and_an_unknown_engine_are_refused():
         dt.propagate(dt.batch([T("(A)")]), Digits(), engine="fast")
 
 
-@general
-@pytest.mark.parametrize("applies", [False, True])
-def test_stacked_cells_equal_one_after_the_other_in_one_traversal(engine, applies, monkeypatch):
-    def message(edges):
-        return {"m": edges.src["h"] * edges.dst["x"] + edges.src["x"] * edges.data["position"]}
-
-    def reduce(nodes):
-        return {"h": nodes.mailbox["m"].sum(1).sin(), "x": nodes.data["x"] + 1}
-
-    def apply(nodes):
-        return {"h": nodes.data["h"] * nodes.data["x"]}
-
-    cell = SimpleNamespace(
-        message_func=message, reduce_func=reduce, apply_node_func=apply if applies else None
-    )
-    batch = dt.batch(parses(most=3, least=1))
-    x, below, above = inputs = torch.randn(3, batch.num_nodes).double().requires_grad_()
-    states = dt.propagate(batch, cell, {"x": x, "h": below})["h"]
-    expected = dt.propagate(batch, cell, {"x": states, "h": above})["h"]
+def test_sweeps_over_one_batch_share_dgls_walk(monkeypatch):
     calls, original = [], dgl.DGLGraph.prop_nodes
     monkeypatch.setattr(dgl.DGLGraph, "prop_nodes", lambda *given: calls.append(original(*given)))
-    found = propagate_stacked(batch, (cell, {"x": x, "h": below}), (cell, {"h": above}), engine)
-    assert_same_with_gradients(found, expected, [inputs])
-    assert len(calls) == (engine == "prop_nodes")
+    batch = dt.batch(parses(most=3, least=1))
+    cell = dt.cells.TreeGRUCell(input_width=2, hidden_width=2).double()
+    x = torch.randn(batch.num_nodes, 2, dtype=torch.float64, requires_grad=True)
+
+    def twice(engine):
+        below = dt.propagate(batch, cell, cell.initial_state(x), engine=engine)["h"]
+        return dt.propagate(batch, cell, cell.initial_state(below), engine=engine)["h"]
+
+    with torch.inference_mode():  # What is kept from this mode must serve autograd too.
+        twice("prop_nodes")
+    assert_same_with_gradients(twice("prop_nodes"), twice("planned"), [x, *cell.parameters()])
+    assert len(calls) == 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dgl_treelstm.engines import planned
 from dgl_treelstm.engines.fields import Fields, Lookup, Tensors, dense, table_of
 from dgl_treelstm.engines.schedule import Schedule
 from dgl_treelstm.support.errors import CellError
@@ -34,6 +33,8 @@ from .tracing.programs import Trace
 from .tracing.tape import Form
 from .tracing.traces import trace, unseen, without_autocast
 
+#: The engine that new compiled code is checked against and timed beside, which is ``planned``.
+Reference = Callable[[Schedule, Any, Tensors, Tensors, torch.device], Tensors]
 #: Tracing takes longer with each child, whereas the planned engine gets whole tensors of them.
 _MOST_CHILDREN = 1000
 #: The kernels that were right, each on a backend, whatever their constants.
@@ -82,7 +83,13 @@ def _sweep_for(programs: tuple[Program, ...], form: Form, given: Given) -> Sweep
 
 
 def run(
-    schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, by_name: bool, starts: bool
+    schedule: Schedule,
+    cell: Any,
+    ndata: Fields,
+    edata: Tensors,
+    by_name: bool,
+    starts: bool,
+    reference: Reference,
 ) -> Tensors:
     """Returns the fields that the cell writes, or raises ``Unfusable`` with nothing done.
 
@@ -92,7 +99,7 @@ def run(
         raise Unsuited("the graph has no edges")
     if schedule.distinct_degrees[-1] > _MOST_CHILDREN and not by_name:
         raise Unsuited(f"a node has more than {_MOST_CHILDREN:,} children")
-    call = _Call(schedule, cell, ndata, edata, starts)
+    call = _Call(schedule, cell, ndata, edata, starts, reference)
     try:
         backend = backend_for(call.form, call.everything)
         if backend is gpu and not by_name:
@@ -106,8 +113,15 @@ def run(
 
 class _Call:
     def __init__(
-        self, schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, starts: bool
+        self,
+        schedule: Schedule,
+        cell: Any,
+        ndata: Fields,
+        edata: Tensors,
+        starts: bool,
+        reference: Reference,
     ) -> None:
+        self._reference = reference
         self._schedule, self._cell, self._ndata, self._edata = schedule, cell, ndata, edata
         self._starts, self._tables = starts, {key: table_of(x) for key, x in ndata.items()}
         self._given, self.form, start, programs, weights, _ = self._trace()
@@ -214,14 +228,11 @@ class _Call:
 
     def _planned(self, schedule: Schedule, ndata: Fields, edata: Tensors) -> Tensors:
         """With the fields in the types that the trace saw, which autocast may have changed."""
-        fields = {key: dense(field) for key, field in ndata.items()}
-        fields, edata = (
-            {key: given[key].to(dtype) for key, _, dtype in schemes if key in given}
-            for given, schemes in ((fields, self._given.nodes), (edata, self._given.edges))
-        )
+        fields = {key: dense(ndata[key]).to(dtype) for key, _, dtype in self._given.nodes}
+        edata = {key: edata[key].to(dtype) for key, _, dtype in self._given.edges}
         if self._starts:
             fields |= self._cell.initial_state(fields["x"])
-        return planned.run(schedule, self._cell, fields, edata, self.form.device)
+        return self._reference(schedule, self._cell, fields, edata, self.form.device)
 
     def _verdict(self, backend: Backend) -> Unfusable | None:
         """Why the sweep's kernels are wrong on a sample of this batch; None if they are right."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from .cpu import backend
@@ -52,7 +52,3 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return functional.linear(x, weight, bias)
     result: Tensor = (_Linear.apply if torch.is_grad_enabled() else _affine)(x, weight, bias)
     return result
-
-
-#: Networks that were pickled with earlier releases name this class.
-CompiledLinear = nn.Linear

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -10,15 +10,10 @@ from torch import Tensor
 
 from dgl_treelstm.support.errors import CellError
 
+from .dgl_functions import UserFunction, in_torch
 from .fields import Fields, Lookup, Tensors
 from .schedule import Schedule
-
-UserFunction = Callable[[Any], Tensors]
-
-
-def is_builtin(function: object) -> bool:
-    """True for ``fn.copy_u(…)``, ``fn.sum(…)`` and the like."""
-    return not callable(function) and hasattr(function, "out_field")
+from .views import LazyFields, Nodes
 
 
 def check_rows(kind: str, fields: Fields, count: int) -> None:
@@ -36,7 +31,8 @@ def check_rows(kind: str, fields: Fields, count: int) -> None:
             )
 
 
-def check_cell_fits(cell: Any, schedule: Schedule) -> None:
+def check_cell_fits(cell: Any, schedule: Schedule, ndata: Fields) -> None:
+    check_rows("node", ndata, schedule.num_nodes)
     name = type(cell).__name__
     for function in ("message_func", "reduce_func"):
         if getattr(cell, function, None) is None:
@@ -77,28 +73,31 @@ class CheckedCell:
     """What the two general engines call, once ``in_torch`` has written out DGL's built-ins."""
 
     def __init__(self, cell: Any, schedule: Schedule, ndata: Tensors) -> None:
-        self._name = type(cell).__name__
+        self._name, cell = type(cell).__name__, in_torch(cell)
         self._schedule = schedule
         self._schemes = {key: (tuple(field.shape[1:]), field.dtype) for key, field in ndata.items()}
         self.reduces_leaves: bool = getattr(cell, "_reduces_leaves", False)
         apply = getattr(cell, "apply_node_func", None)
         self.message = self._checked("message_func", cell.message_func, stored=False)
-        self.reduce = self._checked("reduce_func", cell.reduce_func, stored=apply is None)
-        self.apply = None if apply is None else self._checked("apply_node_func", apply, stored=True)
+        self._reduce = self._checked("reduce_func", cell.reduce_func, stored=apply is None)
+        self._apply = None if apply is None else self._checked("apply_node_func", apply, True)
 
-    def join(self, buckets: Sequence[tuple[Any, Tensors]]) -> Tensors:
-        """One frontier's results, from each bucket's nodes and what ``reduce`` gave for them."""
-        first = buckets[0][1]
-        if len(buckets) == 1:
-            return {key: tensor.clone() for key, tensor in first.items()}
-        for nodes, results in buckets[1:]:
-            if _shapes(results) != _shapes(first):
-                raise self._error(
-                    "reduce_func",
-                    nodes,
-                    f"returned rows of {_shapes(results)}, but {_shapes(first)} for fewer children",
-                )
-        return {key: torch.cat([results[key] for _, results in buckets]) for key in first}
+    def reduce_all(self, buckets: Iterable[Nodes]) -> Tensors:
+        """Call ``reduce_func`` on each bucket of a frontier, and join copies of the results."""
+        reduced: list[Tensors] = []
+        for nodes in buckets:
+            reduced.append(self._reduce(nodes))
+            if len(reduced) > 1 and (found := _shapes(reduced[-1])) != _shapes(reduced[0]):
+                what = f"returned rows of {found}, but {_shapes(reduced[0])} for fewer children"
+                raise self._error("reduce_func", nodes, what)
+        return {key: torch.cat([results[key] for results in reduced]) for key in reduced[0]}
+
+    def finish(self, ids: Tensor, data: LazyFields, reduced: Tensors) -> Tensors:
+        """What to store at a frontier: the results of ``apply_node_func``, or else ``reduced``."""
+        if self._apply is None:
+            return reduced
+        data.update(reduced)
+        return {key: tensor.clone() for key, tensor in self._apply(Nodes(ids, data)).items()}
 
     def _checked(self, role: str, function: Any, stored: bool) -> UserFunction:
         def call(view: Any) -> Tensors:

@@ -9,8 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .checks import UserFunction, is_builtin
 from .fields import Tensors
+
+#: A message, reduce or apply function: from DGL's batch of edges or nodes to fields.
+UserFunction = Callable[[Any], Tensors]
+
+
+def is_builtin(function: object) -> bool:
+    """True for ``fn.copy_u(…)``, ``fn.sum(…)`` and the like."""
+    return not callable(function) and hasattr(function, "out_field")
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import logging
 from collections.abc import Mapping
 from functools import cache
@@ -16,7 +15,7 @@ from dgl_treelstm.compiler.expressions import Faulty, Unfusable, Unsuited
 from dgl_treelstm.support.errors import CellError, InputError
 from dgl_treelstm.support.logs import log
 
-from . import planned, prop_nodes
+from . import fused, planned, prop_nodes
 from .batching import Batch, Chain, Direction, to_device
 from .checks import check_cell_fits, check_rows
 from .fields import Field, Fields, Tensors, dense, table_of
@@ -46,13 +45,19 @@ def propagate(
             field may be a :class:`Lookup`; it is then returned only if the cell writes it.
         direction: ``up`` follows the edges, child to parent; ``down`` runs against them.
         engine: ``prop_nodes``, ``planned``, ``fused``, or ``auto`` for the fastest that applies.
-            An engine asked for by name runs or raises.
+            An engine asked for by name runs or raises. A chain leaves DGL nothing to schedule, so
+            there ``prop_nodes`` calls the cell's functions as ``planned`` does.
     """
     if record := getattr(graph, "record_sweep", None):  # An export's stand-in.
         return record(cell, ndata or {}, edata or {}, direction, starts=False)
+    if engine not in ENGINES:
+        raise InputError(f"the engine is one of {', '.join(ENGINES)}, not {engine!r}")
+    if engine == "prop_nodes" and isinstance(graph, Chain):
+        engine = "planned"
     schedule, ndata, edata = prepared(graph, ndata, edata, direction)
+    check_cell_fits(cell, schedule, ndata)
     given = {key: field for key, field in ndata.items() if isinstance(field, Tensor)}
-    return given | sweep(schedule, cell, ndata, engine, edata)
+    return given | _sweep(schedule, cell, ndata, edata, engine)
 
 
 def prepared(
@@ -107,52 +112,30 @@ def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> 
     return Schedule(sources, destinations, offsets)
 
 
-@cache
-def fused_engine() -> Any:
-    """Its module, or why it cannot be imported. Nothing else needs LLVM."""
-    try:
-        return importlib.import_module("dgl_treelstm.compiler.engine")
-    except (ImportError, OSError) as error:
-        return f"compiling it needs llvmlite 0.44 or later ({error})"
+def _sweep(schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, engine: str) -> Tensors:
+    """Choose the engine and run it. The result has at least the fields that the cell writes."""
 
-
-def run_fused(
-    schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, by_name: bool, starts: bool
-) -> Tensors:
-    if isinstance(engine := fused_engine(), str):
-        raise Unsuited(engine)
-    states: Tensors = engine.run(schedule, cell, ndata, edata, by_name, starts)
-    return states
-
-
-def sweep(
-    schedule: Schedule, cell: Any, ndata: Fields, engine: str, edata: Tensors | None = None
-) -> Tensors:
-    """Run a cell over a schedule; ``edata`` is in its order.
-
-    Returns at least the fields written.
-    """
-    if engine not in ENGINES:
-        raise InputError(f"the engine is one of {', '.join(ENGINES)}, not {engine!r}")
-    check_rows("node", ndata, schedule.num_nodes)
-    check_cell_fits(cell, schedule)
-    edata, refusal = edata or {}, None
-    # Without an edge there is no sweep to fuse.
-    if engine in ("auto", "fused") and len(schedule.sources):
-        try:
-            return run_fused(schedule, cell, ndata, edata, engine == "fused", starts=False)
-        except Unfusable as error:
-            refusal = error.with_traceback(None)
-    name = type(cell).__name__
-    if refusal is None or engine == "auto" or isinstance(refusal, Faulty):
+    def run_plainly() -> Tensors:
         device = next((table_of(field).device for field in ndata.values()), torch.device("cpu"))
         run = prop_nodes.run if engine == "prop_nodes" else planned.run
-        states = run(schedule, cell, {key: dense(f) for key, f in ndata.items()}, edata, device)
-    if refusal is not None and engine == "fused":
+        return run(schedule, cell, {key: dense(f) for key, f in ndata.items()}, edata, device)
+
+    if engine in ("prop_nodes", "planned") or not len(
+        schedule.sources
+    ):  # No edge, nothing to fuse.
+        return run_plainly()
+    try:
+        return fused.run(schedule, cell, ndata, edata, by_name=engine == "fused", starts=False)
+    except Unfusable as error:
+        refusal = error.with_traceback(None)
+    name = type(cell).__name__
+    if engine == "fused":
+        if isinstance(refusal, Faulty):
+            run_plainly()  # It raises the cell's own mistake, with the tree and the node.
         raise CellError(f"{name} cannot be fused, because {refusal}: use the engine 'planned'")
-    if refusal is not None:
-        level = logging.INFO if isinstance(refusal, Unsuited) else logging.WARNING
-        report_once(level, f"{name} runs on the slower engine 'planned', because {refusal}")
+    states = run_plainly()
+    level = logging.INFO if isinstance(refusal, Unsuited) else logging.WARNING
+    report_once(level, f"{name} runs on the slower engine 'planned', because {refusal}")
     return states
 
 

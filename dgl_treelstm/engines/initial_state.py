@@ -12,9 +12,10 @@ from dgl_treelstm.compiler.expressions import Unfusable
 from dgl_treelstm.compiler.tracing.traces import starts_row_by_row
 from dgl_treelstm.support.errors import CellError
 
+from . import fused
 from .batching import Batch, Direction
-from .checks import check_cell_fits, check_rows
-from .dispatch import prepared, propagate, run_fused
+from .checks import check_cell_fits
+from .dispatch import prepared, propagate
 from .fields import Field, Lookup, Tensors, dense
 from .schedule import uncompiled
 
@@ -32,10 +33,9 @@ def run_cell(
     name = type(cell).__name__
     if isinstance(x, Lookup) and engine in ("auto", "fused"):
         schedule, given, edata = prepared(batch, {"x": x, **more}, None, direction)
-        check_rows("node", given, schedule.num_nodes)
-        check_cell_fits(cell, schedule)
+        check_cell_fits(cell, schedule, given)
         with suppress(Unfusable):  # Then the way below runs, and says what is wrong.
-            states = run_fused(schedule, cell, given, edata, engine == "fused", starts=True)
+            states = fused.run(schedule, cell, given, edata, engine == "fused", starts=True)
             if cell.output_field in states:
                 return states
     if isinstance(x, Lookup) and starts_row_by_row(cell, x.table, batch.num_nodes):

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from .checks import CheckedCell
-from .dgl_functions import in_torch
 from .fields import Tensors
 from .routes import Routes
 from .schedule import Schedule
@@ -21,24 +20,15 @@ def run(
     schedule: Schedule, cell: Any, ndata: Tensors, edata: Tensors, device: torch.device
 ) -> Tensors:
     routes = schedule.plan(Routes, device)
-    checked = CheckedCell(in_torch(cell), schedule, ndata)
+    checked = CheckedCell(cell, schedule, ndata)
     state = _State(routes, ndata, edata)
     for number, level in enumerate(routes.levels):
         results: Tensors = {}
         if number or checked.reduces_leaves:
-            buckets = state.buckets(number, checked.message(state.edges(number)))
-            results = checked.join([(nodes, checked.reduce(nodes)) for nodes in buckets])
-        if checked.apply is not None:
-            data = state.nodes(number)
-            data.update(results)
-            results = checked.apply(Nodes(level.nodes, data))
-            results = {key: tensor.clone() for key, tensor in results.items()}
-        state.write(number, results)
+            messages = checked.message(state.edges(number))
+            results = checked.reduce_all(state.buckets(number, messages))
+        state.write(number, checked.finish(level.nodes, state.nodes(number), results))
     return state.finish()
-
-
-def _cat(parts: Sequence[Tensor]) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat(tuple(parts))
 
 
 class _State:
@@ -137,7 +127,7 @@ class _State:
     def finish(self) -> Tensors:
         levels = range(len(self._routes.levels))
         return self._ndata | {
-            key: _cat([self._at(number, key) for number in levels]).index_select(
+            key: torch.cat([self._at(number, key) for number in levels]).index_select(
                 0, self._routes.rank
             )
             for key in self._written

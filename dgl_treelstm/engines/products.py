@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dgl_treelstm.compiler.expressions import Unsuited
-from dgl_treelstm.compiler.torch_internals import is_autocasting, require_plain_torch
 
-from .dispatch import fused_engine
+from .fused import require_compiled_code
 
 #: A smaller product does not repay the longer way to it.
 _LEAST_MULTIPLICATIONS = 2_000_000
 
 
-def _is_plain() -> bool:
-    try:
-        require_plain_torch()
-    except Unsuited:
-        return False
-    return not is_autocasting() and not isinstance(fused_engine(), str)
-
-
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``functional.linear``, up to rounding."""
     is_large = x.is_cpu and x.numel() * weight.shape[0] >= _LEAST_MULTIPLICATIONS
-    if torch.compiler.is_compiling() or not is_large or not _is_plain():
-        return functional.linear(x, weight, bias)
-    from dgl_treelstm.compiler.linear import linear as compiled
+    if not torch.compiler.is_compiling() and is_large:
+        with suppress(Unsuited):
+            require_compiled_code()
+            from dgl_treelstm.compiler.linear import linear as compiled
 
-    return compiled(x, weight, bias)
+            return compiled(x, weight, bias)
+    return functional.linear(x, weight, bias)
 
 
 class Linear(nn.Linear):
+    """``nn.Linear``, with large products made by :func:`linear`."""
+
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)

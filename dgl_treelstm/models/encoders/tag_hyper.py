@@ -14,8 +14,6 @@ from dgl_treelstm.data.vectors.words import SMALL
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.engines.dispatch import propagate
 from dgl_treelstm.engines.fields import Field, Lookup, dense
-from dgl_treelstm.engines.initial_state import run_cell
-from dgl_treelstm.engines.stacked import propagate_stacked
 from dgl_treelstm.models.backbone import Backbone
 from dgl_treelstm.models.chains import run_lstm
 from dgl_treelstm.models.inputs import NodeInput
@@ -99,58 +97,46 @@ class TagHyperTreeLSTM(Backbone):
             else None
         )
 
-    def _hyper_inputs(self, batch: Batch, words: Lookup) -> Lookup:
-        x = words
-        if self.hyper_input != "words":
-            x = faded(Lookup(self.tags, batch.data["tag_ids"]), batch)
-        if self.hyper_input == "both":
-            x = Lookup(
-                torch.cat([dense(x), dense(words)], dim=1),
-                torch.arange(batch.num_nodes, device=batch.device),
-            )
-        return x
-
-    def _hyper_fields(self, batch: Batch, words: Lookup) -> dict[str, Field]:
-        """Equation 9."""
-        x = self._hyper_inputs(batch, words)
-        start = self.hypernetwork.initial_state(x.table)  # Once for each distinct input.
-        return {key: Lookup(table, x.rows) for key, table in start.items()}
+    def node_states(self, batch: Batch) -> Tensor:
+        """The encoder's h at each row of a collated batch, ``(nodes, hidden_width)``."""
+        words = self.words.lookup(batch)
+        hyper = self._hyper_states(batch, words)  # First sweep, up the tags: (9), (10)
+        leaves = self._leaf_states(batch, words)  # Second sweep, along the words: (11), (12)
+        fields = {"x": hyper, **leaves}  # Third sweep, up the trees: (13)-(20)
+        return propagate(batch, self.composer, fields, engine=self.engine)["h"]
 
     def _hyper_states(self, batch: Batch, words: Lookup) -> Tensor:
-        """Equations 9 and 10."""
+        """The hypernetwork's state ĥ at every node."""
         if self.hyper_input == "none":
             return words.table.new_zeros(batch.num_nodes, 1)
         x = self._hyper_inputs(batch, words)
-        return run_cell(self.hypernetwork, batch, x, self.engine)["h"]
+        start = self.hypernetwork.initial_state(x.table)  # Once for each distinct input.
+        fields = {key: Lookup(table, x.rows) for key, table in start.items()}
+        return propagate(batch, self.hypernetwork, fields, engine=self.engine)["h"]
+
+    def _hyper_inputs(self, batch: Batch, words: Lookup) -> Lookup:
+        """What the hypernetwork reads at each node: its tag, its word, or both side by side."""
+        if self.hyper_input == "words":
+            return words
+        tags = faded(Lookup(self.tags, batch.data["tag_ids"]), batch)
+        if self.hyper_input == "tags":
+            return tags
+        both = torch.cat([dense(tags), dense(words)], dim=1)
+        return Lookup(both, torch.arange(batch.num_nodes, device=batch.device))
 
     def _leaf_states(self, batch: Batch, words: Lookup) -> dict[str, Field]:
-        """Equations 11 and 12."""
+        """The ``h`` and ``c`` that the leaves start from: an LSTM's, run over each sentence."""
         if isinstance(self.leaves, nn.Linear):
             h, c = torch.tanh(self.leaves(words.table)).to(words.table.dtype).chunk(2, dim=1)
             return {"h": Lookup(h, words.rows), "c": Lookup(c, words.rows)}
         chain = batch.chain()
-        # As in DGL's tutorial, DGL walks the trees only: a sentence leaves it nothing to schedule.
-        engine = "planned" if self.engine == "prop_nodes" else self.engine
-        states = run_lstm(self.leaves, chain, words, engine)
+        states = run_lstm(self.leaves, chain, words, self.engine)
         if self.backwards is not None:
             turned = batch.chain("reversed leaves")
-            more = run_lstm(self.backwards, turned, words, engine)
+            more = run_lstm(self.backwards, turned, words, self.engine)
             places = turned.rows.index_select(0, chain.nodes)
             states = {key: states[key] + more[key].index_select(0, places) for key in "hc"}
         return {key: Lookup(states[key], chain.rows) for key in "hc"}
-
-    def node_states(self, batch: Batch) -> Tensor:
-        """The encoder's h at each row of a collated batch, ``(nodes, hidden_width)``."""
-        words = self.words.lookup(batch)
-        if self.hyper_input == "none" or self.engine != "prop_nodes":
-            fields = {"x": self._hyper_states(batch, words), **self._leaf_states(batch, words)}
-            return propagate(batch, self.composer, fields, engine=self.engine)["h"]
-        return propagate_stacked(
-            batch,
-            (self.hypernetwork, self._hyper_fields(batch, words)),  # (10)
-            (self.composer, self._leaf_states(batch, words)),  # (13)-(20)
-            self.engine,
-        )
 
     def scaling_vectors(self, batch: Batch) -> Tensor:
         """Equation 13 at every node, ``(nodes, hidden_width)``.

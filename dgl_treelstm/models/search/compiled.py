@@ -8,8 +8,9 @@ from collections.abc import Callable
 import torch
 
 from dgl_treelstm.compiler.expressions import Unfusable, Unsuited
-from dgl_treelstm.compiler.torch_internals import is_autocasting, is_ordinary, require_plain_torch
-from dgl_treelstm.engines.dispatch import fused_engine, report_once
+from dgl_treelstm.compiler.torch_internals import is_ordinary
+from dgl_treelstm.engines.dispatch import report_once
+from dgl_treelstm.engines.fused import require_compiled_code
 from dgl_treelstm.models.decoders.attention import EncodedSource
 from dgl_treelstm.models.decoders.decoder import Decoder
 
@@ -18,16 +19,15 @@ from .hypotheses import Search
 from .stepping import PlainStepper, Stepper
 
 
-def _check(decoder: Decoder, source: EncodedSource) -> None:
-    if isinstance(reason := fused_engine(), str):
-        raise Unsuited(reason)
-    require_plain_torch()
-    if is_autocasting() or decoder.training:
-        raise Unsuited("it runs under autocast, or in training mode")
-    tensors = [source.h, source.c, source.nodes, *decoder.parameters()]
-    if not all(x.is_cpu and is_ordinary(x) and x.is_contiguous() for x in tensors[3:]) or {
-        x.dtype for x in tensors
-    } not in ({torch.float32}, {torch.float64}):
+def _require_compilable(decoder: Decoder, source: EncodedSource) -> None:
+    """Raise ``Unsuited`` unless compiled code can read the decoder's weights and the source."""
+    require_compiled_code()
+    if decoder.training:
+        raise Unsuited("it runs in training mode")
+    weights = list(decoder.parameters())
+    are_plain = all(x.is_cpu and is_ordinary(x) and x.is_contiguous() for x in weights)
+    dtypes = {x.dtype for x in (source.h, source.c, source.nodes, *weights)}
+    if not are_plain or dtypes not in ({torch.float32}, {torch.float64}):
         raise Unsuited("no compiled code serves its kind of tensor")
 
 
@@ -38,7 +38,7 @@ def parts(
     given = decoder, source, columns, len(source.h) * search.width
     if search.engine in ("auto", "fused") and source.h.is_cpu:
         try:
-            _check(decoder, source)
+            _require_compilable(decoder, source)
             from dgl_treelstm.compiler.cpu.ranking import rank
 
             from .folding import FoldedStepper
