@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -26,7 +27,11 @@ Criterion = Callable[[Tensor, Tensor], Tensor]
 
 
 class Decoder(nn.Module):
-    """With no option set, the heads read ``[c; h]`` from the cell alone, as equation 2 has it.
+    """Gives each node of a target a state from its parent's, and from that a shape and a label.
+
+    With no option set, this is the decoder of Tree2Tree: the cell splits a parent's memory among
+    its children, and the heads read ``[c; h]`` (equation 2). :meth:`forward` follows a known
+    target, for training. To find the best one, see :mod:`dgl_treelstm.models.search`.
 
     Args:
         cell: Runs down the tree. With None, every node gets the root's state: a sequence model.
@@ -70,6 +75,8 @@ class Decoder(nn.Module):
             else None
         )
         features += width * (len(self.lstms) + attention)
+        #: The width of what the heads read.
+        self.feature_width = features
         self.shape_head = Linear(features, labels.shape_count)
         self.tag_head = Linear(features, len(labels.tags))
         if labels.words.items:
@@ -84,17 +91,17 @@ class Decoder(nn.Module):
 
     @property
     def fields(self) -> str:
-        """Those of a node's state."""
+        """The names of the parts of a node's state, a letter each."""
         return "ch" if isinstance(self.cell, SplitGatedCell) else "h"
 
     def embed(self, labels: Tensor) -> Tensor:
+        """The vectors of some labels. A word that was only copied gets the unknown word's."""
         if self.pointer is not None:
             labels = labels.masked_fill(labels >= len(self.labels), len(self.labels.tags))
-        return dropped(
-            functional.embedding(labels, self.embedding) * (self.width**0.5 / 2),
-            self.dropout,
-            self.training,
-        )
+        return self._dropped(functional.embedding(labels, self.embedding) * (self.width**0.5 / 2))
+
+    def _dropped(self, x: Tensor) -> Tensor:
+        return dropped(x, self.dropout, self.training)
 
     def features(
         self,
@@ -104,9 +111,17 @@ class Decoder(nn.Module):
         memory: Memory | None,
         owners: Owners,
     ) -> Tensor:
-        """What the heads read.
+        """What the heads read at some nodes: ``(nodes, feature_width)``.
 
-        ``run(n, x)`` is the n-th LSTM's output, for all nodes or for one step.
+        Training passes all the nodes of its targets, and a search those of one step.
+
+        Args:
+            tree: The nodes' states from the cell.
+            before: For each node, the label and 1 + the shape of the node before it in pre-order,
+                and the latest word. A root has zeros.
+            run: ``run(n, x)`` is the output of the n-th LSTM for the input ``x``.
+            memory: The sources.
+            owners: Which source each node belongs to.
         """
         parts = [tree[field] for field in self.fields]
         if self.left_context:
@@ -115,37 +130,37 @@ class Decoder(nn.Module):
             label = label + self.shapes(before[:, 1])
             if self.pointer is not None and memory is not None:
                 label = label + self.pointer.read(before[:, 0], memory, owners)
-            inputs = [dropped(tree["h"], self.dropout, self.training), label, *last_word]
+            inputs = [self._dropped(tree["h"]), label, *last_word]
             parts.append(run(0, torch.cat(inputs, dim=1)))
         if self.attention is not None:
-            parts.append(
-                self.attention(
-                    parts[-1] if self.left_context else torch.cat(parts, dim=1), memory, owners
-                )
-            )
+            query = parts[-1] if self.left_context else torch.cat(parts, dim=1)
+            parts.append(self.attention(query, memory, owners))
             if self.left_context:
-                parts.append(
-                    run(1, dropped(torch.cat(parts[-2:], dim=1), self.dropout, self.training))
-                )
-        return dropped(torch.cat(parts, dim=1), self.dropout, self.training)
+                parts.append(run(1, self._dropped(torch.cat(parts[-2:], dim=1))))
+        return self._dropped(torch.cat(parts, dim=1))
 
     def tag_logits(self, features: Tensor, children: Tensor) -> Tensor:
-        """``children`` has each node's number of them."""
+        """The logits over the tags. In a nested tree, only those count that fit a node's
+        ``children``.
+        """
         logits: Tensor = self.tag_head(features)
         if not self.labels.nested:
             return logits
         return logits.masked_fill(~self.fitting_tags[children], -1e4)
 
     def word_logits(self, features: Tensor, memory: Memory | None, owners: Owners) -> Tensor:
-        """The output layer shares the words' embedding."""
-        first = len(self.labels.tags)
-        logits = linear(self.word_head(features), self.embedding[first:], self.word_bias)
-        return self.with_copies(logits, features, memory, owners)
+        """The logits over the known words, and then over those that can only be copied."""
+        return self.with_copies(self._known_word_logits(features), features, memory, owners)
+
+    def _known_word_logits(self, features: Tensor) -> Tensor:
+        """The logits over the vocabulary. Their layer shares the words' embedding."""
+        words = self.embedding[len(self.labels.tags) :]
+        return linear(self.word_head(features), words, self.word_bias)
 
     def with_copies(
         self, logits: Tensor, features: Tensor, memory: Memory | None, owners: Owners
     ) -> Tensor:
-        """Copying adds columns for unknown words."""
+        """The known words' logits, with the chances of copying mixed in if the decoder copies."""
         if self.pointer is None or memory is None:
             return logits
         first = len(self.labels.tags)
@@ -156,7 +171,7 @@ class Decoder(nn.Module):
         """For one tree: how much of each node's word's chance each node of the source gave."""
         assert self.pointer is not None
         memory, first = Memory.of(source), len(self.labels.tags)
-        known = linear(self.word_head(features), self.embedding[first:], self.word_bias)
+        known = self._known_word_logits(features)
         pointed = self.pointer.logits(features, memory, Owners.of([len(features)], target.device))
         words = torch.arange(first, len(self.labels), device=features.device)
         right = torch.cat([words, memory.copy_labels[0]]) == target.data["labels"].unsqueeze(1)
@@ -164,6 +179,7 @@ class Decoder(nn.Module):
         return shares[:, len(words) :]
 
     def memory(self, source: EncodedSource) -> Memory | None:
+        """The sources as attention and the pointer read them, or None if there is neither."""
         return None if self.attention is None and self.pointer is None else Memory.of(source)
 
     def start(self, source: EncodedSource, target: Batch) -> Tensors:
@@ -185,24 +201,18 @@ class Decoder(nn.Module):
         data, tree = target.data, self.start(source, target)
         if self.cell is not None:
             tree = propagate(target, self.cell, tree, direction="down", engine=engine)
-        chain = target.chain("pre-order") if self.left_context else None
 
         def run(number: int, x: Tensor) -> Tensor:
-            assert chain is not None
+            chain = target.chain("pre-order")
             inputs = Lookup(x.to(self.embedding.dtype), torch.arange(x.shape[0], device=x.device))
-            return run_lstm(self.lstms[number], chain, inputs, engine)["h"].index_select(
-                0, chain.rows
-            )
+            h = run_lstm(self.lstms[number], chain, inputs, engine)["h"]
+            return h.index_select(0, chain.rows)
 
         memory = self.memory(source)
         owners = Owners.of([len(each) for each in target.trees], target.device)
         features = self.features(tree, data["before"], run, memory, owners)
 
-        def losses(logits: Tensor, right: Tensor) -> Tensor:
-            if criterion is not None:
-                return criterion(logits, right)
-            return functional.cross_entropy(logits, right, reduction="none")
-
+        losses = criterion or partial(functional.cross_entropy, reduction="none")
         structure = losses(self.shape_head(features), data["shapes"])
         content = torch.zeros_like(structure)
         if len(nodes := data["tag_nodes"]):

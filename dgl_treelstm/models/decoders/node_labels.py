@@ -21,13 +21,16 @@ Copies = dict[str, int]
 
 
 def _copy_labels(batch: Batch, copies: Sequence[Copies]) -> NDArray[np.int64]:
+    """For each node of a batch, the label of its word among its tree's copies, or -1."""
     pairs = zip(batch.trees, copies, strict=True)
     return np.array([own.get(word or "", -1) for tree, own in pairs for word in tree.node_words])
 
 
 class NodeLabels:
-    """A node's *shape* is its number of children and whether it has a word. Its *label* is that
-    word, or else its tag; words are numbered after the tags.
+    """The numbering of all that a decoder can choose at a node.
+
+    A node's *shape* is its number of children and whether it has a word. Its *label* is that word,
+    or else its tag; words are numbered after the tags.
 
     Args:
         shapes: The ``(children, has a word)`` pairs that may be generated.
@@ -49,6 +52,7 @@ class NodeLabels:
         self.can_copy = can_copy if words.items else None
         pairs = sorted((children, bool(worded)) for children, worded in shapes)
         self.max_children = max(2, *(children for children, _ in pairs))
+        #: The numbers of the shapes that may be generated.
         self.allowed = [children + (self.max_children + 1) * worded for children, worded in pairs]
         self.shape_count = (self.max_children + 1) * (2 if words.items else 1)
 
@@ -56,7 +60,7 @@ class NodeLabels:
         return len(self.tags) + len(self.words)
 
     def describe(self, shape: int) -> tuple[int, bool]:
-        """The number of children, and whether the label is a word."""
+        """A shape's number of children, and whether its label is a word."""
         return shape % (self.max_children + 1), shape > self.max_children
 
     @cached_property
@@ -67,13 +71,18 @@ class NodeLabels:
 
     @cached_property
     def _marks(self) -> Copies:
-        """A form's marks carry their spaces. Pointing at one gives its first known spelling."""
+        """The label that pointing at each punctuation mark of a source gives.
+
+        A form's marks carry their spaces, so this is the mark's first known spelling.
+        """
         labels = reversed(list(enumerate(self.words, len(self.tags) + 1)))
         can_copy = self.can_copy or bool
         return {word.strip(): label for label, word in labels if not can_copy(word)}
 
     def copies(self, source: Tree, hidden: Collection[str] = ()) -> Copies:
-        """``hidden`` words count as unknown."""
+        """The label of each word that may be copied from a source. ``hidden`` words count as
+        unknown.
+        """
         if self.can_copy is None:
             return {}
         distinct = dict.fromkeys(filter(None, source.node_words))
@@ -87,6 +96,10 @@ class NodeLabels:
         known |= {word: self._marks[word] for word in distinct if word in self._marks}
         return known | {word: label for label, word in enumerate(unknown, len(self))}
 
+    def unknown_words(self, source: Tree) -> list[str]:
+        """The words of a source that can only be copied, in the order of their labels."""
+        return [word for word, label in self.copies(source).items() if label >= len(self)]
+
     def piece(self, label: int, unknown: Sequence[str] = ()) -> Piece:
         """What a label writes. ``unknown`` are the source's words that have no label."""
         if label >= len(self):
@@ -97,12 +110,15 @@ class NodeLabels:
 
     @cached_property
     def pieces(self) -> list[Piece | None]:
-        """For each label; None for the unknown tag and the unknown word."""
+        """What each label writes; None for the unknown tag and the unknown word."""
         unknown = (0, len(self.tags))
         return [None if label in unknown else self.piece(label) for label in range(len(self))]
 
     def tree(self, nodes: Iterable[tuple[int, int, int]], unknown: Sequence[str]) -> Tree:
-        """From each node's number, its parent's and its label, with later siblings first."""
+        """The tree of some nodes, each given as its number, its parent's and its label.
+
+        Later siblings come first, and the root's parent is 0.
+        """
         below: dict[int, list[tuple[int, int]]] = {}
         for number, parent, label in nodes:
             below.setdefault(parent, []).append((number, label))
@@ -121,6 +137,7 @@ class NodeLabels:
         )
 
     def annotate_source(self, batch: Batch, copies: Sequence[Copies]) -> Batch:
+        """Add to ``batch.data`` the label that copying each node of the sources gives."""
         labels = batch.data["copy_labels"] = torch.from_numpy(_copy_labels(batch, copies))
         batch.data["unknown_numbers"] = labels - len(self)
         return batch
@@ -145,17 +162,10 @@ class NodeLabels:
         places = np.arange(len(order))
         latest = np.roll(np.maximum.accumulate(np.where(worded[order], places, -1)), 1)
         before = np.zeros((len(order), 3), np.int64)
-        before[order] = (
-            np.stack(
-                [
-                    np.roll(labels[order], 1),
-                    np.roll(shapes[order], 1) + 1,
-                    labels[order][latest] * (latest >= starts),
-                ],
-                axis=1,
-            )
-            * (places > starts)[:, None]
-        )
+        before[order, 0] = np.roll(labels[order], 1)
+        before[order, 1] = np.roll(shapes[order], 1) + 1
+        before[order, 2] = labels[order][latest] * (latest >= starts)
+        before[order[starts]] = 0
         columns = {
             "labels": labels,
             "shapes": shapes,

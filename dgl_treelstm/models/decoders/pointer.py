@@ -14,8 +14,10 @@ _FLOOR = 1e-30
 
 
 class Pointer(nn.Module):
-    """One softmax covers the vocabulary and the source's words. A word's chance is the sum over
-    all its places in both, so training need not say whether it is copied.
+    """Scores the nodes of the source as places to copy a word from.
+
+    One softmax covers the vocabulary and the source's words. A word's chance is the sum over all
+    its places in both, so training need not say whether it is copied.
     """
 
     def __init__(self, feature_width: int, width: int) -> None:
@@ -31,7 +33,7 @@ class Pointer(nn.Module):
         return read
 
     def logits(self, features: Tensor, memory: Memory, owners: Owners) -> Tensor:
-        """``(nodes, most source nodes)``"""
+        """The logit of copying each node of the source: ``(nodes, most source nodes)``."""
         scores = owners.spread(self.query(features)) @ memory.states.mT
         return owners.collect(scores.masked_fill(memory.copy_labels.unsqueeze(1) < 0, -1e4))
 

@@ -1,4 +1,4 @@
-"""The parts of a search that compiled code does, where it applies."""
+"""Choosing compiled code for the parts of a search where it applies. Results stay the same."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from dgl_treelstm.models.decoders.decoder import Decoder
 
 from .columns import Columns
 from .hypotheses import Search
-from .stepping import PlainStepper, Stepper
+from .stepping import Stepper
 
 
 def _require_compilable(decoder: Decoder, source: EncodedSource) -> None:
@@ -31,10 +31,10 @@ def _require_compilable(decoder: Decoder, source: EncodedSource) -> None:
         raise Unsuited("no compiled code serves its kind of tensor")
 
 
-def parts(
+def fastest_parts(
     decoder: Decoder, source: EncodedSource, columns: Columns, search: Search
 ) -> tuple[Stepper, Callable[..., None] | None]:
-    """What runs the decoder, and what finds the best of its choices if torch does not."""
+    """The stepper, and the compiled function that ranks its choices or None for torch's."""
     given = decoder, source, columns, len(source.h) * search.width
     if search.engine in ("auto", "fused") and source.h.is_cpu:
         try:
@@ -43,7 +43,7 @@ def parts(
 
             from .folding import FoldedStepper
 
-            return (FoldedStepper if decoder.left_context else PlainStepper)(*given), rank
+            return (FoldedStepper if decoder.left_context else Stepper)(*given), rank
         except Unfusable as refusal:
             report_once(logging.INFO, f"the decoder runs layer by layer, because {refusal}")
-    return PlainStepper(*given), None
+    return Stepper(*given), None

@@ -1,4 +1,8 @@
-"""A decoder's step as one call of compiled code, with its weights folded together for a search."""
+"""A decoder's step as one call of compiled code, which more than halves the time of a search.
+
+It computes what :class:`Stepper` does. Products that stay the same throughout a search are
+*folded*: they are computed once, and then looked up.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from dgl_treelstm.cells import LeafLSTMCell, SplitGatedCell
-from dgl_treelstm.compiler.cpu.rows import RowProgram, Rows
+from dgl_treelstm.compiler.cpu.rows import RowProgram
+from dgl_treelstm.compiler.cpu.rows import Rows as Operand
 from dgl_treelstm.compiler.expressions import Unsuited
 from dgl_treelstm.compiler.linear import linear
 from dgl_treelstm.compiler.torch_internals import has_hooks
@@ -20,7 +25,7 @@ from dgl_treelstm.models.decoders.pointer import Pointer
 from dgl_treelstm.models.grammar.automaton import Numbers
 
 from .columns import Columns
-from .hypotheses import Slots
+from .hypotheses import Rows, Slots
 from .stepping import Stepper
 
 _KNOWN = (
@@ -29,13 +34,18 @@ _KNOWN = (
 )
 #: So many labels' rows are computed at the start, and the others when they are first chosen.
 _FIRST_LABELS = 128
-#: The program's facts about each slot.
+#: The numbers that the program gets for each slot: the rows of the context that it reads, and of
+#: the state, context and logits that it writes; its source; its parent's row of the states; its
+#: position; the latest shape; and the parent's label, the latest label and the latest word.
 BEFORE, STATE, AFTER, ROW, SOURCE, PARENT, POSITION, SHAPE, PARENT_LABEL, LABEL, WORD = range(11)
 
 
 def _split_weights(cell: SplitGatedCell) -> tuple[Tensor, Tensor, Tensor]:
-    """From a parent's ``[c; h]``, from its label, and a bias: for each position, the gate's input
-    and the memory that it gates."""
+    """A split-gated cell as one affine map: its weights on the parent's ``[c; h]`` and on the
+    parent's label, and its bias.
+
+    For each child position, the map gives the gate's input and the memory that it gates.
+    """
     gates, width = cell.split_gates, cell.output_gate.in_features
     maps: list[Any] = [layer.weight for layer in cell.memory_maps]
     memory = torch.stack(maps or [torch.eye(width).to(gates.weight)] * cell.positions)
@@ -52,10 +62,11 @@ def _split_weights(cell: SplitGatedCell) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class FoldedStepper(Stepper):
-    """For a decoder with left context. What depends on a label or a shape alone is in a table.
+    """A stepper for a decoder with left context, which runs a :class:`RowProgram`.
 
-    A context is the tree's state, the first LSTM's ``h``, what was attended to, the second's ``h``,
-    and both their ``c``. So the inputs of each product stand side by side, and are never joined.
+    What depends on a label or a shape alone is in a table. A context has the tree's state, the
+    first LSTM's ``h``, what was attended to, the second's ``h``, and both their ``c``. So the
+    inputs of each product stand side by side, and are never joined.
     """
 
     def __init__(
@@ -65,12 +76,10 @@ class FoldedStepper(Stepper):
             if type(module) not in _KNOWN or has_hooks(module) or "forward" in vars(module):
                 raise Unsuited(f"it has a {type(module).__name__} that is not as it was built")
         width, labels, cell = decoder.width, decoder.labels, decoder.cell
-        #: The heads read so much of a context.
-        self._features = decoder.shape_head.in_features
-        fields = self._features // width + len(decoder.lstms)
-        super().__init__(decoder, source, columns, most, fields)
+        super().__init__(decoder, source, columns, most)
         self._source, self._facts = source, np.zeros((WORD + 1, most), np.int64)
-        self._memory = None if decoder.pointer is None else decoder.memory(source)
+        if decoder.pointer is None:  # The program attends by itself.
+            self._memory = None
 
         from_input: Any = decoder.lstms[0].from_input
         self._from_tree, *from_labels = from_input.weight.split(width, dim=1)
@@ -82,10 +91,8 @@ class FoldedStepper(Stepper):
             from_labels, bias = [*from_labels, from_label], torch.cat([bias, split_bias])
         #: A label's row has its part as the latest node's, as the latest word, and as a parent's.
         self._tabulating = torch.cat(from_labels), bias
-        self._by_label, self._has_row = (
-            bias.new_empty(len(labels), len(bias)),
-            np.zeros(len(labels), bool),
-        )
+        self._by_label = bias.new_empty(len(labels), len(bias))
+        self._has_row = np.zeros(len(labels), bool)
         self._add_rows(np.arange(min(len(labels), _FIRST_LABELS)))
 
         self._read = bias.new_empty(most if decoder.pointer is not None else 0, 4 * width)
@@ -94,11 +101,13 @@ class FoldedStepper(Stepper):
         self._program, self._programmed = self._write_program(), self._states
 
     def _add_rows(self, labels: Numbers) -> None:
+        """Compute these labels' rows of the table."""
         self._has_row[labels], numbers = True, torch.from_numpy(labels)
         rows = linear(self._decoder.embed(numbers), *self._tabulating)
         self._by_label.index_copy_(0, numbers, rows)
 
     def _write_program(self) -> RowProgram:
+        """The operations of one step, in the order of :meth:`Decoder.features`."""
         decoder, width = self._decoder, self._decoder.width
         program = RowProgram(self._states.dtype, self._facts)
         context = program.scratch(self._contexts.shape[1])
@@ -121,20 +130,21 @@ class FoldedStepper(Stepper):
             )
         for term in terms + [program.rows(self._read, ROW)] * (decoder.pointer is not None):
             program.apply("add", gates, term, gates)
-        c = parts[self._features // width]
+        c = parts[-len(decoder.lstms)]
         program.apply("lstm", *gates.split(width), c, parts[at], c)
 
         for lstm in second:
-            program.attend(parts[at], self._sources(), SOURCE, parts[at + 1])
+            program.attend(parts[at], self._keys_and_values(), SOURCE, parts[at + 1])
             weight = torch.cat([lstm.from_input.weight, lstm.from_children.weight], dim=1)
             gates = program.linear(context.columns(at * width, 3 * width), weight)
             program.apply("add", gates, program.rows(lstm.from_input.bias), gates)
             program.apply("lstm", *gates.split(width), parts[-1], parts[at + 2], parts[-1])
         program.apply("copy", context, program.rows(self._contexts, AFTER))
-        self._write_heads(program, context.columns(0, self._features))
+        self._write_heads(program, context.columns(0, decoder.feature_width))
         return program
 
-    def _write_cell(self, program: RowProgram, state: Rows) -> None:
+    def _write_cell(self, program: RowProgram, state: Operand) -> None:
+        """Add the operations that compute ``state`` from the parent's."""
         width, output_gate = self._decoder.width, self._decoder.cell.output_gate
         program.apply("copy", program.rows(self._states, PARENT), state)
         split, (c, h) = program.linear(state, self._from_parent), state.split(width)
@@ -147,8 +157,12 @@ class FoldedStepper(Stepper):
         gate = program.linear(c, output_gate.weight)
         program.apply("gate", gate, program.rows(output_gate.bias), c, h)
 
-    def _sources(self) -> list[tuple[Tensor, Tensor, Tensor]]:
-        """A head's query is folded into the keys. A hidden node's score is the penalty alone."""
+    def _keys_and_values(self) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """For each source: its nodes' keys, the penalties that hide some from a head, and its
+        values.
+
+        Each head's map of the query is folded into the keys.
+        """
         source, width, attention = self._source, self._decoder.width, self._decoder.attention
         assert attention is not None
         weight = attention.query.weight.view(-1, width, width).mT.flatten(0, 1)
@@ -167,7 +181,8 @@ class FoldedStepper(Stepper):
             )
         ]
 
-    def _write_heads(self, program: RowProgram, features: Rows) -> None:
+    def _write_heads(self, program: RowProgram, features: Operand) -> None:
+        """Add the operations that compute the logits."""
         decoder, (shapes, end) = self._decoder, (self._columns.tags.start, self._columns.tags.stop)
         tags, has_words = self._columns.values[shapes:end], bool(decoder.labels.words.items)
         heads: list[Any] = [(decoder.shape_head, ...), (decoder.tag_head, torch.from_numpy(tags))]
@@ -184,26 +199,32 @@ class FoldedStepper(Stepper):
                 "add", words, program.rows(decoder.word_bias), logits.columns(end, words.width)
             )
 
-    def _step(self, slots: Slots, grid: tuple[int, ...], *rows: Numbers, is_first: bool) -> Tensor:
-        decoder, memory, latest, count = self._decoder, self._memory, slots.latest, len(slots.cells)
+    def _step(self, slots: Slots, owners: Owners, before: Numbers, rows: Rows) -> Tensor:
+        decoder, memory, latest, count = self._decoder, self._memory, slots.latest, len(before)
         self._facts[:, :count] = (
-            *(*rows, np.arange(count), slots.sources, slots.parent.row, slots.position),
-            *(latest.shape + 1, slots.parent.label, latest.label, latest.word),
+            *(
+                before,
+                *rows,
+                np.arange(count),
+                slots.source,
+                slots.parent.state_row,
+                slots.position,
+            ),
+            *(latest.shape + 1, slots.parent.label, latest.label, latest.latest_word),
         )
         labels = self._facts[PARENT_LABEL:, :count]
         if decoder.pointer is not None and memory is not None:
             labels[labels >= len(self._has_row)] = len(decoder.labels.tags)
-            owners = Owners(grid[0], grid[1], torch.from_numpy(slots.cells))
             read = decoder.pointer.read(torch.from_numpy(latest.label), memory, owners)
             self._read[:count] = linear(read, self._from_label)
         if len(self._has_row) > _FIRST_LABELS and not (has_row := self._has_row[labels]).all():
             self._add_rows(np.unique(labels[~has_row]))
-        if self._programmed is not self._states:
+        if self._programmed is not self._states:  # The store has grown, and so moved.
             self._program, self._programmed = self._write_program(), self._states
-        self._program.run(count, self._skipped if is_first else range(0))
+        self._program.run(count, self._skipped if slots.are_roots else range(0))
         logits, end = self._logits[:count], self._columns.tags.stop
         if memory is None:
             return logits
-        features = self._contexts[torch.from_numpy(rows[2]), : self._features]
+        features = self._contexts[torch.from_numpy(rows.context), : decoder.feature_width]
         words = decoder.with_copies(logits[:, end:], features, memory, owners)
         return torch.cat([logits[:, :end], words], dim=1)

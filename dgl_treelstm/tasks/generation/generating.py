@@ -15,7 +15,7 @@ from dgl_treelstm.data.vectors.words import WordInput
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.models.decoders.attention import EncodedSource
 from dgl_treelstm.models.decoders.node_labels import NodeLabels
-from dgl_treelstm.models.search.generation import generate
+from dgl_treelstm.models.search.beams import generate
 from dgl_treelstm.models.search.hypotheses import Generated, Search
 from dgl_treelstm.support.errors import InputError, RowError
 from dgl_treelstm.support.settings import Values
@@ -158,8 +158,8 @@ class GeneratingTask(nn.Module):
         """
         settings, is_single = call.settings, call.sampler is not None or bool(call.selecting)
         search = Search(
-            labels=self.labels,
-            depth_first=self.architecture.left_context,
+            grammar=None,
+            sampler=call.sampler,
             width=1 if is_single else max(settings.beam, settings.n_best),
             max_nodes=settings.max_nodes,
             max_depth=settings.max_depth,
@@ -171,10 +171,8 @@ class GeneratingTask(nn.Module):
         )
         results: list[list[Generated]] = [[] for _ in source.vectors]
         for tries, grammar in enumerate(constraints.automata() if constraints else [None]):
-            now = replace(search, grammar=grammar)
-            for row, ranked in enumerate(
-                generate(self.decoder, source.for_decoder, now, call.sampler)
-            ):
+            found = generate(self.decoder, source.for_decoder, replace(search, grammar=grammar))
+            for row, ranked in enumerate(found):
                 cut = [each._replace(truncated=each.truncated or tries > 0) for each in ranked]
                 results[row] = results[row] or cut
             if all(results) or call.forbid:
