@@ -246,7 +246,7 @@ def test_tag_points_to_regress_for_measured_numbers():
 @pytest.mark.parametrize(("settings", "epoch"), [({}, 3), ({"select": "early"}, 1)])
 def test_a_few_development_examples_pick_no_epoch_unasked(settings, epoch, monkeypatch):
     rows, falling = [(leaf(x), x % 3) for x in range(9)], itertools.count(0, -1)
-    monkeypatch.setattr(Judge, "merit", lambda _, value: value)
+    monkeypatch.setattr(Judge, "_merit", lambda _, value: value)
     monkeypatch.setattr(Judge, "evaluate", lambda judge: {judge.metric: float(next(falling))})
     more = {"epochs": 3, "metrics": {"early": lambda *_: 0.0}}
     assert dt.fit("regress", rows, rows, **QUICK | more | settings).metrics["best_epoch"] == epoch

@@ -6,7 +6,7 @@ import pytest
 import dgl_treelstm as dt
 from dgl_treelstm import Tree
 from dgl_treelstm.data.splits import hold_out, hold_out_labels, input_digest, joined
-from dgl_treelstm.tasks import driver
+from dgl_treelstm.tasks import splitting
 from dgl_treelstm.tasks.regression.metrics import conformal_quantile
 from dgl_treelstm.tasks.regression.regress import Regress
 from dgl_treelstm.training.epochs import evaluation
@@ -45,9 +45,9 @@ def runs(monkeypatch):
     """For each run, the first tree of each training row, and of each development row."""
     found, start = [], Trainer.__init__
 
-    def spy(self, task, train, judge, *rest):
-        found.append([[each.inputs[0] for each in part] for part in (train, judge._dev)])
-        start(self, task, train, judge, *rest)
+    def spy(self, run, *rest):
+        found.append([[each.inputs[0] for each in part] for part in (run.train, run.dev)])
+        start(self, run, *rest)
 
     monkeypatch.setattr(Trainer, "__init__", spy)
     return found
@@ -116,7 +116,7 @@ def test_a_resumed_run_takes_its_split_from_the_checkpoint(tmp_path, runs, monke
     rows = [ROWS["regress"](n, 0) for n in range(40)]
     settings = QUICK | {"interval": 0.8, "out": tmp_path, "schedule": "constant"}
     dt.fit("regress", rows, **settings)
-    for module in (driver, evaluation):
+    for module in (splitting, evaluation):
         monkeypatch.delattr(module, "hold_out")
     assert dt.fit("regress", rows, **settings | {"epochs": 2}, resume=True).metrics["epochs"] == 2
     assert runs[0] == runs[1]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from dgl_treelstm.compiler.linear import linear
 from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.products import linear
 from dgl_treelstm.models.readout import Readout
 
 

@@ -49,6 +49,7 @@ class Callback(Protocol):
 
 
 def check_callback(callback: Any) -> None:
+    """Refuse a function that cannot be called with one argument, before an epoch is spent."""
     try:
         inspect.signature(callback).bind(None)
     except ValueError:  # Some functions written in C have no signature.

@@ -36,8 +36,8 @@ class Judge:
         self._runner, self._team = run.runner.with_call(selecting=self.metric), team
         self._has_dev = bool(len(run.dev))
         self._dev = run.dev if self._has_dev else run.train.subset(range(min(4, len(run.train))))
-        #: On few examples, the best of many epochs is mostly the luckiest.
-        self.picks = len(run.dev) >= settings.least_dev or bool(
+        #: Whether scores pick the epoch. On few examples, the best is mostly the luckiest.
+        self._picks = len(run.dev) >= settings.least_dev or bool(
             settings.select or settings.patience
         )
         # Without gradients, four batches take no more memory than one does in training.
@@ -56,16 +56,19 @@ class Judge:
     @property
     def description(self) -> str:
         """How the epoch is chosen, for the log."""
-        picks = self._has_dev and self.picks
+        picks = self._has_dev and self._picks
         return f"choosing the epoch on {len(self._scored)}" if picks else "keeping the last epoch"
 
     def _plan_calibration(self, run: Run) -> None:
-        """Errors on the rows that picked the epoch are too small, so another half calibrates."""
+        """Set aside half of the development rows to calibrate on.
+
+        The errors on the rows that picked the epoch are too small for that.
+        """
         if self._has_dev and run.dev is not run.train:
             split = run.split
             groups = Splitter(run.dev, run.runner.setup.reader, split.by_row).groups()
             if split.calibrating is None:
-                share, seed = 0.5 * self.picks, run.config["seed"]
+                share, seed = 0.5 * self._picks, run.config["seed"]
                 split.calibrating = hold_out([0] * len(groups), groups, share, seed)[1]
             self._scored, apart = parts(len(groups), split.calibrating)
             self._calibrating = apart or self._scored
@@ -73,7 +76,7 @@ class Judge:
         run.runner.network.check_calibration(self._inputs)
 
     def _try_metrics(self) -> None:
-        """Find their mistakes, and which way is better, before an epoch is spent."""
+        """Measure the untrained model, to find mistakes in the metrics and which way is better."""
         runner, outcomes = self._runner, self._outcomes(range(len(self._dev)))
         if not self._has_dev:
             return
@@ -96,9 +99,9 @@ class Judge:
 
     def check_direction(self, history: list[Metrics]) -> None:
         """After training: warn if a metric that was taken for a gain has only fallen."""
-        if self._untrained is None or not self.picks:
+        if self._untrained is None or not self._picks:
             return
-        scores = [self.merit(row[f"dev_{self.metric}"]) for row in history]
+        scores = [self._merit(row[f"dev_{self.metric}"]) for row in history]
         if scores[-1] < min(self._untrained, scores[0]):
             log.warning(
                 "%s fell in training, but the epoch with the highest was kept. If lower is better, "
@@ -116,7 +119,7 @@ class Judge:
             ]
 
     def evaluate(self) -> Metrics | None:
-        """None if the loss is not finite. Each process takes its own examples."""
+        """The development metrics, or None if the loss is not finite. Processes share the work."""
         team = self._team
         own = range(team.rank, len(self._dev), team.size)
         found = dict(team.gather(list(zip(own, self._outcomes(own), strict=True))))
@@ -133,8 +136,17 @@ class Judge:
             metrics["points"] = network.plot_points([outcome.row for outcome in scored])
         return metrics
 
-    def merit(self, value: float | None) -> float:
-        """Higher is better."""
-        if value is None:
+    def prefers(self, metrics: Metrics, best: Metrics) -> bool:
+        """Whether an epoch with these metrics takes the place of the best one so far.
+
+        Of equally good epochs the later wins: on a small development set, many are.
+        """
+        if not (best and self._picks):
+            return True
+        return self._merit(metrics.get(self.metric)) >= self._merit(best[self.metric])
+
+    def _merit(self, score: float | None) -> float:
+        """The score with its sign turned so that higher is better."""
+        if score is None:
             return -math.inf
-        return -value if self._is_cost else value
+        return -score if self._is_cost else score

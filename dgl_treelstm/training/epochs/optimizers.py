@@ -1,76 +1,50 @@
-"""Torch's optimisers, through their functions.
-
-Their classes import torch's compiler, which takes two seconds, and cost a small model a few
-hundredths of each step.
-"""
+"""The optimisers and the schedules of the learning rate, by the names that settings give them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import torch
-from torch import Tensor, nn
-from torch.optim.adadelta import adadelta
-from torch.optim.adagrad import adagrad
-from torch.optim.adamw import adamw
+from torch import nn, optim
 
-from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.training.settings import TrainingSettings
 
 #: Older versions of torch have no fused Adam for the CPU.
 FUSED_ADAM = torch.__version__ >= "2.4"
+#: The share of a run in which the linear schedule rises.
+_WARM_UP = 0.03
 
+#: Any of torch's optimisers fits here, if its state is tensors and its step needs no closure.
+_CLASSES: dict[str, Callable[..., optim.Optimizer]] = {
+    "adam": partial(optim.AdamW, fused=FUSED_ADAM),
+    "adadelta": partial(optim.Adadelta, foreach=True),
+    "adagrad": partial(optim.Adagrad, foreach=True),
+}
 
-class _Rule(NamedTuple):
-    function: Callable[..., None]
-    #: What it keeps for each weight, in the order of its arguments.
-    kept: tuple[str, ...]
-    options: dict[str, Any]
-
-
-_RULES = {
-    "adam": _Rule(
-        adamw,
-        ("exp_avg", "exp_avg_sq"),
-        {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "max_exp_avg_sqs": []}
-        | {"fused": FUSED_ADAM},
-    ),
-    "adadelta": _Rule(
-        adadelta, ("square_avg", "acc_delta"), {"rho": 0.9, "eps": 1e-6, "foreach": True}
-    ),
-    "adagrad": _Rule(adagrad, ("sum",), {"lr_decay": 0, "eps": 1e-10, "foreach": True}),
+#: From the share of the run that is done to a factor for the learning rate. Torch's schedulers
+#: count steps, but an epoch's steps are known only when it begins, and a resumed run may grow.
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "constant": lambda done: 1.0,
+    "linear": lambda done: min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)),
 }
 
 
-class Optimizer:
-    """Its ``state`` has what the class of that name would keep for each weight."""
+def make_optimizer(network: nn.Module, settings: TrainingSettings) -> optim.Optimizer:
+    """An optimiser of the weights that are not frozen, with a group for each learning rate.
 
-    def __init__(self, name: str, weight_decay: float) -> None:
-        self._name, self._rule, self._decay = name, _RULES[name], weight_decay
-        self.state: dict[nn.Parameter, dict[str, Tensor]] = {}
-
-    def start(self, weight: nn.Parameter, stored: dict[str, Tensor] | None = None) -> None:
-        place = weight.device if self._rule.options.get("fused") else "cpu"
-        state = {"step": torch.zeros((), dtype=torch.float32, device=place)}
-        self.state[weight] = state = state | {x: torch.zeros_like(weight) for x in self._rule.kept}
-        for key, tensor in (stored or {}).items():
-            state[key].copy_(tensor)
-
-    @torch.no_grad()
-    def step(self, weights: Sequence[nn.Parameter], rate: float) -> None:
-        """Apply the gradients of those that have one, and drop them."""
-        weights = [weight for weight in weights if weight.grad is not None]
-        gradients: list[Any] = [weight.grad for weight in weights]
-        options = self._rule.options | {"has_complex": any(map(torch.is_complex, weights))}
-        if any(gradient.is_sparse for gradient in gradients):
-            if self._name != "adagrad":
-                raise InputError(f"a weight has a sparse gradient, which {self._name} cannot use")
-            options["has_sparse_grad"] = True
-        for weight in weights:
-            weight.grad = None
-            if weight not in self.state:
-                self.start(weight)
-        states = [self.state[weight] for weight in weights]
-        *kept, steps = ([state[key] for state in states] for key in (*self._rule.kept, "step"))
-        options |= {"state_steps": steps, "lr": rate, "weight_decay": self._decay}
-        self._rule.function(weights, gradients, *kept, maximize=False, **options)
+    A module with the attribute ``own_learning_rate``, such as a pretrained one, keeps to that rate.
+    """
+    own_rates = {
+        weight: rate
+        for module in network.modules()
+        if isinstance(rate := getattr(module, "own_learning_rate", None), int | float)
+        for weight in module.parameters()
+    }
+    by_rate = defaultdict(list)
+    for weight in network.parameters():
+        if weight.requires_grad:
+            by_rate[own_rates.get(weight, settings.learning_rate)].append(weight)
+    groups = [{"params": weights, "initial_lr": rate} for rate, weights in by_rate.items()]
+    return _CLASSES[settings.optimizer](groups, weight_decay=settings.weight_decay)

@@ -45,7 +45,7 @@ def deferred_signals() -> Iterator[list[int]]:
 
 @contextmanager
 def deaf_children() -> Iterator[None]:
-    """Processes started here never get the signals, which a scheduler sends to the whole group."""
+    """Shield the processes that start here from the signals, which go to the whole group."""
     if not hasattr(signal, "pthread_sigmask"):  # Windows
         yield
         return

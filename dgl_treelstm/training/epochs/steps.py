@@ -25,7 +25,10 @@ from .team import Team
 
 
 def derived_seed(*parts: int) -> int:
-    """All randomness in training is a function of the seed, the epoch, the step and the rank."""
+    """A seed made of several numbers.
+
+    All randomness in training is a function of the run's seed, the epoch, the step and the rank.
+    """
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 
 
@@ -43,6 +46,7 @@ def cut(order: list[int], corpus: Corpus, most_examples: int, most_nodes: int) -
 
 
 def epoch_batches(corpus: Corpus, settings: TrainingSettings, epoch: int) -> list[list[int]]:
+    """An epoch's examples, shuffled and cut into batches. A curriculum starts with small ones."""
     order = np.random.RandomState(derived_seed(settings.seed, epoch)).permutation(len(corpus))
     if epoch < int(settings.curriculum * settings.epochs):
         order = order[corpus.sizes[order] <= np.median(corpus.sizes)]
@@ -52,53 +56,46 @@ def epoch_batches(corpus: Corpus, settings: TrainingSettings, epoch: int) -> lis
 class Step(NamedTuple):
     """One process's part in a step of training."""
 
-    inputs: Collated
+    #: The numbers of its examples in the training data.
+    examples: list[int]
     #: Makes the mean of all processes' gradients that of the whole batch's mean loss.
     weight: float
     seed: int
-    #: How many examples ``inputs`` hold.
-    count: int  # type: ignore[assignment]
 
 
-#: Makes the inputs of a loss from examples and the step's seed.
-Collate = Callable[[Sequence[Example], int], Collated]
-
-
-class _Order(NamedTuple):
-    """One process's part in a step."""
-
-    examples: list[int]
-    weight: float
-    seed: int
+def share_of(batch: list[int], team: Team, seed: int) -> Step:
+    """This process's part of a batch. With no example, it still takes part, at a weight of zero."""
+    own = batch[team.rank :: team.size]
+    return Step(own or batch[:1], len(own) * team.size / len(batch), seed)
 
 
 @dataclass(frozen=True)
-class _Maker(Dataset[Step | InputError]):
-    """All that a worker is given."""
+class StepInputs(Dataset[Collated | InputError]):
+    """The inputs of the loss for any step. This is all that a worker is given."""
 
     corpus: Corpus
-    collate: Collate
+    #: Makes the inputs from examples and the step's seed.
+    collate: Callable[[Sequence[Example], int], Collated]
     #: A worker may raise MainProcessOnly, and the main process then makes that step.
     hands_back = True
 
-    def __getitem__(self, order: _Order) -> Step | InputError:
+    def __getitem__(self, step: Step) -> Collated | InputError:
         """A worker's error is returned: if raised, torch would wrap a traceback around it."""
         try:
-            inputs = self.collate([self.corpus[index] for index in order.examples], order.seed)
+            return self.collate([self.corpus[index] for index in step.examples], step.seed)
         except InputError as error:
             return error
-        return Step(inputs, order.weight, order.seed, len(order.examples))
 
 
-def _unchanged(step: Any) -> Any:
-    return step
+def _unchanged(inputs: Any) -> Any:
+    return inputs
 
 
 def _worker_context() -> BaseContext:
-    """Forked where the program's own processes are, and otherwise started as joblib's are.
+    """How workers are started: forked if the program's own processes are, or else as joblib's are.
 
-    Unlike ``spawn``, that does not run the caller's script again. Unlike ``forkserver``, it has no
-    server, which would die of a signal to the group or hand our signal mask on to others.
+    Unlike ``spawn``, joblib's way does not run the caller's script again. Unlike ``forkserver``, it
+    has no server, which would die of a signal to the group or hand our signal mask on to others.
     """
     chosen = multiprocessing.get_start_method(allow_none=True)
     if (chosen or multiprocessing.get_all_start_methods()[0]) == "fork":
@@ -112,43 +109,38 @@ def _worker_context() -> BaseContext:
     return context
 
 
-class StepSource:
-    """Makes this process's steps for a whole run. Workers start once, and end with ``close``."""
+class StepLoader:
+    """Collates the steps of a whole run. Workers start once, and end with ``close``."""
 
-    def __init__(self, corpus: Corpus, collate: Collate, team: Team, workers: int) -> None:
-        self._team, self._maker = team, _Maker(corpus, collate)
+    def __init__(self, inputs: StepInputs, device: torch.device, workers: int) -> None:
+        self._inputs = inputs
         #: The loader reads this list anew for each epoch.
-        self._orders: list[_Order] = []
-        self._made: Iterator[Step | InputError] = iter(())
-        self._loader: Iterable[Step | InputError] = DataLoader(
-            self._maker,
+        self._steps: list[Step] = []
+        self._made: Iterator[Collated | InputError] = iter(())
+        self._loader: Iterable[Collated | InputError] = DataLoader(
+            inputs,
             batch_size=None,
-            sampler=self._orders,
+            sampler=self._steps,
             collate_fn=_unchanged,
             num_workers=workers,
             persistent_workers=workers > 0,
             multiprocessing_context=_worker_context() if workers else None,
-            pin_memory=team.device.type == "cuda",
+            pin_memory=device.type == "cuda",
             generator=torch.Generator(),
         )
 
-    def epoch(self, batches: list[list[int]], seed: int, epoch: int, first: int) -> Iterator[Step]:
-        """The steps from number ``first`` on."""
-        rank, size = self._team.rank, self._team.size
-        self._orders.clear()
-        for number, whole in enumerate(batches[first:], first + 1):
-            # A process without a share still takes part in the step, with a weight of zero.
-            own, step_seed = whole[rank::size], derived_seed(seed, epoch, number, rank)
-            self._orders.append(_Order(own or whole[:1], bool(own) * size / len(whole), step_seed))
+    def load(self, steps: list[Step]) -> Iterator[tuple[Step, Collated]]:
+        """Each of an epoch's steps with its inputs."""
+        self._steps[:] = steps
         with deaf_children():
             self._made = iter(self._loader)
-        for order in self._orders:
-            if isinstance(step := next(self._made), MainProcessOnly):
-                step = self._maker[order]
-            if isinstance(step, InputError):
-                raise step
-            yield step
+        for step in steps:
+            if isinstance(inputs := next(self._made), MainProcessOnly):
+                inputs = self._inputs[step]
+            if isinstance(inputs, InputError):
+                raise inputs
+            yield step, inputs
 
     def close(self) -> None:
-        """Dropping the last references ends the workers."""
+        """End the workers, by dropping the last references to them."""
         self._loader = self._made = iter(())

@@ -31,6 +31,7 @@ class Team:
 
     @property
     def leads(self) -> bool:
+        """Whether this is the first process, which alone writes files."""
         return self.rank == 0
 
     def total(self, values: Tensor) -> Tensor:
@@ -53,17 +54,21 @@ class Team:
         return self.gather([value] if self.leads else [])[0]
 
     def parallel(self, module: nn.Module) -> nn.Module:
-        """Its gradients are averaged over the processes. Each keeps its own buffers."""
+        """The module with its gradients averaged over the processes. Each keeps its own buffers."""
+        if self.size == 1:
+            return module
         kind = nn.parallel.DistributedDataParallel
         has_new_name = "forward_sync_buffers" in inspect.signature(kind).parameters
         buffers: Any = {"forward_sync_buffers" if has_new_name else "broadcast_buffers": False}
         return kind(module, find_unused_parameters=True, **buffers)
 
     def wait(self) -> None:
+        """Return once all processes have come here."""
         self.gather([])
 
 
 def is_leader() -> bool:
+    """Whether this is the first process, by what ``torchrun`` has put in the environment."""
     return int(os.environ.get("WORLD_SIZE", 1)) == 1 or int(os.environ.get("RANK", 0)) == 0
 
 
@@ -73,6 +78,7 @@ def _patient_group(world: Any) -> Any:
 
 
 def join_team(device: torch.device) -> Team:
+    """Connect to the other processes of the run, if there are any."""
     if not distributed.is_available():
         return Team(device)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():

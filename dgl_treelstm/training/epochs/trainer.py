@@ -26,25 +26,29 @@ from dgl_treelstm.training.starting import Run
 
 from .callbacks import EpochEnd
 from .evaluation import Judge
-from .optimization import Weights
 from .signals import Interrupted, deferred_signals
-from .steps import Step, StepSource, derived_seed, epoch_batches
+from .steps import Step, StepInputs, StepLoader, derived_seed, epoch_batches, share_of
 from .team import Team
+from .weights import Weights
 
 
 @dataclass
 class RunState:
-    """With the seed, this fixes the data order, the schedule and the random state."""
+    """How far a run has come. With the seed, this fixes the order, the schedule and all chance."""
 
+    #: How many epochs have ended, and how many steps of the next one.
     epoch: int = 0
     step: int = 0
     total_steps: int = 0
+    #: The sum of the losses of this epoch's steps.
     loss_sum: float = 0.0
     seconds: float = 0.0
+    #: The epoch whose weights are kept, counted from 1, and its development metrics.
     best_epoch: int = 0
     best: Metrics = field(default_factory=dict)
+    #: A row of ``log.csv`` for each epoch.
     history: list[dict[str, Any]] = field(default_factory=list)
-    #: The run may go on with smaller batches.
+    #: The run stopped for lack of memory, so it may go on with smaller batches.
     out_of_memory: bool = False
 
 
@@ -63,25 +67,20 @@ class Trainer:
     """Runs the epochs, keeps the best one's weights, and writes checkpoints."""
 
     def __init__(self, run: Run, judge: Judge, team: Team, folder: RunFolder | None) -> None:
-        self._runner, self._train, self._judge, self._team = run.runner, run.train, judge, team
+        self._run, self._judge, self._team, self._folder = run, judge, team, folder
         self._settings = settings = run.config.training
-        self._machine, self._folder = run.config.machine, folder
-        self._callbacks = run.config.code.callbacks
-        self._parameters = run.report["parameters"]
         whole_epoch = self._batches(replace(settings, curriculum=0.0), 0)
         self._weights = Weights(run.runner.network, settings, len(whole_epoch))
-        #: Each process then gets whole batches, and encodes its share of them.
+        #: A loss that compares examples needs whole batches. Each process then encodes its share
+        #: of one, and gathers the rest.
         self._gathers = team.size > 1 and not run.runner.setup.reader.task.separable
-        self._batcher = replace(
-            run.runner.batcher, share=(team.rank, team.size) if self._gathers else None
-        )
-        self._objective: nn.Module = _Objective(run.runner)
         self._autocast = settings.autocast and has_fast_bfloat16(team.device)
         if settings.autocast and not self._autocast:
             log.warning("this %s has no fast bfloat16, so autocast is left off", team.device.type)
         self.state = RunState()
 
     def resume(self, checkpoint: Checkpoint) -> None:
+        """Take the weights, the optimiser and the place in the run from a checkpoint."""
         self._weights.load_state(checkpoint.tensors)
         state = self.state = RunState(**checkpoint.about["progress"])
         if state.epoch + bool(state.step) > self._settings.epochs:
@@ -104,124 +103,171 @@ class Trainer:
         }
 
     def run(self) -> None:
-        """Leaves the best epoch's weights in the network, also when it raises."""
+        """Train, and leave the best epoch's weights in the network, also when this raises."""
+        run, team = self._run, self._team
         log.info(
             "training on %d examples, %s; %s parameters besides word vectors",
-            *(len(self._train), self._judge.description, f"{self._parameters:,}"),
+            *(len(run.train), self._judge.description, f"{run.report['parameters']:,}"),
         )
-        self._team.wait()
-        if self._team.size > 1:
-            self._objective = self._team.parallel(self._objective)
+        team.wait()
+        self._objective = team.parallel(_Objective(run.runner))
         self._clock = self._saved_at = time.monotonic()
         try:
-            bar = run_progress(self.state.epoch, self._settings.epochs)
-            sharing = Team(self._team.device) if self._gathers else self._team
-            steps = StepSource(self._train, self._batcher.for_step, sharing, self._machine.workers)
             with (
-                closing(steps) as self._steps,
+                closing(self._step_loader()) as self._loader,
                 deferred_signals() as self._signals,
-                bar as self._bar,
+                run_progress(self.state.epoch, self._settings.epochs) as self._bar,
             ):
-                stopped = False
-                while not stopped and self._has_more_to_do():
-                    stopped = self._finish_epoch(self._train_epoch())
-            self._judge.check_direction(self.state.history)
+                self._run_epochs()
         except Exception as error:
             if is_out_of_memory(error):
                 raise self._out_of_memory() from None
             raise
         finally:
             self._weights.restore_best()
-            self._runner.network.eval()
+            run.runner.network.eval()
 
-    def _has_more_to_do(self) -> bool:
-        state, settings = self.state, self._settings
-        scores = [row[f"dev_{self._judge.metric}"] for row in state.history if state.best]
-        without_gain = len(scores) - 1 - scores.index(scores[state.best_epoch - 1]) if scores else 0
-        return state.epoch < settings.epochs and not 0 < settings.patience <= without_gain
+    def _run_epochs(self) -> None:
+        """The loop itself: train, validate, record and notify, until there is a reason to stop."""
+        while self.state.epoch < self._settings.epochs and not self._is_out_of_patience():
+            train_loss = self._train_epoch()
+            metrics = self._validate()
+            self._record_epoch(train_loss, metrics)
+            end = EpochEnd(
+                self.state.epoch, metrics | {"train_loss": train_loss}, self._run.runner.network
+            )
+            try:
+                for callback in self._run.config.code.callbacks:
+                    callback(end)
+            finally:
+                self._checkpoint()
+            if any(self._team.gather([end.stopped])):
+                break
+        self._judge.check_direction(self.state.history)
+
+    def _is_out_of_patience(self) -> bool:
+        """Whether ``patience`` epochs have passed since the best score was first reached."""
+        state, metric = self.state, self._judge.metric
+        if not (state.best and self._settings.patience):
+            return False
+        first = [row[f"dev_{metric}"] for row in state.history].index(state.best[metric]) + 1
+        return state.epoch - first >= self._settings.patience
+
+    # Training.
+
+    def _step_loader(self) -> StepLoader:
+        run, team = self._run, self._team
+        share = (team.rank, team.size) if self._gathers else None
+        inputs = StepInputs(run.train, replace(run.runner.batcher, share=share).for_step)
+        return StepLoader(inputs, team.device, run.config["workers"])
 
     def _batches(self, settings: TrainingSettings, epoch: int) -> list[list[int]]:
-        plain = epoch_batches(self._train, settings, epoch)
-        made = self._runner.epoch_batches(self._train, plain, settings.batch_size)
+        """An epoch's batches. A task's own may depend on chance, so the first process's count."""
+        plain = epoch_batches(self._run.train, settings, epoch)
+        made = self._run.runner.epoch_batches(self._run.train, plain, settings.batch_size)
         return plain if made is plain else self._team.leaders(made)
 
-    def _train_epoch(self) -> int:
+    def _train_epoch(self) -> float:
+        """Take the epoch's remaining steps, and return the mean loss of all its steps."""
         state, settings = self.state, self._settings
-        batches = self._batches(settings, state.epoch)
-        self._runner.network.train()
+        sharing = Team(self._team.device) if self._gathers else self._team
+        steps = [
+            share_of(batch, sharing, derived_seed(settings.seed, state.epoch, number, sharing.rank))
+            for number, batch in enumerate(self._batches(settings, state.epoch), 1)
+        ]
+        self._run.runner.network.train()
         self._bar.set_description_str(f"epoch {state.epoch + 1}/{settings.epochs}", False)
-        for step in self._steps.epoch(batches, settings.seed, state.epoch, state.step):
-            self._take(step, (state.epoch + (state.step + 0.5) / len(batches)) / settings.epochs)
-            self._bar.update(state.epoch + state.step / len(batches) - self._bar.n)
-        return len(batches)
+        for step, inputs in self._loader.load(steps[state.step :]):
+            done = (state.epoch + (state.step + 0.5) / len(steps)) / settings.epochs
+            self._train_step(step, inputs, done)
+            self._bar.update(state.epoch + state.step / len(steps) - self._bar.n)
+        return state.loss_sum / len(steps)
 
-    def _take(self, step: Step, done: float) -> None:
-        state, device = self.state, self._team.device
-        seed = derived_seed(step.seed, self._team.rank) if self._gathers else step.seed
-        seed_generators(device, seed)
+    def _train_step(self, step: Step, inputs: Collated, done: float) -> None:
+        """Compute one batch's loss and update the weights. Then save or stop, if it is time to."""
+        state, team, device = self.state, self._team, self._team.device
+        seed_generators(device, derived_seed(step.seed, team.rank) if self._gathers else step.seed)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._autocast):
-            mean = self._objective(*step.inputs.to(device))
-        own = mean.float() * (step.weight * step.count)
-        own.backward()
-        shared = torch.stack([own.detach(), own.new_full((), len(self._signals))])
-        loss, stop = self._team.total(shared).tolist()
+            own_loss = self._objective(*inputs.to(device)).float() * step.weight
+        own_loss.backward()
+        # One exchange tells all processes the loss, and whether any has been told to stop.
+        shared = torch.stack([own_loss.detach(), own_loss.new_full((), len(self._signals))])
+        loss, must_stop = team.total(shared).tolist()
         if not math.isfinite(loss):
             raise self._diverged(f"the loss is {loss}")
         self._weights.update(state.total_steps, done)
         state.step += 1
         state.total_steps += 1
-        state.loss_sum += loss / self._team.size
-        if stop or time.monotonic() - self._saved_at > self._machine.checkpoint_seconds:
+        state.loss_sum += loss / team.size
+        if must_stop or time.monotonic() - self._saved_at > self._run.config["checkpoint_seconds"]:
             self._checkpoint()
-        if stop:
-            self._team.wait()
-            advice = "nothing was saved, as no out folder was given"
-            if self._folder is not None:
-                advice = f"saved; repeat the command with {self._folder.how_to_resume} to go on"
-            raise Interrupted(
-                f"stopped in epoch {state.epoch + 1}: {advice}",
-                self._signals[0] if self._signals else signal.SIGTERM,
-            )
+        if must_stop:
+            team.wait()
+            raise self._interrupted()
 
-    def _finish_epoch(self, steps: int) -> bool:
-        """True if a callback ends the run."""
-        state, judge = self.state, self._judge
+    # After an epoch.
+
+    def _validate(self) -> Metrics:
+        """Measure the averaged weights on the development data, and keep them if they are best."""
+        state = self.state
         self._check_weights()
         seed_generators(self._team.device, derived_seed(self._settings.seed, state.epoch, 0, 1))
         with self._weights.averaged():
-            metrics = judge.evaluate()
+            metrics = self._judge.evaluate()
             if metrics is None:
                 raise self._diverged("the development loss is not finite")
-            state.epoch += 1
-            score = metrics.get(judge.metric)
-            # Of equally good epochs the later wins: on a small development set, many are.
-            has_rival = state.best and judge.picks
-            if not has_rival or judge.merit(score) >= judge.merit(state.best[judge.metric]):
-                state.best, state.best_epoch = metrics, state.epoch
+            if self._judge.prefers(metrics, state.best):
+                state.best, state.best_epoch = metrics, state.epoch + 1
                 self._weights.keep_as_best()
-        self._tick()
-        loss = state.loss_sum / steps
-        row = {"epoch": state.epoch, "train_loss": loss, "seconds": round(state.seconds, 2)}
-        numbers = {name: x for name, x in metrics.items() if isinstance(x, float | None)}
-        state.history.append(row | {f"dev_{name}": x for name, x in numbers.items()})
-        name, shown = judge.metric.replace("_", " "), math.nan if score is None else score
-        scores = f"loss {figure(loss)}" + (f"  dev {name} {figure(shown)}" if metrics else "")
+        return metrics
+
+    def _record_epoch(self, train_loss: float, metrics: Metrics) -> None:
+        """Count the epoch, add it to the history, and show its scores."""
+        state, metric = self.state, self._judge.metric
+        self._count_time()
+        state.epoch, state.step, state.loss_sum = state.epoch + 1, 0, 0.0
+        state.history.append(
+            {"epoch": state.epoch, "train_loss": train_loss, "seconds": round(state.seconds, 2)}
+            | {f"dev_{name}": x for name, x in metrics.items() if isinstance(x, float | None)}
+        )
+        scores = f"loss {figure(train_loss)}"
+        if metrics:
+            score = math.nan if metrics.get(metric) is None else metrics[metric]
+            scores += f"  dev {metric.replace('_', ' ')} {figure(score)}"
         log.info(
             "epoch %d/%d  %s  %.0f s", state.epoch, self._settings.epochs, scores, state.seconds
         )
         self._bar.set_postfix_str(scores)
-        state.step, state.loss_sum = 0, 0.0
-        end = EpochEnd(state.epoch, metrics | {"train_loss": loss}, self._runner.network)
-        try:
-            for callback in self._callbacks:
-                callback(end)
-        finally:
-            self._checkpoint()
-        return any(self._team.gather([end.stopped]))
+
+    def _count_time(self) -> None:
+        """Add the time since the last call to the run's seconds."""
+        now = time.monotonic()
+        self.state.seconds += now - self._clock
+        self._clock = now
+
+    def _checkpoint(self) -> None:
+        self._count_time()
+        if self._folder and self._team.leads:
+            self._check_weights()
+            self._folder.write_checkpoint(self._weights.state(), asdict(self.state))
+        self._saved_at = time.monotonic()
+
+    # The ways in which a run ends early.
+
+    def _check_weights(self) -> None:
+        if not self._weights.are_finite():
+            raise self._diverged("the weights are not finite")
+
+    def _interrupted(self) -> Interrupted:
+        advice = "nothing was saved, as no out folder was given"
+        if self._folder:
+            advice = f"saved; repeat the command with {self._folder.how_to_resume} to go on"
+        number = self._signals[0] if self._signals else signal.SIGTERM
+        return Interrupted(f"stopped in epoch {self.state.epoch + 1}: {advice}", number)
 
     def _diverged(self, what: str) -> TrainingError:
         state, kept = self.state, "No epoch had finished"
-        if self._folder is not None and self._folder.replaces:
+        if self._folder and self._folder.replaces:
             kept = "The folder's earlier run is untouched"
         elif state.best_epoch:
             kept = f"The best model so far, from epoch {state.best_epoch}, is kept"
@@ -233,23 +279,7 @@ class Trainer:
     def _out_of_memory(self) -> TrainingError:
         self.state.out_of_memory = True
         advice = "Try a smaller --batch-size, or --batch-nodes"
-        if self._folder is not None:
+        if self._folder:
             self._checkpoint()
             advice += f", with {self._folder.how_to_resume}: the checkpoint is kept"
         return TrainingError(f"out of memory in epoch {self.state.epoch + 1}. {advice}")
-
-    def _check_weights(self) -> None:
-        if not self._weights.are_finite():
-            raise self._diverged("the weights are not finite")
-
-    def _tick(self) -> None:
-        now = time.monotonic()
-        self.state.seconds += now - self._clock
-        self._clock = now
-
-    def _checkpoint(self) -> None:
-        self._tick()
-        if self._folder is not None and self._team.leads:
-            self._check_weights()
-            self._folder.write_checkpoint(self._weights.state(), asdict(self.state))
-        self._saved_at = time.monotonic()
