@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from typing import Any, ClassVar
 
 from torch import Tensor
@@ -23,15 +22,18 @@ from .labelling import LabellingTask, survey_classes
 
 
 def _below_roots(trees: Iterable[Tree]) -> list[Target]:
-    """A target or None for each node."""
+    """The target of each node of the trees, with None at a root and where there is none."""
     return [x for tree in trees for x in (*(tree.targets or [None] * len(tree))[:-1], None)]
 
 
 def _node_loss(settings: Any) -> float:
+    """The weight of the loss at nodes. Only ``classify`` has that setting."""
     return float(getattr(settings, "node_loss", 0))
 
 
 class Classify(LabellingTask):
+    """The task ``classify``: one label for each tree, and with ``node_loss`` for its nodes too."""
+
     inputs: ClassVar[tuple[str, ...]] = ONE
     targets: ClassVar = {"label": str}
     stratify = "label"
@@ -61,7 +63,10 @@ class Classify(LabellingTask):
         return loss / len(labels)
 
     def predict_nodes(self, tree: Encoded) -> list[Row]:
-        """The last node has the label of the whole, even where that node is a head word."""
+        """The rows of ``predict``, with a label for each node.
+
+        The last node has the label of the whole, even where that node is a head word.
+        """
         rows, start = self.predict(tree), 0
         chances = self.head(tree.states).detach().cpu().double().softmax(1).numpy()
         for row, given, root in zip(rows, tree.trees, tree.batch.roots.tolist(), strict=True):
@@ -79,9 +84,8 @@ class Classify(LabellingTask):
         rows = self.compared(self(*inputs), labels)
         if _node_loss(self.settings):
             trees = inputs[0].trees
-            nodes = iter(self.compared(self.head(inputs[0].states), _below_roots(trees)))
-            for row, tree in zip(rows, trees, strict=True):
-                own = [node for node in islice(nodes, len(tree)) if node["gold"] is not None]
+            nodes = self.compared_by_tree(self.head(inputs[0].states), _below_roots(trees), trees)
+            for row, own in zip(rows, nodes, strict=True):
                 row["nodes"] = [node["gold"] == node["predicted"] for node in own]
         return rows
 
@@ -99,6 +103,8 @@ class Classify(LabellingTask):
 
 
 class Match(Classify):
+    """The task ``match``: one label for each pair of trees."""
+
     inputs = PAIR
     settings_type = MatchSettings
     # A pair is judged by where its words differ. An encoder's lower layers keep a word's identity,

@@ -7,7 +7,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 import torch
@@ -23,6 +23,7 @@ from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.head import HeadTask
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.rows import label_rows
+from dgl_treelstm.trees.tree import Tree
 
 UNLABELLED = -100
 #: With more classes, metrics leave out the confusion matrix.
@@ -32,14 +33,15 @@ MOST_CLASSES_IN_A_MATRIX = 1000
 def survey_classes(
     trained: Iterable[Any], others: Iterable[Any], setup: Setup, examples: int = 0
 ) -> Values:
-    """``trained`` has a label for each use in training; ``others`` only become classes.
+    """The sorted names of the classes and, if the settings ask for them, their weights.
 
-    With ``examples``, each class is balanced against its negative examples, not the other classes.
+    ``trained`` has a label for each use in training, and ``others`` only become classes. With
+    ``examples``, each class is balanced against its negative examples, not the other classes.
     """
     counts = Counter(label for label in trained if label is not None)
     counts.update({label: 0 for label in others if label is not None})
     uses = Counter[str]()
-    for label, count in counts.items():
+    for label, count in counts.items():  # The numbers 1 and 1.0 have become one label by now.
         uses[str(label)] += count
     labels = sorted(uses, key=lambda label: (label_key(label), -uses[label], label))
     if setup.reader.reading.reading_version == 1:  # Other spellings were one class.
@@ -75,6 +77,7 @@ class _ClassNumbers(dict[Any, int]):
 
 
 def _given_weights(setting: str, labels: list[str]) -> list[float]:
+    """A weight for each class, from the JSON of the setting ``class_weights``."""
     try:
         given = {label: float(weight) for label, weight in json.loads(setting).items()}
     except (ValueError, TypeError, AttributeError):
@@ -92,6 +95,8 @@ def _given_weights(setting: str, labels: list[str]) -> list[float]:
 
 
 class LabellingTask(HeadTask):
+    """A task whose head has a logit for each class. ``labels`` names them in that order."""
+
     select = "accuracy"
 
     def __init__(
@@ -106,25 +111,25 @@ class LabellingTask(HeadTask):
         self.labels, self._weights = labels, class_weights
         self._numbers = _ClassNumbers(labels)
 
-    def class_of(self, label: Any) -> int:
-        return self._numbers[label]
-
     def classes(self, labels: Iterable[Any]) -> Tensor:
-        return ids_tensor(map(self.class_of, labels))
+        """The number of each label's class, or ``UNLABELLED``."""
+        return ids_tensor(self._numbers[label] for label in labels)
 
     def check_known(self, label: Any) -> None:
-        if label is not None and self.class_of(label) == UNLABELLED:
+        """Refuse a label that is no class of the model."""
+        if label is not None and self._numbers[label] == UNLABELLED:
             raise InputError(
                 f"training never saw the label {label!r}; it saw {', '.join(self.labels[:20])}"
             )
 
     def weights_on(self, logits: Tensor) -> Tensor | None:
+        """The classes' weights, if any, with the device and the type of the logits."""
         if self._weights is None:
             return None
         return torch.tensor(self._weights).to(logits, non_blocking=True)
 
     def summed_loss(self, logits: Tensor, labels: Iterable[Any]) -> Tensor:
-        """Over the rows that have a label."""
+        """The cross-entropy, or the user's loss, summed over the rows that have a label."""
         targets = self.classes(labels).to(logits.device, non_blocking=True)
         if self.own_loss is None:
             return functional.cross_entropy(
@@ -138,7 +143,10 @@ class LabellingTask(HeadTask):
         return self.own_loss(logits, targets) * len(targets) if len(targets) else logits.sum()
 
     def compared(self, logits: Tensor, labels: Sequence[Any]) -> list[Row]:
-        """A label that training never saw stays as it is, and so counts as a mistake."""
+        """For each row of logits, the right label, the predicted one and the loss.
+
+        A label that training never saw stays as it is, and so counts as a mistake.
+        """
         logits, classes = logits.cpu().double(), self.classes(labels)
         losses = functional.cross_entropy(logits, classes, reduction="none").tolist()
         gold = [
@@ -149,6 +157,13 @@ class LabellingTask(HeadTask):
             {"gold": right, "predicted": self.labels[best], "loss": loss}
             for right, best, loss in zip(gold, logits.argmax(1).tolist(), losses, strict=True)
         ]
+
+    def compared_by_tree(
+        self, logits: Tensor, labels: Sequence[Any], trees: Iterable[Tree]
+    ) -> list[list[Row]]:
+        """From a row and a label for each node, each tree's labelled nodes, compared."""
+        nodes = iter(self.compared(logits, labels))
+        return [[x for x in islice(nodes, len(tree)) if x["gold"] is not None] for tree in trees]
 
     def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
         return {"probabilities": self(*inputs).cpu().double().softmax(1)}
@@ -162,6 +177,7 @@ class LabellingTask(HeadTask):
         return logits.gather(1, best).squeeze(1) - logits.scatter(1, best, -math.inf).logsumexp(1)
 
     def class_scores(self, gold: Sequence[str], predicted: Sequence[str]) -> Metrics:
+        """Accuracy, macro F1 and the confusion matrix."""
         from sklearn import metrics
 
         with warnings.catch_warnings(action="ignore"):  # They are about few examples a class.
@@ -176,6 +192,7 @@ class LabellingTask(HeadTask):
         return scores
 
     def row_names(self) -> dict[str, list[Hashable]]:
+        """What each row of the last layer stands for, so that ``init_from`` can match rows."""
         last, keys = len(self.head) - 1, [label_key(label) for label in self.labels]
         keys = keys if len(set(keys)) == len(keys) else self.labels
         return {f"head.{last}.{part}": list(keys) for part in ("weight", "bias")}

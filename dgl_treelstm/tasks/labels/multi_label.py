@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, ClassVar
 
 import torch
@@ -21,7 +21,7 @@ from .labelling import LabellingTask, survey_classes
 
 
 class MultiLabel(LabellingTask):
-    """Each class has its own sigmoid, and is predicted where that passes one half."""
+    """``classify`` with ``multi_label``. A class is predicted if its sigmoid passes one half."""
 
     inputs = Classify.inputs
     targets: ClassVar = {"labels": list}
@@ -41,6 +41,7 @@ class MultiLabel(LabellingTask):
             self.check_known(label)
 
     def _multi_hot(self, sets: Sequence[Sequence[str]]) -> Tensor:
+        """A row for each set of labels, with 1 for the classes in it."""
         targets = torch.zeros(len(sets), len(self.labels))
         for row, labels in zip(targets, sets, strict=True):
             row[self.classes(labels)] = 1
@@ -61,7 +62,7 @@ class MultiLabel(LabellingTask):
         return total / len(logits)
 
     def _named(self, chosen: Tensor) -> list[str]:
-        return [self.labels[number] for number in chosen.nonzero().flatten().tolist()]
+        return list(compress(self.labels, chosen.tolist()))
 
     def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
         return {"probabilities": self(*inputs).cpu().double().sigmoid()}
@@ -101,5 +102,7 @@ class MultiLabel(LabellingTask):
 
 
 class MultiLabelPairs(MultiLabel):
+    """``match`` with ``multi_label``."""
+
     inputs = Match.inputs
     recipes = Match.recipes

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -35,12 +34,13 @@ _MOST_FRACTIONS = 10
 _PLACES = 16
 
 
-def _targets(trees: Iterable[Tree]) -> Iterator[Target]:
-    return chain.from_iterable(tree.targets or [None] * len(tree) for tree in trees)
+def _targets(trees: Iterable[Tree]) -> list[Target]:
+    """The target of each node of the trees, or None."""
+    return [target for tree in trees for target in tree.targets or [None] * len(tree)]
 
 
 class Tag(LabellingTask):
-    """Nodes without a target count neither in the loss nor in the metrics."""
+    """The task ``tag``: a label for each node. One without a target counts in no loss or metric."""
 
     inputs = ONE
     per_node = True
@@ -50,16 +50,16 @@ class Tag(LabellingTask):
 
     @staticmethod
     def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], setup: Setup) -> Values:
-        if all(target is None for target in _targets(tree)):
+        trained = [target for target in _targets(tree) if target is not None]
+        if not trained:
             raise InputError(_NUMBERS if tree[0].target_names else _NO_TARGETS)
-        fractions = {x for x in _targets(whole["tree"]) if isinstance(x, float) and x % 1}
-        if len(fractions) > _MOST_FRACTIONS:
+        distinct = dict.fromkeys(_targets(whole["tree"]))
+        if sum(isinstance(x, float) and x % 1 > 0 for x in distinct) > _MOST_FRACTIONS:
             raise InputError(_NUMBERS)
-        facts = survey_classes(_targets(tree), _targets(whole["tree"]), setup)
-        used = sum(target is not None for target in _targets(tree))
-        if (count := len(facts["labels"])) > max(50, used / 2):
+        facts = survey_classes(trained, distinct, setup)
+        if (count := len(facts["labels"])) > max(50, len(trained) / 2):
             question = "if they are amounts, train regress with --node-loss 1"
-            log.warning("%d classes for %d labelled nodes; %s", count, used, question)
+            log.warning("%d classes for %d labelled nodes; %s", count, len(trained), question)
         return facts
 
     def __init__(
@@ -70,7 +70,7 @@ class Tag(LabellingTask):
         self.places = nn.Parameter(torch.zeros(2, _PLACES, width))
 
     def logits(self, *inputs: Encoded) -> Tensor:
-        """``(given nodes, classes)``"""
+        """The logits of each node of the trees as they were given, ``(nodes, classes)``."""
         rows, *places = inputs[0].batch.data[GIVEN_NODES].unbind(1)
         states = inputs[0].states.index_select(0, rows)
         for table, place in zip(self.places, places, strict=True):
@@ -86,12 +86,11 @@ class Tag(LabellingTask):
         return tag_rows(chances.detach().numpy(), self.labels, inputs[0].trees)
 
     def rows_for_metrics(self, tree: Encoded) -> list[Row]:
-        nodes, rows = iter(self.compared(self(tree), list(_targets(tree.trees)))), []
-        for given in tree.trees:
-            own = [node for node in islice(nodes, len(given)) if node["gold"] is not None]
-            row: Row = {key: [node[key] for node in own] for key in ("gold", "predicted")}
-            rows.append(row | {"loss": sum(node["loss"] for node in own)})
-        return rows
+        return [
+            {key: [node[key] for node in nodes] for key in ("gold", "predicted")}
+            | {"loss": sum(node["loss"] for node in nodes)}
+            for nodes in self.compared_by_tree(self(tree), _targets(tree.trees), tree.trees)
+        ]
 
     def metrics(self, rows: list[Row]) -> Metrics:
         gold, predicted = ([x for row in rows for x in row[key]] for key in ("gold", "predicted"))

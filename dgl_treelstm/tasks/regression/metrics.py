@@ -19,6 +19,7 @@ _COSTS = (
 
 
 def _correlation(a: NDArray[Any], b: NDArray[Any]) -> float:
+    """Pearson's, or 0 if one side is constant. Dividing first keeps large scores finite."""
     if not (np.ptp(a) > 0 and np.ptp(b) > 0):
         return 0.0
     return float(np.corrcoef(a / np.abs(a).max(), b / np.abs(b).max())[0, 1])
@@ -37,7 +38,7 @@ def q_errors(true: NDArray[Any], predicted: NDArray[Any], floor: float) -> NDArr
 
 @np.errstate(over="ignore")
 def score_metrics(true: NDArray[Any], predicted: NDArray[Any], floor: float = 0) -> Metrics:
-    """With a ``floor``, the scale is logarithmic, and there are Q-errors."""
+    """Correlations and errors. A ``floor`` marks a log scale, which also gets Q-errors."""
     from scipy.stats import rankdata
 
     metrics = {
@@ -76,7 +77,7 @@ def combined(of_scores: Sequence[Metrics], of_nodes: Mapping[str | None, Metrics
 
 
 def cost_names(count: int, node_targets: Sequence[str | None]) -> list[str]:
-    """Those of ``combined`` of which less is better."""
+    """The names that :func:`combined` may give to metrics of which less is better."""
     numbered = [f"{name}_{number + 1}" for name in _COSTS for number in range(count)]
     return [*_COSTS, *numbered, *(_at_nodes(t, name) for t in node_targets for name in _AT_NODES)]
 

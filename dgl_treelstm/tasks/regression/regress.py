@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dgl_treelstm.data.splits import input_digest
@@ -33,14 +34,21 @@ from .trend import Trend
 _MOST_POINTS = 1000
 
 
-def _plain(values: list[float]) -> float | list[float]:
-    return values[0] if len(values) == 1 else values
+class _Column(NamedTuple):
+    """How the model did in one column, with an entry for each tree or node whose score is known."""
+
+    true: NDArray[Any]
+    predicted: NDArray[Any]
+    losses: NDArray[Any]
+    #: With an interval, each error in units of its σ.
+    distances: NDArray[Any]
 
 
 class Regress(HeadTask):
-    """The head has a column for each of an example's scores, then one for each target at nodes.
+    """The task ``regress``: a number, or several, for each tree or pair.
 
-    Where only nodes have targets, a tree's scores are its root's.
+    The head has a column for each of an example's scores, then one for each target at nodes. Where
+    only nodes have targets, a tree's scores are its root's.
     """
 
     inputs = ONE_OR_PAIR
@@ -80,38 +88,32 @@ class Regress(HeadTask):
         of_nodes: Sequence[Values] = (),
         is_shared: bool = False,
     ) -> None:
+        """The keywords after ``setup`` are the survey's. ``scores`` has the ends of the levels."""
         columns, has_interval = [*of_trees, *of_nodes], setup.settings.interval > 0
         scale: Any = Levels(*scores) if scores else Scales(columns, has_interval)
         super().__init__(outputs=scale.outputs, width=width, setup=setup)
-        self.scale, self.has_interval, self._is_shared = scale, has_interval, is_shared
+        self.scale, self.calibrates, self._is_shared = scale, has_interval, is_shared
+        self.trend = Trend(columns, scale.outputs) if any("at_node" in c for c in columns) else None
         #: How many scores an example has, which are the first columns.
         self.count = len(of_trees) or scale.count
+        #: The names of the targets at nodes, which are the last columns.
         self._names = [column["name"] for column in of_nodes]
+        #: For each column, its least score above zero if its scale is log, and otherwise 0.
         self._floors = [column["floor"] for column in columns] or [0.0]
-        self.trend = Trend(columns, scale.outputs) if any("at_node" in c for c in columns) else None
-        if scores:
-            self.low, self.high = scores
-        one = "q_error_geometric_mean" if self._floors[0] else "mean_squared_error"
-        self.select = "pearson" if scores else one if self.count == 1 else "loss"
+        error = "q_error_geometric_mean" if self._floors[0] else "mean_squared_error"
+        self.select = "pearson" if scores else error if self.count == 1 else "loss"
         self.lower_is_better = cost_names(self.count, self._names)
         self.quantity_to_explain = "logarithm of the score" if self._floors[0] else "score"
         self.explains_nodes = bool(of_nodes)
-        #: The floors of the columns that the signature names.
-        self._main_floors = [] if scores else self._floors[: len(of_trees) or None]
-
-    @property
-    def calibrates(self) -> bool:
-        return bool(self.has_interval)
 
     def signature_entries(self) -> Values:
-        return {
-            "scale": ",".join("log" if floor else "linear" for floor in self._main_floors)
-            or "levels"
-        }
+        kinds = ",".join("log" if floor else "linear" for floor in self._floors[: self.count])
+        return {"scale": "levels" if isinstance(self.scale, Levels) else kinds}
 
     # From states to outputs.
 
     def _features(self, tree: Encoded) -> Tensor:
+        """The terms of the trend at each node, ``(nodes, terms)``."""
         inputs = next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
         scaled: Tensor = inputs(tree.batch.data["features"])
         if self.trend is None or not self.trend.takes_plain:
@@ -128,6 +130,7 @@ class Regress(HeadTask):
         return outputs + line
 
     def _at_nodes(self, tree: Encoded) -> Tensor:
+        """The outputs at each node of the batch, ``(nodes, outputs)``."""
         outputs: Tensor = self.head(tree.states).float()
         with torch.autocast(outputs.device.type, enabled=False):
             return outputs + (self.trend.of_nodes(self._features(tree)) if self.trend else 0)
@@ -141,8 +144,7 @@ class Regress(HeadTask):
 
     def _of_nodes(self, tree: Encoded) -> Tensor:
         gold = np.full((tree.batch.num_nodes, self.scale.count), np.nan)
-        values = [node_values(each, self._names) for each in tree.batch.trees]
-        gold[:, -len(self._names) :] = np.concatenate(values)
+        gold[:, -len(self._names) :] = node_values(tree.batch.trees, self._names)
         return torch.from_numpy(gold)
 
     def check_targets(self, scores: Any) -> None:
@@ -155,9 +157,9 @@ class Regress(HeadTask):
                 raise InputError(f"the score {score:g} is negative, but the model's scale is log")
 
     def _losses(self, logits: Tensor, gold: Tensor, of_scores: bool = True) -> Tensor:
-        """For each row, the sum over its columns."""
+        """Each row's loss over all its columns. Without ``of_scores``, only the interval's."""
         losses: Tensor = self.scale.losses(logits, gold) * of_scores
-        if self.has_interval:
+        if self.calibrates:
             losses = losses + self.scale.deviation_losses(logits, gold)
         return losses.sum(1)
 
@@ -184,9 +186,10 @@ class Regress(HeadTask):
     # Predicting.
 
     def _estimates(self, logits: Tensor, first: int, count: int) -> dict[str, Tensor]:
+        """The score, and with an interval its ends, in ``count`` columns from ``first`` on."""
         logits = logits.double()
         found = {"score": self.scale(logits)}
-        if self.has_interval:
+        if self.calibrates:
             found["low"], found["high"] = self.scale.bounds(logits)
         columns = first if count == 1 else slice(first, first + count)
         return {key: values[:, columns] for key, values in found.items()}
@@ -228,10 +231,10 @@ class Regress(HeadTask):
     # Measuring.
 
     def _compared(self, outputs: Tensor, gold: Tensor) -> Any:
-        """``(rows, 4, columns)``: true and predicted scores, the loss, and the error over σ."""
+        """The parts of a :class:`_Column` side by side, ``(rows, 4, columns)``."""
         outputs, gold = outputs.double(), gold.to(outputs.device)
         parts = [gold, self.scale(outputs), self.scale.losses(outputs, gold), gold]
-        if self.has_interval:
+        if self.calibrates:
             parts[3] = self.scale.errors(outputs, gold).abs() / self.scale.deviations(outputs)
         return torch.stack(parts, 1).cpu().numpy()
 
@@ -244,24 +247,25 @@ class Regress(HeadTask):
             parts.append(np.split(nodes, inputs[0].batch.roots.cpu().numpy()[:-1] + 1))
         return [
             {
-                "predicted": _plain(own[0][0, 1, : self.count].tolist()),
+                "predicted": own[0][0, 1, : self.count].squeeze().tolist(),
                 "loss": float(sum(part[:, 2].sum() for part in own)),
                 "compared": np.concatenate(own),
             }
             for own in zip(*parts, strict=True)
         ]
 
-    def _by_column(self, rows: list[Row]) -> list[Any]:
-        """For each column, the four parts of ``compared`` where a true score is known."""
+    def _by_column(self, rows: list[Row]) -> list[_Column]:
+        """From the rows of :meth:`rows_for_metrics`, the results in each column."""
         columns = np.concatenate([row["compared"] for row in rows]).transpose(2, 1, 0)
-        return [parts[:, ~np.isnan(parts[0])] for parts in columns]
+        return [_Column(*parts[:, ~np.isnan(parts[0])]) for parts in columns]
 
     def plot_points(self, rows: list[Row]) -> list[list[float]]:
         """Pairs of a true and a predicted score from the first column, for a plot."""
-        pairs = self._by_column(rows)[0][:2].T
+        pairs = np.stack(self._by_column(rows)[0][:2], axis=1)
         return list(pairs[:: len(pairs) // _MOST_POINTS + 1].tolist())
 
     def check_calibration(self, count: int) -> None:
+        """Say what coverage to expect of an interval that ``count`` examples calibrate."""
         share = self.settings.interval
         if not count:
             raise InputError("an interval is calibrated on development examples: see --dev-share")
@@ -274,24 +278,25 @@ class Regress(HeadTask):
     def calibrate(self, rows: list[Row], repeats: float) -> None:
         """Set the interval's width. Each distinct input has ``repeats`` of the rows on average."""
         share = self.settings.interval
-        for column, parts in enumerate(self._by_column(rows)):
-            if parts.size:
-                self.scale.reach[column] = conformal_quantile(parts[3], share, repeats)
+        for number, column in enumerate(self._by_column(rows)):
+            if len(column.distances):
+                self.scale.reach[number] = conformal_quantile(column.distances, share, repeats)
 
     def metrics(self, rows: list[Row], scores: list[Any]) -> Metrics:
         measured: list[Metrics] = []
         for column, (true, predicted, losses, distances) in enumerate(self._by_column(rows)):
             own = score_metrics(true, predicted, self._floors[column]) if len(true) else {}
-            if own and self.has_interval:
+            if own and self.calibrates:
                 own["coverage"] = np.mean(distances <= float(self.scale.reach[column]))
             measured.append(own and own | {"loss": losses.mean()})
         at_nodes = zip(self._names, measured[len(measured) - len(self._names) :], strict=True)
         return combined(measured[: self.count], dict(at_nodes))
 
     def row_names(self) -> dict[str, list[Hashable]]:
+        """What each row of the last layer stands for, so that ``init_from`` can match rows."""
         if isinstance(self.scale, Levels):
             return {}
         names = [*range(self.scale.count - len(self._names)), *self._names]
         keys = list(zip(names, map(bool, self._floors), strict=True))
-        rows: list[Hashable] = [*keys, *[("σ", key) for key in keys] * self.has_interval]
+        rows: list[Hashable] = [*keys, *[("σ", key) for key in keys] * self.calibrates]
         return {f"head.{len(self.head) - 1}.{part}": rows for part in ("weight", "bias")}

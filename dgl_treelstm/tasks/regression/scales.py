@@ -14,13 +14,18 @@ from torch.nn import functional
 
 from dgl_treelstm.models.features import has_heavy_tail
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
 
 LEVELS = 5
 
 
-def survey_scale(trained: NDArray[Any], least: float, scale: str, what: str) -> Values:
-    """One column of :class:`Scales`. ``least`` also counts the examples that were held out."""
+def survey_scale(trained: NDArray[Any], whole: NDArray[Any], scale: str, what: str) -> Values:
+    """One column of :class:`Scales`, from the training scores. NaN stands for an unknown score.
+
+    ``whole`` also has the examples that were held out, which a log scale must take too.
+    """
+    trained, least = trained[~np.isnan(trained)], float(np.nanmin(whole))
     if scale == "log" and least < 0:
         raise InputError(f"{what} can be {least:g}, so it has no logarithm: see --scale")
     is_log = scale == "log" or (scale == "auto" and least >= 0 and has_heavy_tail(trained))
@@ -31,6 +36,8 @@ def survey_scale(trained: NDArray[Any], least: float, scale: str, what: str) -> 
         center, spread = float(values.mean()), float(values.std())
     if not math.isfinite(spread):
         raise InputError(f"{what} is too large to be learned: divide it by a power of ten")
+    note = "%s runs from %.4g to %.4g, and is learned on a %s scale"
+    log.info(note, what, trained.min(), trained.max(), "log" if is_log else "linear")
     return {"floor": floor, "offset": offset, "center": center, "spread": spread or 1.0}
 
 
@@ -80,11 +87,12 @@ class Scales(nn.Module):
         return (2 * outputs[:, self.count :].tanh() - 1).exp()
 
     def bounds(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The low and the high end of each score's interval."""
         z, margin = outputs[:, : self.count], self.reach * self.deviations(outputs)
         return self._scores(z - margin), self._scores(z + margin)
 
     def errors(self, outputs: Tensor, scores: Tensor) -> Tensor:
-        """In the outputs' units, and 0 where a score is NaN."""
+        """How far each output is from the one that gives the score, and 0 where that is NaN."""
         errors = outputs[:, : self.count] - self.standard(scores).to(outputs.dtype)
         return errors.masked_fill(scores.isnan(), 0)
 
@@ -96,7 +104,7 @@ class Scales(nn.Module):
         return torch.where(self.is_log, absolute + squared / 10, squared / 2)
 
     def deviation_losses(self, outputs: Tensor, scores: Tensor) -> Tensor:
-        """A Laplace distribution's, which teaches σ and leaves the scores alone."""
+        """A Laplace distribution's loss, which teaches σ and leaves the scores alone."""
         errors, deviations = self.errors(outputs, scores).detach(), self.deviations(outputs)
         return (errors.abs() / deviations + deviations.log() + 3) * ~scores.isnan()
 
@@ -120,6 +128,7 @@ class Levels(nn.Module):
         return (outputs.softmax(1) * levels).sum(1, keepdim=True)
 
     def losses(self, outputs: Tensor, scores: Tensor) -> Tensor:
+        """The divergence from the distribution over two adjacent levels whose mean is the score."""
         levels = (scores - self.low) / (self.high - self.low) * (LEVELS - 1)
         shares = (1 - (levels - torch.arange(LEVELS, device=scores.device)).abs()).clamp(min=0)
         losses = functional.kl_div(outputs.log_softmax(1), shares.to(outputs), reduction="none")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,11 @@ Array = NDArray[Any]
 #: A line that explains less of the variance of examples that it has not seen is left out.
 _LEAST_EXPLAINED = 0.5
 #: The network keeps at least this share of the scores' spread to work with.
-_LEAST_LEFT = 0.1
+_LEAST_REMAINING = 0.1
 
 
 def _ridge(terms: Array, standard: Array) -> tuple[float, float, Array]:
-    """The mean squared error with each example left out, the intercept and the slopes."""
+    """Fit a line. Return its leave-one-out mean squared error, its intercept and its slopes."""
     from sklearn.linear_model import RidgeCV
 
     spreads = terms.std(0)
@@ -32,30 +32,28 @@ def _ridge(terms: Array, standard: Array) -> tuple[float, float, Array]:
     return -float(line.best_score_), float(line.intercept_), line.coef_ / spreads
 
 
-def with_trend(
-    column: Values, standard: Array, terms_of: Callable[[bool], Array], width: int
-) -> Values:
-    """A column of :class:`Scales` whose center and spread are those of what a line leaves.
+def with_trend(column: Values, standard: Array, terms: Sequence[Array], width: int) -> Values:
+    """A column of :class:`Scales` with its line, if one fits, and scaled to what that leaves.
 
-    ``terms_of(plain)`` has a row for each of the ``standard`` scores, and begins with a node's own
-    ``width`` features. A log scale takes only those, as a sum of logarithms means nothing. A linear
-    one takes the features with or without their logarithms, whichever fits better.
+    ``terms`` has two tables with a row for each of the ``standard`` scores: the scaled features,
+    and the same without their logarithms. Each row begins with a node's own ``width`` features.
+    A log scale takes only those of the first table, as a sum of logarithms means nothing. A linear
+    scale takes whichever table fits better.
     """
-    known, is_log = ~np.isnan(standard), bool(column["floor"])
-    lines = {
-        plain: _ridge(terms_of(plain)[known, : width if is_log else None], standard[known])
-        for plain in (False, True)[: 2 - is_log]
-    }
-    error, intercept, slopes = lines[plain := min(lines, key=lambda key: lines[key][0])]
+    known = ~np.isnan(standard)
+    tables = [terms[0][:, :width]] if column["floor"] else terms
+    lines = [_ridge(table[known], standard[known]) for table in tables]
+    is_plain = lines[-1][0] < lines[0][0]
+    error, intercept, slopes = lines[is_plain]
     if not error < (1 - _LEAST_EXPLAINED) * standard[known].var():
         return column
-    left = max(error**0.5, _LEAST_LEFT)
+    remaining = max(error**0.5, _LEAST_REMAINING)
     return column | {
         "center": column["center"] + column["spread"] * intercept,
-        "spread": column["spread"] * left,
-        "plain": plain,
-        "at_node": (slopes[:width] / left).tolist(),
-        "over_tree": (slopes[width:] / left).tolist(),
+        "spread": column["spread"] * remaining,
+        "plain": is_plain,
+        "at_node": (slopes[:width] / remaining).tolist(),
+        "over_tree": (slopes[width:] / remaining).tolist(),
     }
 
 

@@ -19,7 +19,7 @@ _RECALLS = (1, 10)
 
 
 def unit_length(vectors: Vectors) -> Vectors:
-    """Zeros stay zeros."""
+    """Each row divided by its length. A row of zeros stays as it is."""
     return torch.nn.functional.normalize(torch.from_numpy(vectors), dim=1).numpy()
 
 
@@ -30,7 +30,7 @@ def best(scores: Vectors, top: int) -> tuple[Vectors, Rows]:
 
 
 def _products(queries: Vectors, vectors: Vectors) -> Vectors:
-    """One query waits for memory, which einsum reads in order, and so faster than BLAS does."""
+    """All dot products. For one query, einsum reads memory in order, twice as fast as BLAS."""
     found: Vectors = (
         np.einsum("qd,vd->qv", queries, vectors) if len(queries) == 1 else queries @ vectors.T
     )
@@ -49,6 +49,12 @@ def nearest(queries: Vectors, vectors: Vectors, top: int) -> tuple[Vectors, Rows
     return np.take_along_axis(scores, order, 1), np.take_along_axis(rows, order, 1)
 
 
+def group_numbers(groups: Sequence[Hashable]) -> torch.Tensor:
+    """A number for each name of a group, the same for equal names."""
+    numbers = {name: number for number, name in enumerate(groups)}
+    return torch.tensor([numbers[name] for name in groups])
+
+
 def ranking_scores(
     cosines_of: Callable[[Rows], Vectors], groups: Sequence[Hashable]
 ) -> dict[str, float]:
@@ -60,8 +66,7 @@ def ranking_scores(
     by R. Recall at k is the share of queries with a hit among the first k, and MRR the mean of
     1 / the first hit's rank. A tie counts against the model.
     """
-    numbers: dict[Hashable, int] = {}
-    group = torch.tensor([numbers.setdefault(name, len(numbers)) for name in groups])
+    group = group_numbers(groups)
     others = group.bincount()[group] - 1
     if not others.any():
         raise InputError("no two examples have the same label, so there is nothing to find")

@@ -38,7 +38,10 @@ class Detectors(nn.Module):
 
 
 class _Winners(torch.autograd.Function):
-    """Equal subtrees have equal states, and are tried once. Of a tie, the first node wins."""
+    """Each detector's maximum over each tree, with a backward pass through the winners alone.
+
+    Equal subtrees have equal states, and are tried once. Of a tie, the first node wins.
+    """
 
     @staticmethod
     def forward(context: Any, states: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:

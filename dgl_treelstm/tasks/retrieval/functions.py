@@ -39,7 +39,7 @@ _ENDINGS = {
 
 
 def files_for(side: Preparation, path: PathLike) -> list[PathLike]:
-    """Where a folder has files of the parser's language, its other files are no examples."""
+    """The files to read at a path. If a folder has some in the parser's language, only those."""
     files = files_under(path)
     language = getattr(side.own_parser, "grammar", side.settings.parser.removeprefix(PREFIX))
     endings = _ENDINGS.get(language, "").split()
@@ -53,19 +53,19 @@ def files_for(side: Preparation, path: PathLike) -> list[PathLike]:
 
 
 def is_whole_file(example: Example) -> bool:
-    """Its text is no cell of a table, so that its lines are the file's."""
+    """Whether an example's text is all of a file, so that its lines are the file's."""
     is_record = ".json" in Path(example.file).name or example.file == OF_PYTHON
     return example.line == 1 and not is_record
 
 
 def function_nodes(tree: Tree) -> list[int]:
-    """A node with such a tag and a word is a keyword."""
+    """The nodes that define functions. One with such a tag and a word is only a keyword."""
     words = tree.node_words
     return [n for n, tag in enumerate(tree.tags) if tag in _FUNCTIONS and words[n] is None]
 
 
 def function_name(tree: Tree) -> str | None:
-    """C keeps it at the bottom of a chain of declarators."""
+    """The name of the function at the root. C keeps it at the bottom of a chain of declarators."""
     children, node = tree.children, len(tree) - 1
     relations = tree.relations or [None] * len(tree)
     while below := [
@@ -80,10 +80,10 @@ def function_name(tree: Tree) -> str | None:
 def functions_in(
     items: Iterable[Item], side: Preparation, skip_invalid: bool, or_whole: bool = False
 ) -> Iterator[Item]:
-    """In the order in which they begin. One within another is also a part of that.
+    """Each function in the examples, as an example, in the order in which they begin.
 
-    Those of a whole file have their own line, and their source as ``raw``. With ``or_whole``, an
-    example without a function stands for itself.
+    One within another is also a part of that. Those of a whole file have their own line, and their
+    source as ``raw``. With ``or_whole``, an example without a function stands for itself.
     """
     if side.settings.uses_spacy:
         raise InputError("--unit function needs a parser of code, such as --parser python")

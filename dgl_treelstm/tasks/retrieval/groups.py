@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ _LOOKED_AT = 50
 
 @contextmanager
 def _silence() -> Iterator[None]:
+    """Log nothing, for a first look at data that will be read again."""
     refuse: Callable[[logging.LogRecord], bool] = lambda _: False  # noqa: E731
     log.addFilter(refuse)
     try:
@@ -67,19 +68,16 @@ def _is_pair_of_trees(row: Any) -> bool:
 
 
 def has_pairs(items: Iterable[Item]) -> tuple[bool, Iterator[Item]]:
-    """And the items again."""
-    rest, start = iter(items), []
-    for item in rest:
-        start.append(item)
-        if isinstance(item, Example):
-            return len(item.inputs) == 2, chain(start, rest)
-    return False, iter(start)
+    """Whether the first example is a pair, and all the items again."""
+    ahead, again = tee(items)
+    arities = (len(item.inputs) for item in ahead if isinstance(item, Example))
+    return next(arities, 0) == 2, again
 
 
 def groups_of_pairs(pairs: Iterable[Item]) -> Iterator[Item]:
-    """Each distinct input once. A chain of alike pairs makes a group.
+    """Each distinct input of the pairs once, with the name of its group as its label.
 
-    A pair is alike unless its label says no.
+    A chain of alike pairs makes a group. A pair is alike unless its label says no.
     """
     from scipy.cluster.hierarchy import DisjointSet
 

@@ -33,6 +33,7 @@ def _hashes(texts: Iterable[str | None]) -> Hashes:
 
 
 def _mixed(hashes: Hashes) -> Hashes:
+    """Scramble the bits, so that sums of different hashes seldom agree."""
     return (hashes ^ (hashes >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -65,6 +65,7 @@ class RetrieveReader(UsualColumns):
         return replace(given, read=read, variant=variant)
 
     def _opened(self, data: Any, needs: Needs, wanted: str) -> Source:
+        """Open the data with their labels, unless they have none or ``wanted`` ignores them."""
         files: list[PathLike] | None = None
         if isinstance(data, str | os.PathLike) and is_folder(data):
             files = files_for(self.sides()[0], data)

@@ -23,7 +23,7 @@ from dgl_treelstm.tasks.recipes import recipes_from
 from dgl_treelstm.tasks.summary import Summary
 from dgl_treelstm.trees.tree import Tree
 
-from .cosines import Rows, ranking_scores
+from .cosines import Rows, group_numbers, ranking_scores
 from .detectors import Detectors
 from .neighbours import neighbours
 from .reader import RetrieveReader
@@ -54,12 +54,16 @@ _EXAMPLES, _MOST_EPOCHS = 60_000, 20
 
 
 def _groups(labels: Labels, otherwise: Sequence[int]) -> list[Hashable]:
+    """Each example's group: its label or, if it has none, its number in ``otherwise``."""
     pairs = zip(labels, otherwise, strict=True)
     return [number if label is None else str(label) for label, number in pairs]
 
 
 def _within_groups(order: list[int], labels: Labels) -> Rows:
-    """A tree alone in its group is paired with itself, and so with another view of itself."""
+    """Pairs of rows of the same group, ``(pairs, 2)``.
+
+    A tree alone in its group is paired with itself, and so with another view of itself.
+    """
     groups: dict[Hashable, list[int]] = {}
     for row, name in zip(order, _groups([labels[row] for row in order], order), strict=True):
         groups.setdefault(name, []).append(row)
@@ -74,8 +78,7 @@ def contrastive_loss(vectors: Tensor, groups: Sequence[Hashable], temperature: f
 
         -log( exp(cos(v_i, v_p) / τ) / Σ_{k ≠ i} exp(cos(v_i, v_k) / τ) )
     """
-    numbers = {name: number for number, name in enumerate(groups)}
-    group = torch.tensor([numbers[name] for name in groups], device=vectors.device)
+    group = group_numbers(groups).to(vectors.device)
     is_self = torch.eye(len(group), dtype=torch.bool, device=vectors.device)
     is_alike, units = (group.unsqueeze(1) == group) & ~is_self, functional.normalize(vectors, dim=1)
     logits = (units @ units.T / temperature).masked_fill(is_self, -torch.inf)
@@ -83,7 +86,7 @@ def contrastive_loss(vectors: Tensor, groups: Sequence[Hashable], temperature: f
 
 
 class Retrieve(nn.Module):
-    """Follows :class:`protocol.Task`. A label names a group of alike trees, and None stands alone.
+    """The task ``retrieve``. A label names a group of alike trees, and None stands alone.
 
     A training batch is a list of pairs: each even row is like the next.
     """
@@ -177,7 +180,7 @@ class Retrieve(nn.Module):
         return torch.stack(losses).mean()
 
     def embed(self, tree: Encoded) -> Tensor:
-        """Of length 1, so that a product of two is their cosine."""
+        """A vector for each tree. It has length 1, so that a product of two is their cosine."""
         return functional.normalize(self.whitening(self.detectors(tree.batch, tree.states)), dim=1)
 
     def predict(self, tree: Encoded) -> list[Row]:

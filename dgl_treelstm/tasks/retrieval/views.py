@@ -18,6 +18,7 @@ _LARGEST = 0.2
 
 
 def variable_nodes(tree: Tree) -> list[int]:
+    """The nodes of a program that name a variable."""
     words, relations = tree.node_words, tree.relations
     if relations is None:
         return []
@@ -26,7 +27,7 @@ def variable_nodes(tree: Tree) -> list[int]:
 
 
 def renamed(trees: Sequence[Tree], share: float, rng: np.random.Generator) -> list[Tree]:
-    """A variable that is renamed takes one name from the batch, at all its places."""
+    """The trees with some variables renamed, each to one name from the batch at all its places."""
     places = list(map(variable_nodes, trees))
     names = [
         list(dict.fromkeys(tree.node_words[node] for node in nodes))
@@ -46,7 +47,7 @@ def renamed(trees: Sequence[Tree], share: float, rng: np.random.Generator) -> li
 
 
 def thinned(tree: Tree, chance: float, rng: np.random.Generator) -> Tree:
-    """Without some of its small subtrees. A tree with words keeps one."""
+    """The tree without some of its small subtrees. A tree with words keeps at least one."""
     sizes, kept = np.array(subtree_sizes(tree)), np.ones(len(tree), bool)
     for node in np.flatnonzero((rng.random(len(tree)) < chance) & (sizes <= _LARGEST * len(tree))):
         kept[node + 1 - sizes[node] : node + 1] = False
@@ -66,6 +67,7 @@ def thinned(tree: Tree, chance: float, rng: np.random.Generator) -> Tree:
 
 
 def views(trees: Sequence[Tree], seed: int, *, renaming: float, dropping: float) -> list[Tree]:
+    """A view of each tree, with variables renamed and subtrees dropped at random."""
     rng = np.random.default_rng(seed)
     trees = renamed(trees, renaming, rng) if renaming else trees
     return [thinned(tree, dropping, rng) if dropping else tree for tree in trees]

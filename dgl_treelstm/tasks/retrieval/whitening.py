@@ -36,7 +36,7 @@ class Whitening(nn.Module):
 
     @torch.no_grad()
     def observe(self, vectors: Tensor) -> None:
-        """Each even row is like the next."""
+        """Add a batch to the running statistics. Each even row is like the next."""
         rate, mean = 5 / (self.counts[0].to(vectors.dtype) + 5), vectors.mean(0)
         self.counts[0] += 1
         self.mean.lerp_(mean, rate)
