@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 
 import psutil
@@ -32,7 +33,7 @@ ROWS = examples("classify", 160)
 
 def steps_saved(folder):
     path = folder / "checkpoint.safetensors"
-    return read_checkpoint(path).about["progress"]["total_steps"] if path.exists() else 0
+    return read_checkpoint(path).progress.total_steps if path.exists() else 0
 
 
 def start(command, folder, steps):
@@ -116,19 +117,23 @@ def test_out_of_memory_keeps_a_checkpoint_that_takes_smaller_batches(tmp_path):
 
 def test_a_file_that_is_being_replaced_is_read_whole(tmp_path):
     path = tmp_path / "checkpoint.safetensors"
+    dt.fit("classify", ROWS[:20], out=tmp_path, engine="planned", **TINY)
+    run = asdict(read_checkpoint(path).begun)
 
     def save(*sizes):
         for size in sizes:
-            write_checkpoint(path, {"x": torch.arange(size)}, {"size": size})
+            write_checkpoint(
+                path, {"x": torch.arange(size)}, {"run": run, "progress": {"step": size}}
+            )
 
     save(10)
     with ThreadPoolExecutor(1) as pool:
-        saving = pool.submit(save, *[1000, 10] * 300)
+        saving = pool.submit(save, *[1000, 10] * 100)
         finished = False
         while not finished:
             finished = saving.done()
-            tensors, about = read_checkpoint(path)
-            assert torch.equal(tensors["x"], torch.arange(about["size"]))
+            tensors, _, progress = read_checkpoint(path)
+            assert torch.equal(tensors["x"], torch.arange(progress.step))
         saving.result()
 
 

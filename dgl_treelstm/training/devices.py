@@ -19,7 +19,7 @@ _reported: set[str] = set()
 
 
 def _why_unusable(device: torch.device) -> str | None:
-    """Torch lists a card that it has no kernels for, so only running one tells."""
+    """Why a GPU cannot compute, if so. Torch also lists a card that it has no kernels for."""
     count = torch.cuda.device_count()
     if (device.index or 0) >= count:
         return f"there is no device {device}: torch {torch.__version__} sees {count} GPUs"
@@ -32,6 +32,7 @@ def _why_unusable(device: torch.device) -> str | None:
 
 
 def choose_device(name: str) -> torch.device:
+    """The device of this name. ``auto`` is a GPU if there is one that works, or else the CPU."""
     if not re.fullmatch(r"auto|cpu(:0)?|cuda(:(0|[1-9][0-9]?))?", name):
         raise InputError(f"the device is auto, cpu, cuda or cuda:N, not {name!r}")
     share_cores()
@@ -59,6 +60,7 @@ def _generators(device: torch.device) -> list[torch.Generator]:
 
 
 def seed_generators(device: torch.device, seed: int) -> None:
+    """Seed torch's random numbers on the host and on this device, but on no other."""
     for generator in _generators(device):
         generator.manual_seed(seed)
 

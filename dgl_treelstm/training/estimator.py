@@ -57,6 +57,7 @@ def _rows(inputs: Any, widths: tuple[int, ...]) -> list[tuple[Any, ...]]:
 
 
 def _on_classes(metric: Any, classes: dict[str, Any], gold: list[str], predicted: list[str]) -> Any:
+    """Call a user's metric with the classes as they were given, not with their names."""
     return metric([classes[name] for name in gold], [classes[name] for name in predicted])
 
 
@@ -84,10 +85,6 @@ class _TreeEstimator(BaseEstimator):
         for name, value in settings.items():
             setattr(self, name, value)
         return self
-
-    def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
-        return f"{type(self).__name__}({settings})"
 
     def _settings(self) -> dict[str, Any]:
         return {name: value for name, value in self.get_params().items() if value is not None}

@@ -70,7 +70,7 @@ def train_model(request: Request, train: Any, dev: Any, folder: RunFolder | None
     code = code_digests(request.code)  # Its file may be edited during the run.
     with folder.claimed() if folder and team.leads else nullcontext(), own_randomness(team.device):
         checkpoint = folder.read_checkpoint() if folder else None
-        begun = RunRecord.from_json(checkpoint.about["run"]) if checkpoint else None
+        begun = checkpoint.begun if checkpoint else None
         request = request.resuming(begun.settings) if begun else request
 
         data = read_training_data(request, train)
@@ -79,7 +79,7 @@ def train_model(request: Request, train: Any, dev: Any, folder: RunFolder | None
 
         trainer = Trainer(run, Judge(run, team), team, folder)
         if folder:
-            _record_or_resume(run, code, trainer, folder, checkpoint, begun)
+            _record_or_resume(run, code, trainer, folder, checkpoint)
         try:
             trainer.run()
         except (TrainingError, Interrupted):
@@ -100,7 +100,6 @@ def _record_or_resume(
     trainer: Trainer,
     folder: RunFolder,
     checkpoint: Checkpoint | None,
-    begun: RunRecord | None,
 ) -> None:
     """Give the folder this run's record, and go on from a checkpoint that has the same."""
     now = RunRecord(
@@ -112,19 +111,19 @@ def _record_or_resume(
         split=run.split,
         code=code,
     )
-    folder.about = {"run": asdict(now)}
-    if checkpoint is None or begun is None:
+    folder.record = asdict(now)
+    if checkpoint is None:
         return
-    changed, progress = differences(begun, now, run.config), checkpoint.about["progress"]
-    if progress.get("out_of_memory") and changed.keys() & BATCH_LIMITS:
+    changed, progress = differences(checkpoint.begun, now, run.config), checkpoint.progress
+    if progress.out_of_memory and changed.keys() & BATCH_LIMITS:
         # The batches may then be smaller, and the epoch starts again.
         changed = {name: pair for name, pair in changed.items() if name not in BATCH_LIMITS}
-        progress |= {"step": 0, "loss_sum": 0.0}
+        progress.step, progress.loss_sum = 0, 0.0
     if changed:
         raise folder.refusal(
             [f"{name} was {a!r} and is now {b!r}" for name, (a, b) in changed.items()]
         )
-    warn_of_changed_code(begun.code, run.config.code, folder.path)
+    warn_of_changed_code(checkpoint.begun.code, run.config.code, folder.path)
     trainer.resume(checkpoint)
 
 

@@ -6,29 +6,25 @@ import difflib
 import json
 import os
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
+from dgl_treelstm.data.parsing import settings as parsing
+from dgl_treelstm.data.reading import settings as reading
+from dgl_treelstm.data.vectors import settings as vectors
+from dgl_treelstm.models import settings as models
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.json_values import through_json
 from dgl_treelstm.support.settings import GROUPS, Spec, Values
-
-_FOLDERS = (
-    "data.reading",
-    "data.parsing",
-    "models",
-    "data.vectors",
-    "training",
-    "tasks",
-    "tasks.retrieval",
-)
-_MODULES = [f"{folder}.settings" for folder in _FOLDERS]
+from dgl_treelstm.tasks import settings as tasks
+from dgl_treelstm.tasks.retrieval import settings as retrieval
+from dgl_treelstm.training import settings as training
 
 
 def _declared() -> dict[str, Spec]:
+    """The settings of all classes in the modules that declare some, group by group."""
     specs: dict[str, Spec] = {}
-    for module in _MODULES:
-        for owner in vars(import_module(f"..{module}", __package__)).values():
+    for module in (reading, parsing, models, vectors, training, tasks, retrieval):
+        for owner in vars(module).values():
             for name, spec in getattr(owner, "declared", {}).items():
                 assert specs.setdefault(name, spec) is spec, f"{name} is declared twice"
     return dict(sorted(specs.items(), key=lambda item: GROUPS.index(item[1].group)))
@@ -46,10 +42,12 @@ def flag(name: str) -> str:
 
 
 def in_groups(*groups: str) -> set[str]:
+    """The names of the settings under these headings."""
     return {name for name, spec in SPECS.items() if spec.group in groups}
 
 
 def check_names(names: Any) -> None:
+    """Refuse a name that is no setting, and suggest a close one."""
     for name in names:
         if name not in SPECS:
             close = difflib.get_close_matches(str(name), SPECS, 1)

@@ -1,4 +1,8 @@
-"""Settings that stand for code: from objects to the names that are saved, and back."""
+"""Settings that stand for code: from objects to the names that are saved, and back.
+
+Each ``named_`` function takes what a caller gave, as a name or as the code itself, and returns
+both: the name that a model saves, and the code, which is None for a built-in class.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +64,7 @@ def _named_loss(given: Any) -> tuple[str, Any]:
 
 
 def _listed(given: Any, setting: str) -> list[Any]:
-    """From one or several. A string may be JSON, or hold several with commas."""
+    """One value or several as a list. A string may be JSON, or hold several with commas."""
     found: list[Any] = []
     for each in given if isinstance(given, list | tuple) else [given]:
         if not isinstance(each, str):
@@ -76,7 +80,7 @@ def _listed(given: Any, setting: str) -> list[Any]:
 
 
 def named_metrics(given: Any) -> tuple[dict[str, str], dict[str, Any]]:
-    """A metric without a name goes by its function's."""
+    """Both by the metrics' keys. One that was given without a key goes by its function's name."""
     names, functions = {}, {}
     for each in _listed(given, "metrics"):
         if isinstance(each, str) and "=" in each:
@@ -129,6 +133,7 @@ def is_own_code(setting: str, name: str) -> bool:
 
 
 def unnamed_code(setting: str, name: str, folder: Path, way: str = "") -> InputError:
+    """The error for a saved model whose code the caller has not named. ``way`` ends its advice."""
     return InputError(
         f"the model needs the code of {name}. If you trust it, name it again with --{setting} "
         f"(in Python, {setting}=){way}",

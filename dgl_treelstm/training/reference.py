@@ -14,6 +14,8 @@ from .settling import settle
 
 
 class Entry(NamedTuple):
+    """What the manual says of one setting."""
+
     name: str
     flag: str
     group: str
@@ -24,7 +26,7 @@ class Entry(NamedTuple):
 
 
 def settings_reference() -> Iterator[Entry]:
-    """Group by group."""
+    """An entry for each setting, group by group."""
     configs = {
         (task, recipe): settle(Request.of(task, {"recipe": recipe}))
         for task in TASKS

@@ -10,6 +10,8 @@ OPTIMIZERS = {"adam": 1e-3, "adadelta": 1.0, "adagrad": 0.05}
 
 
 class TrainingSettings(Settings):
+    """The settings of the training loop."""
+
     group = TRAINING
 
     recipe: str = setting(
@@ -54,7 +56,7 @@ class TrainingSettings(Settings):
 
 
 class MachineSettings(Settings):
-    """None of these changes what is learned, so a saved model leaves them out."""
+    """Where and how a run computes. None changes what is learned, so a model leaves them out."""
 
     group = MACHINE
 

@@ -33,6 +33,7 @@ class Earlier(NamedTuple):
 
     found: Findings
     weights: dict[str, Tensor]
+    #: For a weight whose rows stand for classes or scores, what each row stands for.
     row_names: dict[str, list[Hashable]]
 
 
@@ -54,7 +55,10 @@ def inherited_settings(task: str, kind: TaskKind, given: Values) -> Values:
 
 
 def earlier_model(config: Configuration) -> Earlier:
-    """Of a user's task other than the present one, only the encoder counts, so it needs no code."""
+    """Read the model in ``init_from``.
+
+    Of a user's task other than the present one only the encoder counts, so its code is not needed.
+    """
     folder, code = Path(config["init_from"]), config.code
     saved = read_model(folder)
     name, settings, found = saved.task, saved.settings, saved.found
@@ -74,6 +78,7 @@ def _row_names(network: nn.Module) -> dict[str, list[Hashable]]:
 
 
 def _copy_rows(new: Tensor, old: Tensor, names: list[Hashable], earlier: list[Hashable]) -> None:
+    """Copy each row of ``old`` to the row of ``new`` that stands for the same thing."""
     places = {name: place for place, name in enumerate(earlier)}
     rows = [row for row, name in enumerate(names) if name in places]
     new[rows] = old[[places[names[row]] for row in rows]].to(new)
@@ -81,19 +86,20 @@ def _copy_rows(new: Tensor, old: Tensor, names: list[Hashable], earlier: list[Ha
 
 @torch.no_grad()
 def take_over_weights(network: nn.Module, earlier: Earlier, folder: str) -> None:
-    """The encoder must fit. Of the rest, what does not fit or means something else starts anew.
+    """Copy the earlier model's weights into a new network.
 
-    A vocabulary has only grown, so a table that is longer now keeps its first rows.
+    The encoder must fit. Of the rest, what does not fit or means something else starts anew. A
+    vocabulary has only grown, so a table that is longer now keeps its first rows.
     """
-    weights, fresh = earlier.weights, []
-    names, earlier_names = _row_names(network), earlier.row_names
+    names, fresh = _row_names(network), []
     for name, new in network.state_dict().items():
-        old = weights.get(name)
-        fits = old is not None and old.shape[1:] == new.shape[1:] and old.dim() == new.dim()
-        if old is None or not fits or (name in names) != (name in earlier_names):
+        old = earlier.weights.get(name)
+        if old is None or old.dim() != new.dim() or old.shape[1:] != new.shape[1:]:
             fresh.append(name)
-        elif name in names:
-            _copy_rows(new, old, names[name], earlier_names[name])
+        elif name in names and name in earlier.row_names:
+            _copy_rows(new, old, names[name], earlier.row_names[name])
+        elif name in names or name in earlier.row_names:
+            fresh.append(name)
         elif old.shape == new.shape:
             new.copy_(old)
         elif new.dim() > 1 and len(old) < len(new):

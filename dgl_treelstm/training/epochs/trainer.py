@@ -6,7 +6,7 @@ import math
 import signal
 import time
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ from dgl_treelstm.tasks.batcher import Collated
 from dgl_treelstm.tasks.protocol import Metrics
 from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.training.devices import seed_generators
-from dgl_treelstm.training.saving.checkpoints import Checkpoint
+from dgl_treelstm.training.saving.checkpoints import Checkpoint, RunState
 from dgl_treelstm.training.saving.run_folder import RunFolder
 from dgl_treelstm.training.settings import TrainingSettings
 from dgl_treelstm.training.starting import Run
@@ -30,26 +30,6 @@ from .signals import Interrupted, deferred_signals
 from .steps import Step, StepInputs, StepLoader, derived_seed, epoch_batches, share_of
 from .team import Team
 from .weights import Weights
-
-
-@dataclass
-class RunState:
-    """How far a run has come. With the seed, this fixes the order, the schedule and all chance."""
-
-    #: How many epochs have ended, and how many steps of the next one.
-    epoch: int = 0
-    step: int = 0
-    total_steps: int = 0
-    #: The sum of the losses of this epoch's steps.
-    loss_sum: float = 0.0
-    seconds: float = 0.0
-    #: The epoch whose weights are kept, counted from 1, and its development metrics.
-    best_epoch: int = 0
-    best: Metrics = field(default_factory=dict)
-    #: A row of ``log.csv`` for each epoch.
-    history: list[dict[str, Any]] = field(default_factory=list)
-    #: The run stopped for lack of memory, so it may go on with smaller batches.
-    out_of_memory: bool = False
 
 
 class _Objective(nn.Module):
@@ -82,7 +62,7 @@ class Trainer:
     def resume(self, checkpoint: Checkpoint) -> None:
         """Take the weights, the optimiser and the place in the run from a checkpoint."""
         self._weights.load_state(checkpoint.tensors)
-        state = self.state = RunState(**checkpoint.about["progress"])
+        state = self.state = checkpoint.progress
         if state.epoch + bool(state.step) > self._settings.epochs:
             raise InputError(
                 f"the run is already past epoch {self._settings.epochs}: epochs can only grow"
@@ -249,7 +229,7 @@ class Trainer:
         self._count_time()
         if self._folder and self._team.leads:
             self._check_weights()
-            self._folder.write_checkpoint(self._weights.state(), asdict(self.state))
+            self._folder.write_checkpoint(self._weights.state(), self.state)
         self._saved_at = time.monotonic()
 
     # The ways in which a run ends early.

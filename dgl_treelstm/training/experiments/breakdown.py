@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from statistics import fmean
 from typing import NamedTuple
 
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.tasks.protocol import Metrics
 from dgl_treelstm.tasks.runner import Outcome
-from dgl_treelstm.trees.tree import Tree
 
 
 class Breakdown(NamedTuple):
+    """A way to size the test examples, for an accuracy at each size."""
+
     #: What is counted, for the plot's axis.
     name: str
-    #: Of an example's trees.
+    #: From an example's trees to its size.
     size: Callable[..., int]
 
     def measure(self, examples: Iterable[Example], outcomes: Iterable[Outcome]) -> Metrics:
-        seen, right = Counter[int](), Counter[int]()
+        right = defaultdict(list)
         for example, outcome in zip(examples, outcomes, strict=True):
-            trees: tuple[Tree, ...] = example.inputs
-            seen[size := self.size(*trees)] += 1
-            right[size] += outcome.gold == outcome.predicted
-        sizes = sorted(seen)
+            right[self.size(*example.inputs)].append(outcome.gold == outcome.predicted)
+        sizes = sorted(right)
         return {
             "by": self.name,
             "sizes": sizes,
-            "examples": [seen[size] for size in sizes],
-            "accuracy": [right[size] / seen[size] for size in sizes],
+            "examples": [len(right[size]) for size in sizes],
+            "accuracy": [fmean(right[size]) for size in sizes],
         }

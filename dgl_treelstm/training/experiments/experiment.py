@@ -6,8 +6,9 @@ import json
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,13 +41,23 @@ Rows = list[dict[str, Any]]
 Tester = Callable[[TrainedModel, Any], tuple[Metrics, Rows]]
 
 
+class Fold(NamedTuple):
+    """The data of one run. A dataset with a single test set is one fold without a name."""
+
+    name: str
+    train: TrainingData
+    test: Any
+    #: Where its test examples stand among those of all folds, if they were drawn at random.
+    places: list[int] | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """``splits`` has ``train``, ``test`` and perhaps ``dev``; or ``all``, to be cross-validated;
-    or ``folds``, a dataset's own pairs of a training and a test set.
-    """
+    """A task trained and tested on a dataset, once for each seed and fold."""
 
     task: str
+    #: ``train``, ``test`` and perhaps ``dev``; or ``all``, to be cross-validated; or ``folds``,
+    #: a dataset's own pairs of a training and a test set.
     splits: Mapping[str, Any]
     settings: dict[str, Any]
     #: By recipe, the defaults that suit this dataset.
@@ -64,9 +75,9 @@ class Experiment:
     overwrite: bool = False
 
     def run(self, out: Path, published: Mapping[str, Any] | None = None) -> Metrics:
-        """Write ``metrics.json`` and ``predictions.jsonl``.
+        """Train and test, write the metrics, predictions and plots, and return the metrics.
 
-        Under torchrun only rank 0 returns any figures.
+        Under torchrun, only the first process returns any.
         """
         runs: list[Metrics] = []
         predictions: dict[int, dict[str, Any]] = {}
@@ -78,39 +89,45 @@ class Experiment:
         if leads and check_ours(out, _FILES) and several and not (self.resume or self.overwrite):
             raise InputError(ALREADY_A_RUN, out)
         for seed, request in zip(self.seeds, requests, strict=True):
-            for name, train, dev, test, places in self._parts(request, seed):
-                folder = out / (f"seed-{seed}" if len(self.seeds) > 1 else "") / name
+            for fold in self._folds(request, seed):
+                folder = out / (f"seed-{seed}" if len(self.seeds) > 1 else "") / fold.name
                 check_ours(folder, _FILES)
                 run_folder = RunFolder(folder, resume=self.resume, overwrite=self.overwrite)
-                model = train_model(request, train, dev, run_folder)
+                model = train_model(request, fold.train, self.splits.get("dev"), run_folder)
                 if leads:
                     with locked(folder):
-                        test = test if self.tester else self._prepared(model, train, test)
-                        scores, rows = (
-                            self.tester(model, test)
-                            if self.tester
-                            else _test(model, test, folder, self.breakdown)
-                        )
-                        runs.append(
-                            model.metrics
-                            | scores
-                            | {"signature": model.metrics["signature"] | {"split": self.split}}
-                        )
+                        scores, rows = self._test(model, fold, folder)
+                        runs.append(model.metrics | scores)
                         _write(folder, runs[-1], rows)
-                    predictions = (
-                        dict(zip(places or range(len(rows)), rows, strict=True)) | predictions
-                    )
                     log.info("%s: %s", folder, headline(scores))
+                    if seed == self.seeds[0]:
+                        predictions.update(
+                            zip(fold.places or count(len(predictions)), rows, strict=False)
+                        )
         if not leads:
             return {}
-        result: Metrics = (_combined(runs, list(self.seeds)) if several else runs[0]) | {
-            "published": published or {}
-        }
+        result = _combined(runs, list(self.seeds)) if several else runs[0]
+        result["published"] = published or {}
         _write(out, result, [predictions[place] for place in sorted(predictions)])
         plot_run(out, [run["history"] for run in runs], model.metrics["select"], result)
         if "breakdown" in result:
             plot_breakdown(out, result["breakdown"])
         return result
+
+    def _test(self, model: TrainedModel, fold: Fold, folder: Path) -> tuple[Metrics, Rows]:
+        """The model's scores on the fold's test set, and its prediction for each example."""
+        signature = {"signature": model.metrics["signature"] | {"split": self.split}}
+        if self.tester:
+            scores, rows = self.tester(model, fold.test)
+            return scores | signature, rows
+        test = self._prepared(model, fold.train, fold.test)
+        scores, outcomes = inference(model, 128).evaluate(test)
+        if self.breakdown:
+            scores["breakdown"] = self.breakdown.measure(test, outcomes)
+        rows = [outcome.prediction for outcome in outcomes if outcome.prediction]
+        if len(rows) < len(outcomes) + scores.get("skipped", 0):
+            rows = model.predict(test, batch_size=128)
+        return scores | extras.extra_scores(model, test, scores, outcomes, folder) | signature, rows
 
     def _prepared(self, model: TrainedModel, train: TrainingData, test: Any) -> Any:
         """Say how much of a test set training has seen, and return it ready to be scored."""
@@ -125,41 +142,36 @@ class Experiment:
             return test  # A corpus would not have the targets as they were written.
         return shaped_corpus(parsed, reader.sides()[0], reader.encoded_count)
 
-    def _parts(
-        self, request: Request, seed: int
-    ) -> Iterator[tuple[str, TrainingData, Any, Any, list[int] | None]]:
+    def _folds(self, request: Request, seed: int) -> Iterator[Fold]:
         if "folds" in self.splits:
-            first = 0
             for number, (train, test) in enumerate(self.splits["folds"]):
-                places = list(range(first, first := first + len(test)))
-                yield f"fold-{number}", read_training_data(request, train), None, test, places
-            return
-        if "all" not in self.splits:
+                yield Fold(f"fold-{number}", read_training_data(request, train), test)
+        elif "all" in self.splits:
+            yield from _random_folds(
+                read_training_data(request, self.splits["all"]), self.folds, seed
+            )
+        else:
             train = read_training_data(request, self.splits["train"])
             if self.size > len(train.corpus):
                 raise InputError(
                     f"there are only {len(train.corpus)} training examples, not {self.size}",
                     train.corpus.info.name,
                 )
-            yield (
-                "",
-                train.subset(range(self.size or len(train.corpus))),
-                self.splits.get("dev"),
-                self.splits["test"],
-                None,
-            )
-            return
-        whole = read_training_data(request, self.splits["all"])
-        splitter = Splitter(whole.corpus, whole.reader)
-        groups = splitter.groups()
-        if not 2 <= self.folds <= (count := len(set(groups))) // 2:
-            raise InputError(
-                f"{count} distinct examples cannot be cut into {self.folds} folds",
-                whole.corpus.info.name,
-            )
-        for number, tested in enumerate(folds(splitter.strata(), groups, self.folds, seed)):
-            train, test = map(whole.subset, parts(len(groups), tested))
-            yield f"fold-{number}", train, None, test.corpus, tested
+            yield Fold("", train.subset(range(self.size or len(train.corpus))), self.splits["test"])
+
+
+def _random_folds(whole: TrainingData, wanted: int, seed: int) -> Iterator[Fold]:
+    """The folds of a cross-validation. Examples with equal inputs are tested in the same one."""
+    splitter = Splitter(whole.corpus, whole.reader)
+    groups = splitter.groups()
+    if not 2 <= wanted <= (distinct := len(set(groups))) // 2:
+        raise InputError(
+            f"{distinct} distinct examples cannot be cut into {wanted} folds",
+            whole.corpus.info.name,
+        )
+    for number, tested in enumerate(folds(splitter.strata(), groups, wanted, seed)):
+        train, test = map(whole.subset, parts(len(groups), tested))
+        yield Fold(f"fold-{number}", train, test.corpus, tested)
 
 
 def _write(folder: Path, metrics: Metrics, rows: Rows) -> None:
@@ -167,20 +179,6 @@ def _write(folder: Path, metrics: Metrics, rows: Rows) -> None:
         folder / PREDICTIONS, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     )
     write_json(folder / METRICS, metrics)
-
-
-def _test(
-    model: TrainedModel, test: Any, folder: Path, breakdown: Breakdown | None
-) -> tuple[Metrics, Rows]:
-    scores, outcomes = inference(model, 128).evaluate(test)
-    if breakdown is not None:
-        scores["breakdown"] = breakdown.measure(test, outcomes)
-    rows = [outcome.prediction for outcome in outcomes if outcome.prediction]
-    if len(rows) < len(outcomes) + scores.get("skipped", 0):
-        rows = model.predict(test, batch_size=128)
-    if model.task in extras.EXTRAS:
-        scores |= extras.EXTRAS[model.task](model, test, scores, outcomes, folder)
-    return scores, rows
 
 
 def _combined(runs: list[Metrics], seeds: list[int]) -> Metrics:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,21 +17,25 @@ from dgl_treelstm.trees.drawing import draw
 FILES = ("hypotheses.txt", "references.txt", "comparison.svg")
 
 
-def _compare_trees(
+def extra_scores(
     model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
 ) -> Metrics:
-    shown = [tree for outcome in outcomes[:20] for tree in (outcome.gold, outcome.predicted)]
-    captions = ["reference", "result"] * (len(shown) // 2)
-    draw(shown, folder / "comparison.svg", captions=captions, columns=2)
+    """Write the task's own files into the folder, and return its further scores."""
+    if model.task == "regress":
+        return {"points": model.network.plot_points([outcome.row for outcome in outcomes])}
+    if model.task == "translate":
+        write_text(folder / "hypotheses.txt", "".join(f"{each.predicted}\n" for each in outcomes))
+        write_text(folder / "references.txt", "".join(f"{each.gold}\n" for each in outcomes))
+        return _robustness(model, test, scores)
+    if model.task == "reconstruct":
+        shown = [tree for outcome in outcomes[:20] for tree in (outcome.gold, outcome.predicted)]
+        captions = ["reference", "result"] * (len(shown) // 2)
+        draw(shown, folder / "comparison.svg", captions=captions, columns=2)
     return {}
 
 
-def _test_robustness(
-    model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
-) -> Metrics:
+def _robustness(model: TrainedModel, test: Any, scores: Metrics) -> Metrics:
     """Between sentences, replace one source word at random, parse anew, and see BLEU fall."""
-    write_text(folder / "hypotheses.txt", "".join(f"{each.predicted}\n" for each in outcomes))
-    write_text(folder / "references.txt", "".join(f"{each.gold}\n" for each in outcomes))
     run, rng, pairs = inference(model, 1000), random.Random(0), []
     known = model.vocabularies["words"].items
     if not known or {model.settings[name] for name in ("kind", "targets")} != {"sentences"}:
@@ -47,16 +50,3 @@ def _test_robustness(
         f"{key}_fall": 1 - noisy[key] / scores[key] if scores[key] else 0.0
         for key in ("bleu1", "bleu2")
     }
-
-
-def _points(
-    model: TrainedModel, test: Any, scores: Metrics, outcomes: list[Outcome], folder: Path
-) -> Metrics:
-    return {"points": model.network.plot_points([outcome.row for outcome in outcomes])}
-
-
-EXTRAS: dict[str, Callable[..., Metrics]] = {
-    "regress": _points,
-    "reconstruct": _compare_trees,
-    "translate": _test_robustness,
-}

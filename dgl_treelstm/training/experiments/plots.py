@@ -37,6 +37,7 @@ def _figure(width: float, height: float) -> Any:
 
 
 def _curves(histories: list[tuple[str, list[dict[str, float]]]], metric: str) -> Any:
+    """The training loss and the development score over the epochs, a line for each history."""
     from matplotlib.ticker import MaxNLocator
 
     titles = {"train_loss": "training loss"}
@@ -83,7 +84,7 @@ def learning_curve(models: Any, path: PathLike | None = None) -> Any:
 
 
 def _predicted_against_true(points: list[list[float]], is_log: bool) -> Any:
-    """A log scale is linear below the least positive score, so that a zero has a place."""
+    """A scatter plot. A log scale is linear below the least positive score, to show a zero."""
     figure, values = _figure(4.5, 4.5), np.array(points)
     axes, ends = figure.subplots(), [values.min(), values.max()]
     if is_log and ends[1] > 0:
@@ -96,6 +97,18 @@ def _predicted_against_true(points: list[list[float]], is_log: bool) -> Any:
     return figure
 
 
+def _confusion(counts: list[list[int]], labels: list[str]) -> Any:
+    from sklearn.metrics import ConfusionMatrixDisplay
+
+    size = 3 + 0.4 * len(labels)
+    axes = _figure(size, size).subplots()
+    display = ConfusionMatrixDisplay(np.array(counts))
+    display.plot(ax=axes, cmap="Blues", values_format="d", colorbar=False, im_kw={"vmin": 0})
+    axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right", parse_math=False)
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+    return axes.figure
+
+
 def plot_run(
     folder: Path, histories: list[list[dict[str, float]]], metric: str, scores: dict[str, Any]
 ) -> None:
@@ -104,31 +117,12 @@ def plot_run(
     if points := scores.get("points"):
         is_log = bool({"q_error_median", "q_error_median_1"} & scores.keys())
         _save(_predicted_against_true(points, is_log), folder / SCORES)
-
-    labels = scores.get("labels", [])
-    if "confusion" not in scores or len(labels) > _MOST_CLASSES:
-        return
-    counts, size = np.array(scores["confusion"]), 3 + 0.4 * len(labels)
-    figure = _figure(size, size)
-    axes = figure.subplots()
-    axes.imshow(counts, cmap="Blues", vmin=0)
-    axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right", parse_math=False)
-    axes.set_yticks(range(len(labels)), labels, parse_math=False)
-    axes.set(xlabel="predicted", ylabel="true")
-    for (row, column), count in np.ndenumerate(counts):
-        axes.text(
-            column,
-            row,
-            str(count),
-            ha="center",
-            va="center",
-            color="white" if count > counts.max() / 2 else "black",
-        )
-    _save(figure, folder / CONFUSION)
+    if "confusion" in scores and len(scores["labels"]) <= _MOST_CLASSES:
+        _save(_confusion(scores["confusion"], scores["labels"]), folder / CONFUSION)
 
 
 def plot_breakdown(folder: Path, measured: Mapping[str, Any]) -> None:
-    """A dot's area grows with its number of examples."""
+    """Write ``breakdown.png``: accuracy by size, with larger dots for more examples."""
     from matplotlib.ticker import MaxNLocator
 
     figure, most = _figure(5, 3.4), max(measured["examples"])

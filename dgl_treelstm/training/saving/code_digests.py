@@ -1,4 +1,8 @@
-"""Telling whether a user's code is still the code that was trained."""
+"""Telling whether a user's code is still the code that was trained.
+
+A digest covers the source of a class or function, and of all the user's own code that it names.
+Saved models hold these digests, so a change to what goes into one makes all of them warn.
+"""
 
 from __future__ import annotations
 
@@ -19,18 +23,20 @@ _NEVER_OWN = {"torch", __name__.partition(".")[0], *sys.stdlib_module_names}
 
 
 def _package(thing: Any) -> str:
+    """The top-level package that a module, class or function belongs to."""
     name = thing.__name__ if inspect.ismodule(thing) else getattr(thing, "__module__", None)
     return str(name).partition(".")[0]
 
 
 def _is_library(package: str) -> bool:
+    """Whether a package is installed or Python's own, and so not the user's to edit."""
     path = getattr(sys.modules.get(package), "__file__", None) or ""
     is_installed = "site-packages" in path or "dist-packages" in path
     return is_installed or package in _NEVER_OWN
 
 
 def _syntax(thing: Any) -> ast.Module:
-    """Without docstrings, comments and layout. Empty where Python has kept no source."""
+    """A function's source without docstrings, comments and layout. Empty if none is kept."""
     try:
         tree = ast.parse("if True:\n" + textwrap.indent(inspect.getsource(thing), " "))
     except (OSError, TypeError, SyntaxError, TokenError):
@@ -42,6 +48,7 @@ def _syntax(thing: Any) -> ast.Module:
 
 
 def _globals_in(tree: ast.Module, scope: Mapping[str, Any]) -> Iterator[Any]:
+    """The values of the global names in a function, also of those in the user's other modules."""
     nodes = list(ast.walk(tree))
     local = {node.arg for node in nodes if isinstance(node, ast.arg)}
     local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
@@ -55,7 +62,7 @@ def _globals_in(tree: ast.Module, scope: Mapping[str, Any]) -> Iterator[Any]:
 
 
 def _texts(thing: Any, package: str, seen: set[Any]) -> Iterator[str]:
-    """A class or function, then the user's own functions, classes and constants that it names."""
+    """The source of a class or function, then of the user's code and constants that it names."""
     if thing in seen or (_package(thing) != package and _is_library(_package(thing))):
         return
     seen.add(thing)
@@ -80,7 +87,7 @@ def _is_constant(value: Any) -> bool:
 
 
 def code_digests(code: UserCode) -> dict[str, str]:
-    """For each part that is the user's own."""
+    """A digest for each of the task, model, cell, parser and loss that is the user's own."""
     digests = {}
     for role in _ROLES:
         given = getattr(code, role)
@@ -94,6 +101,7 @@ def code_digests(code: UserCode) -> dict[str, str]:
 
 
 def warn_of_changed_code(trained: Mapping[str, str], code: UserCode, where: Any) -> None:
+    """Warn of each part whose digest is no longer the one in ``trained``."""
     for role, digest in code_digests(code).items():
         if trained.get(role, digest) != digest:
             log.warning(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def is_exported(path: PathLike) -> bool:
+    """Whether a path names an exported file, and not a model's folder."""
     return Path(path).is_file() or (Path(path).suffix == ".onnx" and not Path(path).is_dir())
 
 

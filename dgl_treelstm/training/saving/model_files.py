@@ -44,13 +44,13 @@ def learned_lists(learned: Values) -> Vocabularies:
 
 
 def _checksum(content: Any) -> str:
-    """JSON counts by its values, as git and editors change line endings."""
+    """A digest of bytes, or of JSON by its values, since git and editors change line endings."""
     data = content if isinstance(content, bytes) else json.dumps(content, sort_keys=True).encode()
     return hashlib.sha256(data).hexdigest()
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
-    """Into an empty folder."""
+    """Write a model's files into an empty folder."""
     found, lists = model.found, learned_lists(model.found.learned)
     config = stamp() | {
         "task": model.task,
@@ -77,6 +77,7 @@ def _bytes(folder: Path, name: str) -> bytes:
 
 
 def _object(folder: Path, name: str) -> dict[str, Any]:
+    """The JSON object in one of the folder's files."""
     try:
         value = json.loads(_bytes(folder, name))
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
@@ -88,6 +89,7 @@ def _object(folder: Path, name: str) -> dict[str, Any]:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
+    """A model's ``config.json``, checked and brought to the current format."""
     if read_current(folder, CONFIG) is None:
         cause = f"there is no {CONFIG}" if folder.is_dir() else "there is no such folder"
         if (folder / CHECKPOINT).exists():
@@ -108,6 +110,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def _read_parts(folder: Path, config: dict[str, Any]) -> SavedModel:
+    """Read the other files, and check that they belong with the configuration."""
     data, vocabularies = _bytes(folder, WEIGHTS), _object(folder, VOCABULARIES)
     weights, _ = parse_tensors(data, folder / WEIGHTS)
     if "sha256" in config:
@@ -136,6 +139,7 @@ def _read_parts(folder: Path, config: dict[str, Any]) -> SavedModel:
 
 
 def read_model(folder: Path) -> SavedModel:
+    """Read a model's files, and again if a run replaced them meanwhile."""
     while True:
         config = read_config(folder)
         try:

@@ -32,7 +32,7 @@ def restored(
     task: str | type | None,
     allow_code: bool,
 ) -> TrainedModel:
-    """``named`` has the user's cell, model and parser, or None for each."""
+    """The model in a folder. ``named`` has the user's cell, model and parser, or None for each."""
     saved = read_model(folder)
     now = {"device": device, "engine": engine} | ({} if vectors is None else {"vectors": vectors})
     now = checked(now)
@@ -70,7 +70,7 @@ def restored(
 
 
 def _task(folder: Path, name: str, given: Any, allow_code: bool) -> Any:
-    """The class of a user's task."""
+    """The class of a user's task, which the caller must name or allow. A built-in one has None."""
     if name in TASKS:
         if given not in (None, name):
             raise InputError(f"the model was trained for the task {name}, not your own", folder)
@@ -89,6 +89,10 @@ def _task(folder: Path, name: str, given: Any, allow_code: bool) -> Any:
 
 
 def _to_import(folder: Path, values: Values, named: Values, allow_code: bool) -> Values:
+    """The cell, the model and the parser to build with: the caller's, or else the saved names.
+
+    A saved name of a user's code is taken only with ``allow_code``.
+    """
     for setting, given in named.items():
         name = values[setting]
         if is_own_code(setting, name):

@@ -20,19 +20,14 @@ FORMAT_VERSION = 4
 
 
 def stamp() -> dict[str, Any]:
+    """The entries that say which program and format wrote a file."""
     return {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
 
 
-def has_stamp(about: Any) -> bool:
-    return (
-        isinstance(about, dict)
-        and about.get("format") == FORMAT
-        and type(about.get("format_version")) is int
-    )
-
-
 def check_stamp(about: Any, path: Path) -> None:
-    if not has_stamp(about):
+    """Refuse a file of another program, or of a newer format than this release reads."""
+    is_ours = isinstance(about, dict) and about.get("format") == FORMAT
+    if not is_ours or type(about.get("format_version")) is not int:
         raise InputError("this file was not written by dgl_treelstm", path)
     if about["format_version"] > FORMAT_VERSION:
         raise InputError(
@@ -43,7 +38,10 @@ def check_stamp(about: Any, path: Path) -> None:
 
 
 def tensor_bytes(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
-    """Tied weights are stored under each of their names. The network's constructor ties them."""
+    """The content of a safetensors file.
+
+    Tied weights are stored under each of their names. The network's constructor ties them.
+    """
     copies = {
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
@@ -52,7 +50,10 @@ def tensor_bytes(tensors: dict[str, Tensor], metadata: dict[str, str] | None = N
 
 
 def parse_tensors(data: bytes, path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """From bytes: ``safe_open`` opens a file twice, and a run may replace it between."""
+    """The tensors and the metadata in the content of a safetensors file.
+
+    It takes bytes because ``safe_open`` opens a file twice, and a run may replace it between.
+    """
     try:
         tensors = safetensors.torch.load(data)
     except safetensors.SafetensorError as error:
