@@ -12,13 +12,13 @@ from .settings import ModelSettings
 
 
 class Architecture(ModelSettings):
-    """Settings, with the methods that build its network from them."""
+    """A model's settings, with the methods that build its network from them."""
 
     code: UserCode = field(default_factory=UserCode)
 
     @property
     def defaults(self) -> Values:
-        """Where it needs other values than its task's recipe has."""
+        """The settings for which it needs other values than its task's recipe has."""
         return {}
 
     @property
@@ -38,7 +38,7 @@ class Architecture(ModelSettings):
 
     @property
     def has_tag_width(self) -> bool:
-        """Whether ``tag_width`` is the width of more than its inputs."""
+        """Whether the setting ``tag_width`` shapes the network itself, and not only its inputs."""
         return False
 
     def choose_inputs(self, present: list[str], usual: list[str]) -> list[str]:

@@ -12,16 +12,20 @@ from .backbone import Backbone
 
 
 class _Dropout(nn.Dropout):
+    """Dropout by the library's own :func:`dropped`."""
+
     def forward(self, input: Tensor) -> Tensor:
         return dropped(input, self.p, self.training)
 
 
 def feed_forward(width: int, hidden_width: int, classes: int, dropout: float) -> nn.Sequential:
+    """A head with one hidden layer, or a linear one if ``hidden_width`` is 0."""
     hidden = [nn.Linear(width, hidden_width), nn.ReLU(), _Dropout(dropout)] if hidden_width else []
     return nn.Sequential(_Dropout(dropout), *hidden, nn.Linear(hidden_width or width, classes))
 
 
 def pair_features(a: Tensor, b: Tensor) -> Tensor:
+    """``[a; b; a ⊙ b; |a - b|]`` for the vectors of each pair."""
     return torch.cat([a, b, a * b, (a - b).abs()], dim=1)
 
 
@@ -43,10 +47,8 @@ class Classifier(nn.Module):
         self, encoder: Backbone, *, classes: int, hidden_width: int = 100, dropout: float = 0.0
     ) -> None:
         super().__init__()
-        self.encoder, self.head = (
-            encoder,
-            feed_forward(encoder.width, hidden_width, classes, dropout),
-        )
+        self.encoder = encoder
+        self.head = feed_forward(encoder.width, hidden_width, classes, dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         """The logits for a collated batch, of the shape ``(trees, classes)``."""
@@ -70,15 +72,13 @@ class Matcher(nn.Module):
         self, encoder: Backbone, *, classes: int, hidden_width: int = 100, dropout: float = 0.0
     ) -> None:
         super().__init__()
-        self.encoder, self.head = (
-            encoder,
-            feed_forward(4 * encoder.width, hidden_width, classes, dropout),
-        )
+        self.encoder = encoder
+        self.head = feed_forward(4 * encoder.width, hidden_width, classes, dropout)
 
     def forward(self, batch: Batch) -> Tensor:
-        """The batch holds each pair's two trees one after the other.
+        """The logits for a collated batch, of the shape ``(pairs, classes)``.
 
-        Returns ``(pairs, classes)``.
+        The batch holds each pair's two trees one after the other.
         """
         a, b = self.encoder(batch).unflatten(0, (-1, 2)).unbind(1)
         logits: Tensor = self.head(pair_features(a, b))

@@ -27,6 +27,7 @@ class WithCell(CellSettings, Architecture):
     """An architecture that can run the cell of the user's choice."""
 
     def make_cell(self, input_width: int, tag_width: int) -> Any:
+        """Construct the cell, and check that it has all that training by name needs."""
         kind = self.code.cell or resolve_name(CELLS[self.cell])
         widths = {"input_width": input_width, "hidden_width": self.hidden_width}
         cell = construct(kind, widths, {"tag_width": tag_width}, self.cell_options, CellError)

@@ -12,6 +12,7 @@ from .settings import READOUTS
 
 
 def _per_tree(values: Tensor, batch: Batch, reduction: str) -> Tensor:
+    """Reduce the rows of each tree's nodes to one."""
     index = batch.tree_ids.unsqueeze(1).expand_as(values)
     return values.new_zeros(len(batch), values.shape[1]).scatter_reduce(
         0, index, values, reduction, include_self=False

@@ -18,21 +18,29 @@ READOUTS = ("root", "mean", "max", "attention")
 
 
 class ModelSettings(Settings):
+    """The settings of every model."""
+
     group = MODEL
 
     hidden_width: int = setting(100, "the width of the encoder's states", least=1, below=2**31)
 
 
 class OwnModelSettings(ModelSettings):
+    """The settings of a model that is a user's class."""
+
     model_options: Values = setting({}, "keywords for the model's constructor")
 
 
 class CellSettings(ModelSettings):
+    """The settings of a model whose cell can be chosen."""
+
     cell: str = setting("", f"encode with this cell: {', '.join(CELLS)} or MODULE:CLASS")
     cell_options: Values = setting({}, "keywords for the cell's constructor")
 
 
 class EncoderSettings(ModelSettings):
+    """The settings of a model that makes one vector of a tree."""
+
     inputs: str = setting(
         "auto", f"what is read at each node: any of {', '.join(INPUT_KINDS)}, joined by +; or auto"
     )
@@ -46,10 +54,14 @@ class EncoderSettings(ModelSettings):
 
 
 class TwoWaySettings(EncoderSettings):
+    """The settings of an encoder that can also run in the other direction."""
+
     bidirectional: bool = setting(False, "also run a cell downwards, or the words' LSTM backwards")
 
 
 class TagHyperSettings(TwoWaySettings):
+    """The settings of TagHyperTreeLSTM."""
+
     hyper_input: str = setting(
         "tags", "what the hypernetwork reads", choices=("tags", "words", "both", "shuffled", "none")
     )
@@ -61,6 +73,8 @@ class TagHyperSettings(TwoWaySettings):
 
 
 class TransducerSettings(CellSettings):
+    """The settings of a model that generates a tree from a tree."""
+
     group = GENERATION
 
     hidden_width: int = 256
@@ -80,6 +94,8 @@ class TransducerSettings(CellSettings):
 
 
 class Tree2TreeSettings(TransducerSettings):
+    """The settings of Tree2Tree, beside those of all generating models."""
+
     memory_maps: bool = setting(False, "a linear map of the memory for each child position")
     source_tree: bool = setting(
         True, "encode the source's tree; without it, a bidirectional LSTM reads only its words"

@@ -18,7 +18,7 @@ from .protocol import EncoderBackbone
 
 
 class EncoderArchitecture(EncoderSettings, Architecture):
-    """Built-in classes and a user's are made alike: each gets the keywords that it names."""
+    """Builds an encoder from a class, which gets the settings that its constructor names."""
 
     #: The class, which follows the protocol of an encoder or is a :class:`Backbone`.
     builds: ClassVar[Any] = None
@@ -34,10 +34,12 @@ class EncoderArchitecture(EncoderSettings, Architecture):
 
     @property
     def encoder_type(self) -> Any:
+        """The class to construct."""
         return type(self).builds
 
     @property
     def shape(self) -> Shape:
+        """The shape of tree that the encoder takes."""
         return Shape.taken_by(self.encoder_type)
 
     @property
@@ -61,6 +63,9 @@ class EncoderArchitecture(EncoderSettings, Architecture):
         return {}
 
     def build(self, inputs: NodeInput, tags: int, engine: str) -> Backbone:
+        """The encoder with its inputs and its read-out. ``tags`` is the size of their
+        vocabulary.
+        """
         kind = self.encoder_type
         offered = {own.name: getattr(self, own.name) for own in fields(self)}
         offered |= {"tags": tags, "engine": engine}
@@ -74,7 +79,7 @@ class EncoderArchitecture(EncoderSettings, Architecture):
 
 
 class OwnEncoder(OwnModelSettings, EncoderArchitecture):
-    """For a class whose settings are its constructor's keywords."""
+    """The architecture of a class that follows :class:`Encoder`, with its ``model_options``."""
 
     usual_inputs = "auto"
 

@@ -57,6 +57,7 @@ class CellEncoder(Backbone):
         )
 
     def _x(self, batch: Batch) -> Lookup:
+        """The cell's input at each node."""
         inputs: Any = FeatureInput() if self.inputs is None else self.inputs
         if not hasattr(inputs, "lookup"):
             return Lookup(inputs.weight, batch.data["tag_ids"])
@@ -77,6 +78,8 @@ class CellEncoder(Backbone):
 
 
 class CellArchitecture(TwoWaySettings, WithCell, EncoderArchitecture):
+    """The architecture that ``--cell`` chooses: a :class:`CellEncoder` around that cell."""
+
     usual_inputs = "auto"
 
     @property

@@ -61,13 +61,14 @@ class GumbelTreeLSTM(nn.Module):
         return torch.stack(steps, dim=1)
 
     def _compose(self, left: Tensor, right: Tensor) -> Tensor:
+        """The ``[h; c]`` of the parent of each pair of neighbours."""
         (h_l, c_l), (h_r, c_r) = left.chunk(2, -1), right.chunk(2, -1)
         i, f_l, f_r, o, g = self.gates(torch.cat([h_l, h_r], dim=-1)).chunk(5, -1)
         c = (f_l + 1).sigmoid() * c_l + (f_r + 1).sigmoid() * c_r + i.sigmoid() * g.tanh()
         return torch.cat([o.sigmoid() * c.tanh(), c], dim=-1)
 
     def _choose(self, h: Tensor, pairs: Tensor) -> Tensor:
-        """One-hot among each tree's first ``pairs`` candidates."""
+        """A one-hot choice of the pair to merge, among each tree's first ``pairs`` candidates."""
         scores = (h @ self.query.to(h.dtype)).float() / math.sqrt(self.output_width)
         padding = torch.arange(h.shape[1], device=h.device) >= pairs.unsqueeze(1)
         scores = scores.masked_fill(padding, -math.inf)

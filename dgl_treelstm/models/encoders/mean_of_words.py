@@ -33,6 +33,8 @@ class MeanOfWords(Backbone):
 
 
 class LinearArchitecture(EncoderArchitecture):
+    """``linear``: a linear head on :class:`MeanOfWords`."""
+
     builds = MeanOfWords
     deep_head = False
 

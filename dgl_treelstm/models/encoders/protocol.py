@@ -44,6 +44,7 @@ class Encoder(Protocol):
 
 
 def output_width(encoder: Any) -> int:
+    """An encoder's ``output_width``, after checking that it is a module and has one."""
     name, width = type(encoder).__name__, getattr(encoder, "output_width", None)
     if not isinstance(encoder, nn.Module):
         raise InputError(f"{name} must be a torch.nn.Module, so that its weights are trained")
@@ -56,6 +57,7 @@ def output_width(encoder: Any) -> int:
 
 
 def encode(encoder: Any, batch: Batch, x: Tensor) -> Tensor:
+    """Call an encoder, and check the shape of the states that it returns."""
     wanted = (batch.num_nodes, encoder.output_width)
     contract = (
         f"{type(encoder).__name__}.forward(batch, x) must return a tensor of the shape "

@@ -47,6 +47,8 @@ class SequenceLSTM(Backbone):
 
 
 class SequenceArchitecture(TwoWaySettings, EncoderArchitecture):
+    """``lstm``: the architecture of :class:`SequenceLSTM`."""
+
     builds = SequenceLSTM
 
     @property

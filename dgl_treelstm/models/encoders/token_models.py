@@ -31,7 +31,8 @@ def _tokens(tree: Tree, start: int, brackets: bool) -> list[int]:
 
 
 class _TokenModel(nn.Module):
-    """Every node gets its whole tree's vector: the maximum over the tokens' states.
+    """The base of an encoder that reads tokens, and gives every node the maximum over their
+    states.
 
     Sequences of like length run together, so that little is padding.
     """
@@ -67,7 +68,10 @@ class _TokenModel(nn.Module):
 
 
 class TokenBiLSTM(_TokenModel):
-    """With ``brackets``, the tokens include the tree's brackets, as a formula's text does."""
+    """A bidirectional LSTM over the tokens.
+
+    With ``brackets``, the tokens include the tree's brackets, as a formula's text does.
+    """
 
     defaults: ClassVar[dict[str, Any]] = {"clip": 5.0}
 
@@ -87,7 +91,7 @@ class TokenBiLSTM(_TokenModel):
 
 
 class TokenTransformer(_TokenModel):
-    """Layers with the norm first, over sinusoidal positions (Vaswani et al. 2017)."""
+    """A Transformer encoder (Vaswani et al. 2017), with the norm first and sinusoidal positions."""
 
     defaults: ClassVar[dict[str, Any]] = {"clip": 1.0, "learning_rate": 2e-3}
 

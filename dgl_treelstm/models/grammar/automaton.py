@@ -22,7 +22,10 @@ FORBIDDEN = 2**31
 
 
 class Automaton:
-    """A state is a place in a target; 0 is the start. States are made as the search meets them.
+    """Tables that say which labels a grammar allows at each place of a target, and at what cost.
+
+    A state stands for a place, and 0 is the start. States are made as the search meets them. Labels
+    that the grammar does not tell apart share a column.
 
     Args:
         pieces: What each of the decoder's labels writes; None if it is never written. One more
@@ -41,7 +44,6 @@ class Automaton:
                 return sort, None, piece.text.strip() == ","
             return sort, label if label in mentioned else is_name(label)
 
-        # Labels that the grammar does not tell apart share a column.
         everything = [*pieces, Piece(unknown, True)]
         kinds = [piece and kind(piece) for piece in everything]
         examples = dict(zip(kinds, everything, strict=True))
@@ -58,13 +60,16 @@ class Automaton:
         #: The most nodes, and the most depth, that any choice so far adds.
         self.most_added = [0, 0]
         self._state(grammar.syntax.start)
+        #: Whether the grammar allows no target at all.
         self.is_empty = bool(self._tables[0, 0, :-1].min() == FORBIDDEN)
 
     def _after(self, place: Place, piece: Piece | None) -> tuple[Place, ...] | None:
+        """The places of a piece's children, or None if it is not allowed at this place."""
         reading = piece and self._grammar.syntax.read(place, piece)
         return reading[1] if reading and all(map(self._grammar.allows, reading[0])) else None
 
     def _state(self, place: Place) -> int:
+        """The number of a place's state. A new one gets its row in the tables."""
         count = 1 if place.opened else self._grammar.capped(place.parent, place.count)
         place = place._replace(count=min(count, place.count))
         number = len(self._places)
@@ -90,17 +95,19 @@ class Automaton:
         return number
 
     def columns(self, labels: Numbers) -> Numbers:
+        """The column of each of the decoder's labels."""
         return self._columns.take(labels, mode="clip")
 
     def added_nodes(self, states: Numbers) -> Numbers:
-        """For each state, by column."""
+        """For each state and column, the nodes that the choice adds to the smallest completion."""
         return self._tables[0].take(states, axis=0)
 
     def added_depth(self, states: Numbers) -> Numbers:
+        """For each state and column, how much deeper the smallest completion then goes."""
         return self._tables[1].take(states, axis=0)
 
     def follow(self, states: Numbers, labels: Numbers) -> Numbers:
-        """The four tables' entries for choices that are allowed."""
+        """For some allowed choices: the added nodes and depth, and the two children's states."""
         columns = self.columns(labels)
         entries: Numbers = self._tables[:, states, columns]
         if entries[2:].min(initial=0) >= 0:

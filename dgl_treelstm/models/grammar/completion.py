@@ -16,14 +16,21 @@ NEVER: Cost = (math.inf, 0)
 
 
 def _both(a: Cost, b: Cost) -> Cost:
+    """The cost of writing one thing after another."""
     return a[0] + b[0], max(a[1], b[1])
 
 
 def _in_bracket(content: Cost) -> Cost:
+    """The cost of something together with the bracket that opens before it."""
     return content[0] + 1, content[1] + 1
 
 
 class Completion:
+    """Gives the cost of the smallest way to finish a bracket that a grammar allows.
+
+    Labels may contain each other, so their costs are lowered in turns until none changes.
+    """
+
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar
         self._has_leaves = {label: self._allows_leaf(label) for label in grammar.rules}
@@ -39,10 +46,12 @@ class Completion:
         self._anything = anything
 
     def _allows_leaf(self, label: str) -> bool:
+        """Whether any leaf may stand under this label."""
         leaves = self._grammar.children("leaves", label)
         return leaves is None or any(self._grammar.allows(Use("leaves", label, x)) for x in leaves)
 
     def _nodes(self, label: str, sizes: dict[str, Cost], anything: Cost) -> Iterator[Cost]:
+        """The cost of each node in brackets that may stand under this label."""
         nodes = self._grammar.children("nodes", label)
         yield anything if nodes is None else NEVER
         for node in nodes or ():
@@ -50,7 +59,7 @@ class Completion:
                 yield sizes.get(node) or self._content(None)
 
     def _content(self, label: str | None) -> Cost:
-        """All that a node needs beside its opening bracket. None is a label without a rule."""
+        """The cost of a node after its opening bracket. None stands for a label without a rule."""
         labels = self._grammar.syntax.labels
         own = (int(labels != "tags" and label != UNTAGGED), 0)
         if label is None:
@@ -61,7 +70,7 @@ class Completion:
         return _both(own, self._rest(Place(label)))
 
     def _rest(self, place: Place) -> Cost:
-        """The children that are missing, their commas, and the end."""
+        """The cost of the children that are missing at a place, their commas, and the end."""
         parent, count, due = place.parent, place.count, place.after_comma
         missing = due + self._grammar.missing(parent, count + due)
         if not missing:
@@ -73,7 +82,7 @@ class Completion:
         return missing * size + commas + 1, depth
 
     def __call__(self, place: Place) -> Cost:
-        """What is written at ``place`` and after it, up to the end of its bracket."""
+        """The cost of what is written at ``place`` and after it, up to the end of its bracket."""
         if place.opened:
             return self._inside.get(place.parent, self._anything)
         if place.name is None:

@@ -1,4 +1,4 @@
-"""A grammar from training targets: what makes them well formed, and no more."""
+"""Learning a grammar from training targets: what makes them well formed, and no more."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _CONNECTIVES = 2
 
 @dataclass(frozen=True)
 class Gathered:
-    """What a model keeps, as its fact ``grammar``."""
+    """The grammar that training found, as a model stores it. Its first fields are a syntax."""
 
     labels: str
     commas: bool
@@ -38,7 +38,7 @@ class Gathered:
     yields: bool = False
 
     def grammar(self, level: str, given: Rules) -> Grammar:
-        """``given`` rules hold at every level."""
+        """The gathered rules of a level, overlaid with the ``given`` ones."""
         kinds = LEVELS[level]
         rules = {label: {kind: rule[kind] for kind in kinds} for label, rule in self.rules.items()}
         syntax = Syntax(self.labels, self.commas and bool(kinds), self.implied)
@@ -46,18 +46,21 @@ class Gathered:
 
 
 def _is_growing(seen: Counter[Any]) -> bool:
-    """The share of values that were seen once is the chance of a new one (Good 1953)."""
+    """Whether new values are still likely to turn up.
+
+    The share of values that were seen once is the chance of a new one (Good 1953).
+    """
     once = sum(times == 1 for times in seen.values())
     return once > max(1, _RISK * seen.total())
 
 
 def _counts(seen: Collection[int]) -> list[int | str]:
-    """A label that had several numbers of children may have any from two on."""
+    """The allowed numbers of children. A label that had several may have any from two on."""
     return list(seen) if len(seen) == 1 else [f"{min(*seen, 2)}+"]
 
 
 def _gathered(syntax: Syntax, targets: Mapping[Tree, set[str]]) -> Gathered:
-    """``targets`` has the words of each that can be copied from a source."""
+    """The grammar of some targets, each given with its words that can be copied from a source."""
     seen = {kind: defaultdict[str, Counter[Any]](Counter) for kind in KINDS}
     copied_under = {kind: set[str]() for kind in KINDS}
     for target, copied in targets.items():
@@ -94,7 +97,7 @@ def _gathered(syntax: Syntax, targets: Mapping[Tree, set[str]]) -> Gathered:
 
 
 def _joined(earlier: Gathered, later: Gathered) -> Gathered:
-    """Allows what either does."""
+    """A grammar that allows what either of these does."""
     rules = earlier.rules | later.rules
     for label in earlier.rules.keys() & later.rules.keys():
         lists = {kind: (earlier.rules[label][kind], later.rules[label][kind]) for kind in KINDS}
@@ -117,7 +120,7 @@ def gather(
     pairs: Callable[[], Iterable[tuple[Tree, Collection[str]]]],
     earlier: Values | None = None,
 ) -> Values:
-    """The fields of a :class:`Gathered`.
+    """Learn a grammar, and return the fields of its :class:`Gathered`.
 
     Args:
         labels: As in :class:`Syntax`.

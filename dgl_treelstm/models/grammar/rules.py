@@ -23,6 +23,8 @@ LEVELS = {"full": KINDS, "counts": KINDS[:1], "none": ()}
 
 
 def check_rules(rules: Mapping[Any, Any]) -> None:
+    """Raise an ``InputError`` unless a user's rules have the form of :data:`Rules`."""
+
     def fits(kind: str, value: Any) -> bool:
         if kind != "counts":
             return isinstance(value, str)
@@ -41,11 +43,15 @@ def check_rules(rules: Mapping[Any, Any]) -> None:
 
 
 def overlaid(rules: Rules, above: Rules) -> Rules:
+    """The rules, with each list that ``above`` has in place of their own."""
     return rules | {label: rules.get(label, {}) | rule for label, rule in above.items()}
 
 
 class Grammar:
-    """In a ``closed`` one, a label without a rule is a leaf."""
+    """Says whether a label may have a child, or a number of children.
+
+    In a ``closed`` grammar, a label without a rule must be a leaf.
+    """
 
     def __init__(self, syntax: Syntax, rules: Rules, closed: bool) -> None:
         self.syntax, self.rules, self.closed = syntax, rules, closed
@@ -69,21 +75,23 @@ class Grammar:
         return set(self.rules).union(*self._children.values())
 
     def children(self, kind: str, label: str) -> set[str] | None:
+        """The labels of the ``nodes`` or ``leaves`` allowed under a label, or None for any."""
         return self._children.get((kind, label))
 
     def missing(self, label: str, count: int) -> float:
-        """The fewest children that must follow so many."""
+        """The fewest children that must follow so many; infinite if they are too many already."""
         listed, onward = self._counts.get(label, ((), 0))
         if count >= onward:
             return 0
         return next((each - count for each in listed if each >= count), math.inf)
 
     def capped(self, label: str, count: int) -> int:
-        """The least count above 0 that nothing tells from this one."""
+        """A count of children, lowered to the least one that the rules treat the same way."""
         listed = self._counts[label][0] if label in self._counts else []
         return min(count, max(listed, default=0) + 1)
 
     def allows(self, use: Use | None) -> bool:
+        """Whether one step of reading a target keeps to the rules."""
         if use is None:
             return False
         kind, label, value = use
@@ -97,4 +105,5 @@ class Grammar:
         return self.syntax.labels == "tags" or value in self._bare or not self.missing(value, 0)
 
     def accepts(self, nested: Tree) -> bool:
+        """Whether a whole target keeps to the rules."""
         return all(map(self.allows, self.syntax.uses(nested)))

@@ -18,7 +18,9 @@ TOP = ""
 
 
 class Use(NamedTuple):
-    """``label`` has a child that is a leaf, or a node in brackets; or it ends with so many."""
+    """One fact about a label: it has this leaf, it has this node, or it ends after so many
+    children.
+    """
 
     kind: Literal["leaves", "nodes", "counts"]
     label: str
@@ -58,17 +60,18 @@ class Syntax:
 
     @property
     def start(self) -> Place:
+        """The place of a target's first piece."""
         return Place(opened=self.implied)
 
     def label(self, piece: Piece) -> str | None:
-        """None for a piece that is only punctuation."""
+        """The label that a piece writes, or None if it is only punctuation."""
         text, is_word = piece
         if self.labels != "tags":
             return text.strip() if is_word and text.strip() not in ("", ",") else None
         return text if is_word else tag_of(text) if text[0] in (OPEN, LEAF) else None
 
     def read(self, place: Place, piece: Piece) -> Reading | None:
-        """None if the piece breaks the rule of commas."""
+        """Read one piece at a place. The result is None if it breaks the rule of commas."""
         (parent, count, opened, name, after_comma), (text, is_word) = place, piece
         label, mark, uses = self.label(piece), "" if is_word else text[0], list[Use]()
         is_comma = self.commas and is_word and text.strip() == ","
@@ -101,7 +104,9 @@ class Syntax:
         return [*uses, Use("leaves", parent, label)], (following,)
 
     def uses(self, nested: Tree) -> Iterator[Use | None]:
-        """All that a target shows. A None ends them where it breaks the rule of commas."""
+        """The facts about all labels of a target. None ends them if it breaks the rule of
+        commas.
+        """
         places = [self.start]
         for piece in pieces_of(nested):
             if (reading := self.read(places.pop(), piece)) is None:

@@ -1,1 +1,1 @@
-"""A tree in, a tree out. One file an architecture."""
+"""The architectures from a tree to a tree, one in each file, and the encoder that they share."""

@@ -18,6 +18,8 @@ from .source import SourceEncoder
 
 
 class TransducerArchitecture(TransducerSettings, WithCell):
+    """Builds an encoder and a decoder. A subclass chooses their cells."""
+
     @property
     def reads_tree(self) -> bool:
         """Whether the encoder follows the source's tree, and does not just read its words."""
@@ -41,7 +43,7 @@ class TransducerArchitecture(TransducerSettings, WithCell):
         return None
 
     def max_children(self) -> int | None:
-        """The most that the encoder takes, where it sets a limit of its own."""
+        """The most children that the encoder takes at a node, if it has a limit of its own."""
         return self.sample_cell.max_children if self.cell else None
 
     def idle(self) -> dict[str, str]:
@@ -57,6 +59,7 @@ class TransducerArchitecture(TransducerSettings, WithCell):
         return target
 
     def from_decoded(self, grown: Tree) -> Tree:
+        """The inverse of :meth:`to_decoded`."""
         return grown
 
     def build(

@@ -12,6 +12,8 @@ from .architecture import TransducerArchitecture
 
 
 class Autoencoder(TransducerArchitecture):
+    """A plain recursive cell up the source, and its mirror image down the target."""
+
     def cells(self, children: int) -> tuple[Any, Any]:
         width = self.hidden_width
         up = RecursiveCell(input_width=width, hidden_width=width, max_children=children)

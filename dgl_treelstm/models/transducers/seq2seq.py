@@ -18,6 +18,8 @@ END = "END"
 
 
 class Seq2Seq(TransducerArchitecture):
+    """A bidirectional LSTM over the source's words, and an LSTM that writes the target's."""
+
     left_context: bool = True
 
     def __post_init__(self) -> None:
@@ -34,7 +36,7 @@ class Seq2Seq(TransducerArchitecture):
 
     @staticmethod
     def to_decoded(target: Tree) -> Tree:
-        """A path: each word is the parent of the next, then END."""
+        """The target's words as a path: each is the parent of the next, and END is the last."""
         words = target.words
         size = len(words)
         parents = np.array([*range(1, size + 1), -1], np.int32)
@@ -52,4 +54,6 @@ class Seq2Seq(TransducerArchitecture):
 
 
 class AttentiveSeq2Seq(Seq2Seq):
+    """The same, with attention over the source's words."""
+
     attention: bool = True

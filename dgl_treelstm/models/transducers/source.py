@@ -1,4 +1,4 @@
-"""The source side."""
+"""The encoder of a tree-to-tree model."""
 
 from __future__ import annotations
 
@@ -23,8 +23,11 @@ _END = 12
 
 
 def repeat_marks(batch: Batch) -> Tensor:
-    """For each node: 1 if its word comes again near the end, 2 if it comes again only before that,
-    3 if it stood only earlier, and otherwise 0."""
+    """A number for each node that says where else its word stands in the source.
+
+    It is 1 if the word comes again near the end, 2 if it comes again only before that, 3 if it
+    stood only earlier, and otherwise 0.
+    """
     marks = []
     for tree in batch.trees:
         words, own = tree.words, [0] * len(tree)
@@ -39,8 +42,15 @@ def repeat_marks(batch: Batch) -> Tensor:
     return torch.tensor(marks, device=batch.device)
 
 
+def _marks(count: int, width: int) -> nn.Embedding:
+    """Small vectors to add to words. The first, for no mark, stays zero."""
+    marks = nn.Embedding(count, width, padding_idx=0)
+    marks.weight.data *= 0.1
+    return marks
+
+
 class SourceEncoder(nn.Module):
-    """Nodes with a word read it; the others read their tag.
+    """Gives each node of a source a state. A node reads its word, or else its tag.
 
     Args:
         cell: Runs up the tree.
@@ -80,14 +90,8 @@ class SourceEncoder(nn.Module):
             )
         elif words is not None:
             self.resize = nn.Linear(words.width, width)
-        self.marks = None
-        if copies and words is not None:
-            self.marks = nn.Embedding(1 + _MARKS, words.width, padding_idx=0)
-            self.marks.weight.data *= 0.1
-        self.repeats = None
-        if repeats and words is not None:
-            self.repeats = nn.Embedding(4, words.width, padding_idx=0)
-            self.repeats.weight.data *= 0.1
+        self.marks = _marks(1 + _MARKS, words.width) if copies and words is not None else None
+        self.repeats = _marks(4, words.width) if repeats and words is not None else None
 
     @property
     def heads(self) -> int:
@@ -105,6 +109,7 @@ class SourceEncoder(nn.Module):
         return torch.cat(at_nodes, dim=1), torch.cat(at_ends, dim=1)
 
     def _marked(self, batch: Batch, words: Lookup) -> Lookup:
+        """The words' vectors, plus the marks of unknown and of repeated words."""
         marks = []
         if self.marks is not None:
             numbers = batch.data["unknown_numbers"]

@@ -13,6 +13,7 @@ from dgl_treelstm.support.user_code import construct
 
 from .architecture import TransducerArchitecture
 
+#: The bias of a gate that starts nearly open.
 _OPEN = 2.0
 
 
@@ -29,6 +30,10 @@ def _start_as_inverse(up: TreeMemoryCell, down: SplitGatedCell) -> None:
 
 
 class _Tree2Tree(Tree2TreeSettings, TransducerArchitecture):
+    """The cells of the paper: a memory cell up the source, and a split-gated one down the
+    target.
+    """
+
     @property
     def reads_tree(self) -> bool:
         return self.source_tree
@@ -54,6 +59,8 @@ class _Tree2Tree(Tree2TreeSettings, TransducerArchitecture):
 
 
 class PrintedTree2Tree(_Tree2Tree):
+    """``tree2tree``: the model as the paper has it."""
+
     paper_init: bool = True
 
     @property
@@ -62,6 +69,8 @@ class PrintedTree2Tree(_Tree2Tree):
 
 
 class ImprovedTree2Tree(_Tree2Tree):
+    """``tree2tree-plus``: each node also sees its parent's label, and all nodes before it."""
+
     memory_maps: bool = True
     label_feeding: bool = True
     left_context: bool = True

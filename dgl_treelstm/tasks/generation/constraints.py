@@ -20,13 +20,15 @@ from dgl_treelstm.trees.tree import UNTAGGED
 
 @lru_cache(maxsize=8)
 def _automaton(described: str, labels: NodeLabels) -> Automaton:
-    """Kept between calls, since its states are made as they are needed."""
+    """The automaton of a grammar in JSON. It is cached, as its states are made on demand."""
     syntax, rules, closed = json.loads(described)
     return Automaton(Grammar(Syntax(**syntax), rules, closed), labels.pieces)
 
 
 @dataclass(frozen=True)
 class Constraints:
+    """The rules that generated trees keep to: those gathered in training, and the user's."""
+
     gathered: Gathered
     level: str
     #: The arities and the user's rules, which hold at every level.
@@ -37,6 +39,7 @@ class Constraints:
     def of(
         fact: Values, level: str, rules: Rules, arities: Arities, labels: NodeLabels
     ) -> Constraints:
+        """The constraints of a stored grammar under the settings ``grammar`` and ``rules``."""
         gathered = Gathered(**fact)
         if rules:
             syntax = Syntax(gathered.labels)
@@ -53,16 +56,17 @@ class Constraints:
 
     @property
     def in_force(self) -> Grammar:
+        """The grammar that masks the search."""
         return self.gathered.grammar(self.level, self.given)
 
     @property
     def of_well_formed(self) -> Grammar:
-        """What an output is judged by, whatever masked the search."""
+        """The grammar by which an output counts as well formed, whatever masked the search."""
         level = "none" if self.gathered.level == "none" else "counts"
         return self.gathered.grammar(level, self.given)
 
     def automata(self) -> Iterator[Automaton | None]:
-        """The one in force, then ever looser ones, for when the limits leave it no tree."""
+        """The automaton in force, then ever looser ones, for when the limits leave no tree."""
         levels = list(LEVELS)
         for level in levels[levels.index(self.level) :]:
             if level == "none" and not self.given:
@@ -76,6 +80,7 @@ class Constraints:
 
 
 def _check_labels(rules: Rules, known: Collection[str | None]) -> None:
+    """Raise if the rules name a label that the model cannot write."""
     for label, rule in rules.items():
         for name in (label, *(rule.get("nodes") or ()), *(rule.get("leaves") or ())):
             if name not in known and name not in (TOP, UNTAGGED):

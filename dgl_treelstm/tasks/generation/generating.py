@@ -32,7 +32,7 @@ GENERATING: Values = {"batch_size": 64, "schedule": "linear", "clip": 5.0, "lear
 
 
 def survey_targets(targets: Iterable[Tree], earlier: Values) -> Values:
-    """A decoder's tags and words, and its shapes: a count of children, and a word or none."""
+    """The tags, words and shapes that a decoder needs for these targets, after any earlier ones."""
     tags, words, shapes = dict[str, None](), dict[str, None](), set[tuple[int, bool]]()
     for tree in targets:
         for tag, word, count in zip(
@@ -56,7 +56,7 @@ class EncodedTrees(Encoded):
 
 
 class GeneratingTask(nn.Module):
-    """Follows :class:`protocol.Task`, with a tree as its target.
+    """The base of a task whose target is a tree. It follows :class:`protocol.Task`.
 
     Attributes:
         engine: What runs the cells. It may be changed at any time.
@@ -98,6 +98,7 @@ class GeneratingTask(nn.Module):
         return losses
 
     def row_names(self) -> dict[str, list[Hashable]]:
+        """What each row of some weights stands for, so that ``init_from`` can match them."""
         labels = self.labels
         names: list[Hashable] = [("tag", tag) for tag in (None, *labels.tags)]
         names += [("word", word) for word in (None, *labels.words)]
@@ -202,4 +203,5 @@ class GeneratingTask(nn.Module):
 
 
 def _each_own_loss(loss: Any, logits: Tensor, right: Tensor) -> Tensor:
+    """A user's mean loss, repeated for each row, as the decoder sums over nodes."""
     return mean_loss(loss, logits, right).float().expand(len(right))

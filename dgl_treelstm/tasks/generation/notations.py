@@ -17,7 +17,7 @@ from dgl_treelstm.trees.tree import Tree
 
 
 class Sentences:
-    """The words are the answer, and the phrases only a way to them."""
+    """Targets that are sentences: the words are the answer, and the phrases only a way to them."""
 
     def __init__(self, settings: TranslateSettings, version: int) -> None:
         self.arities: Arities = {}
@@ -27,32 +27,42 @@ class Sentences:
 
     @property
     def language(self) -> str:
+        """The language whose tokeniser BLEU uses."""
         return trained_language(self._settings.target_lang)
 
     def preparation(self, source: Preparation) -> Preparation:
+        """How a target is parsed, given how the sources are."""
         own = {"lang": self._settings.target_lang, "tokenizer": self._settings.target_tokenizer}
         parsing = ParsingSettings.pick(own | {"binarization": source.settings.binarization})
         kind = Spaced if self._keeps_spacing else Preparation
         return kind(parsing, Shape("binary"), workers=source.workers)
 
     def tree(self, grown: Tree) -> Tree:
+        """A tree that the decoder grew, as the user gets it."""
         return spacing.without_spacing(grown)
 
     def text(self, grown: Tree) -> str:
+        """A tree that the decoder grew, as text."""
         return spacing.spaced_text(grown, self._spaced_as)
 
     def for_bleu(self, text: str) -> str:
+        """A text as BLEU should read it."""
         return text
 
     def key(self, grown: Tree, unordered: Collection[str]) -> str:
-        """Equal for answers that match."""
+        """A string that is equal for answers that match."""
         return "".join(self.tree(grown).words)
 
     def can_copy(self, word: str) -> bool:
+        """Whether a word of the source could stand in a target."""
         return spacing.JOINER not in word
 
 
 class Trees:
+    """Targets that are whole trees, with their tags. The methods are those of
+    :class:`Sentences`.
+    """
+
     kind, language = "trees", None
 
     def __init__(self, version: int, arities: Arities | None = None) -> None:
@@ -81,6 +91,8 @@ class Trees:
 
 
 class Forms(Trees):
+    """Targets that are text with brackets, such as logical forms and programs."""
+
     kind = "forms"
 
     def tree(self, grown: Tree) -> Tree:
@@ -98,6 +110,8 @@ class Forms(Trees):
 
 
 class Prefix(Trees):
+    """Targets in prefix notation, where each operator's arity takes the place of brackets."""
+
     kind = "prefix"
 
     def text(self, grown: Tree) -> str:

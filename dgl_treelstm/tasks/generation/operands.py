@@ -31,6 +31,9 @@ def operand_kinds(copied: Iterable[str]) -> set[str]:
 
 
 def is_operand(word: str, kinds: Collection[str]) -> bool:
-    """Where plain words are copied, so is anything with a letter or a digit."""
+    """Whether a word is of one of these kinds.
+
+    Where plain words are copied, so is anything with a letter or a digit.
+    """
     kind = _kind(word)
     return kind in kinds or (_WORD in kinds and kind != _MARK)

@@ -53,7 +53,7 @@ def _relabelled(trees: list[Tree], seed: int, *, tags: list[str], share: float) 
 
 
 class Reconstruct(GeneratingTask):
-    """Each tree is its own target."""
+    """The task ``reconstruct``, in which each tree is its own target."""
 
     inputs = ("tree",)
     select, lower_is_better = "label_accuracy", ()

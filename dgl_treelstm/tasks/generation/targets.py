@@ -50,7 +50,7 @@ def _target_of(example: Example) -> Target:
 
 
 class TargetReader(Reader):
-    """An example's first tree is its source, and its last, which may be the same, its target."""
+    """Reads examples whose first tree is the source, and whose last is the target."""
 
     encoded_count = 1
 

@@ -65,7 +65,7 @@ def _is_copied(fits: Callable[[str], bool], kinds: Collection[str], word: str) -
 
 
 def _copyable(setup: Setup, operands: list[str] | None) -> Callable[[str], bool] | None:
-    """Tells the source words that the decoder may copy, if it copies."""
+    """The test of whether a source word may be copied, or None if the decoder does not copy."""
     if not setup.settings.copy:
         return None
     fits = _notation(setup).can_copy
@@ -108,7 +108,10 @@ def _survey_nested(source: Sequence[Tree], target: Sequence[Target], setup: Setu
 
 
 class Translate(GeneratingTask):
-    """A target is a sentence, whose phrases are only a way to its words, or it is nested."""
+    """The task ``translate``, from a source to a sentence or to a nested target.
+
+    Nested targets are forms, prefix notation and whole trees; see :mod:`trees.nesting`.
+    """
 
     inputs = ("source",)
     lower_is_better = ("perplexity",)
@@ -138,6 +141,7 @@ class Translate(GeneratingTask):
 
     @staticmethod
     def survey(source: Sequence[Tree], target: Sequence[Target], setup: Setup) -> Values:
+        """Learn the targets' labels and grammar, and which source words are names."""
         found = {}
         if setup.settings.copy:
             found["names"] = name_shares(zip(source, (each.tree for each in target), strict=True))
@@ -183,11 +187,9 @@ class Translate(GeneratingTask):
         return None
 
     def unread_settings(self) -> dict[str, str]:
-        of_sentences, of_nested = (
-            ["target_lang", "target_tokenizer"],
-            ["unordered", "grammar", "rules"],
-        )
-        names = of_sentences if self.labels.nested else of_nested
+        names = ["unordered", "grammar", "rules"]
+        if self.labels.nested:
+            names = ["target_lang", "target_tokenizer"]
         names += [] if self._reads_prefix else ["arities"]
         return dict.fromkeys(names, f"targets that are {self.settings.targets}")
 
@@ -195,7 +197,10 @@ class Translate(GeneratingTask):
         return {"tree": self.notation.tree(grown).to_brackets(), "text": self.notation.text(grown)}
 
     def rows_for_metrics(self, source: EncodedTrees, target: Targets, *, call: Call) -> list[Row]:
-        """``length`` counts a sentence's words and its end, or all the pieces of another target."""
+        """Each target's loss and length, and unless perplexity is enough, the prediction.
+
+        ``length`` counts a sentence's words and its end, or all the pieces of a nested target.
+        """
         rows = [
             {
                 "gold": text or self.notation.text(tree),
@@ -221,18 +226,17 @@ class Translate(GeneratingTask):
         return rows
 
     def metrics(self, rows: list[Row], target: list[Target]) -> Metrics:
-        """Perplexity includes the cost of shapes and tags."""
+        """Perplexity, which includes the cost of shapes and tags, and the predictions' scores."""
         loss, length = (sum(row[key] for row in rows) for key in ("loss", "length"))
         scores: Metrics = {"perplexity": math.exp(min(loss / length, 700))}
         if "prediction" not in rows[0]:
             return scores
-        texts = (
+        predicted, gold = (
             [self.notation.for_bleu(row[key]) for row in rows] for key in ("predicted", "gold")
         )
         scores["exact_match"] = fmean(row["exact_match"] for row in rows)
-        scores |= translation_scores(next(texts), next(texts), self.notation.language)
-        if "ill_formed" in rows[0]:
-            scores |= {
-                x: fmean(row[x] for row in rows) for x in ("ill_formed", "forbidden_targets")
-            }
+        scores |= translation_scores(predicted, gold, self.notation.language)
+        for name in ("ill_formed", "forbidden_targets"):
+            if name in rows[0]:
+                scores[name] = fmean(row[name] for row in rows)
         return scores | {"truncated": sum(row["prediction"]["truncated"] for row in rows)}

@@ -9,7 +9,7 @@ from dgl_treelstm.tasks.protocol import Metrics
 
 
 def bleu_for(language: str | None) -> Any:
-    """With sacreBLEU's tokeniser for the language. None is for text that is tokenised already."""
+    """sacreBLEU's scorer for a language. None stands for text that is tokenised already."""
     from sacrebleu.metrics import BLEU
 
     if language is None:
@@ -31,12 +31,14 @@ def translation_scores(
     """BLEU and chrF with their signatures, and BLEU over unigrams and bigrams alone."""
     from sacrebleu.metrics import CHRF
 
-    metrics: Metrics = {}
     bleu, chrf = bleu_for(language), CHRF()
     whole = bleu.corpus_score(hypotheses, [references])
-    metrics |= {"bleu": whole.score, "bleu_signature": str(bleu.get_signature())}
-    metrics["chrf"] = chrf.corpus_score(hypotheses, [references]).score
-    metrics["chrf_signature"] = str(chrf.get_signature())
+    metrics: Metrics = {
+        "bleu": whole.score,
+        "bleu_signature": str(bleu.get_signature()),
+        "chrf": chrf.corpus_score(hypotheses, [references]).score,
+        "chrf_signature": str(chrf.get_signature()),
+    }
     for order in (1, 2):
         counts = whole.counts[:order], whole.totals[:order], whole.sys_len, whole.ref_len
         score = bleu.compute_bleu(*counts, smooth_method="exp", max_ngram_order=order)
