@@ -1,10 +1,11 @@
-"""The immutable, array-backed tree."""
+"""The immutable, array-backed tree.
+
+Methods such as ``binarize`` call functions that themselves need `Tree`, so each imports its own.
+"""
 
 from __future__ import annotations
 
-import functools
-import pkgutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any, Literal, NoReturn
 
@@ -27,8 +28,6 @@ COLUMNS = (
 NAMES = {"feature_names": "features", "target_names": "target_values"}
 _COMPARED = (*COLUMNS, *NAMES)
 _FIELDS = (*_COMPARED, "spans")
-#: The function behind each method that is only a shortcut. The package's top level fills this in.
-SHORTCUTS: dict[str, str] = {}
 
 
 class Tree:
@@ -106,11 +105,15 @@ class Tree:
                 recognised from the text.
             simplify: Drop Penn function tags, co-indices and ``-NONE-`` elements.
         """
-        return _shortcut("from_brackets")(text, format=format, simplify=simplify)
+        from dgl_treelstm.data.reading.recognition import parse_tree
+
+        return parse_tree(text, format=format, simplify=simplify)
 
     def to_brackets(self) -> str:
         """The tree as Penn brackets on one line. A word at an inner node is written as a leaf."""
-        return _shortcut("to_brackets")(self)
+        from .writing import write_brackets
+
+        return write_brackets(self)
 
     def binarize(self, side: Side = "head") -> Tree:
         """Split nodes with more than two children. The added nodes' tags start with ``@``.
@@ -121,19 +124,27 @@ class Tree:
             side: The child from which a wide node grows outwards: the ``head`` of its phrase, the
                 one at the ``left`` or the one at the ``right``.
         """
-        return _shortcut("binarize")(self, side)
+        from .phrases.transforms import binarize
+
+        return binarize(self, side)
 
     def unbinarize(self) -> Tree:
         """Remove the nodes that `binarize` added, and give their children back to their parents."""
-        return _shortcut("unbinarize")(self)
+        from .phrases.transforms import unbinarize
+
+        return unbinarize(self)
 
     def collapse_unary(self) -> Tree:
         """Merge each chain of only children into one node with the chain's top tag."""
-        return _shortcut("collapse_unary")(self)
+        from .phrases.transforms import collapse_unary
+
+        return collapse_unary(self)
 
     def to_constituents(self) -> Tree:
         """Move every word to a leaf. A dependency tree is projected to Penn-style phrases."""
-        return _shortcut("to_constituents")(self)
+        from .phrases.projection import to_constituents
+
+        return to_constituents(self)
 
     def replace(self, **columns: Any) -> Tree:
         """A copy with some columns replaced, as in ``tree.replace(features=x)``.
@@ -201,15 +212,14 @@ class Tree:
         return f"Tree({self.to_brackets()!r})"
 
     def __str__(self) -> str:
-        return _shortcut("__str__")(self)
+        from .drawing import to_text
+
+        return to_text(self)
 
     def _repr_svg_(self) -> str:
-        return _shortcut("_repr_svg_")(self)
+        from .drawing import draw
 
-
-@functools.cache
-def _shortcut(method: str) -> Callable[..., Any]:
-    return pkgutil.resolve_name(SHORTCUTS[method])
+        return draw(self)
 
 
 def _width(matrix: Any) -> int | None:

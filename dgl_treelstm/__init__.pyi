@@ -1,0 +1,39 @@
+# The public names. `lazy_loader` reads this file, and imports each when it is first used.
+from . import cells as cells
+from . import datasets as datasets
+from . import models as models
+from . import protocols as protocols
+from . import sklearn as sklearn
+from . import testing as testing
+from .data.collator import Collator as Collator
+from .data.parsing.adapters import from_nltk as from_nltk
+from .data.parsing.adapters import from_spacy as from_spacy
+from .data.parsing.parser import parse as parse
+from .data.parsing.python_syntax import from_ast as from_ast
+from .data.parsing.tagging import add_tags as add_tags
+from .data.reading.sources import read_trees as read_trees
+from .data.vocabulary import Vocabulary as Vocabulary
+from .engines.batching import Batch as Batch
+from .engines.batching import batch as batch
+from .engines.conversion import from_dgl as from_dgl
+from .engines.conversion import to_dgl as to_dgl
+from .engines.dispatch import propagate as propagate
+from .engines.fields import Lookup as Lookup
+from .support.errors import CellError as CellError
+from .support.errors import InputError as InputError
+from .support.errors import SetupError as SetupError
+from .support.errors import TrainingError as TrainingError
+from .tasks.encoded import Encoded as Encoded
+from .tools.indexing.index import Index as Index
+from .tools.inspection.explaining import explain as explain
+from .tools.inspection.tracing import trace as trace
+from .training.experiments.plots import learning_curve as learning_curve
+from .training.fitting import fit as fit
+from .training.saving.loading import load as load
+from .trees.digraphs import from_networkx as from_networkx
+from .trees.digraphs import to_networkx as to_networkx
+from .trees.drawing import draw as draw
+from .trees.generators import random_trees as random_trees
+from .trees.tree import Tree as Tree
+
+__version__: str
