@@ -3,7 +3,6 @@ import hashlib
 import os
 import runpy
 import shutil
-import warnings
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from dgl_treelstm.data import cache as corpus_cache
 from dgl_treelstm.data.corpus import corpus_in_memory, open_corpus, write_corpus, write_info
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.vectors.vectors import static_vectors
-from dgl_treelstm.support import hashes
+from dgl_treelstm.support import cached_folders, hashes
 from dgl_treelstm.support.cached_folders import cached_entry
 from dgl_treelstm.support.database import remembered, storing
 from dgl_treelstm.support.files import cache_folder, read_json
@@ -76,7 +75,7 @@ def test_a_file_edited_while_it_is_prepared_leaves_no_wrong_entry(write, monkeyp
     assert trained_words(write("a.csv", table("old"))) == {"old", "b", "c"}
 
 
-@pytest.mark.parametrize("name", ["nodes", "ends", "examples", "about.json"])
+@pytest.mark.parametrize("name", ["nodes", "ends", "examples", "info.json"])
 def test_a_damaged_corpus_is_rebuilt(write, cache, caplog, name):
     caplog.set_level("INFO", "dgl_treelstm")
     path = write("a.csv", table("a"))
@@ -161,22 +160,27 @@ def test_work_goes_on_where_the_cache_cannot_be_written(write, monkeypatch, capl
     assert caplog.text.count("the cache cannot be written") == 1
 
 
-@pytest.mark.parametrize(
-    "package", ["support", "trees", "reading/formats", "parsing", "reading", "corpus", "datasets"]
-)
-def test_a_change_to_the_code_that_makes_corpora_changes_their_key(tmp_path, monkeypatch, package):
+def test_a_change_to_the_code_that_reads_data_retires_the_cache(tmp_path, monkeypatch):
     copy = tmp_path / "package"
     shutil.copytree(ROOT / "dgl_treelstm", copy, ignore=shutil.ignore_patterns("__pycache__"))
-    monkeypatch.setattr(hashes, "__file__", str(copy / "support" / "hashes.py"))
 
-    def key():
-        return runpy.run_module(corpus_cache.__name__)["_CODE"]
+    def code():
+        path = str(copy / "support" / "hashes.py")
+        return runpy.run_path(path, run_name=hashes.__name__)["DATA_CODE"]
 
-    with warnings.catch_warnings(action="ignore"):
-        assert key() == corpus_cache._CODE
+    digests = [code()]
+    assert digests == [hashes.DATA_CODE]
+    for package in ("support", "trees/phrases", "data", "data/formats", "data/parsing", "datasets"):
         with max((copy / package).glob("*.py")).open("a") as file:
             file.write("CHANGED = True\n")
-        assert key() != corpus_cache._CODE
+        digests.append(code())
+    assert len(set(digests)) == len(digests)
+
+    reused = []
+    for digest in (digests[0], digests[0], digests[1]):
+        monkeypatch.setattr(cached_folders, "DATA_CODE", digest)
+        reused.append(cached_entry("things", [], 1, lambda _: None)[1])
+    assert reused == [False, True, False]
 
 
 def test_training_skips_rows_that_do_not_parse_only_when_asked(write):

@@ -10,7 +10,6 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.data.vectors import contextual
-from dgl_treelstm.data.vectors.encoder_files import EncoderFiles
 from dgl_treelstm.data.vectors.pretrained_encoder import PretrainedEncoder
 from dgl_treelstm.support.database import storing
 
@@ -37,8 +36,7 @@ def bert(tmp_path):
 
 
 def encode(folder, sentences, layers="all"):
-    files = EncoderFiles(str(folder))
-    return contextual.ContextualVectors(files, torch.device("cpu"), layers).encode(sentences)
+    return contextual.ContextualVectors(str(folder), torch.device("cpu"), layers).encode(sentences)
 
 
 @torch.no_grad()

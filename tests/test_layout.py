@@ -22,7 +22,10 @@ PATHS = {
 
 def imports(source, package):
     """The dotted names that a module's text imports, or holds as a string."""
-    for node in ast.walk(ast.parse(source)):
+    module = ast.parse(source)
+    # The one exception: a method of Tree imports the function for which it is a shortcut.
+    module.body = [part for part in module.body if getattr(part, "name", "") != "Tree"]
+    for node in ast.walk(module):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

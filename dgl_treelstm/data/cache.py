@@ -12,7 +12,6 @@ from typing import Any
 from dgl_treelstm.support.cached_folders import ChangedWhileRead, cached_entry
 from dgl_treelstm.support.database import storing
 from dgl_treelstm.support.files import PathLike
-from dgl_treelstm.support.hashes import code_digest
 from dgl_treelstm.support.logs import log, progress
 
 from .corpus import Corpus, CorpusInfo, corpus_in_memory, open_corpus, write_corpus, write_info
@@ -22,10 +21,6 @@ from .reading.examples import Example, Item
 from .reading.settings import ReadingSettings
 from .reading.sources import Source
 from .shapes import Shape
-
-#: Any change to the code that reads and shapes trees retires what it made.
-_PACKAGES = ("support", "trees", "data", "datasets")
-_CODE = code_digest(*(f"{package}/**/*.py" for package in _PACKAGES))
 
 
 def first_examples(source: Source, count: int = 1000) -> tuple[list[Example], Source]:
@@ -37,7 +32,7 @@ def first_examples(source: Source, count: int = 1000) -> tuple[list[Example], So
     return [item for item in start if isinstance(item, Example)], again
 
 
-def _made(
+def _corpus_of(
     items: Callable[[], Iterable[Item]],
     name: str,
     describe: Callable[[CorpusInfo], CorpusInfo],
@@ -54,10 +49,10 @@ def _made(
         write_info(folder, describe(write_corpus(items(), name, folder)))
 
     try:
-        folder, reused = cached_entry("corpora", files, (key, _CODE), build)
+        folder, reused = cached_entry("corpora", files, key, build)
     except ChangedWhileRead as error:
         log.warning("%s; reading it again, without the cache", error)
-        return _made(items, name, describe, None)
+        return _corpus_of(items, name, describe, None)
     corpus = open_corpus(folder)
     corpus.info.name = name
     return corpus, reused
@@ -76,7 +71,7 @@ def prepared_corpus(
     # Nothing tells when a user's own parser changes, so its side has no description.
     described = [side.describe() for side in sides]
     is_kept = None not in described and source.files and all(map(os.path.isfile, source.files))
-    corpus, reused = _made(
+    corpus, reused = _corpus_of(
         lambda: progress(preparer(source.read()), f"preparing {source.name}"),
         source.name,
         lambda info: replace(info, parser=preparer.parser, text_inputs=preparer.text_inputs),
@@ -106,6 +101,6 @@ def shaped_corpus(corpus: Corpus, side: Preparation, count: int | None) -> Corpu
 
     def shape(whole: Corpus) -> Corpus:
         key = whole.folder and (whole.folder.name, side.describe(), count)
-        return _made(lambda: progress(preparer(whole), "shaping"), was.name, describe, key)[0]
+        return _corpus_of(lambda: progress(preparer(whole), "shaping"), was.name, describe, key)[0]
 
     return corpus.remade(shape)

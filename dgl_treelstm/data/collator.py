@@ -20,7 +20,6 @@ from dgl_treelstm.trees.phrases.transforms import strictly_binary
 from dgl_treelstm.trees.tree import Tree
 
 from .vectors.contextual import ContextualVectors
-from .vectors.new_words import NewWords
 from .vectors.vectors import StaticVectors, check_vectors, static_vectors
 from .vocabulary import Vocabulary, stored_items
 
@@ -91,9 +90,7 @@ class Collator:
     def save(self, path: PathLike) -> None:
         """Write one JSON file. Of ``vectors`` it holds only the place and the version."""
         vectors = self.vectors
-        if isinstance(vectors, StaticVectors):
-            vectors = NewWords(vectors, vectors.signature, vectors.width)
-        if not isinstance(vectors, NewWords | None):
+        if not isinstance(vectors, StaticVectors | None):
             raise InputError("a collator is saved only with vectors from a file or spacy:NAME")
         stored = {
             "collator_format": _FORMAT,
@@ -101,7 +98,7 @@ class Collator:
             "kind": self.kind,
             "vectors": vectors
             and {
-                "place": vectors.source.place,
+                "place": vectors.place,
                 "signature": vectors.signature,
                 "width": vectors.width,
             },
@@ -137,7 +134,7 @@ class Collator:
             case {"place": str(place), "signature": str(signature), "width": int(width)}:
                 source = static_vectors(vectors or place)
                 check_vectors(source, signature, width, is_named=vectors is not None)
-                return cls(words, tags, vectors=NewWords(source, signature, width), **shaping)
+                return cls(words, tags, vectors=source, **shaping)
         raise InputError("this collator records no word vectors that could be found again", path)
 
     def _shaped(self, tree: Tree) -> Tree:

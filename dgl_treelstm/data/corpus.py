@@ -22,6 +22,7 @@ from .reading.examples import Example, Item
 
 #: Each array's type and number of columns.
 _ARRAYS = {
+    # A node's parent, and its symbol in each of _COLUMNS. The symbol 0 stands for None.
     "nodes": (np.int32, 6),
     # Where a tree ends in nodes and in the four arrays below, and the symbols of its two NAMES.
     "ends": (np.int64, 7),
@@ -29,6 +30,7 @@ _ARRAYS = {
     "bags": (np.int32, 1),
     "target_values": (np.float64, 1),
     "spans": (np.int32, 1),
+    # The symbols of an example's label and file, and its line.
     "examples": (np.int32, 3),
 }
 _COLUMNS = ("tags", "node_words", "positions", "targets", "relations")
@@ -70,13 +72,13 @@ class Corpus:
         self._symbols: list[Any] = [
             tuple(symbol) if isinstance(symbol, list) else symbol for symbol in info.symbols
         ]
-        self._picked = np.arange(len(arrays["examples"]))
+        self._rows = np.arange(len(arrays["examples"]))
 
     def __len__(self) -> int:
-        return len(self._picked)
+        return len(self._rows)
 
     def __getitem__(self, index: int) -> Example:
-        at = int(self._picked[index])
+        at = int(self._rows[index])
         label, file, line = self._arrays["examples"][at].tolist()
         trees = tuple(self._tree(at * self.info.arity + side) for side in range(self.info.arity))
         return Example(trees, self._symbols[label], self._symbols[file] or self.info.name, line)
@@ -86,12 +88,10 @@ class Corpus:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the files again instead of receiving a copy."""
-        made = (
-            (Corpus, (self._arrays, self.info))
-            if self.folder is None
-            else (open_corpus, (self.folder,))
-        )
-        return *made, {"_picked": self._picked}
+        state = {"_rows": self._rows}
+        if self.folder is None:
+            return Corpus, (self._arrays, self.info), state
+        return open_corpus, (self.folder,), state
 
     def _tree(self, number: int) -> Tree:
         starts, ends = self._arrays["ends"][number : number + 2].tolist()
@@ -117,31 +117,26 @@ class Corpus:
 
     def subset(self, indices: Iterable[int]) -> Corpus:
         part = object.__new__(Corpus)
-        vars(part).update(vars(self), _picked=self._picked[np.fromiter(indices, np.int64)])
+        vars(part).update(vars(self), _rows=self._rows[np.fromiter(indices, np.int64)])
         return part
 
     def remade(self, make: Callable[[Corpus], Corpus]) -> Corpus:
         """The same rows of what ``make`` gives for all the rows that this is a subset of."""
-        return make(Corpus(self._arrays, self.info, self.folder)).subset(self._picked)
+        return make(Corpus(self._arrays, self.info, self.folder)).subset(self._rows)
 
     @property
     def labels(self) -> list[Any]:
-        return [
-            self._symbols[label] for label in self._arrays["examples"][self._picked, 0].tolist()
-        ]
+        return [self._symbols[label] for label in self._arrays["examples"][self._rows, 0].tolist()]
 
     @property
     def sizes(self) -> NDArray[np.int64]:
         """Each example's number of nodes."""
-        sizes: NDArray[np.int64] = np.diff(self._arrays["ends"][:: self.info.arity, 0])[
-            self._picked
-        ]
-        return sizes
+        return np.diff(self._arrays["ends"][:: self.info.arity, 0])[self._rows]
 
     @property
     def fingerprint(self) -> str:
         """Changes with the examples or their order, but not with the file's name or layout."""
-        return hashlib.sha256(self.info.content.encode() + self._picked.tobytes()).hexdigest()[:16]
+        return hashlib.sha256(self.info.content.encode() + self._rows.tobytes()).hexdigest()[:16]
 
 
 def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> CorpusInfo:
@@ -160,16 +155,16 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
             continue
         arity = len(item.inputs)
         for tree in item.inputs:
-            own = 0 if tree.features is None or tree.feature_names else tree.features.shape[1]
-            if width not in (None, own):
+            unnamed = 0 if tree.features is None or tree.feature_names else tree.features.shape[1]
+            if width not in (None, unnamed):
                 raise InputError(
-                    f"this tree has {own} features a node, but earlier ones have {width}"
+                    f"this tree has {unnamed} features a node, but earlier ones have {width}"
                     + " (not counting those with names)"
                     * bool(tree.feature_names or names.found["feature_names"]),
                     item.file,
                     item.line,
                 )
-            rows, width = np.zeros((len(tree), 6), np.int32), own
+            rows, width = np.zeros((len(tree), 6), np.int32), unnamed
             rows[:, 0] = tree.parents
             for n, key in enumerate(_COLUMNS, 1):
                 if (column := getattr(tree, key)) is not None:

@@ -14,6 +14,7 @@ from dgl_treelstm.trees.tree import UNTAGGED, Tree
 from .formats.brackets import looks_like_brackets
 from .parsing.forms import TARGET_VERSION, nest_form
 from .parsing.prefix import nest_prefix
+from .parsing.protocol import as_text
 from .parsing.spacing import with_spacing
 from .parsing.spacy_models import language_of
 from .preparation import Preparation
@@ -25,10 +26,6 @@ def written_target(example: Example) -> Any:
     given, raw = example.inputs[1], example.raw[1] if example.raw else None
     is_json = isinstance(given, Tree) and bool(re.match(r'\s*(\{|\[\s*["{])', raw or ""))
     return given if raw is None or is_json else raw
-
-
-def as_text(given: str | Sequence[str]) -> str:
-    return given if isinstance(given, str) else " ".join(given)
 
 
 @dataclass(frozen=True)

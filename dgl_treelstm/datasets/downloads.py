@@ -125,7 +125,8 @@ def _unpack(member: IO[bytes], path: Path, expected: int | None) -> None:
     with replacing(path) as scratch:
         with scratch.open("wb") as file:
             while chunk := member.read(2**20):
-                if file.write(chunk) and file.tell() > _LARGEST_FILE:
+                file.write(chunk)
+                if file.tell() > _LARGEST_FILE:
                     raise InputError(f"{path.name} is far larger than expected")
         lines = sum(bool(line.strip()) for _, line in read_lines(scratch, "latin-1"))
         if expected not in (None, lines):

@@ -102,7 +102,7 @@ def listops(data_dir: PathLike | None = None, *, count: int = 90_000) -> dict[st
             they are downloaded.
         count: How many rows ``train`` has. ``dev`` has a thirtieth as many.
     """
-    test = LISTOPS.find(LISTOPS.folder(data_dir), _LISTOPS_TEST)
+    test = LISTOPS.splits(data_dir, "test")["test"]
     parts = {"train": (0, count), "dev": (count, count // 30 + 1)}
     return {
         split: Source(f"ListOps {split}", partial(_generated, test, *part), (test,), str(part))

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from .errors import InputError
 from .files import PathLike, cache_folder, digest
-from .hashes import file_digest, file_stamp, folder_digest
+from .hashes import DATA_CODE, file_digest, file_stamp, folder_digest
 from .logs import log
 
 
@@ -24,10 +24,11 @@ def cached_entry(
 ) -> tuple[Path, bool]:
     """The folder that ``build`` fills from ``sources``, and whether it was there already.
 
-    ``options`` is all else that shapes the result, the version of the code included.
+    ``options`` is all else that shapes the result. A checksum of the finished folder, its seal,
+    is written last, so a folder that is damaged or half built is never served.
     """
     before = [_state(file) for file in sources]
-    folder = cache_folder(kind) / digest([content for _, content in before], options)
+    folder = cache_folder(kind) / digest([content for _, content in before], options, DATA_CODE)
     seal = folder.with_suffix(".seal")
     with FileLock(folder.with_suffix(".lock")):
         if seal.exists():

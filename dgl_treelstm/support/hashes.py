@@ -45,3 +45,7 @@ def folder_digest(folder: Path, *patterns: str) -> str:
 def code_digest(*patterns: str) -> str:
     """Of source files of this package. Call it on import, while they are the code that runs."""
     return folder_digest(Path(__file__).parent.parent, *patterns)
+
+
+#: The code that reads, parses and converts data. A change to it retires what it put in the cache.
+DATA_CODE = code_digest("support/*.py", "trees/**/*.py", "data/**/*.py", "datasets/*.py")

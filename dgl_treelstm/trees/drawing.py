@@ -57,16 +57,16 @@ class _Picture:
     height: float
 
 
-def _layout(tree: Tree, boxes: list[float]) -> tuple[list[float], list[int], float]:
+def _layout(tree: Tree, widths: list[float]) -> tuple[list[float], list[int], float]:
     """Each node's centre and depth, and the total width.
 
     A subtree owns a strip wide enough for all of it.
     """
     children = tree.children
     strips, below = [0.0] * len(tree), [0.0] * len(tree)
-    for node, word in enumerate(tree.node_words):
+    for node, width in enumerate(widths):
         below[node] = sum(strips[child] for child in children[node])
-        strips[node] = max(below[node], max(boxes[node], _width(word or "")) + _GAP)
+        strips[node] = max(below[node], width + _GAP)
     lefts, depths = [0.0] * len(tree), [0] * len(tree)
     for node in reversed(range(len(tree))):
         left = lefts[node] + (strips[node] - below[node]) / 2
@@ -76,7 +76,7 @@ def _layout(tree: Tree, boxes: list[float]) -> tuple[list[float], list[int], flo
     centres = [left + strip / 2 for left, strip in zip(lefts, strips, strict=True)]
     for node, below_it in enumerate(children):
         if below_it:
-            half = max(boxes[node], _width(tree.node_words[node] or "")) / 2
+            half = widths[node] / 2
             middle = (centres[below_it[0]] + centres[below_it[-1]]) / 2
             centres[node] = min(max(middle, lefts[node] + half), lefts[node] + strips[node] - half)
     return centres, depths, strips[-1]
@@ -85,7 +85,10 @@ def _layout(tree: Tree, boxes: list[float]) -> tuple[list[float], list[int], flo
 def _picture(tree: Tree, caption: str, fills: Sequence[str | None] | None) -> _Picture:
     labels = [_label(tree, node) for node in range(len(tree))]
     boxes = [_width(label) + 10 for label in labels]
-    centres, depths, width = _layout(tree, boxes)
+    widths = [
+        max(box, _width(word or "")) for box, word in zip(boxes, tree.node_words, strict=True)
+    ]
+    centres, depths, width = _layout(tree, widths)
     worded = [word is not None for word in tree.node_words]
     row = _ROW + 16 * any(worded[parent] for parent in tree.parents[:-1])
     tops = [depth * row + (26 if caption else 0) for depth in depths]

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from .nodes import Node, freeze, post_order, thaw
+from .nodes import Node, freeze, thaw
 from .tree import UNTAGGED, Tree
 
 #: A tag's first character tells what it is. The last two are for whole trees alone.
@@ -80,7 +80,9 @@ def nest_tree(tree: Tree) -> Tree:
                 continue
             pieces.append(Piece(OPEN + tag))
             if node.word:
-                pieces += [Piece(OWN_WORD)] * bool(node.children) + [Piece(node.word, True)]
+                if node.children:
+                    pieces.append(Piece(OWN_WORD))
+                pieces.append(Piece(node.word, True))
             alone = len(node.children) == 1 and not node.word
             stack += [(None, False), *((child, alone) for child in reversed(node.children))]
     return nest([*pieces, Piece(END)])
@@ -107,20 +109,20 @@ def unnest_tree(nested: Tree) -> Tree:
                 parent.word = parent.children.pop().word
         elif text != OWN_WORD:
             _, marked, relation = text.partition(f"{_RELATION}:")
-            node = Node(tag_of(text))
-            node.relation = relation if marked else None
+            node = Node(tag_of(text), relation=relation if marked else None)
             parent.children.append(node)
-            stack += [node] * (text[0] == OPEN)
+            if text[0] == OPEN:
+                stack.append(node)
         owns_next = not is_word and text == OWN_WORD
     return freeze(top.children[0] if len(top.children) == 1 and not top.word else top)
 
 
 def tree_key(tree: Tree, unordered: Collection[str] = ()) -> str:
-    """Equal for trees that differ only in the order of the children of ``unordered`` tags."""
+    """A text that is equal for trees that differ only in the order within ``unordered`` tags."""
     keys: dict[Node, str] = {}
-    root = thaw(tree)[-1]
-    for node in post_order(root):
+    for node in thaw(tree):
         below = [keys.pop(child) for child in node.children]
-        below = sorted(below) if node.tag in unordered else below
+        if node.tag in unordered:
+            below.sort()
         keys[node] = f"({(node.tag, node.word, node.relation)}{''.join(below)})"
-    return keys[root]
+    return keys[node]  # The last is the root.

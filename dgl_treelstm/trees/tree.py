@@ -153,7 +153,7 @@ class Tree:
             **columns: New columns, by the names of the constructor's arguments. A new matrix keeps
                 the names of the old one if it is as wide. New ``parents`` drop the old ``spans``.
         """
-        kept = {name: getattr(self, name) for name in _FIELDS}
+        kept = _fields(self)
         for names, matrix in NAMES.items():
             if kept[names] and matrix in columns and _width(columns[matrix]) != len(kept[names]):
                 kept[names] = None
@@ -206,7 +206,7 @@ class Tree:
         raise AttributeError("a Tree is immutable")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return trusted_tree, tuple(getattr(self, name) for name in _FIELDS)
+        return trusted_tree, tuple(_fields(self).values())
 
     def __repr__(self) -> str:
         return f"Tree({self.to_brackets()!r})"
@@ -220,6 +220,10 @@ class Tree:
         from .drawing import draw
 
         return draw(self)
+
+
+def _fields(tree: Tree) -> dict[str, Any]:
+    return {name: getattr(tree, name) for name in _FIELDS}
 
 
 def _width(matrix: Any) -> int | None:
@@ -267,15 +271,14 @@ def with_names(
 
     A matrix for which no names are given stays as it is, as do features that have no names.
     """
-    fields = {name: getattr(tree, name) for name in _FIELDS}
+    fields = _fields(tree)
     for (names, matrix), wanted in zip(NAMES.items(), (feature_names, target_names), strict=True):
         own, given = fields[names] or (), fields[matrix]
         if wanted and own != tuple(wanted) and (own or given is None):
             values = np.full((len(tree), len(wanted)), np.nan)
             places = {name: at for at, name in enumerate(own)}
-            if shared := [(at, places[name]) for at, name in enumerate(wanted) if name in places]:
-                new, old = zip(*shared, strict=True)
-                values[:, new] = given[:, old]
+            if shared := [at for at, name in enumerate(wanted) if name in places]:
+                values[:, shared] = given[:, [places[wanted[at]] for at in shared]]
             fields |= {names: tuple(wanted), matrix: values}
     return trusted_tree(*fields.values())
 
@@ -306,7 +309,7 @@ def subtree_sizes(tree: Tree) -> list[int]:
 def subtree(tree: Tree, node: int, size: int) -> Tree:
     """The ``size`` rows that end at ``node``. Their spans still count in the whole source."""
     own = slice(node + 1 - size, node + 1)
-    fields = {name: getattr(tree, name) for name in _FIELDS}
+    fields = _fields(tree)
     for name in (*COLUMNS, "spans"):
         if fields[name] is not None:
             fields[name] = fields[name][own]

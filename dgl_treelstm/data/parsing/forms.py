@@ -161,8 +161,10 @@ def form_key(nested: Tree, unordered: Collection[str] = ()) -> str:
         if calls and head and head[0] in unordered:
             arguments: list[list[str]] = [[]]
             for part in parts:
-                arguments += [[]] * (part == ",")
-                arguments[-1] += [part] * (part != ",")
+                if part == ",":
+                    arguments.append([])
+                else:
+                    arguments[-1].append(part)
             parts = list(chain.from_iterable([*each, ","] for each in sorted(arguments)))
         elif not calls and parts and parts[0] in unordered:
             parts = [parts[0], *sorted(parts[1:])]
@@ -174,7 +176,8 @@ def form_key(nested: Tree, unordered: Collection[str] = ()) -> str:
             groups[-1][-1] += f" {inside} {text}"
         else:
             groups[-1].append(text)
-            groups += [[]] * step
+            if step:
+                groups.append([])
     return joined(groups[0], [])
 
 

@@ -15,6 +15,8 @@ from dgl_treelstm.trees.spans import token_spans
 from dgl_treelstm.trees.tree import Tree
 from dgl_treelstm.trees.validation import check_size
 
+from .protocol import as_text
+
 #: How many arguments each operator takes. Any other token is an operand.
 Arities = Mapping[str, int]
 
@@ -81,11 +83,7 @@ def fits(text: str, arities: Arities) -> bool:
 
 def are_prefix(column: Sequence[Any], arities: Arities) -> bool:
     """Whether most texts fit ``arities``, or look as if they had operators that it lacks."""
-    texts = [
-        text if isinstance(text, str) else " ".join(text)
-        for text in column
-        if not isinstance(text, Tree)
-    ]
+    texts = [as_text(text) for text in column if not isinstance(text, Tree)]
     rows = [row for row in map(str.split, texts) if len(row) > 1]
     if 10 * len(rows) <= len(column):
         return False

@@ -9,6 +9,9 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.user_code import blaming, code_name, shape_of
 from dgl_treelstm.trees.tree import Tree
 
+#: A line of text, or its tokens.
+Sentence = str | Sequence[str]
+
 
 class Parser(Protocol):
     """From a list of strings to a list of as many trees. It raises for text that it cannot parse.
@@ -30,15 +33,20 @@ class Parser(Protocol):
         """
 
 
+def as_text(sentence: Sentence) -> str:
+    """The text itself, or the tokens with a space between them."""
+    return sentence if isinstance(sentence, str) else " ".join(sentence)
+
+
 def placed_text(error: InputError, file: str, line: int) -> InputError:
     """A parser's error, for the text that stood at ``line`` of ``file``."""
     where = f" (line {error.line} of the text)" if error.line else ""
     return InputError(error.cause + where, file, line)
 
 
-def parse_each(parser: Parser, given: Sequence[str | Sequence[str]]) -> list[Tree | InputError]:
+def parse_each(parser: Parser, given: Sequence[Sentence]) -> list[Tree | InputError]:
     """Each text's tree, or why it has none. A list of words is joined by spaces."""
-    texts = [text if isinstance(text, str) else " ".join(text) for text in given]
+    texts = list(map(as_text, given))
     if not texts:
         return []
     try:

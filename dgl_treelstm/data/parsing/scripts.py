@@ -9,6 +9,8 @@ from itertools import islice
 
 from dgl_treelstm.support.logs import advise
 
+from .protocol import Sentence
+
 #: The language that is taken for each script.
 LANGUAGES = {"Latin": "en", "Chinese": "zh"}
 #: By the first word of a letter's name in Unicode, where that is not the script's usual name.
@@ -17,7 +19,7 @@ _SCRIPTS = {"CJK": "Chinese", "HIRAGANA": "Japanese", "KATAKANA": "Japanese", "F
 _LETTERS = {"Chinese": 3, "Japanese": 3, "Hangul": 3}
 
 
-def main_script(texts: Iterable[str | Sequence[str]]) -> str | None:
+def main_script(texts: Iterable[Sentence]) -> str | None:
     """The script in which most of the first texts are written; None if they have no letters."""
     characters = Counter("".join("".join(text)[:200] for text in islice(texts, 1000)))
     scripts = Counter[str]()
@@ -31,12 +33,13 @@ def main_script(texts: Iterable[str | Sequence[str]]) -> str | None:
     return max(scripts, key=scripts.__getitem__, default=None)
 
 
-def warn_of_script(texts: Sequence[str | Sequence[str]], language: str) -> None:
+def warn_of_script(texts: Sequence[Sentence], language: str) -> None:
     """Warn if the English or the Chinese pipeline is to parse texts in another script."""
     script = main_script(texts)
     if script and language in LANGUAGES.values() and LANGUAGES.get(script) != language:
         advise(
             "text in the %s script is parsed as the language %s, so its words will be wrong; "
             "the language is set by --lang, and for targets by --target-lang",
-            *(script, language),
+            script,
+            language,
         )

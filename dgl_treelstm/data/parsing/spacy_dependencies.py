@@ -14,24 +14,21 @@ from typing import Any
 from dgl_treelstm.support.database import remembered
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.files import cache_folder, digest
-from dgl_treelstm.support.hashes import code_digest
+from dgl_treelstm.support.hashes import DATA_CODE
 from dgl_treelstm.trees.escapes import ordinary_spelling, unescape_word
 from dgl_treelstm.trees.spans import Span, token_spans
 from dgl_treelstm.trees.tree import Tree
 from dgl_treelstm.trees.writing import to_object
 
+from .protocol import Sentence, as_text
 from .scripts import warn_of_script
 from .spacy_labels import labelled_tree
 from .spacy_models import anchored, load_spacy, model_name, model_signature, trained_language
-
-#: A line of text, or its tokens.
-Sentence = str | Sequence[str]
 
 MAX_CHARACTERS = 100_000
 #: spaCy's rules take time with the square of a stretch without spaces, so a longer one is cut.
 _LONGEST_STRETCH = 1000
 _CHUNK = 500
-_CODE = code_digest("data/parsing/*.py", "trees/**/*.py")
 
 
 def check_sentence(sentence: Sentence, for_spacy: bool = True) -> None:
@@ -39,7 +36,7 @@ def check_sentence(sentence: Sentence, for_spacy: bool = True) -> None:
         isinstance(sentence, Sequence) and all(isinstance(word, str) and word for word in sentence)
     ):
         raise InputError(f"expected text or a list of words, not {str(sentence)[:40]}")
-    text = sentence if isinstance(sentence, str) else " ".join(sentence)
+    text = as_text(sentence)
     if not text.strip():
         raise InputError("the text is empty")
     if not for_spacy:
@@ -87,7 +84,7 @@ class SpacyParser:
             if cache is None:
                 warn_of_script(chunk, trained_language(self.language))
                 options = self.signature, importlib.metadata.version("spacy"), self.tokenizer
-                cache = cache_folder("parses") / f"{digest(options, _CODE)}.db"
+                cache = cache_folder("parses") / f"{digest(options, DATA_CODE)}.db"
             for parsed in remembered(cache, chunk, self._parse_in_parts):
                 yield Tree(**json.loads(parsed))
 

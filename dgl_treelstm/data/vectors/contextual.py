@@ -17,7 +17,7 @@ from torch.utils.data import get_worker_info
 from dgl_treelstm.support.database import remembered, storing
 from dgl_treelstm.support.errors import MainProcessOnly, SetupError
 from dgl_treelstm.support.files import cache_folder, digest
-from dgl_treelstm.support.hashes import code_digest
+from dgl_treelstm.support.hashes import DATA_CODE
 from dgl_treelstm.support.logs import progress
 from dgl_treelstm.support.precision import has_fast_bfloat16
 
@@ -25,52 +25,44 @@ from .encoder_files import EncoderFiles
 from .pieces import Words
 from .pretrained_encoder import PretrainedEncoder
 
-_CODE = code_digest(
-    "data/vectors/contextual.py",
-    "data/vectors/*encoder*.py",
-    "data/vectors/pieces.py",
-    "**/escapes.py",
-)
 #: The architectures whose states were found to stay close in bfloat16.
 _SAFE_IN_BFLOAT16 = ("bert", "distilbert", "roberta", "xlm-roberta")
 
 
-class ContextualVectors:
+class ContextualVectors(EncoderFiles):
     """What a collator needs of an encoder. One that is not ``frozen`` runs within the model."""
 
-    def __init__(
-        self, files: EncoderFiles, device: torch.device, layers: str, *, frozen: bool = True
-    ) -> None:
-        self._files, self._device, self._layers, self.frozen = files, device, layers, frozen
+    def __init__(self, name: str, device: torch.device, layers: str, frozen: bool = True) -> None:
+        super().__init__(name)
+        self.device, self._layers, self.frozen = device, layers, frozen
         # Asked now, because a forked worker cannot ask CUDA.
         self._has_bfloat16 = has_fast_bfloat16(device)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_encoder"}
-
-    @property
-    def width(self) -> int:
-        return self._files.width
+        """A worker that finds all its features in the cache need not import transformers."""
+        return {
+            key: value for key, value in vars(self).items() if key not in ("config", "_encoder")
+        }
 
     @property
     def _precision(self) -> torch.dtype:
-        narrow = self._has_bfloat16 and self._files.config.model_type in _SAFE_IN_BFLOAT16
+        narrow = self._has_bfloat16 and self.config.model_type in _SAFE_IN_BFLOAT16
         return torch.bfloat16 if narrow else torch.float32
 
     @functools.cached_property
     def _encoder(self) -> PretrainedEncoder:
-        encoder = PretrainedEncoder(self._files, self._files.pretrained(), self._layers)
-        return encoder.to(self._device, self._precision)
+        encoder = PretrainedEncoder(self, self.pretrained(), self._layers)
+        return encoder.to(self.device, self._precision)
 
     @functools.cached_property
     def _cache(self) -> Path:
-        options = self._files.signature, self._layers, str(self._precision)
+        options = self.signature, self._layers, str(self._precision)
         libraries = [importlib.metadata.version(name) for name in ("transformers", "tokenizers")]
-        return cache_folder("features") / f"{digest(options, libraries, _CODE)}.db"
+        return cache_folder("features") / f"{digest(options, libraries, DATA_CODE)}.db"
 
     @storing()
     def fill_cache(self, sentences: Iterable[Words]) -> None:
-        source = iter(progress(sentences, f"encoding with {self._files.name}"))
+        source = iter(progress(sentences, f"encoding with {self.name}"))
         while chunk := list(islice(source, 2000)):
             self.encode(chunk)
 
@@ -87,12 +79,12 @@ class ContextualVectors:
     def _compute(self, sentences: list[Words]) -> list[bytes]:
         """In half precision, unless that overflows, as the states of T5 can."""
         if (worker := get_worker_info()) and (
-            self._device.type != "cpu" or hasattr(worker.dataset, "hands_back")
+            self.device.type != "cpu" or hasattr(worker.dataset, "hands_back")
         ):
-            raise MainProcessOnly(f"{self._files.name} cannot run in a DataLoader's worker")
+            raise MainProcessOnly(f"{self.name} cannot run in a DataLoader's worker")
         vectors = self._encoder(sentences).cpu()
         if not vectors.isfinite().all():
-            raise SetupError(f"the encoder {self._files.name} gives numbers that are not finite")
+            raise SetupError(f"the encoder {self.name} gives numbers that are not finite")
         return [
             (own.half() if own.half().isfinite().all() else own).numpy().tobytes()
             for own in vectors.split([len(words) for words in sentences])

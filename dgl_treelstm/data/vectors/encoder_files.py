@@ -16,6 +16,8 @@ from dgl_treelstm.support.hashes import folder_digest
 from .vectors import version_of
 
 _INSTALL = "pip install 'transformers[torch]'"
+#: The parts of a model that have no share in its hidden states.
+_UNUSED = ("pooler", "decoder")
 
 
 def _transformers() -> Any:
@@ -51,10 +53,6 @@ class EncoderFiles:
 
     def __init__(self, name: str) -> None:
         self.name = name
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker that finds all its features in the cache need not import transformers."""
-        return {key: value for key, value in vars(self).items() if key != "config"}
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -134,10 +132,6 @@ class EncoderFiles:
         if missing:
             raise SetupError(f"the encoder {self.name} lacks weights, such as {min(missing)}")
         return _encoder_of(model)
-
-
-#: The parts of a model that have no share in its hidden states.
-_UNUSED = ("pooler", "decoder")
 
 
 def _encoder_of(model: Any) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,8 +12,7 @@ from dgl_treelstm.data.collator import Collator
 from dgl_treelstm.data.vocabulary import Vocabulary
 
 from .contextual import ContextualVectors
-from .encoder_files import EncoderFiles
-from .new_words import NewWords
+from .pieces import Words
 from .pretrained_encoder import PretrainedEncoder
 from .settings import WordSettings
 from .vectors import static_vectors
@@ -23,155 +23,100 @@ class WordSource:
     """Where a model's word vectors come from. This base class learns them from scratch.
 
     Training reads ``signature`` and ``width``, then calls ``collator``, ``module``, ``warm_up`` and
-    ``initialise``. Loading calls only ``collator`` and ``module``, with what training recorded.
+    ``initialise``. Loading calls only ``collator`` and ``module``.
+
+    Args:
+        settings: The settings of word vectors.
+        vectors: What is pretrained: static vectors, a contextual encoder, or None.
     """
 
     #: Whether the model stores a vector for each word that training saw.
     has_vocabulary = True
 
-    def __init__(self, settings: WordSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: WordSettings, vectors: Any = None) -> None:
+        self._settings, self._vectors = settings, vectors
+        self._dropouts = {"dropout": settings.input_dropout, "word_dropout": settings.word_dropout}
 
     @property
     def signature(self) -> str | None:
-        """Names pretrained vectors and their version. Raises if they are gone."""
-        return None
+        """The name and version of pretrained vectors. Raises if they are gone."""
+        return self._vectors.signature if self._vectors else None
 
     def matches(self, recorded: str | None) -> bool:
         """Whether a run that recorded this ``signature``, in any format, had these vectors."""
-        return recorded is None
+        return self._vectors.matches(recorded) if self._vectors else recorded is None
 
     @property
     def width(self) -> int:
-        return self._settings.word_width
+        return self._vectors.width if self._vectors else self._settings.word_width
 
-    def collator(
-        self, words: Vocabulary, tags: Vocabulary, signature: str | None, width: int
-    ) -> Collator:
-        return Collator(words, tags, binarize=False)
+    def collator(self, words: Vocabulary, tags: Vocabulary) -> Collator:
+        """The collator that puts into a batch what ``module`` reads."""
+        return Collator(words, tags, binarize=False, vectors=self._vectors)
 
     def module(self, words: Vocabulary, width: int) -> WordInput:
-        """A submodule with the attribute ``own_learning_rate`` is trained at that rate."""
-        settings = self._settings
-        return WordEmbedding(
-            words=len(words),
-            width=width,
-            dropout=settings.input_dropout,
-            word_dropout=settings.word_dropout,
-        )
+        """The layer that gives each node its word's vector, still with random weights."""
+        return WordEmbedding(words=len(words), width=width, **self._dropouts)
 
-    def warm_up(self, sentences: Iterable[Sequence[str]]) -> None:
+    def warm_up(self, sentences: Iterable[Words]) -> None:
         """Do once, in one process, what every epoch would repeat."""
 
-    def initialise(
-        self, module: WordInput, words: Vocabulary, sample: Iterable[Sequence[str]]
-    ) -> float | None:
-        """Load what is pretrained; return the share of the vocabulary that it covers."""
+    def initialise(self, module: Any, words: Vocabulary, sample: Iterable[Words]) -> float | None:
+        """Load what is pretrained into ``module``; return the share of ``words`` that it covers."""
         return None
 
 
 class _Static(WordSource):
-    def __init__(self, settings: WordSettings) -> None:
-        super().__init__(settings)
-        self._vectors = static_vectors(settings.vectors)
-
-    @property
-    def signature(self) -> str:
-        return self._vectors.signature
-
-    def matches(self, recorded: str | None) -> bool:
-        return self._vectors.matches(recorded)
-
-    @property
-    def width(self) -> int:
-        return self._vectors.width
-
-    def collator(
-        self, words: Vocabulary, tags: Vocabulary, signature: str | None, width: int
-    ) -> Collator:
-        new_words = NewWords(self._vectors, signature or "", width)
-        return Collator(words, tags, binarize=False, vectors=new_words)
+    """An embedding that starts from a table of vectors, such as GloVe's."""
 
     def module(self, words: Vocabulary, width: int) -> WordInput:
         return super().module(words, width).requires_grad_(self._settings.train_vectors)
 
-    def initialise(
-        self, module: WordInput, words: Vocabulary, sample: Iterable[Sequence[str]]
-    ) -> float:
-        assert isinstance(module, WordEmbedding)
+    def initialise(self, module: WordEmbedding, words: Vocabulary, sample: object) -> float:
         return module.fill(words, self._vectors)
 
 
-class _Contextual(WordSource):
+class _Frozen(WordSource):
+    """An encoder such as BERT that runs in the collator, once for each training sentence."""
+
     has_vocabulary = False
 
-    def __init__(self, settings: WordSettings, device: torch.device) -> None:
-        super().__init__(settings)
-        self._files = EncoderFiles(settings.vectors.removeprefix("hf:"))
-        self._device = device
-        self._vectors = ContextualVectors(
-            self._files, device, settings.encoder_layers, frozen=not settings.train_vectors
-        )
-
-    @property
-    def signature(self) -> str:
-        return self._files.signature
-
-    def matches(self, recorded: str | None) -> bool:
-        return self._files.matches(recorded)
-
-    @property
-    def width(self) -> int:
-        return self._vectors.width
-
-    def collator(
-        self, words: Vocabulary, tags: Vocabulary, signature: str | None, width: int
-    ) -> Collator:
-        return Collator(words, tags, binarize=False, vectors=self._vectors)
-
     def module(self, words: Vocabulary, width: int) -> WordInput:
-        settings = self._settings
-        return ContextualInput(
-            width=width, dropout=settings.input_dropout, word_dropout=settings.word_dropout
-        )
+        return ContextualInput(width, **self._dropouts)
 
-    def warm_up(self, sentences: Iterable[Sequence[str]]) -> None:
+    def warm_up(self, sentences: Iterable[Words]) -> None:
         self._vectors.fill_cache(sentences)
 
-    def initialise(
-        self, module: WordInput, words: Vocabulary, sample: Iterable[Sequence[str]]
-    ) -> None:
-        assert isinstance(module, ContextualInput)
+    def initialise(self, module: ContextualInput, words: object, sample: Iterable[Words]) -> None:
         features = np.concatenate(self._vectors.encode(list(sample)))
         module.calibrate(torch.from_numpy(features).float())
 
 
-class _FineTuned(_Contextual):
-    def module(self, words: Vocabulary, width: int) -> WordInput:
-        settings = self._settings
-        encoder = PretrainedEncoder(
-            self._files, self._files.architecture(), settings.encoder_layers
-        )
-        encoder.own_learning_rate = settings.encoder_learning_rate
-        return FineTunedInput(
-            encoder, width=width, dropout=settings.input_dropout, word_dropout=settings.word_dropout
-        )
+class _FineTuned(WordSource):
+    """An encoder that is part of the model, and is trained at a learning rate of its own."""
 
-    def warm_up(self, sentences: Iterable[Sequence[str]]) -> None:
-        """Features change with every step, so none can be made ahead."""
+    has_vocabulary = False
+
+    def module(self, words: Vocabulary, width: int) -> WordInput:
+        files, settings = self._vectors, self._settings
+        encoder = PretrainedEncoder(files, files.architecture(), settings.encoder_layers)
+        encoder.own_learning_rate = settings.encoder_learning_rate
+        return FineTunedInput(encoder, width=width, **self._dropouts)
 
     @torch.no_grad()
-    def initialise(
-        self, module: WordInput, words: Vocabulary, sample: Iterable[Sequence[str]]
-    ) -> None:
-        assert isinstance(module, FineTunedInput)
-        module.encoder.transformer.load_state_dict(self._files.pretrained().state_dict())
-        module.to(self._device).eval()
+    def initialise(self, module: FineTunedInput, words: object, sample: Iterable[Words]) -> None:
+        module.encoder.transformer.load_state_dict(self._vectors.pretrained().state_dict())
+        module.to(self._vectors.device).eval()
         module.calibrate(module.encoder(list(sample)))
         module.train()
 
 
 def word_source(settings: WordSettings, device: torch.device) -> WordSource:
-    if settings.is_contextual:
-        return (_FineTuned if settings.train_vectors else _Contextual)(settings, device)
-    return WordSource(settings) if settings.vectors == "none" else _Static(settings)
+    """The source that ``settings.vectors`` names. An encoder runs on ``device``."""
+    if settings.vectors == "none":
+        return WordSource(settings)
+    if not settings.is_contextual:
+        return _Static(settings, static_vectors(settings.vectors))
+    name, frozen = settings.vectors.removeprefix("hf:"), not settings.train_vectors
+    encoder = ContextualVectors(name, device, settings.encoder_layers, frozen)
+    return (_Frozen if frozen else _FineTuned)(settings, encoder)

@@ -19,7 +19,7 @@ from dgl_treelstm.support.cached_folders import cached_entry
 from dgl_treelstm.support.database import connect, select
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.files import PathLike
-from dgl_treelstm.support.hashes import code_digest, file_digest
+from dgl_treelstm.support.hashes import file_digest
 from dgl_treelstm.support.logs import log, progress
 from dgl_treelstm.trees.escapes import escape_word, ordinary_spelling
 
@@ -27,7 +27,7 @@ from .vector_files import read_vectors
 
 Vector = NDArray[np.float32]
 
-_CODE = code_digest("data/vectors/vector*.py", "support/*.py")
+_REMEMBERED = 20_000
 _TABLE = "vectors.sqlite"
 
 
@@ -43,8 +43,10 @@ def spellings(word: str) -> tuple[str, ...]:
 
 
 class StaticVectors(ABC):
-    #: What :func:`static_vectors` makes the same vectors from.
-    place: str
+    def __init__(self, place: str) -> None:
+        #: What :func:`static_vectors` makes the same vectors from.
+        self.place = place
+        self._recent: dict[str, Vector | None] = {}
 
     @property
     @abstractmethod
@@ -73,15 +75,20 @@ class StaticVectors(ABC):
 
     def lookup(self, words: Sequence[str]) -> dict[str, Vector]:
         """The words that have a vector: as written, unescaped, or in another case."""
-        tried = {word: spellings(word) for word in words}
-        found = self._get(list({spelling for options in tried.values() for spelling in options}))
-        best = {word: next((s for s in tried[word] if s in found), None) for word in tried}
-        return {word: found[spelling] for word, spelling in best.items() if spelling is not None}
+        recent = self._recent
+        if tried := {word: spellings(word) for word in words if word not in recent}:
+            found = self._get(list(set().union(*tried.values())))
+            for word, options in tried.items():
+                recent[word] = next((found[each] for each in options if each in found), None)
+        if len(recent) > _REMEMBERED:
+            self._recent = {}
+        return {word: vector for word in words if (vector := recent[word]) is not None}
 
 
 class SpacyVectors(StaticVectors):
     def __init__(self, name: str) -> None:
-        self._name, self.place = model_name(name), f"spacy:{name}"
+        super().__init__(f"spacy:{name}")
+        self._name = model_name(name)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_table"}
@@ -127,7 +134,8 @@ class FileVectors(StaticVectors):
     """A file, read once into a cache on disk from which only the needed words are fetched."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.place = path, str(path.absolute())
+        super().__init__(str(path.absolute()))
+        self._path = path
 
     def _check_path(self) -> None:
         if not self._path.is_file():
@@ -154,7 +162,7 @@ class FileVectors(StaticVectors):
     @functools.cached_property
     def _cache(self) -> Path:
         self._check_path()
-        folder, _ = cached_entry("vectors", [self._path], _CODE, self._build)
+        folder, _ = cached_entry("vectors", [self._path], None, self._build)
         return folder / _TABLE
 
     def _build(self, folder: Path) -> None:

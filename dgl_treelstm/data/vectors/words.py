@@ -16,7 +16,7 @@ from dgl_treelstm.support.logs import log
 
 from .presence import faded
 from .pretrained_encoder import PretrainedEncoder
-from .vectors import static_vectors
+from .vectors import StaticVectors, static_vectors
 
 #: TagHyperTreeLSTM starts tags, and words without a pretrained vector, within this of zero.
 SMALL = 0.005
@@ -87,20 +87,16 @@ class WordEmbedding(WordInput):
         return embedding.requires_grad_(not freeze)
 
     @torch.no_grad()
-    def fill(self, words: Vocabulary, source: Any) -> float:
+    def fill(self, words: Vocabulary, source: StaticVectors) -> float:
         """Copy in pretrained vectors, and return the share of the words that have one."""
-        found, total = source.lookup(words.items), max(len(words.items), 1)
-        log.info(
-            "vectors cover %d of %d words (%.1f%%)",
-            len(found),
-            len(words.items),
-            100 * len(found) / total,
-        )
+        found = source.lookup(words.items)
         if not found:
             raise InputError(f"{source.signature} has a vector for none of the training words")
+        share = len(found) / len(words.items)
+        log.info("vectors cover %d of %d words (%.1f%%)", len(found), len(words.items), 100 * share)
         self.weight.uniform_(-SMALL, SMALL)
         self.weight[words.ids(found)] = torch.from_numpy(np.stack(list(found.values())))
-        return len(found) / total
+        return share
 
     def _table(self, batch: Batch) -> tuple[Tensor, Tensor]:
         data = batch.data
@@ -116,8 +112,8 @@ class ContextualInput(WordInput):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, *, width: int, dropout: float = 0.0, word_dropout: float = 0.0) -> None:
-        super().__init__(width, dropout, word_dropout)
+    def __init__(self, width: int, **dropouts: float) -> None:
+        super().__init__(width, **dropouts)
         self.register_buffer("mean", torch.zeros(1, width))
         self.register_buffer("deviation", torch.ones(1, width))
 
@@ -139,15 +135,8 @@ class ContextualInput(WordInput):
 class FineTunedInput(ContextualInput):
     """Features from an encoder that is trained with the rest of the model."""
 
-    def __init__(
-        self,
-        encoder: PretrainedEncoder,
-        *,
-        width: int,
-        dropout: float = 0.0,
-        word_dropout: float = 0.0,
-    ) -> None:
-        super().__init__(width=width, dropout=dropout, word_dropout=word_dropout)
+    def __init__(self, encoder: PretrainedEncoder, **options: Any) -> None:
+        super().__init__(**options)
         self.encoder = encoder
 
     def _features(self, batch: Batch) -> Tensor:

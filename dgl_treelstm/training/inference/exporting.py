@@ -17,7 +17,7 @@ from dgl_treelstm import __version__
 from dgl_treelstm.data.parsing.settings import ParsingSettings
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.reading.settings import REMEMBERED
-from dgl_treelstm.data.vectors.new_words import NewWords
+from dgl_treelstm.data.vectors.vectors import StaticVectors
 from dgl_treelstm.data.vectors.words import WordEmbedding
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.files import PathLike, replacing
@@ -79,22 +79,22 @@ def _pretrained(task: TaskRunner, count: int | None) -> Pretrained | None:
     from dgl_treelstm.compiler.onnx.words import pretrained_words
 
     vectors, known = task.batcher.collator.vectors, task.batcher.collator.words
-    if not isinstance(vectors, NewWords):
+    if not isinstance(vectors, StaticVectors):
         if count:
             raise InputError("extra words need a model with pretrained word vectors")
         return None
     own = next(part for part in task.network.modules() if isinstance(part, WordEmbedding))
-    found = pretrained_words(vectors.source, known, own.weight.numpy(force=True), count)
+    found = pretrained_words(vectors, known, own.weight.numpy(force=True), count)
     log.info(
         "the file has the vectors of %s training words and %s more%s",
         *(f"{len(words):,}" for words in (known.items, found.vectors)),
         "; --extra-words N keeps only the commonest" * (count is None),
     )
-    if found.omitted or vectors.source.is_endless:
+    if found.omitted or vectors.is_endless:
         log.warning(
             "the file has no vector for %s words that the model looks up, so its answers differ "
             "on inputs with one of them; --test FILE measures by how much",
-            "all other" if vectors.source.is_endless else f"{len(found.omitted):,}",
+            "all other" if vectors.is_endless else f"{len(found.omitted):,}",
         )
     return found
 

@@ -20,12 +20,8 @@ def to_constituents(tree: Tree) -> Tree:
     A dependency tree (spaCy's or Universal Dependencies) gets Penn-style phrases under ``ROOT``.
     In any other tree, a word at an inner node becomes a leaf among that node's children.
     """
-    if is_dependency_tree(tree):
-        return _by_rules(tree)
-    return heads_as_leaves(tree)
-
-
-def _by_rules(tree: Tree) -> Tree:
+    if not is_dependency_tree(tree):
+        return heads_as_leaves(tree)
     leaves, relations, heads = in_sentence_order(tree)
     order, dependents = top_down(heads)
     phrases: dict[int, Phrase] = {}

@@ -23,7 +23,7 @@ def binarize(tree: Tree, side: Side = "head", kind: str = "trees") -> Tree:
 
     Siblings on the right join first, then those on the left, as in the Stanford parser.
     """
-    return _reshaped(tree, side, kind, None)
+    return _reshaped(tree, side, kind, with_only_child=None)
 
 
 def _reshaped(
