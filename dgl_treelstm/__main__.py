@@ -1,4 +1,4 @@
-"""``python -m dgl_treelstm``"""
+"""Runs the command line as ``python -m dgl_treelstm``."""
 
 from .tools.cli.main import main
 

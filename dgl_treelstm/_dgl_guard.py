@@ -25,6 +25,8 @@ failure: str | None = None
 
 
 class _ForgivingLoader(SourceFileLoader):
+    """Loads GraphBolt, and leaves an empty module in its place if that fails."""
+
     def exec_module(self, module: ModuleType) -> None:
         global failure
         try:
@@ -39,6 +41,8 @@ def _unavailable(name: str) -> None:
 
 
 class _Finder:
+    """An import hook that gives GraphBolt, and nothing else, to `_ForgivingLoader`."""
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
@@ -58,6 +62,8 @@ def users_folder() -> Path:
 
 
 class _LastResort:
+    """An import hook that seeks DGL in the user's folder, once all others have failed."""
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:

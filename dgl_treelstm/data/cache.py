@@ -24,7 +24,10 @@ from .shapes import Shape
 
 
 def first_examples(source: Source, count: int = 1000) -> tuple[list[Example], Source]:
-    """And a source that goes on from them, since a pipe or a generator is read only once."""
+    """A source's first examples, and a source that still gives all of them.
+
+    Use the new source from then on, since a pipe or a generator can be read only once.
+    """
     items = iter(source.read())
     start = list(islice(items, count))
     begun = [chain(start, items)]
@@ -39,7 +42,11 @@ def _corpus_of(
     key: Any,
     files: Sequence[PathLike] = (),
 ) -> tuple[Corpus, bool]:
-    """A corpus of the items, and whether the cache had it. Without a key, it stays in memory."""
+    """A corpus of the items, and whether the cache had it.
+
+    ``key`` and the content of ``files`` name its entry in the cache. Without a key, it stays in
+    memory. ``describe`` completes its description once the items have been read.
+    """
     if key is None:
         corpus = corpus_in_memory(items(), name)
         corpus.info = describe(corpus.info)

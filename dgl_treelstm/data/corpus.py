@@ -94,6 +94,7 @@ class Corpus:
         return open_corpus, (self.folder,), state
 
     def _tree(self, number: int) -> Tree:
+        """Build a tree from its rows of the arrays. Trees are numbered through all examples."""
         starts, ends = self._arrays["ends"][number : number + 2].tolist()
         rows, features, bags, values, spans = (
             self._arrays[key][starts[n] : ends[n]] for n, key in enumerate(_PARTS)
@@ -116,16 +117,21 @@ class Corpus:
         return with_names(tree, *names) if any(names) else tree
 
     def subset(self, indices: Iterable[int]) -> Corpus:
+        """A corpus of these examples, in this order. It shares the arrays."""
         part = object.__new__(Corpus)
         vars(part).update(vars(self), _rows=self._rows[np.fromiter(indices, np.int64)])
         return part
 
     def remade(self, make: Callable[[Corpus], Corpus]) -> Corpus:
-        """The same rows of what ``make`` gives for all the rows that this is a subset of."""
+        """Apply ``make`` to the whole corpus that this is a subset of, and take the same rows.
+
+        So the folds of an experiment share one entry in the cache.
+        """
         return make(Corpus(self._arrays, self.info, self.folder)).subset(self._rows)
 
     @property
     def labels(self) -> list[Any]:
+        """Each example's label, read without building its trees."""
         return [self._symbols[label] for label in self._arrays["examples"][self._rows, 0].tolist()]
 
     @property
@@ -135,11 +141,16 @@ class Corpus:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the examples or their order, but not with the file's name or layout."""
+        """A hash of the examples and their order, whatever the file's name or layout."""
         return hashlib.sha256(self.info.content.encode() + self._rows.tobytes()).hexdigest()[:16]
 
 
 def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> CorpusInfo:
+    """Append each example to the file of each array, and describe the whole.
+
+    Every word, tag and label is replaced by its number in a table of symbols. An item that is no
+    example is a skipped row.
+    """
     symbols: dict[Any, int] = {None: 0}
     content, ends, skipped = hashlib.sha256(), np.zeros(7, np.int64), 0
     arity = width = None
@@ -202,16 +213,18 @@ def _write(items: Iterable[Item], name: str, files: Mapping[str, IO[bytes]]) -> 
 
 @dataclass(frozen=True)
 class _Float:
-    """Keeps 1.0 from sharing a symbol with 1."""
+    """A float as a key of the symbols, which keeps 1.0 from sharing a symbol with 1."""
 
     value: float
 
 
 def _typed(values: Iterable[Any]) -> list[Any]:
+    """The values, with each float wrapped as a `_Float`."""
     return [_Float(value) if isinstance(value, float) else value for value in values]
 
 
 def corpus_in_memory(items: Iterable[Item], name: str) -> Corpus:
+    """A corpus of the items that touches no file. ``name`` is the source's, for messages."""
     files = {key: io.BytesIO() for key in _ARRAYS}
     info = _write(items, name, files)
     return Corpus(
@@ -236,6 +249,7 @@ def write_info(folder: Path, info: CorpusInfo) -> None:
 
 
 def open_corpus(folder: Path) -> Corpus:
+    """Memory-map the corpus that ``write_corpus`` and ``write_info`` left in a folder."""
     arrays = {}
     for key, (kind, width) in _ARRAYS.items():
         path = folder / key

@@ -1,4 +1,4 @@
-"""Choosing the languages that the user left open, by the script of the first examples."""
+"""Choosing the languages that the user did not set, by the script of the first examples."""
 
 from __future__ import annotations
 

@@ -51,7 +51,7 @@ def rows_by_key(keys: Iterable[Hashable]) -> list[list[int]]:
 
 
 def parts(count: int, held_out: Iterable[int]) -> Parts:
-    """Of so many rows, those that are not held out, and those that are."""
+    """The rows from 0 to ``count`` that are not held out, and those that are."""
     is_held = np.isin(np.arange(count), list(held_out))
     return np.flatnonzero(~is_held).tolist(), np.flatnonzero(is_held).tolist()
 
@@ -105,6 +105,6 @@ def joined(first: Keys, second: Keys) -> list[Hashable]:
 
 
 def folds(classes: Keys, groups: Keys, count: int, seed: int) -> list[list[int]]:
-    """Each fold's rows. Every group is in exactly one."""
+    """The rows of each of ``count`` folds. Groups are dealt to the folds class by class."""
     order = list(chain(*_shuffled_groups(classes, groups, seed)))
     return [sorted(chain(*order[fold::count])) for fold in range(count)]

@@ -1,4 +1,4 @@
-"""Preparing targets so that they come back as they were written."""
+"""Preparing the targets of a generating task, so that they come back as they were written."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def written_target(example: Example) -> Any:
 
 @dataclass(frozen=True)
 class Spaced(Preparation):
-    """Parses a sentence, and keeps its spacing in the words."""
+    """The preparation of a target that is a sentence: it is parsed, and keeps its spacing."""
 
     def describe(self) -> dict[str, Any]:
         return {"spaced": super().describe()}
@@ -47,7 +47,10 @@ class Spaced(Preparation):
 
 @dataclass(frozen=True)
 class Verbatim(Preparation):
-    """Nests a target, and needs no parser."""
+    """The preparation of a target that needs no parser: it is nested as it was written.
+
+    ``kind`` is its notation: ``forms``, ``prefix`` or ``trees``.
+    """
 
     kind: str = "forms"
     version: int = TARGET_VERSION

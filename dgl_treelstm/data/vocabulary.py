@@ -52,7 +52,10 @@ class Vocabulary:
 
 
 def stored_items(items: Any, path: PathLike) -> list[str]:
-    """Checked, since an item that occurred twice would shift the numbers of all after it."""
+    """Check the items of a vocabulary that is saved or loaded, and return them.
+
+    An item that occurred twice would shift the numbers of all after it.
+    """
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         raise InputError("a stored vocabulary is a list of strings", path)
     if repeated := [item for item, count in Counter(items).items() if count > 1]:

@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from dgl_treelstm.data.formats.table import FORMATS
-from dgl_treelstm.data.reading.data_file import DataFile
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.reading.settings import ReadingSettings
-from dgl_treelstm.data.reading.sources import Source
+from dgl_treelstm.data.reading.sources import Source, tree_items
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import read_lines
@@ -58,6 +56,7 @@ def _tokens(text: str) -> list[str]:
 def _sources(
     paths: dict[str, Path], read: Callable[[Path], Iterator[Example]], variant: str
 ) -> dict[str, Source]:
+    """A source for each split, which ``read`` reads from that split's file."""
     return {
         s: Source(str(path), partial(read, path), (path,), variant) for s, path in paths.items()
     }
@@ -78,9 +77,9 @@ def sst(data_dir: PathLike | None = None, *, classes: int = 2) -> dict[str, Sour
     names = _SENTIMENTS[classes]
 
     def read(path: Path) -> Iterator[Example]:
-        for line, tree in FORMATS["sentiment"].read(DataFile(path, ReadingSettings(), None)):
-            if isinstance(tree, InputError):
-                raise tree
+        for item in tree_items(path, ReadingSettings(format="sentiment")):
+            assert isinstance(item, Example)  # A broken tree has raised.
+            (tree,), line = item.inputs, item.line
             if not set(tree.targets or ()) <= set(range(5)):
                 raise InputError("a sentiment is a number from 0 to 4", path, line)
             targets = [names[int(target or 0)] for target in tree.targets or ()]
@@ -93,6 +92,7 @@ def sst(data_dir: PathLike | None = None, *, classes: int = 2) -> dict[str, Sour
 def _one_file_a_class(
     distribution: Distribution, data_dir: PathLike | None, labels: tuple[str, str]
 ) -> dict[str, Source]:
+    """The split ``all`` of a dataset that has a file of sentences for each label."""
     paths = distribution.splits(data_dir, *labels)
 
     def read() -> Iterator[Example]:

@@ -27,6 +27,8 @@ _LARGEST_FILE = 2_000_000_000
 
 @dataclass(frozen=True)
 class Distribution:
+    """Where a dataset's files come from, and how to find them on this machine."""
+
     name: str
     #: For each address, the files to take from it and each one's number of non-empty lines.
     downloads: dict[str, dict[str, int | None]]
@@ -35,14 +37,16 @@ class Distribution:
 
     @classmethod
     def from_page(cls, name: str, page: str, *files: str) -> Distribution:
+        """A dataset that the user must fetch, by following the instructions on a page."""
         return cls(name, {page: dict.fromkeys(files)}, by_hand=True)
 
     @property
     def files(self) -> dict[str, int | None]:
+        """Each file's name, with its number of non-empty lines if that is known."""
         return {name: lines for files in self.downloads.values() for name, lines in files.items()}
 
     def folder(self, data_dir: PathLike | None) -> Path:
-        """``data_dir/NAME`` or ``data_dir`` itself; without one, a complete download."""
+        """The folder with the files: ``data_dir/NAME``, ``data_dir`` itself, or else a download."""
         if data_dir is not None or self.by_hand:
             given = Path(data_dir or ".")
             return given / self.name if (given / self.name).is_dir() else given
@@ -61,7 +65,7 @@ class Distribution:
         raise InputError(f"{name} is missing. {self._advice(folder)}", folder)
 
     def splits(self, data_dir: PathLike | None, *splits: str) -> dict[str, Path]:
-        """The files in their order, under these names."""
+        """Each file's path, under the name of its split. The names are in the files' order."""
         folder = self.folder(data_dir)
         return {s: self.find(folder, name) for s, name in zip(splits, self.files, strict=True)}
 
@@ -73,6 +77,7 @@ class Distribution:
         )
 
     def _fetch(self, url: str, files: dict[str, int | None], folder: Path) -> None:
+        """Download one address, and put these of its files into the folder."""
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             download, missing = Path(scratch, "download"), dict(files)
             try:
@@ -87,7 +92,7 @@ class Distribution:
 
 
 def _download(url: str, path: Path) -> None:
-    """No checksums are published, so the files are checked by their numbers of lines."""
+    """Download a file, with retries. No checksums are published, so `_unpack` counts lines."""
     import pooch
 
     downloader = pooch.HTTPDownloader(
@@ -122,6 +127,7 @@ def members(path: Path, own_name: str) -> Iterator[tuple[PurePosixPath, IO[bytes
 
 
 def _unpack(member: IO[bytes], path: Path, expected: int | None) -> None:
+    """Copy an archive's member to ``path``, if it has the expected number of lines."""
     with replacing(path) as scratch:
         with scratch.open("wb") as file:
             while chunk := member.read(2**20):

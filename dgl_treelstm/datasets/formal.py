@@ -46,6 +46,7 @@ _OPERATORS: dict[str, Callable[[list[int]], int]] = {
 
 
 def _rows(path: Path, trees: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line, and its cells: a label and so many trees."""
     for number, line in read_lines(path):
         if line.strip():
             cells = [" ".join(cell.split()) for cell in line.strip().split("\t")]
@@ -71,7 +72,7 @@ def _source(name: str, paths: list[Path], trees: int) -> Source:
 
 
 def _expression(rng: random.Random, depth: int) -> tuple[str, int]:
-    """The brackets, folded from the left, and their value."""
+    """A random ListOps expression in brackets that are folded from the left, and its value."""
     if depth <= 1 or rng.random() >= 0.25:
         digit = rng.randrange(10)
         return str(digit), digit
@@ -83,6 +84,7 @@ def _expression(rng: random.Random, depth: int) -> tuple[str, int]:
 
 
 def _generated(test: Path, first: int, count: int) -> Iterator[Example]:
+    """``count`` rows from row ``first`` of one fixed random sequence, which has no test row."""
     rng, seen, number = random.Random(0), {cells[1] for _, cells in _rows(test, 1)}, 0
     while number < first + count:
         text, value = _expression(rng, 20)

@@ -27,12 +27,16 @@ _NAMES_A_PROGRAM, _NAMES_A_SPLIT = 6, 200
 
 
 class _Pair(NamedTuple):
+    """A fragment in both languages, with the precedence of its outermost operator."""
+
     source: str
     target: str
     precedence: int = 3
 
 
 class _Writer:
+    """Writes the random fragments of one program, which has these identifiers."""
+
     def __init__(self, rng: random.Random, names: list[str]) -> None:
         self._rng, self._names = rng, names
 
@@ -54,7 +58,7 @@ class _Writer:
         return _Pair(f"{a.source} {operator} {b.source}", f"({operator} {a.target} {b.target})")
 
     def statement(self) -> _Pair:
-        """Its target is a name and that name's new value."""
+        """An assignment, perhaps under ``if`` or ``for``. Its target is a name and its value."""
         kind, (x, i), e = self._rng.random(), self._rng.sample(self._names, 2), self.expression(2)
         source, value = f"{x} = {e.source} ;", e.target
         if kind < 0.2:

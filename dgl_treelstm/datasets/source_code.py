@@ -22,6 +22,7 @@ _PROBLEMS = {"train": range(1, 65), "dev": range(65, 81), "test": range(81, 105)
 
 
 def _read(path: Path, split: str, by_problem: bool) -> Iterator[Example]:
+    """One split's programs from the archive, which has a folder for each problem."""
     try:
         programs = {Path(*name.parts[-2:]): file.read() for name, file in members(path, path.name)}
     except DAMAGE as error:

@@ -16,7 +16,7 @@ from .logs import log
 
 
 class ChangedWhileRead(InputError):
-    """What was built may be of neither the old file nor the new one."""
+    """A source changed during a build, so the result may fit neither the old nor the new one."""
 
 
 def cached_entry(

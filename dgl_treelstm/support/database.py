@@ -1,4 +1,4 @@
-"""Results by key on disk, which several processes may read and add to at once."""
+"""A cache of results by key, in SQLite files that several processes may use at once."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def storing() -> Iterator[None]:
 
 
 def connect(path: Path) -> closing[sqlite3.Connection]:
-    """To a table of bytes by key, for one ``with`` block."""
+    """Open the file's table of bytes by key, for one ``with`` block. It is made if it is absent."""
     database = sqlite3.connect(path, timeout=600)
     try:
         database.execute("PRAGMA page_size = 16384")

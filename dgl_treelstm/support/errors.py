@@ -44,7 +44,7 @@ class InputError(ValueError):
 
 
 class MainProcessOnly(InputError):
-    """Making this batch needs the device, which a worker process must not use."""
+    """Raised in a worker process for a batch that needs the device, which it must not use."""
 
 
 class RowError(InputError):
@@ -68,7 +68,10 @@ class TrainingError(RuntimeError):
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:
-    """Torch has a class for a full GPU, but only a message for a full host."""
+    """Whether the error, or its cause, reports that the host or a GPU ran out of memory.
+
+    Torch has a class for a full GPU, but only a message for a full host.
+    """
     return error is not None and (
         isinstance(error, MemoryError)
         or type(error).__name__ == "OutOfMemoryError"

@@ -66,16 +66,21 @@ def replacing(path: PathLike, kind: Output | None = None) -> Iterator[Path]:
 
 
 def write_text(path: PathLike, text: str, kind: Output | None = None) -> None:
+    """Write a UTF-8 file in one step. For ``kind``, see :func:`replacing`."""
     with replacing(path, kind) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_json(path: PathLike, value: Any, kind: Output | None = None) -> None:
+    """Write a JSON file in one step. For ``kind``, see :func:`replacing`."""
     write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n", kind)
 
 
 def write_rows(path: PathLike, parts: Iterable[NDArray[np.float32]]) -> tuple[int, ...]:
-    """Stream arrays into one ``.npy`` file. Its header has room for the count to grow."""
+    """Stream arrays into one ``.npy`` file, and return its shape.
+
+    The header is written again after each part. It has room for the count to grow.
+    """
     shape: tuple[int, ...] = (0,)
     with replacing(path, Output.VECTORS) as scratch, scratch.open("wb") as file:
         for part in parts:
@@ -90,6 +95,7 @@ def write_rows(path: PathLike, parts: Iterable[NDArray[np.float32]]) -> tuple[in
 
 
 def read_json(path: PathLike) -> Any:
+    """A JSON file's value. A missing or damaged file is an InputError that names it."""
     try:
         return json.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -125,7 +131,7 @@ def cache_folder(name: str) -> Path:
 
 @functools.cache
 def _delete_old_requests(root: Path) -> None:
-    """Earlier releases kept all that was predicted on in these files, which nothing reads now."""
+    """Delete the files in which earlier releases kept all that was predicted on."""
     for name in ("parses", "features"):
         for file in list((root / name).glob(f"{DIGEST_GLOB}.sqlite*")):
             with suppress(OSError):
@@ -134,6 +140,7 @@ def _delete_old_requests(root: Path) -> None:
 
 @functools.cache
 def _stand_in(root: Path) -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder in place of a cache that cannot be written, with one warning."""
     log.warning(
         "%s: the cache cannot be written, so nothing is kept for later runs. "
         "Set DGL_TREELSTM_CACHE to a folder that you can write",

@@ -17,6 +17,7 @@ _UPDATE = ".update"
 
 
 def finish_update(folder: Path) -> None:
+    """Move the files that wait in ``.update`` into the folder, if there are any."""
     with suppress(FileNotFoundError):  # There is none, or another process was first.
         for path in list((folder / _UPDATE).iterdir()):
             path.replace(folder / path.name)

@@ -16,7 +16,7 @@ _SETTLED_SECONDS = 2
 
 
 def file_stamp(path: PathLike) -> tuple[int, ...]:
-    """Changes with any write to the file, even one that is undone or that restores its date."""
+    """A file's identity, size and times, which change with any write, even one that is undone."""
     status = os.stat(path)
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -37,13 +37,16 @@ def file_digest(path: PathLike) -> str:
 
 
 def folder_digest(folder: Path, *patterns: str) -> str:
-    """Of the names and contents of the files that match, wherever the folder is."""
+    """A hash of the names and contents of the files that match, wherever the folder is."""
     files = {file for pattern in patterns for file in folder.glob(pattern) if file.is_file()}
     return digest({file.relative_to(folder).as_posix(): file_digest(file) for file in files})
 
 
 def code_digest(*patterns: str) -> str:
-    """Of source files of this package. Call it on import, while they are the code that runs."""
+    """A hash of the package's source files that match.
+
+    Call it on import, while those files are the code that runs.
+    """
     return folder_digest(Path(__file__).parent.parent, *patterns)
 
 

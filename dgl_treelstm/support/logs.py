@@ -23,21 +23,21 @@ def figure(value: float) -> str:
 
 
 def advise(message: str, *values: Any) -> None:
-    """A warning about a kind of data, not about certain rows, which a model gives only once."""
+    """Log a warning about a kind of data, not about certain rows. A model gives each only once."""
     if message not in (advised := _advised.get(set())):
         advised.add(message)
         log.warning(message, *values)
 
 
 def advising_once(advised: set[str], items: Iterator[T]) -> Iterator[T]:
-    """While it makes the items, what is in ``advised`` is not said again."""
+    """The same items, made with ``advised`` as the record of what :func:`advise` has said."""
     context = copy_context()
     context.run(_advised.set, advised)
     return iter(lambda: context.run(next, items), object())
 
 
 def _bar(**options: Any) -> tqdm[Any]:
-    """On a terminal or in a notebook, unless the logger was told to keep to warnings."""
+    """A progress bar, shown on a terminal or in a notebook unless only warnings are logged."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     hidden = True if log.level > logging.INFO else False if in_notebook else None
     bar: tqdm[Any] = tqdm(disable=hidden, mininterval=0.5 if in_notebook else 0.1, **options)
@@ -45,7 +45,7 @@ def _bar(**options: Any) -> tqdm[Any]:
 
 
 def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
-    """Show a bar, once the work has lasted a second."""
+    """The same items, with a progress bar once the work has lasted a second."""
     return _bar(iterable=items, desc=what, total=total, leave=False, delay=1)
 
 

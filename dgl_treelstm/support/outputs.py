@@ -63,6 +63,7 @@ def is_stream(path: Path) -> bool:
 
 
 def _is_input(path: Path, given: PathLike) -> bool:
+    """Whether ``path`` is ``given``, lies in that folder, or is standard input for ``-``."""
     if os.fspath(given) == "-":
         with suppress(AttributeError, OSError, ValueError):  # It may be closed or no file.
             return _is_same(path, sys.stdin.fileno())

@@ -1,4 +1,4 @@
-"""Where a narrower number format pays."""
+"""Telling whether a device computes faster in bfloat16."""
 
 from __future__ import annotations
 

@@ -45,6 +45,7 @@ class Spec(NamedTuple):
     may_change: bool = False
 
     def check(self, name: str, value: Any) -> None:
+        """Raise an InputError unless the setting ``name`` can take this value."""
         kind = type(self.default)
         if type(value) is not kind and not (kind is float and type(value) is int):
             raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}")
@@ -76,6 +77,7 @@ class Settings:
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
 
     def __init_subclass__(cls) -> None:
+        """Make the subclass a dataclass, and collect its ``declared`` and its ``specs``."""
         cls.declared = {
             name: spec._replace(group=spec.group or cls.group)
             for name, value in vars(cls).items()
@@ -99,9 +101,12 @@ class Settings:
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """From the values that are this owner's."""
+        """Make these settings from a flat mapping, which may hold those of other owners too."""
         return cls(**{own.name: values[own.name] for own in fields(cls) if own.name in values})
 
     def idle(self) -> dict[str, str]:
-        """The settings that its values leave unread, each with what it does not apply to."""
+        """The settings that have no effect under these values, each with the reason why.
+
+        A reason completes the sentence "it does not apply to …".
+        """
         return {}

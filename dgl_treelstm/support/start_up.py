@@ -10,7 +10,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_garbage_collection() -> Iterator[None]:
-    """Importing torch or spaCy makes few cycles, and a quarter of its time goes to seeking them."""
+    """Pause the garbage collector, around the import of a large library.
+
+    Importing torch or spaCy makes few cycles, yet a quarter of its time goes to seeking them.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -24,6 +27,6 @@ def without_garbage_collection() -> Iterator[None]:
 
 
 def skip_last_collection() -> None:
-    """At exit, Python otherwise spends half a second on taking torch apart."""
+    """Spare Python the collection at exit, which spends half a second on taking torch apart."""
     if "triton" not in sys.modules:  # It would print a list of leaks.
         gc.freeze()

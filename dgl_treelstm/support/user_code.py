@@ -19,7 +19,7 @@ from .errors import CellError, InputError, SetupError, is_out_of_memory
 
 @dataclass(frozen=True, kw_only=True)
 class UserCode:
-    """What the settings of the same names stand for, where that is not built in."""
+    """The user's own classes and functions in a run, by the setting that names each."""
 
     task: Any = None
     model: Any = None
@@ -31,12 +31,13 @@ class UserCode:
 
 
 def code_name(code: Any) -> str:
+    """The ``MODULE:NAME`` of a class or a function, or of an object's class."""
     named = code if hasattr(code, "__qualname__") else type(code)
     return f"{named.__module__}:{named.__qualname__}"
 
 
 def import_code(name: str, role: str) -> Any:
-    """``MODULE:NAME`` from the current folder or the import path."""
+    """Import ``MODULE:NAME`` from the current folder or the path. ``role`` is for messages."""
     module, _, attribute = name.partition(":")
     if not module or not attribute:
         raise InputError(f"a {role} of your own is named as MODULE:NAME, not {name!r}")
@@ -52,7 +53,7 @@ def import_code(name: str, role: str) -> Any:
 
 
 def import_function(given: Any, role: str) -> Any:
-    """From its name, or itself. A class stands for an object of it."""
+    """A callable, given as itself or as ``MODULE:NAME``. A class gives an object of it."""
     function = import_code(given, role) if isinstance(given, str) else given
     if isinstance(function, type):
         function = construct(function, {}, {}, {})
@@ -107,7 +108,7 @@ def construct(
 
 
 def shape_of(value: Any) -> str:
-    """For a message about a result of the wrong form."""
+    """Describe a value by its shape or type, for a message about a result of the wrong form."""
     if hasattr(value, "shape"):
         return f"the shape {tuple(value.shape)}"
     return "None" if value is None else f"a {type(value).__name__}"

@@ -1,4 +1,4 @@
-"""A dependency tree as lists in sentence order."""
+"""Dependency trees, in which every node is a word, and their form as lists in sentence order."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _GRAMMATICAL = re.compile(
 def dependency_tree(
     words: Sequence[str], tags: Sequence[str], heads: Sequence[int], relations: Sequence[str]
 ) -> Tree:
-    """One node a word. ``heads`` count from 0, with -1 at the single root."""
+    """Build a tree with one node a word. ``heads`` count from 0, with -1 at the single root."""
     nodes = [
         Node(tag, [], word, position, None, relation)
         for position, (word, tag, relation) in enumerate(zip(words, tags, relations, strict=True))
@@ -31,7 +31,7 @@ def dependency_tree(
 
 
 def is_dependency_tree(tree: Tree) -> bool:
-    """Every node is a word, and the relations are a sentence's.
+    """Whether every node is a word, and the relations are those of a sentence.
 
     A syntax tree of code has relations too, such as ``left`` and ``body``, but none at its root.
     """
@@ -43,6 +43,7 @@ def is_dependency_tree(tree: Tree) -> bool:
 
 
 def has_inner_words(tree: Tree) -> bool:
+    """Whether a node that has children also has a word."""
     return any(tree.node_words[parent] is not None for parent in tree.parents[:-1].tolist())
 
 

@@ -19,6 +19,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def _label(tree: Tree, node: int) -> str:
+    """The text in a node's box: its tag, with its target or else its relation."""
     tag, target = tree.tags[node], tree.targets[node] if tree.targets else None
     if target is not None:
         return str(target) if tag == UNTAGGED else f"{tag}={target}"
@@ -27,7 +28,10 @@ def _label(tree: Tree, node: int) -> str:
 
 
 def to_text(tree: Tree) -> str:
-    """One node a line. Indentation stops growing at 60 levels, so that the size stays linear."""
+    """Draw a tree as indented text, one node a line.
+
+    Indentation stops growing at 60 levels, so that the size stays linear.
+    """
     children = tree.children
     lines, stack = [], [(len(tree) - 1, "", "")]
     while stack:
@@ -43,6 +47,7 @@ def to_text(tree: Tree) -> str:
 
 
 def _width(text: str) -> float:
+    """The pixels that a text takes in the monospaced font."""
     return _CHARACTER * sum(1.7 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
@@ -52,15 +57,18 @@ def _text(x: float, y: float, text: str, style: str = "") -> str:
 
 @dataclass
 class _Picture:
+    """One tree's SVG elements, with the room that they take."""
+
     body: str
     width: float
     height: float
 
 
 def _layout(tree: Tree, widths: list[float]) -> tuple[list[float], list[int], float]:
-    """Each node's centre and depth, and the total width.
+    """Each node's centre and depth, and the total width, given each node's own width.
 
-    A subtree owns a strip wide enough for all of it.
+    Every subtree gets a vertical strip that is wide enough for all of it. A node stands midway
+    between its first child and its last, as far as its strip allows.
     """
     children = tree.children
     strips, below = [0.0] * len(tree), [0.0] * len(tree)
@@ -83,6 +91,7 @@ def _layout(tree: Tree, widths: list[float]) -> tuple[list[float], list[int], fl
 
 
 def _picture(tree: Tree, caption: str, fills: Sequence[str | None] | None) -> _Picture:
+    """Draw one tree: for each node a box, its word below that, and the line to its parent."""
     labels = [_label(tree, node) for node in range(len(tree))]
     boxes = [_width(label) + 10 for label in labels]
     widths = [
@@ -119,7 +128,7 @@ def to_svg(
     columns: int = 1,
     fills: Sequence[Sequence[str | None] | None] | None = None,
 ) -> str:
-    """The trees in a grid. ``fills`` gives each tree's node colours."""
+    """An SVG document with the trees in a grid. ``fills`` gives each tree's node colours."""
     pictures = [
         _picture(tree, captions[index] if captions else "", fills[index] if fills else None)
         for index, tree in enumerate(trees)

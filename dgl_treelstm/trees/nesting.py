@@ -20,16 +20,19 @@ _RELATION = "\0"
 
 
 class Piece(NamedTuple):
+    """One step in writing a tree: a word, or a tag whose first character tells its kind."""
+
     text: str
     is_word: bool = False
 
 
 def child_count(tag: str) -> int:
+    """How many children a nested tree's node has, if it has this tag and no word."""
     return {OPEN: 2, END: 0}.get(tag[0], 1)
 
 
 def nest(pieces: Iterable[Piece]) -> Tree:
-    """The pieces balance, and one more end closes them all."""
+    """The binary tree whose pre-order is these pieces. They balance, and one more end follows."""
     top = Node("")
     parents = [top]
     for text, is_word in pieces:
@@ -40,6 +43,7 @@ def nest(pieces: Iterable[Piece]) -> Tree:
 
 
 def pieces_of(nested: Tree) -> list[Piece]:
+    """The pieces of a nested tree, in their order. Undoes :func:`nest`."""
     children, pieces, stack = nested.children, [], [len(nested) - 1]
     while stack:
         node = stack.pop()
@@ -63,7 +67,7 @@ def _is_bare_word(node: Node) -> bool:
 
 
 def nest_tree(tree: Tree) -> Tree:
-    """Keeps the shape, the tags, the words and the relations."""
+    """Any tree in its nested form, which keeps its shape, tags, words and relations."""
     pieces: list[Piece] = []
     stack: list[tuple[Node | None, bool]] = [(thaw(tree)[-1], False)]
     while stack:

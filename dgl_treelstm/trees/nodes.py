@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 @dataclass(slots=True, eq=False, repr=False)
 class Node:
+    """A node with its children. Each other field is its value in a column of `Tree`."""
+
     tag: str
     children: list[Node] = field(default_factory=list)
     word: str | None = None
@@ -34,6 +36,7 @@ class Node:
 
 
 def post_order(root: Node) -> list[Node]:
+    """The nodes under ``root``, with children before their parent and left before right."""
     order, stack = [], [root]
     while stack:
         order.append(node := stack.pop())
@@ -42,7 +45,11 @@ def post_order(root: Node) -> list[Node]:
 
 
 def freeze(root: Node, limited: bool = True) -> Tree:
-    """The tree under ``root``. What a node lacks is NaN, or zero among features without names."""
+    """Make the `Tree` of the nodes under ``root``, and check its columns.
+
+    A number that a node lacks is NaN, or zero among features without names. Unless it is
+    ``limited``, the tree may have any size.
+    """
     nodes = post_order(root)
     if limited:  # The limit is on trees as they are given, and reshaping adds nodes.
         check_size(len(nodes))
@@ -84,7 +91,10 @@ def mark_missing(root: Node) -> None:
 
 
 def _spans(nodes: list[Node]) -> Any:
-    """A node without a span covers its children, or nothing at the end of the node before it."""
+    """The column ``spans``, or None if no node has a span.
+
+    A node without one covers its children, or nothing at the end of the node before it.
+    """
     if not any(node.span for node in nodes):
         return None
     flat: list[int] = []
@@ -96,13 +106,13 @@ def _spans(nodes: list[Node]) -> Any:
 
 
 def hull(nodes: Iterable[Node]) -> tuple[int, int] | None:
-    """From the first start of these nodes' spans to the last end."""
+    """The smallest span that covers the spans of these nodes; None if they have none."""
     edges = [edge for node in nodes for edge in node.span or ()]
     return (min(edges), max(edges)) if edges else None
 
 
 def _matrix(rows: list[Any]) -> tuple[Any, list[str] | None]:
-    """From each node's numbers, with their names if they have any."""
+    """Stack each node's numbers into a matrix, and give the columns' names if they have any."""
     if not (given := [row for row in rows if row is not None]):
         return None, None
     if not (named := [row for row in given if isinstance(row, Mapping)]):
@@ -117,6 +127,7 @@ def _matrix(rows: list[Any]) -> tuple[Any, list[str] | None]:
 
 
 def _rows(matrix: Any, names: Sequence[str] | None) -> Any:
+    """Each node's numbers: a dict if the columns have names. Undoes :func:`_matrix`."""
     return [dict(zip(names, row, strict=True)) for row in matrix.tolist()] if names else matrix
 
 
@@ -146,6 +157,7 @@ def unfold(root: T, expand: Callable[[T], tuple[Node, Iterable[T]]]) -> Tree:
 
 
 def unfold_nodes(root: T, expand: Callable[[T], tuple[Node, Iterable[T]]]) -> Node:
+    """As :func:`unfold`, but returns the root's `Node`, for changes before it is frozen."""
     top = Node("")
     stack, count = [(root, top)], 0
     while stack:
@@ -160,7 +172,10 @@ def unfold_nodes(root: T, expand: Callable[[T], tuple[Node, Iterable[T]]]) -> No
 def link(
     nodes: Sequence[Node], parents: Sequence[int], blame: Callable[[int, str], InputError]
 ) -> list[Node]:
-    """Attach nodes to their parents (-1 for none), in the order given, and return the roots."""
+    """Attach nodes to their parents (-1 for none), in the order given, and return the roots.
+
+    ``blame`` makes the error for a cycle, from a node's number and the cause.
+    """
     roots: list[Node] = []
     for node, parent in zip(nodes, parents, strict=True):
         if parent < 0:

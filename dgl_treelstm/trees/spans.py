@@ -14,7 +14,7 @@ _BREAK = re.compile(r"\r\n?|\n")
 
 
 def line_starts(source: str) -> list[int]:
-    """As in an editor, and unlike in ``str.splitlines``, a form feed starts no line."""
+    """The offset at which each line starts. Unlike in ``splitlines``, a form feed starts none."""
     return [0, *(found.end() for found in _BREAK.finditer(source))]
 
 
@@ -30,7 +30,7 @@ def character_offsets(utf8: bytes) -> NDArray[np.int32]:
 
 
 def token_spans(source: str, tokens: Iterable[str]) -> list[Span]:
-    """For tokens that were cut from the source, in their order."""
+    """The span of each token. They were cut from the source, and are in their order."""
     spans, end = [], 0
     for token in tokens:
         start = source.index(token, end)

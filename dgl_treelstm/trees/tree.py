@@ -234,6 +234,7 @@ def _width(matrix: Any) -> int | None:
 
 
 def _fill(tree: Tree, columns: Sequence[Any]) -> None:
+    """Set a new tree's columns, in the order of ``_FIELDS``, and make its arrays read-only."""
     for name, column in zip_longest(_FIELDS, columns):
         if isinstance(column, np.ndarray):
             column.setflags(write=False)
@@ -300,6 +301,7 @@ class SharedNames:
 
 
 def subtree_sizes(tree: Tree) -> list[int]:
+    """How many nodes each node's subtree has, itself included."""
     sizes = [1] * len(tree)
     for node, parent in enumerate(tree.parents[:-1].tolist()):
         sizes[parent] += sizes[node]
@@ -307,7 +309,7 @@ def subtree_sizes(tree: Tree) -> list[int]:
 
 
 def subtree(tree: Tree, node: int, size: int) -> Tree:
-    """The ``size`` rows that end at ``node``. Their spans still count in the whole source."""
+    """The subtree of ``size`` nodes under ``node``. Its spans still count in the whole source."""
     own = slice(node + 1 - size, node + 1)
     fields = _fields(tree)
     for name in (*COLUMNS, "spans"):
@@ -319,4 +321,5 @@ def subtree(tree: Tree, node: int, size: int) -> Tree:
 
 
 def retagged(tree: Tree, tags: list[str]) -> Tree:
+    """The same tree with other tags, unchecked."""
     return with_column(tree, "tags", tags)

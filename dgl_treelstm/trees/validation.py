@@ -17,12 +17,17 @@ MAX_ABSENT_NAMES = 2_000
 
 
 def check_size(nodes: int) -> None:
+    """Raise an InputError if a tree of so many nodes is past the limit."""
     if nodes > MAX_NODES:
         raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")
 
 
 def check_names(count: int, widest: int, *place: Any) -> None:
-    """``count`` names of numbers are in use, and no one node or tree has more than ``widest``."""
+    """Raise an InputError if named numbers would make a matrix that is mostly empty.
+
+    ``count`` names are in use, and no one node or tree has more than ``widest`` of them. ``place``
+    is the file and line for the message.
+    """
     if count - widest > MAX_ABSENT_NAMES:
         raise InputError(
             f"the named numbers have {count:,} different names so far, but at most {widest:,} "
@@ -46,7 +51,10 @@ def checked_columns(
     target_names: Iterable[str] | None,
     spans: ArrayLike | None = None,
 ) -> tuple[Any, ...]:
-    """``parents`` has been through :func:`checked_parents`, or is right by construction."""
+    """Check a tree's columns, and return them as `Tree` stores them, in its order.
+
+    ``parents`` has been through :func:`checked_parents`, or is right by construction.
+    """
     size = len(parents)
     tags = _column("tags", tags, size, (str,)) or (None,)
     if not all(tags):
@@ -75,6 +83,7 @@ def checked_columns(
 
 
 def is_post_order(parents: Sequence[Any]) -> bool:
+    """Whether these are the parents of one tree whose nodes are in post-order."""
     waiting: list[Any] = []
     for node, parent in enumerate(parents):
         while waiting and waiting[-1] == node:
@@ -84,6 +93,7 @@ def is_post_order(parents: Sequence[Any]) -> bool:
 
 
 def checked_parents(given: ArrayLike) -> NDArray[np.int32]:
+    """Check that these are the parents of one tree in post-order, and make them an array."""
     parents = given.tolist() if isinstance(given, np.ndarray) else given
     if not isinstance(parents, list | tuple) or not parents:
         raise InputError("parents must be a list with one number for each node")
@@ -116,6 +126,7 @@ def _column(
 def _checked_positions(
     positions: tuple[Any, ...] | None, words: tuple[Any, ...]
 ) -> tuple[Any, ...] | None:
+    """The words' positions as ranks from 0, or None if the nodes are in that order anyway."""
     if positions is None:
         return None
     if any((p is None) != (word is None) for p, word in zip(positions, words, strict=True)):
@@ -128,6 +139,7 @@ def _checked_positions(
 
 
 def _checked_bags(bags: tuple[Any, ...] | None) -> tuple[tuple[str, ...], ...] | None:
+    """Each bag as a sorted tuple, or None if all are empty."""
     if bags is None or not any(bags):
         return None
     if not all(isinstance(word, str) and word for bag in bags for word in bag or ()):

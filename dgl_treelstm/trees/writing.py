@@ -17,7 +17,10 @@ OPTIONAL_COLUMNS = (
 
 
 def write_brackets(tree: Tree) -> str:
-    """An untagged tree with a target at every node is written as a sentiment treebank has it."""
+    """The tree as Penn brackets on one line.
+
+    An untagged tree with a target at every node is written as a sentiment treebank has it.
+    """
     tree = heads_as_leaves(tree)
     labels = tree.tags
     if tree.targets and set(labels) == {UNTAGGED} and all(type(t) is int for t in tree.targets):
@@ -36,6 +39,7 @@ def write_brackets(tree: Tree) -> str:
 
 
 def to_object(tree: Tree) -> dict[str, Any]:
+    """The tree's columns but ``spans`` as a dict for JSON, in which a missing number is null."""
     value = {"parents": tree.parents.tolist(), "tags": tree.tags, "words": tree.node_words}
     for name in OPTIONAL_COLUMNS:
         if isinstance(column := getattr(tree, name), np.ndarray):

@@ -34,10 +34,12 @@ Steps = dict[int, int]
 
 
 def _places(matches: Iterable[re.Match[str]]) -> set[int]:
+    """The offsets that lie within these matches, after each one's first character."""
     return {at for match in matches for at in range(match.start() + 1, match.end())}
 
 
 def _steps(text: str, marks: set[int]) -> Steps:
+    """Match the brackets that are not at ``marks``. Raises an InputError if they do not balance."""
     steps, waiting = {}, []
     for match in _BRACKET.finditer(text):
         if (at := match.start()) in marks:
@@ -57,17 +59,17 @@ def _steps(text: str, marks: set[int]) -> Steps:
 
 
 def _holds_nodes(quoted: re.Match[str]) -> bool:
-    """In a labelled bracketing, quotation marks may be words with nodes between them."""
+    """Whether a quoted stretch has labelled nodes in it, so that its quotation marks are words."""
     return bool(_LABELLED.match(quoted.string) and _LABELLED.search(quoted[0]))
 
 
 def _stands_apart(quoted: re.Match[str]) -> bool:
-    """As the quotation marks of tokenised prose do, in any bracketing."""
+    """Whether a bracketing's quotation marks have spaces inside them, as tokenised prose has."""
     return quoted.string[0] in CLOSING and quoted[0][1].isspace() and quoted[0][-2].isspace()
 
 
 def _delimiters(text: str) -> set[int]:
-    r"""LaTeX's ``\left(`` and ``\{``, unless a ``\left`` lacks its ``\right``."""
+    r"""The offsets of LaTeX's ``\left(`` and ``\{``; none if a ``\left`` lacks its ``\right``."""
     sides = _SIDE.findall(text)
     if 2 * sides.count("left") != len(sides):
         return set()
@@ -75,13 +77,16 @@ def _delimiters(text: str) -> set[int]:
 
 
 def _is_call(text: str, at: int) -> bool:
-    """Of ``f(0``, or ``f ( a``. In ``range ( 0`` the bracket may as well begin an interval."""
+    """Whether the bracket at ``at`` opens a function's arguments, as in ``f(0`` or ``f ( a``.
+
+    In ``range ( 0`` it may as well begin an interval.
+    """
     function = text[at] == "(" and _AFTER_A_FUNCTION.search(text, max(at - 40, 0), at)
     return bool(function and not (function[1] and _NUMBER.match(text, at + 1)))
 
 
 def _intervals(text: str, marks: set[int]) -> set[int]:
-    """The ends of ``[0, 1)`` and ``]a, b[``, but not those of the slip ``f(a, b]``."""
+    """The offsets of the ends of ``[0, 1)`` and ``]a, b[``, but not of the slip ``f(a, b]``."""
     bare = "".join(" " if at in marks else character for at, character in enumerate(text))
     ends, waiting = set[int](), [""]
     for match in _BRACKET.finditer(bare):
@@ -99,7 +104,10 @@ def _intervals(text: str, marks: set[int]) -> set[int]:
 
 
 def _readings(text: str, version: int) -> Iterator[tuple[set[int], set[int]]]:
-    """The places that are within strings, and further ones whose brackets are marks."""
+    """The ways to read a form, the likeliest first.
+
+    Each is the offsets that lie within strings, and those of further brackets that are only marks.
+    """
     quotes_are_strings, pattern = version == 1, _DOUBLING if version > 2 else _QUOTED
     quoted = [
         each for each in pattern.finditer(text) if quotes_are_strings or not _holds_nodes(each)
@@ -115,10 +123,10 @@ def _readings(text: str, version: int) -> Iterator[tuple[set[int], set[int]]]:
 
 
 def balance(text: str, version: int) -> tuple[Steps, set[int]]:
-    """By the first reading that balances. Also gives the places that are within strings.
+    """Find the brackets that give a form its structure, and the offsets that lie within strings.
 
-    In ``version`` 1, no bracket within quotation marks counts unless it must. From 3 on, a
-    doubled quotation mark does not end a string.
+    The first reading that balances is taken. In ``version`` 1, no bracket within quotation marks
+    counts unless it must. From 3 on, a doubled quotation mark does not end a string.
     """
     for strings, marks in _readings(text, version):
         try:

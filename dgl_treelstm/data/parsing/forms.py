@@ -33,6 +33,8 @@ TARGET_VERSION = 3
 
 
 class _Token(NamedTuple):
+    """A name, a mark or a bracket, with the spaces before it as ``gap``."""
+
     gap: str
     text: str
     #: 1 for an opening bracket, -1 for a closing one.
@@ -40,10 +42,12 @@ class _Token(NamedTuple):
 
 
 def is_name(word: str) -> bool:
+    """Whether a token is an identifier or a number, and not a mark or a bracket."""
     return bool(_NAME.fullmatch(word))
 
 
 def _tokens(text: str, version: int) -> list[_Token]:
+    """Cut a form into tokens. Raises an InputError if it is empty or does not balance."""
     text = text.strip()
     if not text:
         raise InputError("the text is empty")
@@ -58,7 +62,10 @@ def _tokens(text: str, version: int) -> list[_Token]:
 
 
 def nest_form(text: str, version: int = TARGET_VERSION) -> Tree:
-    """Outside quotation marks, a run of spaces and tabs within a line becomes one space."""
+    """A form as the nested tree that a decoder grows.
+
+    Outside quotation marks, a run of spaces and tabs within a line becomes one space.
+    """
     tokens = _tokens(text, version)
     pieces, before, last_end = [], "", END
     for (_, token, step), (gap, following, _) in zip(
@@ -82,7 +89,7 @@ def nest_form(text: str, version: int = TARGET_VERSION) -> Tree:
 
 
 def _written(nested: Tree) -> Iterator[tuple[str, int]]:
-    """Each token with its spaces, and its step."""
+    """Each token of a nested form with its spaces, and its step as in `_Token`."""
     waiting, spaced = [], False
     for text, is_word in pieces_of(nested)[:-1]:
         if is_word:
@@ -98,7 +105,7 @@ def _written(nested: Tree) -> Iterator[tuple[str, int]]:
 
 
 def form_text(nested: Tree) -> str:
-    """Undoes :func:`nest_form`."""
+    """The text of a nested form. Undoes :func:`nest_form`."""
     return "".join(text for text, _ in _written(nested)).strip()
 
 
@@ -107,6 +114,7 @@ def _bare_tokens(nested: Tree) -> list[tuple[str, int]]:
 
 
 def split_form(text: str) -> list[str]:
+    """The names, marks and brackets of a text, which need not balance."""
     return [token for _, token in _TOKEN.findall(text.strip())]
 
 
@@ -144,6 +152,7 @@ def _is_word(node: Node) -> bool:
 
 
 def _applied(head: str | None, parts: list[Node], calls: bool) -> Node:
+    """The node for one pair of brackets. Without ``calls``, its first word is its head."""
     if not calls and parts and _is_word(parts[0]):
         head = parts.pop(0).word
     if head and head != UNTAGGED and len(parts) == 1 and _is_word(parts[0]):
@@ -152,7 +161,7 @@ def _applied(head: str | None, parts: list[Node], calls: bool) -> Node:
 
 
 def form_key(nested: Tree, unordered: Collection[str] = ()) -> str:
-    """Equal for forms that differ only in spacing, or in the order within ``unordered``."""
+    """A text that is equal for forms that differ only in spacing or in ``unordered`` arguments."""
     tokens = _bare_tokens(nested)
     calls = _has_calls(tokens)
     groups: list[list[str]] = [[]]
@@ -182,7 +191,7 @@ def form_key(nested: Tree, unordered: Collection[str] = ()) -> str:
 
 
 def bracket_tree(text: str) -> Tree:
-    """Every token as a leaf, brackets too, with a node for each pair of brackets."""
+    """The tree of ``--parser brackets``: each token is a leaf, and each pair of brackets a node."""
     stack, tokens = [Node("form")], _tokens(text, version=1)
     spans = token_spans(text, (token.text for token in tokens))
     for (_, token, step), span in zip(tokens, spans, strict=True):

@@ -19,6 +19,8 @@ from .tree_sitter_parser import PREFIX, TreeSitterParser
 
 @dataclass(frozen=True)
 class _OneByOne:
+    """A parser made of a function from one text to its tree. Its version is saved with a model."""
+
     parse: Callable[[str], Tree]
     version: str
 
@@ -37,11 +39,12 @@ PARSER_NAMES = f"{', '.join(_BUILT_IN)}, {PREFIX}NAME or MODULE:CALLABLE"
 
 
 def is_built_in(name: str) -> bool:
+    """Whether ``--parser`` names one of the package's parsers, and not the user's code."""
     return name in _BUILT_IN or name.startswith(PREFIX)
 
 
 def find_parser(name: str) -> Parser | None:
-    """None for spaCy."""
+    """The parser that ``--parser`` names, or None for spaCy."""
     if name.startswith(PREFIX):
         return TreeSitterParser(name)
     if name in _BUILT_IN:

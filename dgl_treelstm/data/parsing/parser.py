@@ -70,6 +70,7 @@ def parse(
 
 
 def _parsed(parser: Parser, texts: list[Sentence]) -> list[Tree]:
+    """Each text's tree. Raises for the first that has none, and warns of recovered errors."""
     trees, recovered = [], []
     for number, (text, tree) in enumerate(zip(texts, parse_each(parser, texts), strict=True), 1):
         if isinstance(tree, InputError):

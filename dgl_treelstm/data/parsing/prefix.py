@@ -31,7 +31,7 @@ _HOW_TO_GIVE = """--arities says how many arguments each operator takes, as in '
 
 
 def effective_arities(given: Mapping[Any, Any]) -> dict[str, int]:
-    """``given`` adds to those of arithmetic. With 0, a token is an operand."""
+    """Check the user's arities, and add those of arithmetic. With 0, a token is an operand."""
     for operator, count in given.items():
         if not isinstance(operator, str) or operator.split() != [operator]:
             raise InputError(f"an operator in arities is a token without spaces, not {operator!r}")
@@ -75,6 +75,7 @@ def _steps(text: str, arities: Arities) -> Iterator[tuple[str, int]]:
 
 
 def fits(text: str, arities: Arities) -> bool:
+    """Whether the text is one whole expression under these arities."""
     try:
         return bool(list(_steps(text, arities)))
     except InputError:
@@ -101,7 +102,10 @@ def are_prefix(column: Sequence[Any], arities: Arities) -> bool:
 
 
 def nest_prefix(text: str, arities: Arities) -> Tree:
-    """An operator is an opening, with an end after its last argument."""
+    """An expression as the nested tree that a decoder grows.
+
+    An operator is an opening, with an end after its last argument.
+    """
     pieces = []
     for token, ends in _steps(text, arities):
         pieces.append(Piece(OPEN + token) if token in arities else Piece(token, True))
@@ -110,15 +114,18 @@ def nest_prefix(text: str, arities: Arities) -> Tree:
 
 
 def prefix_text(nested: Tree) -> str:
-    """Undoes :func:`nest_prefix`."""
+    """The text of a nested expression. Undoes :func:`nest_prefix`."""
     tokens = (text if is_word else text[1:] for text, is_word in pieces_of(nested))
     return " ".join(filter(None, tokens))
 
 
 @dataclass(frozen=True)
 class PrefixParser:
-    """An operator tags the node over its arguments. It is also that node's first leaf, so that it
-    is not lost to a model that reads only words, or that merges unary chains."""
+    """The parser of ``--parser prefix``.
+
+    An operator tags the node over its arguments. It is also that node's first leaf, so that it is
+    not lost to a model that reads only words, or that merges unary chains.
+    """
 
     arities: Arities
     version: ClassVar[str] = "1"

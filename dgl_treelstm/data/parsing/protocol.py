@@ -45,7 +45,10 @@ def placed_text(error: InputError, file: str, line: int) -> InputError:
 
 
 def parse_each(parser: Parser, given: Sequence[Sentence]) -> list[Tree | InputError]:
-    """Each text's tree, or why it has none. A list of words is joined by spaces."""
+    """Each text's tree, or the error that says why it has none.
+
+    If the parser raises, each half of the texts is tried again, down to the texts at fault.
+    """
     texts = list(map(as_text, given))
     if not texts:
         return []

@@ -13,6 +13,8 @@ _TOKEN = re.compile(r"#[^\r\n]*|(?:\w|[^\x00-\x7f])+|\*\*|//|<<|>>|[<>=!]=|\S")
 
 
 class Places:
+    """Finds the spans of a syntax tree's nodes in the source of one Python program."""
+
     def __init__(self, source: str) -> None:
         self._source, utf8 = source, source.encode()
         # ``ast`` counts columns in bytes, and Latin-1 has a character for each.
@@ -20,6 +22,7 @@ class Places:
         self._characters = character_offsets(utf8).tolist()
 
     def span(self, item: ast.AST) -> Span | None:
+        """The span that ``ast`` records for a node, in characters; None if it records none."""
         if isinstance(item, ast.Module):
             return 0, len(self._source)
         if not (line := getattr(item, "lineno", None)):
@@ -29,12 +32,19 @@ class Places:
         return start, max(start, end)
 
     def _offset(self, line: int, column: int) -> int:
-        """Python 3.11 can misplace the parts of an f-string, even beyond the source."""
+        """The offset in characters of a line and a column of ``ast``, kept within the source.
+
+        Python 3.11 can misplace the parts of an f-string, even beyond the source.
+        """
         byte = self._lines[min(line, len(self._lines)) - 1] + max(column, 0)
         return int(self._characters[min(byte, len(self._characters) - 1)])
 
     def complete(self, root: Node) -> None:
-        """Find the remaining words. What the source does not spell gets an empty span nearby."""
+        """Give a span to every node that lacks one.
+
+        Words are sought among their parent's tokens. What the source does not spell gets an empty
+        span nearby.
+        """
         nodes = [node for node in post_order(root) if node.children]
         for node in nodes:
             node.span = node.span or hull(node.children)
@@ -48,7 +58,7 @@ class Places:
                 at = child.span[0]
 
     def _own_tokens(self, node: Node) -> list[re.Match[str]]:
-        """Those that none of the node's children covers."""
+        """The tokens within a node's span that none of its children covers."""
         assert node.span
         (at, end), tokens = node.span, list[re.Match[str]]()
         for start, after in sorted(tuple(child.span) for child in node.children if child.span):
@@ -59,7 +69,10 @@ class Places:
 
     @staticmethod
     def _find(leaves: list[Node], tokens: list[re.Match[str]]) -> None:
-        """In their order. A word such as ``not in`` or ``os.path`` is several tokens."""
+        """Give each leaf, in order, the span of the next tokens that spell its word.
+
+        A word such as ``not in`` or ``os.path`` is several tokens.
+        """
         texts, at = [token[0] for token in tokens], 0
         for leaf in leaves:
             wanted = _TOKEN.findall(leaf.word or "")

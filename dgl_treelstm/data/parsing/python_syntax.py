@@ -69,6 +69,7 @@ def _parsed(source: str) -> ast.AST:
 
 
 def _expand(places: Places | None, part: Part) -> tuple[Node, list[Part]]:
+    """The `Node` for one part of a program, and the parts that become its children."""
     item, role = part
     if isinstance(item, Node):
         item.relation = role
@@ -98,6 +99,7 @@ def _expand(places: Places | None, part: Part) -> tuple[Node, list[Part]]:
 
 
 def _children(field: str, value: Any) -> list[Any]:
+    """What a field of an ``ast`` node holds: further nodes, or leaves for its plain values."""
     if isinstance(value, list):
         # None keeps a place, as among the keys of {**a, 1: 2}.
         return [v if isinstance(v, ast.AST) else Node(field, word=v) for v in value]

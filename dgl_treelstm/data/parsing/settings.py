@@ -11,6 +11,8 @@ TOKENIZERS = ("auto", "spacy", "whitespace", "jieba")
 
 
 class ParsingSettings(Settings):
+    """The settings that choose the parser, and say how its trees are shaped."""
+
     group = READING
 
     parser: str = setting("spacy", f"what makes trees from text: {PARSER_NAMES}")
@@ -39,7 +41,7 @@ class ParsingSettings(Settings):
 
     @property
     def operators(self) -> dict[str, int]:
-        """Those of prefix notation, with their arities."""
+        """The operators of prefix notation, with their arities."""
         return effective_arities(self.arities)
 
     @property

@@ -20,11 +20,15 @@ _ASCII_SPACES = re.compile(r"\s+", re.ASCII)
 
 
 def _usual_gap(left: str, right: str, language: str) -> str:
-    """Chinese and Japanese have spaces only between Latin letters and digits."""
+    """The space that a language puts between two words, or nothing.
+
+    Chinese and Japanese have spaces only between Latin letters and digits.
+    """
     return " " * (language not in ("zh", "ja") or bool(_LATIN.match(left[-1] + right[0])))
 
 
 def _likeness_to_a_name(character: str) -> int:
+    """0 for a mark, 1 for a letter without case, and 2 for any other letter or a digit."""
     return character.isalnum() + (character.isdigit() or character.lower() != character.upper())
 
 
@@ -34,7 +38,10 @@ def _with_words(tree: Tree, words: Sequence[str]) -> Tree:
 
 
 def with_spacing(tree: Tree, text: str | None, language: str) -> Tree:
-    """``tree`` was parsed from ``text``, if there is one. Runs of plain spaces become one."""
+    """The tree, with the unusual gaps of its ``text`` noted in its words.
+
+    Runs of plain spaces become one. Without a text, all gaps are the usual ones.
+    """
     words = tree.words
     gaps = usual = [_usual_gap(left, right, language) for left, right in pairwise(words)]
     if text is not None and tree.spans is not None:
@@ -55,16 +62,19 @@ def with_spacing(tree: Tree, text: str | None, language: str) -> Tree:
 
 
 def _parts(word: str) -> tuple[str | None, str, str | None]:
+    """The gap noted before a word, the word itself, and the gap after it. None is not noted."""
     found = _NOTED.fullmatch(word)
     assert found is not None
     return found[1], found[2], found[3]
 
 
 def bare(word: str) -> str:
+    """A word without the gaps that are noted in it."""
     return _parts(word)[1]
 
 
 def without_spacing(tree: Tree) -> Tree:
+    """The tree with bare words. Undoes :func:`with_spacing`."""
     return _with_words(tree, list(map(bare, tree.words)))
 
 

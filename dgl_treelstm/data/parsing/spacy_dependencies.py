@@ -32,6 +32,7 @@ _CHUNK = 500
 
 
 def check_sentence(sentence: Sentence, for_spacy: bool = True) -> None:
+    """Raise an InputError unless this is a text or a list of words that can be parsed."""
     if not isinstance(sentence, str) and not (
         isinstance(sentence, Sequence) and all(isinstance(word, str) and word for word in sentence)
     ):
@@ -69,14 +70,16 @@ class SpacyParser:
 
     @property
     def model(self) -> str:
+        """The name or folder of the pipeline that ``language`` stands for."""
         return model_name(self.language)
 
     @property
     def signature(self) -> str:
+        """The pipeline's name and version, which a model records."""
         return model_signature(self.model)
 
     def dependencies(self, sentences: Iterable[Sentence]) -> Iterator[Tree]:
-        """Parse lazily and in order."""
+        """Each sentence's dependency tree, parsed lazily and in order."""
         source, cache = iter(sentences), None
         while chunk := list(islice(source, _CHUNK * self.processes)):
             for sentence in chunk:
@@ -89,6 +92,7 @@ class SpacyParser:
                 yield Tree(**json.loads(parsed))
 
     def _parse_in_parts(self, sentences: list[Sentence]) -> list[bytes]:
+        """As ``_parse``, with many sentences shared among the processes."""
         if len(sentences) <= _CHUNK:
             return self._parse(sentences)
         # joblib keeps its workers between calls, and they do not run the caller's script again.
@@ -104,7 +108,10 @@ class SpacyParser:
             ) from None
 
     def _tokens(self, nlp: Any, sentence: Sentence) -> tuple[list[str], list[Span]]:
-        """Words given as a list stand in the text that has a space between them."""
+        """A sentence's words and their spans.
+
+        Words given as a list stand in the text that has a space between them.
+        """
         if not isinstance(sentence, str):
             return list(sentence), token_spans(" ".join(sentence), sentence)
         if self.tokenizer == "whitespace" or (
@@ -122,6 +129,7 @@ class SpacyParser:
         return words, token_spans(sentence, words)
 
     def _parse(self, sentences: list[Sentence]) -> list[bytes]:
+        """Each sentence's tree as the cache holds it: the arguments of `Tree`, in JSON."""
         nlp = load_spacy(self.model)
         from spacy.tokens import Doc
 
@@ -154,6 +162,7 @@ class SpacyParser:
 
 
 def _looks_tokenised(text: str) -> bool:
+    """Whether the final punctuation stands apart, and no other touches a word."""
     return bool(re.search(r" [.?!]+( ['\")]+)*\s*$", text)) and not re.search(
         r"\w[,;:?!](\s|$)", text
     )

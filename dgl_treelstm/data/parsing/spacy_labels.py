@@ -15,8 +15,9 @@ _WAY_IN = "Use another pipeline, or parse elsewhere and give the trees"
 
 
 def labelled_tree(doc: Any, labels: Mapping[str, Sequence[str]], name: str) -> Tree:
-    """With the pipeline's own tags where the rules know them, and else with universal ones.
+    """The dependency tree of a ``Doc``, with tags and relations that the phrase rules know.
 
+    The pipeline's own tags are kept if the rules know them, and else replaced by universal ones.
     ``labels`` is the pipeline's ``pipe_labels``. Judging by them treats all sentences alike.
     """
     if not doc.has_annotation("DEP", require_complete=True):

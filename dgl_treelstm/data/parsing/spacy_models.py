@@ -24,19 +24,21 @@ _WITH_LARGE_TABLES = ("en_core_web_lg",)
 
 
 def installed_model(language: str) -> str | None:
+    """The preferred one of the installed pipelines for ``en`` or ``zh``, if there is one."""
     return next(
         (name for name in _MODELS.get(language, ()) if importlib.util.find_spec(name)), None
     )
 
 
 def model_name(language: str) -> str:
+    """The pipeline that ``--lang`` stands for, even if it is not installed."""
     if language not in _MODELS:
         return language
     return installed_model(language) or _MODELS[language][0]
 
 
 def language_of(name: str) -> str:
-    """``zh`` for ``zh`` and for ``zh_core_web_sm``. A folder's name tells nothing."""
+    """The language in a pipeline's name: ``zh`` for ``zh`` and for ``zh_core_web_sm``."""
     return name.split("_")[0]
 
 
@@ -48,6 +50,7 @@ def trained_language(name: str) -> str:
 
 
 def missing_model(name: str) -> SetupError:
+    """The error that tells how to get a pipeline that was not found."""
     if len(name) == 2 and name.isalpha() and not Path(name).exists():
         return SetupError(
             f"only {' and '.join(_MODELS)} stand for a spaCy pipeline. For {name}, install one and "
@@ -63,7 +66,10 @@ def missing_model(name: str) -> SetupError:
 
 
 def model_signature(name: str) -> str:
-    """A package goes by its version, a folder by its content. As in spaCy, a package wins."""
+    """A pipeline's name with its version, or with a hash if it is a folder.
+
+    As in spaCy, a package wins over a folder of the same name.
+    """
     try:
         return f"{name}-{importlib.metadata.version(name)}"
     except (importlib.metadata.PackageNotFoundError, ValueError):
@@ -74,11 +80,12 @@ def model_signature(name: str) -> str:
 
 
 def anchored(name: str) -> str:
-    """The same pipeline for a process with another working folder."""
+    """A name for the same pipeline that also works from another working folder."""
     return str(Path(name).resolve()) if "@" in model_signature(name) else name
 
 
 def load_spacy(name: str) -> Any:
+    """The loaded pipeline. It is loaded once, and again if its folder is written anew."""
     return _load(name, model_signature(name))
 
 
@@ -89,7 +96,7 @@ def _bare_tokenizer() -> Any:
 
 
 def _map_vectors(nlp: Any) -> None:
-    """Only the rows that are used come off the disk, and processes share them."""
+    """Memory-map a pipeline's vectors, so that only the used rows are read, and are shared."""
     import numpy as np
     import srsly
 
@@ -101,7 +108,7 @@ def _map_vectors(nlp: Any) -> None:
 @functools.cache
 @without_garbage_collection()
 def _load(name: str, signature: str) -> Any:
-    """The signature is here so that a folder that was written anew is loaded anew."""
+    """Load only the parts of a pipeline that parsing needs. ``signature`` keys the cache."""
     try:
         import spacy
 

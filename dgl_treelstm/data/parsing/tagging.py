@@ -22,7 +22,7 @@ def spans(tree: Tree) -> list[tuple[int, int]]:
 
 
 def needs_tags(tree: Tree) -> bool:
-    """True for an untagged bracketing of a sentence."""
+    """Whether the tree is an untagged bracketing with a word at every leaf, and nowhere else."""
     if tree.tags[-1] != UNTAGGED or set(tree.tags) != {UNTAGGED} or has_inner_words(tree):
         return False
     return len(tree.word_nodes) == int((tree.child_counts == 0).sum())

@@ -29,6 +29,7 @@ Kind = tuple[str, str | None, bool]
 
 @functools.cache
 def _parser(grammar: str) -> Any:
+    """The parser of tree-sitter for a grammar, or a SetupError that says what to install."""
     wanted = f"tree-sitter tree-sitter-{grammar.replace('_', '-')}"
     try:
         import tree_sitter
@@ -48,11 +49,13 @@ def _parser(grammar: str) -> Any:
 
 
 def _word(source: bytes) -> str | None:
+    """A leaf's word: its text, which is quoted if it is all spaces."""
     text = source.decode(errors="replace")
     return text if text.strip() else repr(text) if text else None
 
 
 def _kind(item: Any) -> Kind:
+    """Describe the type of one of tree-sitter's nodes, as a `Kind`."""
     name = item.type.strip()
     if item.is_named:
         return name or "newline", None, "comment" in name
@@ -60,9 +63,11 @@ def _kind(item: Any) -> Kind:
 
 
 def _tree(root: Any, source: bytes, kinds: dict[int, Kind]) -> Tree:
-    """Most of a program's time is spent here, so this asks tree-sitter little and makes no `Node`.
+    """Make a `Tree` of tree-sitter's, in one walk that fills its columns directly.
 
-    Until the end, a row names its parent by the order in which inner nodes are entered.
+    Most of the time for a program is spent here, so this asks tree-sitter little and makes no
+    `Node`. ``kinds`` remembers each type of node that was seen. Until the end, a row names its
+    parent by the order in which inner nodes are entered.
     """
     rows: list[Any] = []  # Six values a node, in post-order.
     places: list[int] = []  # Each inner node's row.
@@ -123,12 +128,13 @@ def _tree(root: Any, source: bytes, kinds: dict[int, Kind]) -> Tree:
 
 
 def _spans(in_bytes: Any, source: bytes) -> NDArray[np.int32]:
+    """Spans in characters, from spans in bytes."""
     spans = np.ascontiguousarray(in_bytes, np.int32)
     return spans if source.isascii() else character_offsets(source)[spans]
 
 
 def _error_line(node: Any) -> int:
-    """Where tree-sitter first had to recover, or 0."""
+    """The line at which tree-sitter first had to recover from an error, or 0."""
     if not node.has_error:
         return 0
     while inner := next((child for child in node.children if child.has_error), None):
@@ -137,7 +143,9 @@ def _error_line(node: Any) -> int:
 
 
 class TreeSitterParser:
-    """Node types are tags. Names, literals, keywords and operators are words.
+    """The parser of ``--parser tree-sitter:NAME``.
+
+    Node types are tags. Names, literals, keywords and operators are words.
 
     A child's relation is its field, or else the tokens just before it: the ``1`` of ``x[:1]`` has
     ``:``. The ``++`` of ``i++`` has ``postfix``. Comments, closing brackets, commas and
@@ -175,7 +183,7 @@ class TreeSitterParser:
 
 
 def syntax_error(parser: object, text: object) -> InputError | None:
-    """Where tree-sitter first had to recover, if it is the parser and it had to."""
+    """The first syntax error from which tree-sitter recovered; None with any other parser."""
     if not isinstance(parser, TreeSitterParser) or not isinstance(text, str):
         return None
     line = parser.error_line(text)
@@ -183,6 +191,7 @@ def syntax_error(parser: object, text: object) -> InputError | None:
 
 
 def warn_of_syntax_errors(errors: list[InputError]) -> None:
+    """Log one warning for all the inputs that have syntax errors."""
     if errors:
         note = "inputs with syntax errors, whose recovered trees are used: %d; the first is %s"
         log.warning(note, len(errors), errors[0])

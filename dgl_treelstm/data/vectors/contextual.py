@@ -30,7 +30,10 @@ _SAFE_IN_BFLOAT16 = ("bert", "distilbert", "roberta", "xlm-roberta")
 
 
 class ContextualVectors(EncoderFiles):
-    """What a collator needs of an encoder. One that is not ``frozen`` runs within the model."""
+    """A pretrained encoder as a collator uses it, to give each sentence its words' vectors.
+
+    One that is not ``frozen`` runs within the model instead, and the collator does not call it.
+    """
 
     def __init__(self, name: str, device: torch.device, layers: str, frozen: bool = True) -> None:
         super().__init__(name)
@@ -62,6 +65,7 @@ class ContextualVectors(EncoderFiles):
 
     @storing()
     def fill_cache(self, sentences: Iterable[Words]) -> None:
+        """Encode training sentences once, and store their vectors for all epochs."""
         source = iter(progress(sentences, f"encoding with {self.name}"))
         while chunk := list(islice(source, 2000)):
             self.encode(chunk)
@@ -77,7 +81,7 @@ class ContextualVectors(EncoderFiles):
 
     @torch.no_grad()
     def _compute(self, sentences: list[Words]) -> list[bytes]:
-        """In half precision, unless that overflows, as the states of T5 can."""
+        """Each sentence's vectors as bytes, in half precision unless that overflows (T5)."""
         if (worker := get_worker_info()) and (
             self.device.type != "cpu" or hasattr(worker.dataset, "hands_back")
         ):

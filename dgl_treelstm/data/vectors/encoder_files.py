@@ -35,7 +35,7 @@ def _transformers() -> Any:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without transformers' notes and progress bars, which the rest of the program keeps."""
+    """Silence the notes and progress bars of transformers within a block, and only there."""
     logging = _transformers().logging
     verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
@@ -49,7 +49,10 @@ def _quietly() -> Iterator[None]:
 
 
 class EncoderFiles:
-    """Code that comes with a model is never run, and weights are read from safetensors only."""
+    """Loads the configuration, tokeniser and weights of a model of the transformers library.
+
+    Code that comes with a model is never run, and weights are read from safetensors only.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -70,17 +73,17 @@ class EncoderFiles:
 
     @functools.cached_property
     def _commit(self) -> str | None:
-        """None for a folder."""
+        """The commit of a model of the hub, or None for a folder."""
         if Path(self.name).is_dir():
             return None
         with self.explained():
             return Path(_transformers().utils.cached_file(self.name, "config.json")).parent.name
 
     def _load(self, kind: str, **options: Any) -> Any:
-        """From the commit that ``signature`` records.
+        """Call ``from_pretrained`` of an Auto class, at the commit that ``signature`` records.
 
-        Given no commit and no safetensors, transformers would ask a service to convert the
-        weights, and load them from that service's pull request.
+        Given no commit and no safetensors, transformers would ask a service to convert the weights,
+        and load them from that service's pull request.
         """
         if self._commit is not None:
             options["revision"] = self._commit
@@ -99,17 +102,21 @@ class EncoderFiles:
 
     @functools.cached_property
     def signature(self) -> str:
-        """A folder goes by its content, a model of the hub by its commit."""
+        """The model's name, with its commit on the hub or a hash of its folder."""
         patterns = ("*.safetensors", "*.json", "*.txt", "*.model")
         with self.explained():
             version = self._commit or folder_digest(Path(self.name), *patterns)
         return f"hf:{self.name}@{version[:16]}"
 
     def matches(self, recorded: str | None) -> bool:
-        """Models of format 1 recorded the name alone, which tells nothing against a copy."""
+        """Whether this is the model that had the signature ``recorded``.
+
+        Models of format 1 recorded the name alone, which tells nothing against a copy.
+        """
         return "@" not in (recorded or "") or version_of(recorded) == version_of(self.signature)
 
     def tokenizer(self) -> Any:
+        """The model's tokeniser, which must tell where in the text each piece stands."""
         tokenizer = self._load("AutoTokenizer", add_prefix_space=True)
         with self.explained():
             if not tokenizer.is_fast:
@@ -126,6 +133,7 @@ class EncoderFiles:
         return _encoder_of(model)
 
     def pretrained(self) -> Any:
+        """The network, with its pretrained weights."""
         with torch.random.fork_rng(devices=[]):
             model, report = self._load("AutoModel", use_safetensors=True, output_loading_info=True)
         missing = [key for key in report["missing_keys"] if not key.startswith(_UNUSED)]
@@ -135,6 +143,6 @@ class EncoderFiles:
 
 
 def _encoder_of(model: Any) -> Any:
-    """Of a model such as T5 or BART, the half that reads."""
+    """The network in float32 and in evaluation mode. Of T5 or BART, only the half that reads."""
     has_halves = hasattr(model, "encoder") and hasattr(model, "decoder")
     return (model.encoder if has_halves else model).float().eval()

@@ -22,7 +22,10 @@ class Window(NamedTuple):
 
 
 def windows(tokenizer: Any, sentences: Sequence[Words], limit: int) -> Iterator[Window]:
-    """The words are tokenised as running text, since many tokenisers mark a word by its space."""
+    """Cut sentences into pieces, and those into windows of at most ``limit``.
+
+    The words are tokenised as running text, since many tokenisers mark a word by its space.
+    """
     plain = [[ordinary_spelling(word) for word in words] for words in sentences if words]
     if not plain:
         return
@@ -42,7 +45,10 @@ def windows(tokenizer: Any, sentences: Sequence[Words], limit: int) -> Iterator[
 
 
 def _overlapping(whole: Window, limit: int) -> Iterator[Window]:
-    """Each piece counts in the one window in which it is most central."""
+    """Split a sentence that is too long into overlapping windows, each with its special pieces.
+
+    Each piece counts in the one window in which it is most central.
+    """
     length = len(whole.ids)
     if length <= limit:
         yield whole

@@ -12,6 +12,7 @@ PRESENCE = "presence"
 
 
 def faded(x: Lookup, batch: Batch) -> Lookup:
+    """The nodes' inputs, each scaled by its presence if the batch is being explained."""
     if PRESENCE not in batch.data:
         return x
     vectors = dense(x) * batch.data[PRESENCE].unsqueeze(1)

@@ -17,7 +17,9 @@ _USUAL_LIMIT = 512
 
 
 class PretrainedEncoder(nn.Module):
-    """A word's vector is the mean of its pieces over ``all`` layers, or their ``upper`` half.
+    """A transformer with its tokeniser, which turns sentences into one vector a word.
+
+    A word's vector is the mean of its pieces over ``all`` layers, or their ``upper`` half.
 
     A word of which the tokeniser keeps nothing, such as a zero-width space, gets zeros.
     """
@@ -46,7 +48,7 @@ class PretrainedEncoder(nn.Module):
         return bool((padded - alone).norm() <= 1e-4 * alone.norm())
 
     def forward(self, sentences: Sequence[Words]) -> Tensor:
-        """``(words, width)``, for the words of all the sentences in turn."""
+        """The ``(words, width)`` vectors, for the words of all the sentences in turn."""
         device, total = self.transformer.device, sum(map(len, sentences))
         # The last row collects the pieces that belong to no word, and the padding.
         sums = torch.zeros(total + 1, self.width, device=device)
@@ -59,7 +61,7 @@ class PretrainedEncoder(nn.Module):
         return (sums / counts.clamp(min=1)[:, None])[:-1]
 
     def _batches(self, waiting: list[Window]) -> Iterator[list[Window]]:
-        """Windows of like length, the longest first."""
+        """Group the windows into batches of like length, the longest first."""
         part: list[Window] = []
         for window in sorted(waiting, key=lambda window: -len(window.ids)):
             longest = len((part[0] if part else window).ids)
@@ -72,7 +74,7 @@ class PretrainedEncoder(nn.Module):
             yield part
 
     def _states(self, part: list[Window]) -> Tensor:
-        """``(windows, pieces, width)``"""
+        """The ``(windows, pieces, width)`` mean of the chosen layers' states."""
         device, padding = self.transformer.device, self._tokenizer.pad_token_id or 0
         inputs = {
             "input_ids": _padded([window.ids for window in part], padding, device),

@@ -6,6 +6,8 @@ from dgl_treelstm.support.settings import MODEL, TRAINING, Settings, setting
 
 
 class WordSettings(Settings):
+    """The settings of a model's word vectors."""
+
     group = MODEL
 
     vectors: str = setting(

@@ -50,6 +50,7 @@ def read_vectors(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _member(archive: zipfile.ZipFile, path: Path) -> Any:
+    """Open the one file of a zip archive that holds the vectors."""
     files = [name for name in archive.namelist() if "__MACOSX" not in name and name[-1] != "/"]
     likely = [
         name
@@ -69,6 +70,7 @@ def _member(archive: zipfile.ZipFile, path: Path) -> Any:
 
 
 def _lines(path: Path) -> Iterator[Line]:
+    """The numbered lines of a file that is not archived."""
     try:
         yield from read_lines(path)
     except InputError as error:
@@ -79,6 +81,7 @@ def _lines(path: Path) -> Iterator[Line]:
 
 
 def _utf8(member: Any, path: Path) -> Iterator[Line]:
+    """The numbered lines of an archive's member, which must be UTF-8."""
     text = io.TextIOWrapper(member, "utf-8-sig", errors="surrogateescape")
     for number, line in enumerate(text, 1):
         try:
@@ -89,7 +92,10 @@ def _utf8(member: Any, path: Path) -> Iterator[Line]:
 
 
 def _is_binary_word2vec(start: bytes) -> bool:
-    """Both of word2vec's formats begin with a line of two counts, and then a word."""
+    """Whether a file that starts with these bytes is in word2vec's binary format.
+
+    Both of word2vec's formats begin with a line of two counts, and then a word.
+    """
     header = _HEADER.match(start)
     if header is None:
         return False
@@ -101,7 +107,10 @@ def _is_binary_word2vec(start: bytes) -> bool:
 
 
 def _binary_vectors(file: io.BufferedReader, path: Path) -> Iterator[tuple[str, bytes]]:
-    """Each record is a word, a space and the raw numbers; a line end may come between two."""
+    """Yield each word of a binary word2vec file with its vector.
+
+    Each record is a word, a space and the raw numbers; a line end may come between two.
+    """
     count, width = map(int, file.readline().split())
     unreadable = 0
     for number in range(1, count + 1):

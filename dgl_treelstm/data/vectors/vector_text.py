@@ -48,6 +48,7 @@ def text_vectors(source: Iterable[Line], path: Path) -> Iterator[tuple[str, byte
 
 
 def _trailing_numbers(line: str) -> int:
+    """How many numbers a line ends in, not counting its first field."""
     fields = line.split(" ")[1:]
     for count, field in enumerate(reversed(fields)):
         try:
@@ -58,6 +59,7 @@ def _trailing_numbers(line: str) -> int:
 
 
 def _split(line: Line, width: int, path: Path) -> tuple[str, str]:
+    """A line's word, and the text of its last ``width`` fields."""
     number, text = line
     spaces = text.count(" ") - width
     if spaces < 0:
@@ -69,6 +71,7 @@ def _split(line: Line, width: int, path: Path) -> tuple[str, str]:
 
 
 def _matrix(rows: Iterable[str], width: int) -> NDArray[np.float32] | None:
+    """The rows' numbers, or None unless each row has ``width`` finite ones."""
     try:
         matrix = np.loadtxt(rows, np.float32, comments=None, ndmin=2)
     except ValueError:

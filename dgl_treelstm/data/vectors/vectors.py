@@ -43,6 +43,8 @@ def spellings(word: str) -> tuple[str, ...]:
 
 
 class StaticVectors(ABC):
+    """A table with one pretrained vector for each word. It remembers recent lookups."""
+
     def __init__(self, place: str) -> None:
         #: What :func:`static_vectors` makes the same vectors from.
         self.place = place
@@ -58,7 +60,8 @@ class StaticVectors(ABC):
     def width(self) -> int: ...
 
     @abstractmethod
-    def _get(self, words: Sequence[str]) -> dict[str, Vector]: ...
+    def _get(self, words: Sequence[str]) -> dict[str, Vector]:
+        """The vectors of those words that the table has in exactly this spelling."""
 
     @abstractmethod
     def items(self) -> Iterator[tuple[str, bytes]]:
@@ -86,6 +89,8 @@ class StaticVectors(ABC):
 
 
 class SpacyVectors(StaticVectors):
+    """The word vectors of a spaCy pipeline."""
+
     def __init__(self, name: str) -> None:
         super().__init__(f"spacy:{name}")
         self._name = model_name(name)
@@ -197,6 +202,7 @@ class FileVectors(StaticVectors):
 
 
 def static_vectors(source: PathLike) -> StaticVectors:
+    """The vectors that ``spacy:NAME`` or a file's path names. Nothing is read yet."""
     source = os.fspath(source)
     return (
         SpacyVectors(source.removeprefix("spacy:"))

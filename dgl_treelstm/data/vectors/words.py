@@ -30,9 +30,10 @@ def dropped(x: Tensor, share: float, training: bool) -> Tensor:
 
 
 class WordInput(nn.Module):
-    """Dropout and word dropout over a table of a batch's vectors.
+    """The base of the layers that give each node of a batch its word's vector.
 
-    Nodes without a word get zeros.
+    A subclass supplies the table of the batch's vectors, and this class applies dropout and word
+    dropout to it. Nodes without a word get zeros.
     """
 
     def __init__(self, width: int, dropout: float, word_dropout: float) -> None:
@@ -44,6 +45,7 @@ class WordInput(nn.Module):
         raise NotImplementedError
 
     def lookup(self, batch: Batch) -> Lookup:
+        """The nodes' vectors as a table and each node's row in it, so that words are not copied."""
         if "word_rows" not in batch.data:
             raise InputError(
                 "this batch has no word ids: make it with a Collator, not with dt.batch"
@@ -56,7 +58,7 @@ class WordInput(nn.Module):
         return faded(Lookup(dropped(table, self.dropout, self.training), rows), batch)
 
     def forward(self, batch: Batch) -> Tensor:
-        """``(nodes, width)``"""
+        """The ``(nodes, width)`` vectors."""
         return dense(self.lookup(batch))
 
 
@@ -80,7 +82,7 @@ class WordEmbedding(WordInput):
     def pretrained(
         cls, words: Vocabulary, vectors: str, *, freeze: bool = True, **options: Any
     ) -> WordEmbedding:
-        """From a GloVe, word2vec or fastText file, or from ``spacy:NAME``."""
+        """An embedding filled from a GloVe, word2vec or fastText file, or from ``spacy:NAME``."""
         source = static_vectors(vectors)
         embedding = cls(words=len(words), width=source.width, **options)
         embedding.fill(words, source)
@@ -118,6 +120,7 @@ class ContextualInput(WordInput):
         self.register_buffer("deviation", torch.ones(1, width))
 
     def calibrate(self, features: Tensor) -> None:
+        """Take the mean and the deviation from a sample of ``(words, width)`` features."""
         self.mean, self.deviation = (
             features.mean(0, keepdim=True),
             features.std(0, correction=0, keepdim=True) + 1e-3,

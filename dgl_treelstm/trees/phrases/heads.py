@@ -31,7 +31,10 @@ _RULES: dict[str, tuple[bool, list[str]]] = {
 
 
 def find_head(tag: str, children: Sequence[str]) -> int:
-    """The head's index. Failing a rule: the first child of the same tag, or the edge child."""
+    """The index of a phrase's head, given the phrase's tag and those of its children.
+
+    Where no rule applies, it is the first child with the same tag, or else the child at the edge.
+    """
     tag = tag.lstrip("@")
     from_right, groups = _RULES.get(tag, (False, []))
     order = range(len(children))[:: -1 if from_right else 1]

@@ -39,7 +39,10 @@ _RELATIONS = {*_UNIVERSAL_RELATIONS.split(), *_SPACY_RELATIONS.split()}
 
 
 def _mostly_in(labels: set[str], known: set[str]) -> bool:
-    """A treebank may add a few labels to a scheme, and unrelated schemes share a few."""
+    """Whether more than four in five labels are known.
+
+    A treebank may add a few labels to a scheme, and unrelated schemes share a few.
+    """
     return len(labels & known) > 0.8 * len(labels)
 
 

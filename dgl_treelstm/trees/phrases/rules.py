@@ -38,11 +38,13 @@ class Phrase:
 
     @property
     def is_word(self) -> bool:
+        """Whether the phrase ends in its head word, bare or alone under one node."""
         node = self.nodes[-1]
         return node is self.head or node.children == [self.head]
 
     @property
     def is_wh(self) -> bool:
+        """Whether it begins with a question phrase, such as "which book"."""
         return self.nodes[0].tag.startswith("WH")
 
 
@@ -55,6 +57,11 @@ def category(tag: str) -> str:
 
 
 def build_phrase(head: Node, relation: str, left: Phrases, right: Phrases) -> Phrase:
+    """Make the phrase of a head word from the phrases of its dependents.
+
+    ``relation`` is the word's to its own head. ``left`` and ``right`` are the dependents on each
+    side, in the order of the sentence. The rules remove each from its list as they place it.
+    """
     relation = relation.split(":")[relation in ("nmod:poss", "acl:relcl", "compound:prt")]
     if not left and not right and _stays_a_word(head, relation):
         return Phrase([head], relation, head)
@@ -90,6 +97,7 @@ def build_phrase(head: Node, relation: str, left: Phrases, right: Phrases) -> Ph
 
 
 def _stays_a_word(head: Node, relation: str) -> bool:
+    """Whether a word without dependents gets no phrase of its own, as a determiner does not."""
     if head.tag in _WH_TAGS and relation not in ("det", "poss"):
         return False
     if relation == "poss":
@@ -104,10 +112,12 @@ def _nodes(phrases: Sequence[Phrase]) -> list[Node]:
 
 
 def _one(tag: str, nodes: list[Node]) -> Node:
+    """The only node, or a new one with this tag over several."""
     return nodes[0] if len(nodes) == 1 else Node(tag, nodes)
 
 
 def _take(phrases: Phrases, count: int) -> Phrases:
+    """Remove the first ``count`` phrases from the list, and return them."""
     taken, phrases[:count] = phrases[:count], []
     return taken
 
@@ -118,6 +128,7 @@ def _leading(phrases: Phrases, test: Callable[[Phrase], bool]) -> int:
 
 
 def _last(phrases: Phrases, test: Callable[[Phrase], bool]) -> int:
+    """The index of the last phrase that passes the test, or -1."""
     return max((i for i, phrase in enumerate(phrases) if test(phrase)), default=-1)
 
 
@@ -141,6 +152,7 @@ def _conjuncts(tag: str, tail: Phrases) -> list[Node]:
 
 
 def _is_coordination(node: Node) -> bool:
+    """Whether the node joins phrases of its own kind with a word such as "and"."""
     children = node.children
     return (
         len(children) > 2
@@ -150,6 +162,7 @@ def _is_coordination(node: Node) -> bool:
 
 
 def _non_clause(head: Node, kind: str, relation: str, left: Phrases, right: Phrases) -> list[Node]:
+    """The phrase of this ``kind`` for a head that is no verb, under a PP if it has a case."""
     closing = _cut_tail(right, lambda _: False)
     markers = _take(left, _last(left, lambda p: p.relation in ("case", "mark")) + 1)
     if relation == "nummod" or relation == "quantmod":
@@ -172,6 +185,7 @@ def _non_clause(head: Node, kind: str, relation: str, left: Phrases, right: Phra
 
 
 def _noun_phrase(head: Node, left: Phrases, right: Phrases) -> Node:
+    """An NP: a flat base around the noun, then later modifiers, then conjuncts, each one higher."""
     inside = _take(
         right,
         _leading(right, lambda p: p.relation in ("case", "flat", "compound", "nummod", "fixed")),
@@ -201,6 +215,7 @@ def _is_bare(node: Node) -> bool:
 
 
 def _modifier_phrase(head: Node, kind: str, left: Phrases, right: Phrases) -> Node:
+    """A phrase that is neither a noun's nor a verb's, such as an ADJP, an ADVP or a PP."""
     tail = _cut_tail(right, lambda p: p.relation == "conj")
     before = [
         n
@@ -225,6 +240,10 @@ def _modifier_phrase(head: Node, kind: str, left: Phrases, right: Phrases) -> No
 def _clause(
     head: Node, relation: str, left: Phrases, right: Phrases, verbless: bool = False
 ) -> Node:
+    """A clause, such as an S or an SBAR: what introduces it, its subject, and its verb phrase.
+
+    In a ``verbless`` one, ``head`` is the phrase after a copula, as "red" in "it is red".
+    """
     closing = _cut_tail(right, lambda _: False)
     clauses = _cut_tail(right, lambda p: p.relation in ("conj", "parataxis") and p.has_subject)
     verbs = _cut_tail(right, lambda p: p.relation == "conj")
@@ -320,6 +339,7 @@ def _verb_phrase(head: Node, left: Phrases, right: Phrases, verbs: Phrases, verb
 
 
 def _starts_with_head(phrase: Phrase) -> bool:
+    """Whether no auxiliary stands at the start of a conjunct, before its own verb."""
     node = phrase.nodes[-1]
     while node.children:
         node = node.children[0]

@@ -55,6 +55,7 @@ def _reshaped(
 
 
 def _split(node: Node, side: Side) -> None:
+    """Give a wide node two children, by adding nodes whose tags start with ``@``."""
     children = node.children
     if side == "head":
         start = find_head(node.tag, [child.tag for child in children])
@@ -70,6 +71,7 @@ def _split(node: Node, side: Side) -> None:
 
 
 def _merge_with_child(node: Node) -> None:
+    """Let a node take its only child's place, and keep its own tag."""
     (child,) = node.children
     node.children, node.word, node.position = child.children, child.word, child.position
     if child.word is not None:
@@ -85,6 +87,7 @@ def _add_empty_child(node: Node) -> None:
 
 
 def unbinarize(tree: Tree) -> Tree:
+    """Remove the nodes that binarising added, and give their children back to their parents."""
     nodes = thaw(tree)
 
     def added(node: Node) -> bool:
@@ -103,12 +106,18 @@ def unbinarize(tree: Tree) -> Tree:
 
 
 def collapse_unary(tree: Tree) -> Tree:
-    """A merged node has the top tag, features and targets, the bottom word, and all the bags."""
+    """Merge each chain of only children into one node.
+
+    A merged node has the top tag, features and targets, the bottom word, and all the bags.
+    """
     return _reshaped(tree, "head", "sentences", _merge_with_child, split=False)
 
 
 def _is_strictly_binary(tree: Tree) -> bool:
-    """Every batch asks this of every tree, so it keeps to a few list operations."""
+    """Whether every node has two children or none, and only leaves have words.
+
+    Every batch asks this of every tree, so it keeps to a few list operations.
+    """
     parents = sorted(tree.parents.tolist())[1:]
     inner = parents[::2]
     in_pairs = inner == parents[1::2] and len(set(inner)) == len(inner)
@@ -120,7 +129,7 @@ def _is_strictly_binary(tree: Tree) -> bool:
 
 
 def strictly_binary(tree: Tree, side: Side = "head", kind: str = "auto") -> Tree:
-    """Every node gets two children or none, and only leaves keep words.
+    """Give every node two children or none, and move all words to leaves.
 
     In a sentence, an only child is merged into its parent. In any other tree it gets an empty
     sibling, so that nothing is lost. ``kind`` is ``sentences``, ``trees``, or ``auto`` to judge
