@@ -75,16 +75,17 @@ def test_a_file_edited_while_it_is_prepared_leaves_no_wrong_entry(write, monkeyp
     assert trained_words(write("a.csv", table("old"))) == {"old", "b", "c"}
 
 
-@pytest.mark.parametrize("name", ["nodes", "ends", "examples", "info.json"])
+@pytest.mark.parametrize("name", ["records", "index", "info.json"])
 def test_a_damaged_corpus_is_rebuilt(write, cache, caplog, name):
     caplog.set_level("INFO", "dgl_treelstm")
     path = write("a.csv", table("a"))
     trained_words(path)
-    (file,) = cache.glob(f"corpora/*/{name}")
-    whole = file.read_bytes()
-    flip(file, 8)
+    whole = {file: file.read_bytes() for file in cache.glob(f"corpora/*/{name}")}
+    for file in whole:
+        flip(file, 8)
     assert trained_words(path) == {"a", "b", "c"}
-    assert (file.read_bytes(), "is rebuilt" in caplog.text) == (whole, True)
+    assert {file: file.read_bytes() for file in whole} == whole
+    assert caplog.text.count("is rebuilt") == len(whole) > 0
     assert "from the cache" not in caplog.text
     trained_words(path)
     assert "from the cache" in caplog.text

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
+import dgl_treelstm as dt
 from dgl_treelstm.data.cache import shaped_corpus
 from dgl_treelstm.data.corpus import corpus_in_memory
 from dgl_treelstm.data.reading.examples import Example
@@ -19,6 +20,7 @@ def test_every_column_survives():
     trees = [
         T("(A (B b) (C))").replace(targets=[1, 1.0, "1"]),
         dependency_tree(["a", "b"], ["N", "V"], [-1, 0], ["root", "obj"]),
+        dt.Tree([-1], ["A"], ["half \udc80"], targets=[-(10**30)], bags=[["b", "a"]]),
     ]
     examples = [
         Example((tree.replace(features=np.eye(len(tree), 2)),), 0.5, "f", 3) for tree in trees
@@ -37,7 +39,7 @@ def test_files_are_mapped_and_cached_by_content_and_options(write):
 
     wide = "x,(S (A a) (B b) (C c))\n" * 500
     corpus = prepared(wide)
-    assert isinstance(corpus._arrays["nodes"].base.base, np.memmap)
+    assert isinstance(corpus._records.base.base, np.memmap)
     assert prepared(wide).folder == corpus.folder
     assert prepared(wide, binarization="right")[0] != corpus[0]
     assert prepared(wide.replace("a", "z"))[0].inputs[0].words == ["z", "b", "c"]
@@ -46,7 +48,7 @@ def test_files_are_mapped_and_cached_by_content_and_options(write):
     assert len(copy) < 1000
     assert list(pickle.loads(copy)) == [corpus[3]]
     expected = corpus[499]
-    (corpus.folder / "ends").write_bytes(b"")
+    (corpus.folder / "index").write_bytes(b"")
     assert prepared(wide)[499] == expected
 
 

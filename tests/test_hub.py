@@ -61,6 +61,7 @@ def hub(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_only_the_recorded_commit_is_read_and_no_conversion_is_asked_for(hub, tmp_path):
     from . import tiny_encoders
 

@@ -14,7 +14,10 @@ from dgl_treelstm.engines.dgl_backend import load_dgl
 
 from .helpers import process_options
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="lays an environment out as Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="lays an environment out as Linux"),
+]
 #: A small package that becomes the DGL on which the tests run.
 WORKING = f"""
 __path__ = {list(load_dgl().__path__)!r}

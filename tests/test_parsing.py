@@ -246,6 +246,7 @@ own.kill()
 """
 
 
+@pytest.mark.slow
 @needs_english
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal masks")
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])

@@ -153,7 +153,7 @@ class Tree:
             **columns: New columns, by the names of the constructor's arguments. A new matrix keeps
                 the names of the old one if it is as wide. New ``parents`` drop the old ``spans``.
         """
-        kept = _fields(self)
+        kept = columns_of(self)
         for names, matrix in NAMES.items():
             if kept[names] and matrix in columns and _width(columns[matrix]) != len(kept[names]):
                 kept[names] = None
@@ -206,7 +206,7 @@ class Tree:
         raise AttributeError("a Tree is immutable")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return trusted_tree, tuple(_fields(self).values())
+        return trusted_tree, tuple(columns_of(self).values())
 
     def __repr__(self) -> str:
         return f"Tree({self.to_brackets()!r})"
@@ -222,7 +222,8 @@ class Tree:
         return draw(self)
 
 
-def _fields(tree: Tree) -> dict[str, Any]:
+def columns_of(tree: Tree) -> dict[str, Any]:
+    """All of a tree's columns and names, in the order of :func:`trusted_tree`."""
     return {name: getattr(tree, name) for name in _FIELDS}
 
 
@@ -272,7 +273,7 @@ def with_names(
 
     A matrix for which no names are given stays as it is, as do features that have no names.
     """
-    fields = _fields(tree)
+    fields = columns_of(tree)
     for (names, matrix), wanted in zip(NAMES.items(), (feature_names, target_names), strict=True):
         own, given = fields[names] or (), fields[matrix]
         if wanted and own != tuple(wanted) and (own or given is None):
@@ -311,7 +312,7 @@ def subtree_sizes(tree: Tree) -> list[int]:
 def subtree(tree: Tree, node: int, size: int) -> Tree:
     """The subtree of ``size`` nodes under ``node``. Its spans still count in the whole source."""
     own = slice(node + 1 - size, node + 1)
-    fields = _fields(tree)
+    fields = columns_of(tree)
     for name in (*COLUMNS, "spans"):
         if fields[name] is not None:
             fields[name] = fields[name][own]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.metadata
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -15,10 +14,10 @@ from dgl_treelstm.support.database import remembered
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.files import cache_folder, digest
 from dgl_treelstm.support.hashes import DATA_CODE
+from dgl_treelstm.support.packing import pack, unpack
 from dgl_treelstm.trees.escapes import ordinary_spelling, unescape_word
 from dgl_treelstm.trees.spans import Span, token_spans
-from dgl_treelstm.trees.tree import Tree
-from dgl_treelstm.trees.writing import to_object
+from dgl_treelstm.trees.tree import Tree, columns_of, trusted_tree
 
 from .protocol import Sentence, as_text
 from .scripts import warn_of_script
@@ -89,7 +88,7 @@ class SpacyParser:
                 options = self.signature, importlib.metadata.version("spacy"), self.tokenizer
                 cache = cache_folder("parses") / f"{digest(options, DATA_CODE)}.db"
             for parsed in remembered(cache, chunk, self._parse_in_parts):
-                yield Tree(**json.loads(parsed))
+                yield trusted_tree(*unpack(parsed))
 
     def _parse_in_parts(self, sentences: list[Sentence]) -> list[bytes]:
         """As ``_parse``, with many sentences shared among the processes."""
@@ -129,7 +128,7 @@ class SpacyParser:
         return words, token_spans(sentence, words)
 
     def _parse(self, sentences: list[Sentence]) -> list[bytes]:
-        """Each sentence's tree as the cache holds it: the arguments of `Tree`, in JSON."""
+        """Each sentence's tree as the cache holds it, with its columns packed."""
         nlp = load_spacy(self.model)
         from spacy.tokens import Doc
 
@@ -152,12 +151,10 @@ class SpacyParser:
                 )
             tree = labelled_tree(doc, labels, self.model)
             places = sorted(range(len(words)), key=tree.word_nodes.__getitem__)
-            columns = to_object(tree) | {
-                "node_words": [words[place] for place in places],
-                "spans": [spans[place] for place in places],
-            }
-            del columns["words"]
-            results.append(json.dumps(columns).encode())
+            tree = tree.replace(
+                node_words=[words[at] for at in places], spans=[spans[at] for at in places]
+            )
+            results.append(pack([*columns_of(tree).values()]))
         return results
 
 
