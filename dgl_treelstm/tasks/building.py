@@ -107,7 +107,9 @@ def build_batcher(
     return Batcher(
         reader=replace(setup.reader, parser=None),
         facts=facts,
-        collator=words.collator(numbered["words"], numbered["tags"]),
+        collator=words.collator(
+            numbered["words"], numbered["tags"], facts.vectors, facts.word_width
+        ),
         symbols={kind: numbered[kind] for kind in kinds},
         edit=replace(setup.architecture, code=UserCode()).edit,
         augment=getattr(network, "augment", None),
