@@ -15,10 +15,10 @@ from .reading.examples import Example
 from .verbatim import Spaced
 
 
-def suited_languages(
-    examples: Sequence[Example], sides: Sequence[Preparation], left_open: Collection[str]
+def detected_languages(
+    examples: Sequence[Example], sides: Sequence[Preparation], unset: Collection[str]
 ) -> Values:
-    """New values for ``lang`` and ``target_lang``, of those that are ``left_open``.
+    """New values for ``lang`` and ``target_lang``, of those that are ``unset``.
 
     Raises:
         InputError: The text is in a script for which there is no default pipeline.
@@ -35,7 +35,7 @@ def suited_languages(
             for given in inputs
             if name == "target_lang" or (not isinstance(given, Tree) and side.needs_parser(given))
         ]
-        if name not in left_open or not side.settings.uses_spacy:
+        if name not in unset or not side.settings.uses_spacy:
             continue
         script, flag = main_script(texts), "--" + name.replace("_", "-")
         if script is not None and script not in LANGUAGES:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dgl_treelstm.data.cache import first_examples
 from dgl_treelstm.data.corpus import Corpus
-from dgl_treelstm.data.languages import suited_languages
+from dgl_treelstm.data.languages import detected_languages
 from dgl_treelstm.data.losses import check_still_distinct
 from dgl_treelstm.data.reading.keys import INPUT_ROLES
 from dgl_treelstm.support.logs import log
@@ -48,13 +48,13 @@ def read_training_data(request: Request, data: Any) -> TrainingData:
         return data
     config = request.so_far()
     config.word_source().signature  # noqa: B018  A wrong path is to fail before any parsing.
-    reader, is_open = config.reader(), NEUTRAL.keys() - request.fixed.keys()
+    reader, unset = config.reader(), NEUTRAL.keys() - request.fixed.keys()
     examples, source = first_examples(reader.source(data, reader.needs(True)), SAMPLE)
-    choices = {name: x for name, x in reader.choices(examples).items() if name in is_open}
+    choices = {name: x for name, x in reader.choices(examples).items() if name in unset}
     for name, value in choices.items():
         log.info("taking the %s as %s; --%s says otherwise", _CHOSEN_FOR[name], value, name)
     if config["reading_version"] > 1:
-        choices |= suited_languages(examples, request.so_far(choices).reader().sides(), is_open)
+        choices |= detected_languages(examples, request.so_far(choices).reader().sides(), unset)
     reader = request.so_far(choices).reader()
     corpus = reader.corpus(source)
     if config["reading_version"] > 1 and not config["keys"].keys() & INPUT_ROLES:
