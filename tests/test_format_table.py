@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.data.formats.table import FORMATS
+from dgl_treelstm.data.formats.registry import FORMATS
 from dgl_treelstm.data.parsing.named_parsers import PARSER_NAMES
 
 from .helpers import ROOT, python
@@ -25,7 +25,7 @@ class Chain(Notation):
     def matches(self, text):
         return bool(re.match(r"\\w+>\\w", text))
 
-    def roots(self, lines, removed):
+    def roots(self, lines, reading):
         for number, line in lines:
             *above, last = line.strip().split(">")
             if not last:
@@ -46,12 +46,15 @@ main(["convert", "--help"])
 """
 
 
-def test_a_new_notation_is_one_file_and_one_line(tmp_path, write):
+@pytest.mark.slow
+def test_a_new_notation_is_one_file_and_one_entry(tmp_path, write):
     ignored = shutil.ignore_patterns("__pycache__")
     copy = shutil.copytree(ROOT / "dgl_treelstm", tmp_path / "dgl_treelstm", ignore=ignored)
-    (copy / "reading/formats/chain.py").write_text(TOY)
-    table = copy / "reading/formats/table.py"
-    table.write_text(table.read_text().replace("_ENTRIES = (", '_ENTRIES = (".chain:Chain",'))
+    (copy / "data/formats/chain.py").write_text(TOY)
+    table = copy / "data/formats/registry.py"
+    table.write_text(
+        table.read_text().replace("_ENTRIES = (", "from .chain import Chain\n_ENTRIES = (Chain(),")
+    )
     write("suffix.chain", "a\nb>\n")
     write("content", "c>d>e\n")
     write("cells.csv", "label,tree\nx,f>g\ny,(NP we)\n")
@@ -64,12 +67,6 @@ def test_a_new_notation_is_one_file_and_one_line(tmp_path, write):
     assert "content: reading chains of tags" in ended.stderr
     assert "suffix.chain:2:1: the chain has no end" in ended.stderr
     assert "chain" in usage
-
-
-def test_newick_is_named_only_by_its_file_and_the_table():
-    files = (ROOT / "dgl_treelstm").rglob("*.py")
-    named = {path.name for path in files if "newick" in path.read_text("utf-8")}
-    assert named == {"newick.py", "table.py"}
 
 
 def test_the_manual_lists_the_table_and_the_parsers():

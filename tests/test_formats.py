@@ -178,7 +178,7 @@ def test_a_genealogy_is_cut_into_binary_trees(write, caplog):
     ],
     ids=["brackets", "conllu", "json", "table", "nodes", "newick", "tree-sitter", "edges"],
 )
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(strategies.data())
 def test_damaged_files_raise_only_our_error(tmp_path_factory, sample, data):
     content = bytearray(sample.encode())

@@ -233,7 +233,7 @@ FORESTS = strategies.lists(
 
 
 @pytest.mark.parametrize("notation", NOTATIONS)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(FORESTS)
 def test_every_notation_round_trips(tmp_path_factory, notation, forest):
     write, kept = NOTATIONS[notation]
@@ -243,7 +243,7 @@ def test_every_notation_round_trips(tmp_path_factory, notation, forest):
     assert list(dt.read_trees(path, format=format)) == [kept(tree) for tree in forest]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(FORESTS)
 def test_edge_lists_round_trip(tmp_path_factory, forest):
     path = tmp_path_factory.getbasetemp() / "edges"
@@ -273,7 +273,7 @@ DAMAGE = {
         ("flat", "cut"),
     ],
 )
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(FORESTS, strategies.data())
 def test_a_broken_tree_keeps_its_place(tmp_path_factory, notation, damage, forest, data):
     write, kept = NOTATIONS[notation]

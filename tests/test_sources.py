@@ -141,16 +141,14 @@ def test_rows_stay_aligned(tmp_path_factory, texts, with_numbers, quoting):
 
 def test_one_column(write, caplog):
     expected = [("Well, fine", None), ('"No," I said', None), ("text", None)]
-    for header in ("text", "remark"):
-        assert (
-            read(write("a.csv", f'{header}\nWell, fine\n\n"No," I said\ntext\n'), Needs())
-            == expected
-        )
+    rows = 'Well, fine\n\n"No," I said\ntext\n'
+    assert read(write("a.csv", f"text\n{rows}"), Needs()) == expected
     assert "passed over 1 blank row" in caplog.text
-    assert read(write("b.csv", "remark,\nso so,\n  \nand so on and on,\n"), Needs())[0] == (
-        "so so",
-        None,
-    )
+    with pytest.raises(dt.InputError, match=r":1: found no header.*'remark'.*--text-column"):
+        read(path := write("a.csv", f"remark\n{rows}"), Needs())
+    assert read(path, Needs(), text_column="remark") == expected
+    path = write("b.csv", "remark,\nso so,\n  \nand so on and on,\n")
+    assert read(path, Needs(), text_column="remark")[0] == ("so so", None)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.data.formats.objects import from_object
+from dgl_treelstm.data.reading.keys import Keys
 from dgl_treelstm.trees.dependencies import dependency_tree
 
 from .helpers import TINY, T, examples, parses
@@ -25,7 +26,7 @@ def test_each_node_as_given_gets_its_label_back(tree, own):
     model = dt.fit("tag", [tree.replace(targets=labels)] * 16, **settings)
     (row,) = model.predict([tree])
     assert row["labels"] == labels
-    assert from_object(row["tree"]) == tree.replace(targets=labels)
+    assert from_object(row["tree"], Keys()) == tree.replace(targets=labels)
 
 
 def test_nodes_without_a_target_do_not_count():

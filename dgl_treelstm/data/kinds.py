@@ -21,7 +21,7 @@ _SQL = re.compile(
 
 
 def kind_of_targets(examples: Sequence[Example], arities: Arities) -> str:
-    """``sentences``, ``forms``, ``prefix`` or ``trees``."""
+    """How most targets are written: as ``sentences``, ``forms``, ``prefix`` or ``trees``."""
     trees = [each.inputs[1] for each in examples if isinstance(each.inputs[1], Tree)]
     if 2 * len(trees) > len(examples) and are_sentences(trees):
         return "sentences"

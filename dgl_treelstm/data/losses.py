@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -18,7 +18,7 @@ _FEWEST_ROWS = 4
 
 
 def check_still_distinct(
-    as_read: Sequence[Example], corpus: Corpus, count: int | None, unread_keys: Sequence[str]
+    as_read: Sequence[Example], corpus: Corpus, count: int | None, unread_keys: Collection[str]
 ) -> None:
     """Raise if most rows that differed have become the same input as an earlier row.
 
@@ -48,7 +48,9 @@ def check_still_distinct(
     first, second, *_ = max(groups.values(), key=len)
     remedy = "see --format, --parser and --kind, or remove the rows that say the same"
     if unread_keys:
-        remedy = f"reading left out {', '.join(unread_keys[:30])}: give them a role with --keys"
+        remedy = (
+            f"reading left out {', '.join(sorted(unread_keys)[:30])}: give them a role with --keys"
+        )
     raise InputError(
         f"{len(rows)} different rows have become only {len(groups)} different input(s). This one "
         f"and {second.file}:{second.line} are both {first.inputs[0].to_brackets()[:200]}; {remedy}",

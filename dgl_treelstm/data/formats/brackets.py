@@ -7,22 +7,22 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.data.reading.data_file import DataFile
 from dgl_treelstm.data.reading.sample import COMMENT
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.lines import Line
-from dgl_treelstm.trees.nodes import Node, post_order
+from dgl_treelstm.trees.nodes import Node
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
 from .groups import balance, is_one_bracket, tree_groups
-from .notation import Notation, Root
+from .notation import Notation
 
 _OPENS = re.compile(r"\s*\(")
 _BRACKETS = re.compile(r"\s*\((\s*[^\s()]*\s*(\(|$)|[^\s()a-z]+( [^\s()]+)?\)\s*$| .* \)\s*$)")
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
 _LAYOUT = re.compile(r"^\s+|(?<=\))\s+|(?<!\s)\s+(?=\(|$)|(?<=\()\xa0+")
 _AFTER_TAG = re.compile(r"(\([^()\s]+)\xa0")
-_SENTIMENT = re.compile(r"(.*?)\|sentiment=(-?[0-9]{1,9})(\|prob=.*)?")
 
 
 def looks_like_brackets(text: str) -> bool:
@@ -36,13 +36,17 @@ def start_of(text: str) -> str:
 
 
 def never_closed(depth: int, start: tuple[int, int]) -> InputError:
+    """The error for a tree that starts at this line and column, and lacks ``depth`` brackets."""
     return InputError(
         f"the tree that opens here is never closed: {depth} ')' missing", None, *start
     )
 
 
 def close(node: Node) -> None:
-    """Words are children without a tag until their bracket closes. A lone one is its node's own."""
+    """Finish a node whose bracket closes. Its words are children without a tag until then.
+
+    A lone word becomes the node's own.
+    """
     children = node.children
     if len(children) == 1 and not children[0].tag:
         node.word, node.children = children[0].word, []
@@ -52,7 +56,7 @@ def close(node: Node) -> None:
 
 
 class Brackets(Notation):
-    """A tree may take many lines, and comments may stand between trees."""
+    """A notation with round brackets. A tree may take many lines, with comments between trees."""
 
     hints = (".ptb", ".mrg", ".tree", ".psd", ".sexp", ".bracket", ".discbracket")
     aligned_by = "tree"
@@ -61,19 +65,16 @@ class Brackets(Notation):
     def fits(self, text: str) -> bool:
         """`matches`, for text that opens a bracket. Each cell is asked, so test cheaply first."""
 
-    @abstractmethod
-    def nest(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
-        """`roots`, for lines that are `plain`."""
-
     def balance(self, line: str) -> int:
         """How many more brackets open than close."""
         return balance(line)
 
     def is_comment(self, line: str) -> bool:
+        """Whether a line stands between the trees, and is left out."""
         return bool(COMMENT.match(line))
 
     def plain(self, line: str) -> str:
-        """With ASCII spaces wherever a space is layout."""
+        """The line, with ASCII spaces wherever a space is layout and no part of a word."""
         if line.isascii() or not _ODD_SPACE.search(line):
             return line
         if " " not in line.strip():
@@ -90,7 +91,7 @@ class Brackets(Notation):
         """Prose may open with a bracket too, but does not stay inside it line after line."""
         if not super().recognises(file):
             return False
-        if file.trees_only or file.suffix in self.hints or self.is_evident(file.first):
+        if file.reading.trees_only or file.suffix in self.hints or self.is_evident(file.first):
             return True
         if file.needs.holds == ("trees",) and is_one_bracket(file.first):
             return True
@@ -110,21 +111,5 @@ class Brackets(Notation):
 
         return tree_groups(kept(), self.balance)
 
-    def parse(self, text: str, simplify: bool = True, removed: Counter[str] | None = None) -> Tree:
-        return super().parse("\n".join(map(self.plain, text.split("\n"))), simplify, removed)
-
-    def roots(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
-        is_scored = any("|sentiment=" in line for _, line in lines[:2])
-        for found in self.nest(lines, removed):
-            if is_scored:
-                _split_sentiments(found[2], removed)
-            yield found
-
-
-def _split_sentiments(root: Node, removed: Counter[str]) -> None:
-    """CoreNLP writes ``NP|sentiment=3|prob=0.6``."""
-    for node in post_order(root):
-        if match := _SENTIMENT.fullmatch(node.tag):
-            node.tag, node.target = match[1] or UNTAGGED, int(match[2])
-            if match[3]:
-                removed["probabilities of sentiments"] += 1
+    def parse(self, text: str, reading: Reading) -> Tree:
+        return super().parse("\n".join(map(self.plain, text.split("\n"))), reading)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
 
 from dgl_treelstm.data.reading.data_file import DataFile, Record
 from dgl_treelstm.support.errors import InputError
@@ -19,35 +18,27 @@ from .format import Format
 _HEAD = re.compile(r"-?[0-9]+|_")
 _NOT_A_WORD = re.compile(r"[0-9]+([-.])[0-9]+")
 _DECLARATION = re.compile(r"#\s*global\.columns\s*=(.*)")
+#: The names of the columns, as ``global.columns`` gives them. CoNLL-2009's P is for predicted.
+_STANDARD = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC"
+_OF_2009 = "ID FORM LEMMA PLEMMA XPOS UPOS FEAT PFEAT HEAD PHEAD DEPREL PDEPREL FILLPRED PRED"
+_READ = {"ID", "FORM", "XPOS", "UPOS", "HEAD", "PHEAD", "DEPREL", "PDEPREL"}
 
-
-class _Layout(NamedTuple):
-    """Where each value stands. Of several columns, the first that is filled counts."""
-
-    number: int
-    word: int
-    tags: Sequence[int]
-    heads: Sequence[int]
-    relations: Sequence[int]
-    least: int
-    usual: int
-
-
-_STANDARD = _Layout(0, 1, (4, 3), (6,), (7,), 8, 10)
-_OF_2009 = _Layout(0, 1, (4, 5), (8, 9), (10, 11), 12, 14)
+#: A line's number and its fields.
+_Row = tuple[int, list[str]]
 
 
 class Conll(Format):
+    """A sentence is a block of lines, and is placed at its first word."""
+
     name, description = "conllu", "CoNLL (its words, tags, heads and relations)"
     suffixes = (".conllu", ".conllup", ".conll")
     aligned_by = "record"
 
     def recognises(self, file: DataFile) -> bool:
         sample = file.sample.filled
-        if any(_DECLARATION.match(line) for line in sample[:20]):
+        if any(map(_DECLARATION.match, sample[:20])):
             return True
-        first = next((line for line in sample if line.strip() and not line.startswith("#")), "")
-        fields = _fields(first)
+        fields = _fields(next((line for line in sample if not line.startswith("#")), ""))
         return (
             len(fields) >= 8
             and bool(re.fullmatch(r"1(-[0-9]+)?|0\.1", fields[0]))
@@ -56,25 +47,25 @@ class Conll(Format):
         )
 
     def read(self, file: DataFile) -> Iterator[Record]:
-        """A sentence is placed at its first word. Tags are XPOS, else UPOS."""
-        declared, name = None, file.name
+        declared: list[str] = []
         for blank, block in groupby(file.sample.whole(), key=lambda line: not line[1].strip()):
-            rows: list[tuple[int, list[str]]] = []
+            rows: list[_Row] = []
             for number, line in () if blank else block:
-                if match := line[0] == "#" and _DECLARATION.match(line):
-                    try:
-                        declared = _declared(match[1].upper().split())
-                    except InputError as error:
-                        raise error.at(name, number) from None
-                elif line[0] == "#" and not (declared and declared.number and "\t" in line):
+                if line[0] == "#" and (match := _DECLARATION.match(line)):
+                    declared = match[1].upper().split()
+                    if missing := [name for name in ("ID", "FORM", "HEAD") if name not in declared]:
+                        cause = f"global.columns has no {missing[0]}, which a tree needs"
+                        raise InputError(cause, file.name, number)
                     continue
-                elif len(rows) <= 2 * MAX_NODES:
+                # A line may start with the word #, where the first column is not the id.
+                is_word = line[0] != "#" or ("ID" in declared[1:] and "\t" in line)
+                if is_word and len(rows) <= 2 * MAX_NODES:
                     rows.append((number, _fields(line)))
             if rows:
-                layout = declared or (_OF_2009 if _is_of_2009(rows[0][1]) else _STANDARD)
+                names = declared or (_OF_2009 if _is_of_2009(rows[0][1]) else _STANDARD).split()
                 try:
-                    words = _words(rows, layout, name, file.removed)
-                    yield words[0][0], _sentence(words, layout, name)
+                    words = _words(rows, names, file.name, file.reading.removed)
+                    yield words[0][0], _sentence(words, names, file.name)
                 except InputError as error:
                     yield rows[0][0], error
 
@@ -90,72 +81,53 @@ def _fields(line: str) -> list[str]:
     return [field.strip(" ") for field in fields] if " " in line else fields
 
 
-def _declared(names: list[str]) -> _Layout:
-    if missing := [name for name in ("ID", "FORM", "HEAD") if name not in names]:
-        raise InputError(f"global.columns has no {missing[0]}, which a tree needs")
-
-    def places(*wanted: str) -> list[int]:
-        return [names.index(name) for name in wanted if name in names]
-
-    number, word = places("ID", "FORM")
-    tags, heads, relations = places("XPOS", "UPOS"), places("HEAD"), places("DEPREL")
-    least = max(number, word, *tags, *heads, *relations) + 1
-    return _Layout(number, word, tags, heads, relations, least, len(names))
-
-
-def _words(
-    rows: list[tuple[int, list[str]]], layout: _Layout, name: str, removed: Counter[str]
-) -> list[tuple[int, list[str]]]:
-    words: list[tuple[int, list[str]]] = []
-    for row in rows:
-        number, fields = row
-        if len(fields) < layout.least:
-            cause = f"expected {layout.usual} tab-separated columns, found {len(fields)}"
-        elif (own := fields[layout.number]) == str(len(words) + 1):
-            words.append(row)
-            if len(words) <= MAX_NODES:
-                continue
-            cause = f"the sentence passes the limit of {MAX_NODES:,} words"
-        elif match := _NOT_A_WORD.fullmatch(own):
+def _words(rows: list[_Row], names: list[str], file: str, removed: Counter[str]) -> list[_Row]:
+    """A sentence's rows without its multiword ranges and empty nodes."""
+    least, id_at = max(map(names.index, _READ.intersection(names))) + 1, names.index("ID")
+    words: list[_Row] = []
+    for number, fields in rows:
+        if len(fields) < least:
+            cause = f"expected {len(names)} tab-separated columns, found {len(fields)}"
+            raise InputError(cause, file, number)
+        if fields[id_at] == str(len(words) + 1):
+            words.append((number, fields))
+        elif match := _NOT_A_WORD.fullmatch(fields[id_at]):
             removed["multiword ranges" if match[1] == "-" else "empty nodes"] += 1
-            continue
         else:
-            cause = (
-                f"expected word number {len(words) + 1}, found {own[:20]!r}; "
-                "a blank line ends a sentence"
-            )
-        raise InputError(cause, name, number)
+            cause = f"expected word number {len(words) + 1}, found {fields[id_at][:20]!r}"
+            raise InputError(f"{cause}; a blank line ends a sentence", file, number)
     if not words:
-        raise InputError("the sentence has no words", name, rows[0][0])
+        raise InputError("the sentence has no words", file, rows[0][0])
+    if len(words) > MAX_NODES:
+        raise InputError(f"the sentence passes the limit of {MAX_NODES:,} words", file, rows[0][0])
     return words
 
 
-def _column(rows: list[tuple[int, list[str]]], places: Sequence[int], default: str) -> list[str]:
-    if not places:
-        return [default] * len(rows)
-    values = [fields[places[0]] for _, fields in rows]
-    if "_" not in values and "" not in values:
+def _sentence(rows: list[_Row], names: list[str], file: str) -> Tree:
+    """The dependency tree of a sentence's words. Its tags are XPOS, or else UPOS."""
+    lines, fields = zip(*rows, strict=True)
+    columns = dict(zip(names, zip(*fields, strict=False), strict=False))
+
+    def filled(*wanted: str, default: str = "_") -> list[str]:
+        """For each word, its first value in these columns."""
+        values = [default] * len(rows)
+        for column in filter(None, map(columns.get, reversed(wanted))):
+            values = [b if a in ("", "_") else a for a, b in zip(column, values, strict=True)]
         return values
-    others = zip(values, _column(rows, places[1:], default), strict=True)
-    return [other if value in ("", "_") else value for value, other in others]
 
-
-def _sentence(rows: list[tuple[int, list[str]]], layout: _Layout, name: str) -> Tree:
-    words = [fields[layout.word] for _, fields in rows]
     heads: list[int] = []
-    for (number, _), word, head in zip(rows, words, _column(rows, layout.heads, "_"), strict=True):
+    for line, word, head in zip(lines, columns["FORM"], filled("HEAD", "PHEAD"), strict=True):
         if not word:
-            cause = "the word is empty"
-        elif not head.isdecimal() or len(head) > 9 or int(head) > len(rows):
+            raise InputError("the word is empty", file, line)
+        if not head.isdecimal() or len(head) > 9 or int(head) > len(rows):
             cause = f"head {head[:20]} is out of range: the sentence has {len(rows)} words"
-        elif not head.strip("0") and -1 in heads:
+            raise InputError(cause, file, line)
+        if not head.strip("0") and -1 in heads:
             cause = f"two roots: words {heads.index(-1) + 1} and {len(heads) + 1} both have head 0"
-        else:
-            heads.append(int(head) - 1)
-            continue
-        raise InputError(cause, name, number)
-    tags, relations = _column(rows, layout.tags, UNTAGGED), _column(rows, layout.relations, "_")
+            raise InputError(cause, file, line)
+        heads.append(int(head) - 1)
+    tags, relations = filled("XPOS", "UPOS", default=UNTAGGED), filled("DEPREL", "PDEPREL")
     try:
-        return dependency_tree(words, tags, heads, relations)
+        return dependency_tree(list(columns["FORM"]), tags, heads, relations)
     except InputError as error:
-        raise InputError(error.cause, name, rows[error.line or 0][0]) from None
+        raise InputError(error.cause, file, lines[error.line or 0]) from None

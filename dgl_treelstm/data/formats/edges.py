@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 
 from dgl_treelstm.data.reading.data_file import DataFile, Record
-from dgl_treelstm.data.reading.headers import grid
 from dgl_treelstm.data.reading.sample import Sample
-from dgl_treelstm.data.reading.tables import Header, cells_of, find_header, read_delimited
+from dgl_treelstm.data.reading.tables import Header, find_header, grid, read_delimited
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.lines import Line
 from dgl_treelstm.support.logs import log
-from dgl_treelstm.trees.nodes import Node, freeze, link
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.nodes import Node, freeze
 
 from .format import Format
-from .node_rows import IDS, NOBODY, PARENTS, TREE_NAMES, Links, check_parents
+from .linking import IDS, NOBODY, PARENTS, TREE_NAMES, Edge, Links, read_linked, roots_of
 
 _ENDS = [
     *((parent, child) for child in IDS for parent in PARENTS),
@@ -24,21 +24,12 @@ _ENDS = [
     *(("source_id", "target_id"), ("from_id", "to_id"), ("src_id", "dst_id")),
 ]
 _ARROW = re.compile(r" ?(?:->|→) ?")
-
-
-#: A line, a parent and its child. A row without a parent names a root.
-Edge = tuple[int, str | None, str]
-
-
-class EdgeColumns(NamedTuple):
-    header: Header
-    parent: str
-    child: str
-    #: Where there is one, names are local to a tree.
-    tree: str | None = None
+_WORD = re.compile(r"[^\W\d]+")
 
 
 class EdgeList(Format):
+    """One tree for each root, with the nodes' names as its tags."""
+
     name, description = "edges", "an edge list"
     #: The names that a header may have for the parent and the child.
     ends: Sequence[tuple[str, str]] = _ENDS
@@ -46,162 +37,140 @@ class EdgeList(Format):
     may_be_unnamed = True
 
     def recognises(self, file: DataFile) -> bool:
-        sample, needs = file.sample, file.needs
+        sample, needs, trees_only = file.sample, file.needs, file.reading.trees_only
         if needs.translates:
             return False
-        named, columns = _named(sample, self.ends), file.header.columns if file.header else []
-        if file.count_known([c for c in columns if c not in ("source", "target", "label")]):
+        named = self._named(sample)
+        columns = file.header.columns if file.header else []
+        if file.reading.count_known([c for c in columns if c not in ("source", "target", "label")]):
             # A column called tree holds trees, unless it only tells the edges' trees apart.
-            tells_apart = named is not None and named.tree == "tree"
+            tells_apart = named is not None and named[1].tree == "tree"
             return tells_apart and not any("(" in line for line in sample.filled)
         if named or columns or not self.may_be_unnamed:
             return named is not None
         is_table = sample.is_tabular or any("\t" in line for line in sample.filled[:5])
-        is_wanted = file.trees_only or (is_table and not needs.target and needs.counts == (1,))
-        return is_wanted and _unnamed(sample, file.trees_only) is not None
+        if not trees_only and not (is_table and not needs.target and needs.counts == (1,)):
+            return False
+        delimiter, rows = grid(_without_remarks(sample.lines, file.name), "\t;, ")
+        if not rows or (delimiter == " " and len(rows[0]) > 3):
+            return False
+        is_wordy = any(re.search(r"[\s()]", cell) for row in rows for cell in row[:3])
+        return not is_wordy and (_link_up(rows, 0, trees_only) or _link_up(rows, 1, trees_only))
 
     def read(self, file: DataFile) -> Iterator[Record]:
-        sample, forced = file.sample, file.settings.format == self.name
-        name, columns = sample.name, _named(sample, self.ends, forced)
-        if columns is None:
-            columns = _unnamed(sample, forced=forced)
-            assert columns is not None
-            log.info("%s: taking the columns as %s", name, ", ".join(columns.header.columns))
-            if columns.header.line:
-                note = "%s:%d: taking this row as a header; with --format edges it is an edge"
-                log.warning(note, name, columns.header.line)
-            lines = _plain(sample)
-            if remarks := sum(bool(line.strip()) for _, line in sample.lines[: -len(lines)]):
-                log.info("%s: passed over %d lines of comment", name, remarks)
-            rest = [(number, _ARROW.sub("\t", line)) for number, line in sample.rest]
-            sample = Sample(iter(lines + rest), name)
-        if others := [c for c in columns.header.columns if c and c not in columns[1:]]:
-            log.info("%s: left out the columns %s", name, ", ".join(others))
-        trees: dict[str, list[Edge]] = {}
-        for line, row in read_delimited(sample, columns.header):
+        sample, is_forced = file.sample, file.settings.format == self.name
+        if (found := self._named(sample, is_forced)) is None:
+            sample = _without_remarks(list(sample.whole()), file.name)
+            if remarks := sum(
+                bool(t.strip()) for n, t in file.sample.lines if n < sample.first_number
+            ):
+                log.info("%s: passed over %d lines of comment", file.name, remarks)
+            found = _unnamed(sample, is_forced)
+        header, links = found
+        if others := [column for column in header.columns if column and column not in links]:
+            log.info("%s: left out the columns %s", file.name, ", ".join(others))
+        by_tree: dict[str, list[Edge]] = defaultdict(list)
+        for line, row in read_delimited(sample, header):
             if isinstance(row, InputError):
                 raise row
-            if not row.get(columns.child):
-                raise InputError(f"an edge needs its {columns.child}", name, line)
-            edge = (line, row.get(columns.parent, ""), row[columns.child])
-            trees.setdefault(row.get(columns.tree or "\0", "").removesuffix(".0"), []).append(edge)
-        ends = [(tree, child, up or "") for tree, own in trees.items() for _, up, child in own]
-        check_parents(ends, Links(*columns[1:]), name, refuse=False)
-        for edges in trees.values():
+            parent, child, tree = (row.get(column, "") for column in links)
+            if not child:
+                raise InputError(f"an edge needs its {links.child}", file.name, line)
+            by_tree[tree.removesuffix(".0")].append(Edge(line, parent, child))
+        groups = list(map(_with_roots, by_tree.values()))
+        return read_linked(groups, links, self.trees, file.name, have_own_rows=False)
+
+    def trees(self, edges: list[Edge], name: str) -> Iterator[Record]:
+        """The trees of edges whose names are all distinct nodes. ``name`` is their file's."""
+        for edge, root in roots_of(edges, lambda edge: Node(edge.child), name):
             try:
-                yield from list(self.trees(_with_roots(edges), name))
+                yield edge.line, freeze(root)
             except InputError as error:
-                if columns.tree is None:
-                    raise
-                yield edges[0][0], error
+                raise error.at(name, edge.line) from None
 
-    def trees(self, edges: Iterable[Edge], name: str) -> Iterator[tuple[int, Tree]]:
-        """One for each root, tagged with the nodes' names. Children keep the order of the rows."""
-        parents: dict[str, tuple[int, str | None]] = {}
-        for line, parent, child in edges:
-            if (earlier := parents.pop(child, (0, None)))[1] is not None:
-                cause = (
-                    f"{child!r} already has the parent {earlier[1]!r} on line {earlier[0]}. "
-                    "If edges point upwards, head them child,parent; if trees share names, add a "
-                    "tree_id column"
-                )
-                raise InputError(cause, name, line)
-            if parent is not None:
-                parents.setdefault(parent, (line, None))
-            parents[child] = (line, parent)
-        names = list(parents)
-        numbers: dict[str | None, int] = {label: number for number, label in enumerate(names)}
-        roots = link(
-            [Node(label) for label in names],
-            [numbers.get(parent, -1) for _, parent in parents.values()],
-            lambda number, why: InputError(
-                f"{names[number]!r} {why}", name, parents[names[number]][0]
-            ),
-        )
-        for root in roots:
-            line = parents[root.tag][0]
-            try:
-                yield line, freeze(root)
-            except InputError as error:
-                raise error.at(name, line) from None
+    def _named(self, sample: Sample, is_forced: bool = False) -> tuple[Header, Links] | None:
+        """The header, if it has names for the ends of edges, and those names."""
 
+        def ends_in(columns: list[str]) -> tuple[str, str] | None:
+            pairs = self.ends if len(columns) > 1 else ()
+            return next((pair for pair in pairs if pair[0] in columns and pair[1] in columns), None)
 
-def _named(
-    sample: Sample, names: Sequence[tuple[str, str]], forced: bool = False
-) -> EdgeColumns | None:
-    def ends(columns: list[str]) -> tuple[str, str] | None:
-        pairs = names if len(columns) > 1 else ()
-        return next((pair for pair in pairs if pair[0] in columns and pair[1] in columns), None)
-
-    header = find_header(sample, lambda columns: bool(ends(columns)))
-    if header is None:
-        first = sample.filled[0].casefold().split()
-        is_even = all(len(line.split()) == len(first) for line in sample.filled[:20])
-        header = Header(sample.first_number, " ", first if is_even else [])
-    if not (pair := ends(header.columns)):
-        return None
-    lines = [line for number, line in sample.lines[:200] if number > header.line and line.strip()]
-    rows = [
-        dict(zip(header.columns, cells_of(line, header.delimiter), strict=False)) for line in lines
-    ]
-    if pair[0] == "source" and not forced and _are_translations(rows):
-        return None
-    tree = next(filter(TREE_NAMES.fullmatch, header.columns), None)
-    if "id" in header.columns and "id" not in pair and len({r.get("id") for r in rows}) < len(rows):
-        tree = tree or "id"
-    return EdgeColumns(header, *pair, tree)
+        header = find_header(sample, lambda columns: bool(ends_in(columns)))
+        if header is None:  # Spaces may part the columns.
+            first = sample.filled[0].casefold().split()
+            is_even = all(len(line.split()) == len(first) for line in sample.filled[:20])
+            header = Header(sample.first_number, " ", first if is_even else [])
+        if not (ends := ends_in(header.columns)):
+            return None
+        rows = list(map(header.named, header.rows_below(sample, 200)))
+        if ends[0] == "source" and not is_forced and _are_translations(rows):
+            return None
+        tree = next(filter(TREE_NAMES.fullmatch, header.columns), None)
+        if (
+            "id" in header.columns
+            and "id" not in ends
+            and len({r.get("id") for r in rows}) < len(rows)
+        ):
+            tree = tree or "id"
+        return header, Links(*ends, tree)
 
 
 def _are_translations(rows: list[dict[str, str]]) -> bool:
-    """They are sentences, or no two rows share a node."""
+    """Whether sources are mostly sentences, or no two rows share a node."""
     names = [row.get(end, "") for row in rows for end in ("source", "target")]
     are_sentences = 2 * sum(name.count(" ") > 2 for name in names[::2]) > len(rows)
     return are_sentences or (len(rows) > 1 and len(set(names)) == len(names))
 
 
-def _unnamed(sample: Sample, trees_only: bool = True, forced: bool = False) -> EdgeColumns | None:
-    """``parent, child`` or ``tree, parent, child``, if the first rows link up so."""
-    view = Sample(iter(_plain(sample) or sample.lines), sample.name)
-    delimiter, rows = grid(view, "\t;, ") or ("\t", [["", ""]] * forced)
-    width = len(rows[0]) if rows else 0
-    is_wordy = any(re.search(r"[\s()]", cell) for row in rows for cell in row[:3])
-    if not forced and (not rows or is_wordy or (delimiter == " " and width > 3)):
-        return None
-    for start in (1, 0) if width > 2 else (0,):
-        edges = [((*row[:start], row[start]), (*row[:start], row[start + 1])) for row in rows]
-        parents, children = {p for p, _ in edges}, {c for _, c in edges}
-        rooted = any(parent[-1].casefold() in NOBODY for parent in parents)
-        linked = rooted or parents & children or (trees_only and len(parents) < len(edges))
-        if (linked and len(children) == len(edges)) or (forced and not start):
-            break
-    else:
-        return None
-    names = ["tree_id", "parent", "child"][1 - start :]
-    names += [f"column {n + 1}" for n in range(len(names), width)]
-    is_header = (
-        len(edges) > 2
-        and {*edges[0]}.isdisjoint(node for edge in edges[1:] for node in edge)
-        and all(re.fullmatch(r"[^\W\d]+", cell) for cell in rows[0])
-        and rows[0][start].casefold() not in NOBODY
-    )
-    if is_header and forced:
-        log.warning("%s: taking the first row as an edge, not as a header", sample.name)
-    header = Header(view.first_number if is_header and not forced else 0, delimiter, names)
-    return EdgeColumns(header, "parent", "child", names[0] if start else None)
+def _without_remarks(lines: list[Line], name: str) -> Sample:
+    """The lines without opening remarks, and with tabs for arrows."""
+    body = list(dropwhile(lambda line: line[1].startswith("# ") or not line[1].strip(), lines))
+    return Sample(((number, _ARROW.sub("\t", line)) for number, line in body or lines), name)
 
 
-def _plain(sample: Sample) -> list[tuple[int, str]]:
-    """The first lines without opening remarks, and with tabs for arrows."""
-    start = next((n for n, line in sample.lines if line.strip() and not line.startswith("# ")), 0)
-    return [(n, _ARROW.sub("\t", line)) for n, line in sample.lines if n >= start > 0]
+def _link_up(rows: list[list[str]], start: int, may_be_flat: bool = True) -> bool:
+    """Whether the rows are edges, with a parent in the column ``start`` and its child in the next.
+
+    A column before them tells trees apart. With ``may_be_flat``, a shared parent is enough.
+    """
+    if len(rows[0]) < start + 2:
+        return False
+    parents = {(*row[:start], row[start]) for row in rows}
+    children = {(*row[:start], row[start + 1]) for row in rows}
+    has_root = any(parent[-1].casefold() in NOBODY for parent in parents)
+    is_linked = has_root or parents & children or (may_be_flat and len(parents) < len(rows))
+    return bool(is_linked) and len(children) == len(rows)
 
 
-def _with_roots(edges: list[Edge]) -> Iterator[Edge]:
-    """A parent such as ``None`` marks a root, unless a child has that name."""
-    children = {child for *_, child in edges}
-    for line, parent, child in edges:
-        if parent is not None and parent not in children:
-            # In a column with a gap, pandas writes 1 as 1.0.
-            whole = parent.removesuffix(".0")
-            parent = None if whole.casefold() in NOBODY else whole if whole in children else parent
-        yield line, parent, child
+def _unnamed(sample: Sample, is_forced: bool) -> tuple[Header, Links]:
+    """The columns of a list without known names: ``parent, child`` or ``tree, parent, child``."""
+    delimiter, rows = grid(sample, "\t;, ")
+    first, *others = rows = rows or [["", ""]]
+    start = int(_link_up(rows, 1))
+    names = ["tree_id"] * start + ["parent", "child"]
+    names += [f"column {n + 1}" for n in range(len(names), len(first))]
+    log.info("%s: taking the columns as %s", sample.name, ", ".join(names))
+    # Words that are in no other row may be a header with names of its own.
+    nodes = [{(*row[:start], end) for end in row[start : start + 2]} for row in rows]
+    is_apart = len(others) > 1 and all(map(nodes[0].isdisjoint, nodes[1:]))
+    line = 0
+    if is_apart and all(map(_WORD.fullmatch, first)) and first[start].casefold() not in NOBODY:
+        if is_forced:
+            log.warning("%s: taking the first row as an edge, not as a header", sample.name)
+        else:
+            note = "%s:%d: taking this row as a header; with --format edges it is an edge"
+            log.warning(note, sample.name, line := sample.first_number)
+    return Header(line, delimiter, names), Links("parent", "child", "tree_id" if start else None)
+
+
+def _with_roots(edges: list[Edge]) -> list[Edge]:
+    """The edges, with None for a parent such as ``None`` or ``-1``, unless a child is so called."""
+    children = {edge.child for edge in edges}
+
+    def node(parent: str) -> str | None:
+        if parent in children:
+            return parent
+        whole = parent.removesuffix(".0")  # In a column with a gap, pandas writes 1 as 1.0.
+        return None if whole.casefold() in NOBODY else whole if whole in children else parent
+
+    return [Edge(edge.line, node(edge.parent or ""), edge.child) for edge in edges]

@@ -10,6 +10,7 @@ _FLAGS = ("computed", "optional", "prefix", "async", "generator", "static", "del
 
 
 def is_estree(value: Any) -> bool:
+    """Whether a value is the root of a JavaScript syntax tree."""
     kind = value.get("type") if isinstance(value, dict) else None
     return isinstance(kind, str) and bool(_ROOT.fullmatch(kind))
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-from dgl_treelstm.data.reading.columns import Needs, all_named, count_known
+from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.data.reading.data_file import DataFile, Record
-from dgl_treelstm.data.reading.keys import Keys
-from dgl_treelstm.data.reading.options import Options
-from dgl_treelstm.data.reading.tables import column_key
+from dgl_treelstm.data.reading.tables import column_key, with_column_keys
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.tree import Tree
 
@@ -27,6 +24,8 @@ _START = re.compile(r'\{\s*("|$)|\[\s*(\{|$|\[\s*[{"]|"[^"]*"\s*,\s*\[)')
 
 
 class Json(Format):
+    """JSON lines or a document. Each value is a tree, a node, or a row of a table."""
+
     name, description, hints = "json", "JSON", (".json",)
     suffixes = (".jsonl",)
     aligned_by = "record"
@@ -37,67 +36,61 @@ class Json(Format):
         return file.suffix in self.hints or (bool(_START.match(first)) and not is_code)
 
     def read(self, file: DataFile) -> Iterator[Record]:
-        among_trees, key_of, keys = file.trees_only, cache(column_key), file.keys
+        reading = file.reading
+        among_trees = reading.trees_only
 
         def is_tree(value: Any) -> bool:
-            return is_whole_tree(value, among_trees, keys, file.needs, file.settings)
+            return is_whole_tree(value, reading, among_trees)
 
         values = read_json(file.sample.whole(), file.name, is_tree)
-        for line, value in gathered(values, keys, file.settings, file.name, file.removed):
-            if isinstance(value, InputError | Tree):
-                yield line, value
-                continue
+        for line, value in gathered(values, reading, file.name):
             try:
-                if is_tree(value) or _is_lone(value):
-                    among_trees, value = True, from_object(value, file.removed, keys)
-                else:
-                    value = {key_of(key): cell for key, cell in _checked_row(value).items()}
+                if is_tree(value) or _lists_one_node(value):
+                    among_trees, value = True, from_object(value, reading.keys)
+                elif not isinstance(value, InputError | Tree):
+                    value = _row(value)
             except InputError as error:
                 value = error.at(file.name, line)
             yield line, value
 
 
-def _checked_row(value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise InputError("expected a JSON object")
-    if {"nodes"} < value.keys() & {"nodes", "links", "edges"}:
-        raise InputError(
-            "this is a node-link graph: load it with networkx, and use dt.from_networkx"
-        )
-    return value
+def is_whole_tree(value: Any, reading: Reading, among_trees: bool = False) -> bool:
+    """Whether a value is a tree, and no row of a table: a row has columns that we know.
 
-
-def is_whole_tree(
-    value: Any, among_trees: bool, keys: Keys, needs: Needs, settings: Options
-) -> bool:
-    """A row has columns that we know, though a typed node may have a ``text`` too."""
+    A node without children could be either, so it is a tree only ``among_trees``.
+    """
     if plan_in(value):
         return True
-    given, is_list = value, isinstance(value, list) and value
-    node = value[0] if is_list else value
-    # A node alone could be a row, except among trees or where only trees will do.
-    may_be_alone = among_trees and (not is_list or len(value) == 1)
-    is_typed = isinstance(node, dict) and not node.keys().isdisjoint(TYPE_KEYS)
-    if not is_tree_object(value, keys) and not (may_be_alone and is_typed):
+    keys, nodes = reading.keys, value if isinstance(value, list) and value else [value]
+    if not isinstance(root := nodes[0], dict):
+        return is_tree_object(value, keys)
+    is_typed = not root.keys().isdisjoint(TYPE_KEYS)
+    if not (is_tree_object(value, keys) or (among_trees and is_typed and len(nodes) == 1)):
         return False
-    if not isinstance(value := node, dict):
-        return True
-    names = [column_key(str(key)) for key in value]
-    own = ["label", "target", "ast"]
-    if keys:  # Then only a column of trees makes a row of it.
-        own += ["text", *map(column_key, (*keys.names(), *keys.labels))]
-        if is_list and links_in(names, keys) and "tree" in keys:
-            return False
-    if set(names) & set(all_named(settings)) - set(own[3:]):
+    names = with_column_keys(root).keys()
+    if nodes is value and "tree" in keys and links_in(names, keys):
+        return False  # These are the nodes of several trees.
+    # The keys that a node may have too. With --keys, only a column of trees makes a row of it.
+    of_nodes = {"text", *map(column_key, (*keys.names(), *keys.labels))} if keys else set()
+    if names & (reading.flagged_columns - of_nodes):
         return False
-    if isinstance(value.get("label"), list | bool):
-        own.remove("label")
-    has_nodes = value.get("children") or (is_list and is_node_list(given, keys))
-    if has_nodes and "label" not in names and {"tag", *TYPE_KEYS} & value.keys():
-        own += ["text", "source"]
-    return not count_known([name for name in names if name not in own], needs, settings)
+    of_nodes |= {"target", "ast"}
+    if not isinstance(root.get("label"), list | bool):
+        of_nodes.add("label")
+    has_nodes = root.get("children") or is_node_list(value, keys)
+    if has_nodes and "label" not in names and (is_typed or "tag" in root):
+        of_nodes |= {"text", "source"}
+    return not reading.count_known([name for name in names if name not in of_nodes])
 
 
-def _is_lone(line: Any) -> bool:
-    """A line of JSON that lists a single node."""
-    return isinstance(line, list) and list(map(type, line)) == [dict] and "type" in line[0]
+def _row(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError("expected a JSON object")
+    if "nodes" in value and ("links" in value or "edges" in value):
+        cause = "this is a node-link graph: load it with networkx, and use dt.from_networkx"
+        raise InputError(cause)
+    return with_column_keys(value)
+
+
+def _lists_one_node(value: Any) -> bool:
+    return isinstance(value, list) and list(map(type, value)) == [dict] and "type" in value[0]

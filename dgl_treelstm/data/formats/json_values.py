@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from dgl_treelstm.support.errors import InputError
@@ -17,7 +17,7 @@ _SEPARATOR = re.compile(r"\s*[\[,]\s*")
 
 
 def decode(text: str, name: str, line: int) -> Any:
-    """The value, or an InputError."""
+    """The value of a text that starts on this line of a file, or else an InputError."""
     try:
         value = json.loads(text)
         if "\\ud" in text or "\\uD" in text:
@@ -39,25 +39,28 @@ def read_json(
 
     ``is_one`` tells a list that is a single value from a list of values.
     """
-    source = iter(lines)
     start: list[Line] = []
+    rest = iter(lines)
     filled: list[str] = []
-    is_single = False
-    while len(filled) < 2 and (more := list(islice(source, 1))):
-        start += more
-        filled += filter(None, [more[0][1].strip()])
-        # A pipe may be waiting for the answer to its first line.
-        if is_single := len(filled) == 1 and _is_single(filled[0], is_one):
-            break
-    whole = [line[0] + line[-1] in ("{}", "[]") for line in filled]
-    # A first line that was cut short does not make a document of the rest.
-    cut = whole == [False, True] and re.match(r'\{\s*"', filled[0]) and filled[0][-1] not in "[:"
-    if cut or is_single or (whole[:1] == [True] and len(filled) > 1):
-        for number, line in chain(start, source):
-            if line.strip():
-                yield number, decode(line, name, number)
-    else:
-        yield from _documents("\n".join(line for _, line in chain(start, source)), name, is_one)
+    is_lines = False
+    for number, line in rest:
+        start.append((number, line))
+        if line.strip():
+            filled.append(line.strip())
+            # The first line may settle it, and a pipe may be waiting for the answer to that line.
+            is_lines = _are_lines(*filled) if len(filled) > 1 else _is_single(filled[0], is_one)
+            if is_lines or len(filled) > 1:
+                break
+    lines = chain(start, rest)
+    if is_lines:
+        return ((number, decode(line, name, number)) for number, line in lines if line.strip())
+    return _documents("\n".join(line for _, line in lines), name, is_one)
+
+
+def _are_lines(first: str, second: str) -> bool:
+    """Whether a file's first two lines are values of their own. The first may be cut short."""
+    is_cut = re.fullmatch(r'\{\s*".*(?<![\[:])', first) and second[0] + second[-1] in ("{}", "[]")
+    return first[0] + first[-1] == "[]" or bool(is_cut)
 
 
 def _is_single(line: str, is_one: Callable[[Any], bool]) -> bool:
@@ -69,7 +72,7 @@ def _is_single(line: str, is_one: Callable[[Any], bool]) -> bool:
 
 
 def _documents(text: str, name: str, is_one: Callable[[Any], bool]) -> Iterator[tuple[int, Any]]:
-    """Documents may follow one another, as ``jq`` prints them."""
+    """The items of JSON documents, which may follow one another as ``jq`` prints them."""
     number, counted, end = 1, 0, 0
 
     def line_at(place: int) -> int:

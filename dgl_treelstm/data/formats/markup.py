@@ -11,8 +11,9 @@ from typing import Any
 from xml.etree.ElementTree import TreeBuilder
 from xml.parsers import expat
 
+from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.data.reading.data_file import DataFile
-from dgl_treelstm.data.reading.keys import Keys, as_node_target, count_unread, leave_out
+from dgl_treelstm.data.reading.keys import Keys, as_node_target, leave_out
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.lines import Line
 from dgl_treelstm.trees.nodes import Node
@@ -39,14 +40,10 @@ def is_markup(text: str) -> bool:
 
 
 class Xml(Notation):
+    """XML, or HTML if the document looks like a page."""
+
     name, description, hints = "xml", "XML or HTML", (".xml", ".mml", ".xhtml", ".html", ".htm")
     aligned_by = "line"
-
-    def __init__(self, keys: Keys | None = None) -> None:
-        self._keys = Keys() if keys is None else keys
-
-    def using(self, keys: Keys) -> Notation:
-        return type(self)(keys)
 
     def matches(self, text: str) -> bool:
         return bool(_OPENS.match(text))
@@ -58,7 +55,7 @@ class Xml(Notation):
         if file.suffix in self.hints or not (opening := _OPENS.match(text)):
             return file.suffix in self.hints
         is_plain = not file.needs.translates and self.may_hold(file)
-        return is_plain and (file.trees_only or bool(opening[1]) or is_markup(text))
+        return is_plain and (file.reading.trees_only or bool(opening[1]) or is_markup(text))
 
     def groups(self, lines: Iterable[Line], removed: Counter[str]) -> Iterator[list[Line]]:
         """A file is one document, unless its first lines each hold a whole element."""
@@ -69,62 +66,59 @@ class Xml(Notation):
             return super().groups(chain(start, source), removed)
         return iter([[*start, *source]])
 
-    def roots(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
+    def roots(self, lines: list[Line], reading: Reading) -> Iterator[Root]:
         while len(lines) > 1 and not lines[0][1].strip():
             lines = lines[1:]
         text, before = "\n".join(line for _, line in lines).lstrip(), lines[0][0] - 1
-        ignored, keys = set[str](), self._keys
+        keys = reading.keys
         try:
-            root, numbers = self._parse(text)
+            root, numbers = self._parse(text, keys.version)
             tops = [root]
             if "tree" in keys:
                 tops = list(_outermost(root, keys["tree"]))
                 keys.found.update(top.tag for top in tops)
             if not tops:
                 raise InputError(f"there is no element {keys['tree'][0]!r}, which --keys names")
-            nodes = [_nested(top, keys, numbers, ignored, _is_html(text)) for top in tops]
+            nodes = [_nested(top, keys, numbers, _is_html(text)) for top in tops]
         except InputError as error:
             raise InputError(error.cause, None, before + (error.line or 1), error.column) from None
-        count_unread(ignored, removed)
         for top, node in zip(tops, nodes, strict=True):
             yield before + numbers[top], 1, node
 
-    def _parse(self, text: str) -> _Parsed:
+    def _parse(self, text: str, version: int) -> _Parsed:
         """Version 1 read a well-formed page as XML, and lost the entities in its attributes."""
-        may_be_html, is_first = _is_html(text) and text[:5] != "<?xml", self._keys.version == 1
+        may_be_html, is_first = _is_html(text) and text[:5] != "<?xml", version == 1
         if may_be_html and not is_first and _is_page(text):
-            return self._parse_page(text)
+            return _parse_html(text, version)
         try:
             return _parse_xml(text if is_first else _ENTITY.sub(_by_number, text))
         except expat.ExpatError as error:
             if may_be_html:
-                return self._parse_page(text)
+                return _parse_html(text, version)
             cause = f"not XML: {expat.ErrorString(error.code)}; --format html is more lenient"
             raise InputError(cause, None, error.lineno, error.offset + 1) from None
 
-    def _parse_page(self, text: str) -> _Parsed:
-        """The parser would drop CDATA, and what follows the page's end, as version 1 let it."""
-        if self._keys.version > 1:
-            text = _END_OF_PAGE.sub("", _CDATA.sub(lambda found: html.escape(found[1]), text))
-        return _parse_html(text)
-
 
 class Html(Xml):
+    """HTML, whatever the document starts with. Only ``--format`` chooses it."""
+
     name, description = "html", "HTML"
 
     def recognises(self, file: DataFile) -> bool:
         return False
 
-    def _parse(self, text: str) -> _Parsed:
-        return self._parse_page(text)
+    def _parse(self, text: str, version: int) -> _Parsed:
+        return _parse_html(text, version)
 
 
 def _is_closed(line: str) -> bool:
+    """Whether a line ends the element that it starts with."""
     name, line = _NAME.match(line.strip()), line.strip()
     return bool(name and line.endswith(f"</{name[1]}>")) or line.count("<") == line.count("/>")
 
 
 def _is_html(text: str) -> bool:
+    """Whether the first element is one of HTML's."""
     from lxml.html.defs import tags
 
     first = _NAME.search(text)
@@ -154,11 +148,12 @@ def _unknown_entity(name: str, line: int) -> InputError:
 
 
 def _local(name: str) -> str:
+    """An element's name without its prefix."""
     return name.rpartition(":")[2] or name
 
 
 def _parse_xml(text: str) -> _Parsed:
-    """Expat fetches nothing. A document may declare no entity, so none can grow."""
+    """Parse with Expat, which fetches nothing. No entity may be declared, so none can grow."""
     parser, builder, numbers = expat.ParserCreate(), TreeBuilder(), {}
 
     def start(name: str, attributes: dict[str, str]) -> None:
@@ -180,10 +175,12 @@ def _parse_xml(text: str) -> _Parsed:
     return builder.close(), numbers
 
 
-def _parse_html(text: str) -> _Parsed:
-    """A fragment loses the ``html`` and ``body`` that the parser puts around it."""
+def _parse_html(text: str, version: int) -> _Parsed:
+    """Parse with lxml. A fragment loses the ``html`` and ``body`` that are put around it."""
     from lxml import etree
 
+    if version > 1:  # The parser would drop CDATA, and what follows the page's end.
+        text = _END_OF_PAGE.sub("", _CDATA.sub(lambda found: html.escape(found[1]), text))
     parser = etree.HTMLParser(
         encoding="utf-8", remove_comments=True, remove_pis=True, no_network=True, huge_tree=True
     )
@@ -200,6 +197,7 @@ def _parse_html(text: str) -> _Parsed:
 
 
 def _outermost(root: Any, names: Iterable[str]) -> Iterator[Any]:
+    """The elements with one of these names that are inside no other such element."""
     stack = [root]
     while stack:
         if (element := stack.pop()).tag in names:
@@ -208,10 +206,11 @@ def _outermost(root: Any, names: Iterable[str]) -> Iterator[Any]:
             stack += reversed(element)
 
 
-def _nested(
-    top: Any, keys: Keys, numbers: dict[Any, int], ignored: set[str], is_html: bool
-) -> Node:
-    """With the role ``children``, every other child element is an attribute, by its text."""
+def _nested(top: Any, keys: Keys, numbers: dict[Any, int], is_html: bool) -> Node:
+    """The nodes of an element and of all below it.
+
+    With the role ``children``, every other child element is an attribute, by its text.
+    """
     root = Node(top.tag)
     stack, count, claimed = [(top, root)], 0, keys.claimed
     while stack:
@@ -220,7 +219,7 @@ def _nested(
         parts: list[Any] = (element.text or "").split()
         if is_html and element.tag in _CODE and parts:
             parts = []
-            ignored.add(f"the text of {element.tag}")
+            keys.unread.add(f"the text of {element.tag}")
         for child in element:
             if "children" not in keys or child.tag in keys["children"]:
                 keys.found.update({child.tag} & {*keys["children"]})
@@ -235,7 +234,7 @@ def _nested(
             raise InputError(error.cause, None, numbers[element]) from None
         if node is root and (label := keys.label_of(item)):
             node.target = as_node_target(item.pop(label), is_text=True)
-        leave_out(node, {key: item[key] for key in item if key not in claimed}, ignored)
+        leave_out(node, {key: item[key] for key in item if key not in claimed}, keys.unread)
         if len(parts) == 1 and isinstance(parts[0], str) and not (node.word or node.children):
             node.word = parts.pop()
         for part in parts:

@@ -33,12 +33,12 @@ _NEVER_CHILDREN = ("tokens", "comments", "loc", "position", "features")
 _Part = tuple[Any, str | None]
 
 
-def from_nested(value: Any, keys: Keys, ignored: set[str]) -> Tree:
-    """A node's other objects are its children too, with their key as their relation."""
+def from_nested(value: Any, keys: Keys) -> Tree:
+    """The tree of a nested value. A key that holds nodes gives children, and their relation."""
     top, is_javascript, is_keyed = Node(""), is_estree(value), bool(keys)
     if _are_posts(value, keys):
         keys = keys.over({"text": POST_KEYS})
-    claimed = keys.claimed
+    claimed, ignored = keys.claimed, set[str]()
     stack: list[tuple[Any, str | None, Node]] = [(value, None, top)]
     labelled: list[tuple[Node, Any, str | None]] = []
     count, labels, has_words = 0, 0, False
@@ -62,6 +62,7 @@ def from_nested(value: Any, keys: Keys, ignored: set[str]) -> Tree:
     if is_keyed and isinstance(value, dict) and (name := keys.label_of(value)) in ignored:
         root.target = value[name] if root.target is None else root.target
         ignored.remove(name)
+    keys.unread.update(ignored)
     return keys.frozen(root)
 
 
@@ -83,6 +84,7 @@ def _are_posts(value: Any, keys: Keys) -> bool:
 
 
 def _tag_key(item: dict[str, Any], claimed: Collection[str]) -> str | None:
+    """The first of the usual keys for a tag under which a node has a plain value."""
     for key in _TAG_KEYS:
         if type(item.get(key)) in (str, int, float, bool) and key not in claimed:
             return key
@@ -90,6 +92,7 @@ def _tag_key(item: dict[str, Any], claimed: Collection[str]) -> str | None:
 
 
 def _expand(item: Any, keys: Keys, ignored: set[str]) -> tuple[Node, list[_Part]]:
+    """The node of a word, a list or an object, and the values that hold its children."""
     if type(item) in (str, int, float):
         return Node(UNTAGGED, word=str(item)), []
     if isinstance(item, list) and item and isinstance(item[0], str):
@@ -153,12 +156,12 @@ def node_of(
 
 
 def _are_features(key: str, value: dict[str, Any]) -> bool:
-    """A parser's features, such as a word's case, are no numbers."""
+    """Whether an object holds a node's numbers. A parser's features, such as case, are none."""
     return key == "features" and any(type(part) in (int, float) for part in value.values())
 
 
 def _nodes_in(value: Any, parent: dict[str, Any], tag_keys: Sequence[str]) -> list[Any]:
-    """A node is told from other data by sharing its parent's key for the tag."""
+    """The nodes in a value. They are told from other data by their parent's key for the tag."""
     if not isinstance(value, list | dict):
         return []
     keys = {*tag_keys} or _NODE_KEYS & parent.keys()

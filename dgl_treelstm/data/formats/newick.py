@@ -6,8 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from dgl_treelstm.data.reading.keys import Keys
-from dgl_treelstm.data.reading.options import READING_VERSION
+from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.lines import Line
 from dgl_treelstm.trees.nodes import Node, mark_missing
@@ -15,7 +14,7 @@ from dgl_treelstm.trees.tree import UNTAGGED
 from dgl_treelstm.trees.validation import check_size
 
 from .brackets import Brackets, never_closed
-from .notation import Notation, Root
+from .notation import Root
 
 _ASIDE = r"""'(?:[^']|'')*'|"[^"]*"|\[[^\[\]]*\]"""
 _TOKEN = re.compile(rf"{_ASIDE}|[(),;]|:\s*[^\s(),;\[]*|[^\s(),:;\[][^(),:;\[]*|\[")
@@ -27,14 +26,10 @@ _QUOTE_OR_COMMENT = re.compile(r"'[^'\n]*'|\[[^\[\]]*\]")
 
 
 class Newick(Brackets):
+    """``((cat:0.1,dog:0.2)pets,cod);``"""
+
     name, description, suffixes = "newick", "Newick", (".nwk", ".newick", ".nhx")
     aligned_by = "record"
-
-    def __init__(self, version: int = READING_VERSION) -> None:
-        self._version = version
-
-    def using(self, keys: Keys) -> Notation:
-        return type(self)(keys.version)
 
     def matches(self, text: str) -> bool:
         """A comment such as ``[&R]`` may come first."""
@@ -64,12 +59,12 @@ class Newick(Brackets):
     def balance(self, line: str) -> int:
         return super().balance(re.sub(_ASIDE, "", line))
 
-    def nest(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
-        return _nest(lines, removed)
+    def roots(self, lines: list[Line], reading: Reading) -> Iterator[Root]:
+        return _nest(lines, reading.removed)
 
-    def finish(self, root: Node, simplify: bool, removed: Counter[str]) -> Node:
+    def finish(self, root: Node, reading: Reading) -> Node:
         """Version 1 took a missing length for 0."""
-        if self._version > 1:
+        if reading.keys.version > 1:
             mark_missing(root)
         return root
 

@@ -1,55 +1,42 @@
-"""Tables with a row for each node, which names its parent."""
+"""Rows that are nodes and name their parents, from a table of any kind."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
+from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.data.reading.data_file import Record
-from dgl_treelstm.data.reading.keys import Keys, as_node_target, count_unread
+from dgl_treelstm.data.reading.keys import Keys, as_node_target
 from dgl_treelstm.data.reading.labels import plain
-from dgl_treelstm.data.reading.options import Options
-from dgl_treelstm.data.reading.tables import column_key
+from dgl_treelstm.data.reading.tables import column_key, with_column_keys
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.support.logs import log
-from dgl_treelstm.trees.nodes import Node, link
+from dgl_treelstm.trees.nodes import Node, post_order
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
+from .linking import IDS, NOBODY, PARENTS, TREE_NAMES, Edge, Links, read_linked, roots_of
 from .nested import POST_KEYS, node_of
 
-PARENTS = ("parent", "parent_id", "parentid", "parent_name", "parent_node")
-_CHILDREN = ("child", "child_id", "childid", "child_name", "child_node")
-IDS = (*_CHILDREN, "node", "node_id", "id", "name")
-TREE_NAMES = re.compile(r"(tree|graph|cascade|thread|sentence|sent|doc|root)_?id|tree|cascade")
-NOBODY = {"", "none", "null", "nil", "nan", "na", "n/a", "-1", "\\n"}
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
 
 
-class Links(NamedTuple):
-    """The columns that hold the trees together."""
-
-    parent: str
-    child: str
-    #: Where there is one, ids are local to a tree.
-    tree: str | None = None
-
-
 def links_in(columns: Collection[str], keys: Keys) -> Links | None:
-    """``columns`` have been through `column_key`."""
+    """The columns of a node's parent, id and tree, if a table has the first two."""
+    taken = set(map(column_key, keys.claimed))
 
     def first(role: str, usual: Iterable[str]) -> str | None:
-        taken = {*map(column_key, keys.claimed)}
         names = (
             map(column_key, keys[role]) if role in keys else (n for n in usual if n not in taken)
         )
         return next((name for name in names if name in columns), None)
 
-    parent, child = first("parent", PARENTS), first("id", IDS)
-    tree = first("tree", filter(TREE_NAMES.fullmatch, columns))
-    return Links(parent, child, tree) if parent and child else None
+    if (parent := first("parent", PARENTS)) and (child := first("id", IDS)):
+        return Links(parent, child, first("tree", filter(TREE_NAMES.fullmatch, columns)))
+    return None
 
 
 def are_nodes(rows: Sequence[Mapping[str, Any]], links: Links, keys: Keys) -> bool:
@@ -57,48 +44,35 @@ def are_nodes(rows: Sequence[Mapping[str, Any]], links: Links, keys: Keys) -> bo
 
     Texts whose parents are mostly elsewhere are examples in their own right.
     """
-    cell = rows[0].get("tree") if rows else None
+    first = rows[0] if rows else {}
+    cell = first.get("tree")
     if isinstance(cell, list | dict | Tree) or str(cell).lstrip().startswith(tuple("([{<")):
         return False
-    if keys or not rows or not any(key in rows[0] for key in POST_KEYS):
+    if keys or first.keys().isdisjoint(POST_KEYS):
         return bool(keys)
     ids = {_name(row.get(links.child)) for row in rows}
-    parents = [name for row in rows if not _is_nobody(name := _name(row.get(links.parent)), ids)]
-    return "text" not in rows[0] or 2 * sum(parent in ids for parent in parents) > len(parents)
+    parents = [name for row in rows if (name := _parent(_name(row.get(links.parent)), ids))]
+    return "text" not in first or 2 * sum(parent in ids for parent in parents) > len(parents)
 
 
-def gathered(
-    records: Iterable[Record], keys: Keys, settings: Options, name: str, removed: Counter[str]
-) -> Iterator[Record]:
-    """The trees, if these are rows of nodes whose cells have types. Otherwise the records."""
-    source = iter(records)
-    start = list(islice(source, 1))
-
-    def row(value: Any) -> Any:
-        is_row = isinstance(value, Mapping)
-        return {column_key(str(key)): cell for key, cell in value.items()} if is_row else value
-
-    first: Any = row(start[0][1]) if start else None
-    is_flat = isinstance(first, dict) and not any(
-        isinstance(first.get(column_key(key)), list) for key in (*keys["children"], "children")
-    )
-    if is_flat and not (settings.text_column or settings.tree_column):
-        links = links_in(first, keys)
-        start += islice(source, 2000 if links else 0)
-        rows = [row(value) for _, value in start if links and isinstance(value, Mapping)]
-        if links and are_nodes(rows, links, keys):
-            keyed = ((line, row(value)) for line, value in chain(start, source))
-            return trees_of_rows(keyed, links, keys, name, removed, is_text=False)
-    return chain(start, source)
+def gathered(records: Iterable[Record], reading: Reading, name: str) -> Iterator[Record]:
+    """The records of JSON, Parquet or Python, or their trees if they turn out to be nodes."""
+    rest, keys = iter(records), reading.keys
+    start = list(islice(rest, 1))
+    names_inputs = reading.settings.text_column or reading.settings.tree_column
+    if start and isinstance(start[0][1], Mapping) and not names_inputs:
+        first = with_column_keys(start[0][1])
+        children = (first.get(column_key(key)) for key in (*keys["children"], "children"))
+        if (links := links_in(first, keys)) and list not in map(type, children):
+            start += islice(rest, 2000)
+            rows = [with_column_keys(value) for _, value in start if isinstance(value, Mapping)]
+            if are_nodes(rows, links, keys):
+                return trees_of_rows(chain(start, rest), links, keys, name, is_text=False)
+    return chain(start, rest)
 
 
 def trees_of_rows(
-    rows: Iterable[Record],
-    links: Links,
-    keys: Keys,
-    name: str,
-    removed: Counter[str],
-    is_text: bool,
+    rows: Iterable[Record], links: Links, keys: Keys, name: str, is_text: bool
 ) -> Iterator[Record]:
     """A tree for each root. ``is_text`` says that the cells have no types."""
     spelled = {column_key(key): key for key in keys.claimed}
@@ -106,76 +80,57 @@ def trees_of_rows(
     if "tree" in keys and links.tree is None:
         raise InputError(f"there is no column {keys['tree'][0]!r}, which --keys names", name, 1)
     keys = keys.over({"text": POST_KEYS})
-    groups: dict[str, list[tuple[int, str, str, Node | InputError]]] = {}
-    ignored: set[str] = set()
+    # Ids are no inputs, unless the keys make them so.
+    hidden = set(links) - set(map(column_key, keys.names(("tag", "word", "target"))))
+    by_tree: dict[str, list[Edge]] = defaultdict(list)
     for line, row in rows:
-        if not isinstance(row, dict):
+        if not isinstance(row, Mapping):
             cause = "every row of a table of nodes must be a node"
             raise row if isinstance(row, InputError) else InputError(cause, name, line)
-        parent, child, tree = (_name(row.get(column or "\0")) for column in links)
+        row = row if is_text else with_column_keys(row)
+        parent, child, tree = (_name(row.get(column)) for column in links)
         if not child:
             raise InputError(f"a node needs its {links.child}", name, line)
-        item: dict[Any, Any] = {
+        item = {
             spelled.get(key, key): None if (value := plain(cell)) == "" else value
             for key, cell in row.items()
-            if key not in links or spelled.get(key) in keys.names(("tag", "word", "target"))
+            if key not in hidden
         }
         try:
-            node: Node | InputError = _node(item, keys, ignored, is_text)
+            node: Node | InputError = _node(item, keys, is_text)
         except InputError as error:
             node = error.at(name, line)
-        groups.setdefault(tree, []).append((line, child, parent, node))
-    count_unread(filter(None, ignored), removed)
-    ends = [(tree, child, parent) for tree, own in groups.items() for _, child, parent, _ in own]
-    check_parents(ends, links, name, refuse=True)
-    for own in groups.values():
-        try:
-            yield from list(_linked(own, name, keys))
-        except InputError as error:
-            if links.tree is None:
-                raise
-            yield own[0][0], error
-
-
-def check_parents(ends: list[tuple[str, str, str]], links: Links, name: str, refuse: bool) -> None:
-    """``ends`` has each row's tree, id and parent. Only in a list of edges has a root no row."""
-    ids = {child for _, child, _ in ends}
-    parents = [(tree, parent) for tree, _, parent in ends if not _is_nobody(parent, ids)]
-    absent = set(parents) - {(tree, child) for tree, child, _ in ends}
-    are_edges = links.child not in ("id", "node_id") and (links.child in IDS or not refuse)
-    if not absent or are_edges:
-        return
-    example = next(parent for tree, parent in parents if (tree, parent) in absent)
-    if refuse and len(absent) == len(set(parents)) > len({tree for tree, _ in absent}):
-        raise InputError(
-            f"no {links.parent} is any row's {links.child}: if parents such as {example!r} have a "
-            "prefix, remove it. To read each row as a text of its own, pass --text-column",
-            name,
-            1,
-        )
-    note = "%s: %d parents, such as %r, are no row's %s; each becomes the root of a tree"
-    log.warning(note, name, len(absent), example, links.child)
+        by_tree[tree].append(Edge(line, parent, child, node))
+    keys.unread.discard("")
+    groups = list(map(_with_roots, by_tree.values()))
+    yield from read_linked(groups, links, partial(_trees, keys), name, have_own_rows=True)
 
 
 def _name(cell: Any) -> str:
-    """In a column with a gap, pandas writes 1 as 1.0."""
-    return (
-        "" if (cell := plain(cell)) is None else re.sub(r"^(-?\d+)\.0$", r"\1", str(cell).strip())
-    )
+    """A cell as a node's id. In a column with a gap, pandas writes 1 as 1.0."""
+    cell = plain(cell)
+    return "" if cell is None else re.sub(r"^(-?\d+)\.0$", r"\1", str(cell).strip())
 
 
-def _is_nobody(parent: str, ids: Collection[str]) -> bool:
-    return parent not in ids and (parent == "0" or parent.casefold() in NOBODY)
+def _parent(name: str | None, ids: Collection[str]) -> str | None:
+    """The parent's id, or None if it stands for no parent."""
+    is_nobody = name not in ids and (name == "0" or str(name).casefold() in NOBODY)
+    return None if is_nobody else name
 
 
-def _node(item: dict[str, Any], keys: Keys, ignored: set[str], is_text: bool) -> Node:
-    """A column of labels holds targets. It never gives a tag or a word, as a key of JSON may."""
+def _with_roots(edges: list[Edge]) -> list[Edge]:
+    ids = {edge.child for edge in edges}
+    return [edge._replace(parent=_parent(edge.parent, ids)) for edge in edges]
+
+
+def _node(item: dict[Any, Any], keys: Keys, is_text: bool) -> Node:
+    """One row's node. A label is its target, and never a tag or a word, as in JSON it may be."""
     label = keys.label_of(item) or ("target" if "target" not in keys else "")
     target = None if label in keys.claimed else item.pop(label, None)
     for key in {"label", *("position", "features", "target") * is_text} - keys.claimed:
         if item.pop(key, None) is not None:
-            ignored.add(key)
-    node, parts = node_of(item, keys, ignored, is_text)
+            keys.unread.add(key)
+    node, parts = node_of(item, keys, keys.unread, is_text)
     if parts:
         raise InputError("a row of a table of nodes cannot hold other nodes")
     if target is not None:
@@ -183,41 +138,26 @@ def _node(item: dict[str, Any], keys: Keys, ignored: set[str], is_text: bool) ->
     return node
 
 
-def _linked(
-    rows: list[tuple[int, str, str, Node | InputError]], name: str, keys: Keys
-) -> Iterator[Record]:
-    lines: dict[str, int] = {}
-    for line, child, _, _ in rows:
-        if lines.setdefault(child, line) != line:
-            cause = (
-                f"the id {child!r} is on line {lines[child]} too. If trees share ids, name the "
-                """column that tells them apart, as in --keys '{"tree": "tree_id"}'"""
-            )
-            raise InputError(cause, name, line)
-    ids, parents = set(lines), [parent for _, _, parent, _ in rows]
-    for line, _, parent, _ in rows:
-        if not _is_nobody(parent, ids):
-            lines.setdefault(parent, line)
-    names, added = list(lines), len(lines) - len(rows)
-    numbers = {child: number for number, child in enumerate(names)}
-    given = [*(node for *_, node in rows), *[None] * added]
-    nodes = [node if isinstance(node, Node) else Node(UNTAGGED) for node in given]
-    above = [numbers.get(parent, -1) for parent in parents] + [-1] * added
-    link(nodes, above, lambda n, why: InputError(f"{names[n]!r} {why}", name, lines[names[n]]))
-    errors: dict[int, InputError] = {}
-    for number, error in enumerate(given):
-        if isinstance(error, InputError):
-            while above[number] >= 0:
-                number = above[number]
-            errors.setdefault(number, error)
-    for number in (number for number, parent in enumerate(above) if parent < 0):
-        line = lines[names[number]]
-        if _TOTAL.fullmatch(names[number]) and number not in above:
-            cause = (
-                f"the row {names[number]!r} has no parent and no child: delete it if it is a sum"
-            )
-            errors[number] = InputError(cause, name, line)
+def _trees(keys: Keys, edges: list[Edge], name: str) -> Iterator[Record]:
+    """The trees of rows whose ids are all distinct. A bad row's error stands for its tree."""
+    errors: dict[Node, InputError] = {}
+
+    def node_or_blank(edge: Edge) -> Node:
+        node = edge.node if isinstance(edge.node, Node) else Node(UNTAGGED)
+        if isinstance(edge.node, InputError):
+            errors[node] = edge.node
+        return node
+
+    parents = {edge.parent for edge in edges}
+    for (line, _, id, _), root in roots_of(edges, node_or_blank, name):
+        if errors and (bad := [errors[node] for node in post_order(root) if node in errors]):
+            yield line, bad[0]
+            continue
         try:
-            yield line, errors.get(number) or keys.frozen(nodes[number])
+            if _TOTAL.fullmatch(id) and id not in parents:
+                raise InputError(
+                    f"the row {id!r} has no parent and no child: delete it if it is a sum"
+                )
+            yield line, keys.frozen(root)
         except InputError as error:
             yield line, error.at(name, line)

@@ -19,6 +19,8 @@ _OTHER_LANGUAGE = re.compile(r"\s*%%(?!time|capture|prun)")
 
 
 class Notebook(Format):
+    """A notebook as one text, for a parser of Python."""
+
     name, description, suffixes = "notebook", "a notebook's code cells", (".ipynb",)
 
     def open(self, file: DataFile) -> Format:
@@ -31,7 +33,7 @@ class Notebook(Format):
         lines = [line for _, line in file.sample.whole()]
         try:
             cells = json.loads("\n".join(lines))["cells"]
-            codes = [_code(cell, file.removed) for cell in cells]
+            codes = [_code(cell, file.reading.removed) for cell in cells]
         except (ValueError, LookupError, TypeError, RecursionError):
             yield 1, InputError("this is not a Jupyter notebook of format 4", file.name, 1)
             return

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from dgl_treelstm.data.reading.keys import INPUT_ROLES, Keys, count_unread
+from dgl_treelstm.data.reading.keys import INPUT_ROLES, Keys
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.nodes import Node, freeze, link, thaw, unfold
 from dgl_treelstm.trees.tree import UNTAGGED, Tree, unread_digest, with_unread
@@ -23,6 +22,7 @@ NODE_ROLES = ("children", *INPUT_ROLES)
 
 
 def is_tree_object(value: Any, keys: Keys) -> bool:
+    """Whether a JSON value has the shape of a tree, in any of the forms."""
     if plan_in(value):
         return True
     if isinstance(value, list):
@@ -39,7 +39,7 @@ def is_tree_object(value: Any, keys: Keys) -> bool:
 
 
 def _is_of_ids(value: Any) -> bool:
-    """Ids as keys, each with an object of its children, as in ``{"1": {"2": [], "3": []}}``."""
+    """Whether ids are keys, each with an object of its children: ``{"1": {"2": [], "3": []}}``."""
     if not isinstance(value, dict) or len(value) != 1 or not re.search(r"\d", str(*value)):
         return False
     parts = [value]
@@ -49,7 +49,7 @@ def _is_of_ids(value: Any) -> bool:
 
 
 def is_node_list(value: Any, keys: Keys) -> bool:
-    """Nodes that name their children, as py150's and astminer's do, or their parents."""
+    """Whether it lists nodes that name their children, as py150's do, or their parents."""
     if not isinstance(value, list) or not value or not isinstance(value[0], dict):
         return False
     nodes = [node for node in value if isinstance(node, dict)]
@@ -68,40 +68,37 @@ def _links(keys: Keys) -> tuple[str, str, Sequence[str]]:
     return (*keys["id"], "id")[0], (*keys["children"], "children")[0], parents
 
 
-def from_object(value: Any, removed: Counter[str] | None = None, keys: Keys | None = None) -> Tree:
-    """``removed`` counts the keys that mean nothing here."""
-    ignored: set[str] = set()
-    tree = _tree(value, Keys() if keys is None else keys, ignored)
-    if removed is not None:
-        count_unread(ignored, removed)
-    return tree
-
-
-def _tree(value: Any, keys: Keys, ignored: set[str]) -> Tree:
+def from_object(value: Any, keys: Keys) -> Tree:
+    """The tree that a JSON value describes, in any of the forms."""
     if plan := plan_in(value):
-        return from_plan(plan, keys, ignored)
+        return from_plan(plan, keys)
     if _is_of_ids(value):
         return unfold(
             next(iter(value.items())), lambda item: (Node(str(item[0])), dict(item[1]).items())
         )
-    if isinstance(value, dict) and ("parents" in value or "ast" in value):
-        flat = "parents" in value
-        tree = _from_columns(value) if flat else _tree(value["ast"], keys, ignored)
-        rest = value.keys() - (_FLAT_KEYS if flat else {"ast"})
-        for key in ("target", "label"):
-            targets = list(tree.targets or [None] * len(tree)) if key in rest else [0]
-            if targets[-1] is None and type(value[key]) in (str, int, float):
-                labelled = tree.replace(targets=[*targets[:-1], value[key]])
-                tree = with_unread(labelled, unread_digest(tree))
-                rest.remove(key)
-        ignored.update(rest)
-        return tree
+    if isinstance(value, dict) and "parents" in value:
+        return _labelled(_from_columns(value), value, _FLAT_KEYS, keys)
+    if isinstance(value, dict) and "ast" in value:
+        return _labelled(from_object(value["ast"], keys), value, {"ast"}, keys)
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = _linked(value, keys)
-    return from_nested(value, keys, ignored)
+    return from_nested(value, keys)
+
+
+def _labelled(tree: Tree, value: dict[str, Any], read: set[str], keys: Keys) -> Tree:
+    """The tree, with the label that stands beside it in an object. ``read`` are the tree's keys."""
+    rest = value.keys() - read
+    for key in filter(rest.__contains__, ("target", "label")):
+        *below, own = tree.targets or [None] * len(tree)
+        if own is None and type(value[key]) in (str, int, float):
+            tree = with_unread(tree.replace(targets=[*below, value[key]]), unread_digest(tree))
+            rest.remove(key)
+    keys.unread.update(rest)
+    return tree
 
 
 def _from_columns(value: dict[str, Any]) -> Tree:
+    """The tree of a flat object, which has a list for each attribute and its nodes in any order."""
     parents, words = value["parents"], value.get("words")
     optional = {name: value.get(name) for name in OPTIONAL_COLUMNS}
     if not isinstance(parents, list) or not parents:

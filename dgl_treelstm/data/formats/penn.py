@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import re
-from collections import Counter
 from collections.abc import Iterator
 
+from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.data.reading.data_file import DataFile, Record
-from dgl_treelstm.data.reading.keys import Keys
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.lines import Line
 from dgl_treelstm.support.logs import advise
@@ -19,7 +17,7 @@ from dgl_treelstm.trees.validation import MAX_NODES
 
 from .brackets import Brackets, close, never_closed
 from .notation import Root
-from .treebanks import is_from_treebank, remove_annotations, remove_identifier
+from .treebanks import is_from_treebank, remove_annotations, remove_identifier, split_sentiments
 
 # ASCII white space only: U+00A0 is part of a word in the sentiment treebank.
 _TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)
@@ -38,14 +36,15 @@ def wrapped_words(sample: str) -> list[str]:
 
 
 class Penn(Brackets):
+    """``(S (NP we) (VP go))``. It takes any brackets that no other notation matches."""
+
     name, description = "penn", "Penn brackets"
     is_never_prose = False
     #: The first token in a bracket is its tag.
     is_labelled = True
     #: Function tags and empty elements are removed, unless the user keeps them.
     is_annotated = True
-    #: Version 1 of the reading rules removes them without asking whose tags these are.
-    strips_any = False
+    #: How it reads ``(NN (x))``, for a warning.
     takes_innermost = (
         "a tree of labels, without words; if the innermost are words, pass --format wrapped"
     )
@@ -53,35 +52,33 @@ class Penn(Brackets):
     def fits(self, text: str) -> bool:
         return True
 
-    def using(self, keys: Keys) -> Penn:
-        own = copy.copy(self)
-        own.strips_any = keys.version == 1
-        return own
-
     def read(self, file: DataFile) -> Iterator[Record]:
         if file.settings.format == "auto" and wrapped_words("\n".join(file.sample.filled[:200])):
             advise("%s: taking (NN (x)) as %s", file.name, self.takes_innermost)
         return super().read(file)
 
-    def nest(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
-        return _nest(lines, self.is_labelled)
+    def roots(self, lines: list[Line], reading: Reading) -> Iterator[Root]:
+        for found in _nest(lines, self.is_labelled):
+            split_sentiments(lines, found[2], reading.removed)
+            yield found
 
     def interpret(self, root: Node) -> None:
         """Where a variant's tags or words stand for something else, it rewrites them here."""
 
-    def finish(self, root: Node, simplify: bool, removed: Counter[str]) -> Node:
-        simplify = simplify and self.is_annotated
-        historical = simplify and remove_identifier(root, removed)
+    def finish(self, root: Node, reading: Reading) -> Node:
+        simplify = self.is_annotated and not reading.settings.keep_annotations
+        historical = simplify and remove_identifier(root, reading.removed)
         if not root.tag:
             root = root.children[0] if len(root.children) == 1 else Node("ROOT", root.children)
         self.interpret(root)
-        if simplify and (historical or self.strips_any or is_from_treebank(root)):
-            remove_annotations(root, removed, historical)
+        # Version 1 removed annotations without asking whose tags these are.
+        if simplify and (historical or reading.keys.version == 1 or is_from_treebank(root)):
+            remove_annotations(root, reading.removed, historical)
         return root
 
 
 def _nest(group: list[Line], labelled: bool) -> Iterator[Root]:
-    """An outermost bracket that has no label is yielded with an empty tag."""
+    """The trees of some lines. An outermost bracket without a label has an empty tag."""
     stack: list[Node] = []
     start, size, wants_label = (0, 0), 0, False
     for number, line in group:

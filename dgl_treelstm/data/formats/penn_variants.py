@@ -22,6 +22,8 @@ _SWAPPED = str.maketrans("[]()", "()[]")
 
 
 class Unlabelled(Penn):
+    """``( ( A man ) runs )``: brackets over words, without tags."""
+
     name, description = "unlabelled", "unlabelled brackets"
     is_labelled = is_annotated = False
 
@@ -35,7 +37,7 @@ class Unlabelled(Penn):
         """The first tree may be a word alone."""
         filled = file.sample.filled
         return super().recognises(file) or (
-            file.trees_only
+            file.reading.trees_only
             and self.may_hold(file)
             and not file.first.startswith(("(", "{"))
             and all(line.startswith("(") or " " not in line for line in filled)
@@ -45,6 +47,8 @@ class Unlabelled(Penn):
 
 
 class Sentiment(Penn):
+    """``(3 (2 It) (4 shines))``: each node has an integer, which is its target."""
+
     name = "sentiment"
     description = "a sentiment treebank (node labels are targets, not tags)"
     is_annotated = False
@@ -63,7 +67,7 @@ class Sentiment(Penn):
 
 
 class Discontinuous(Penn):
-    """Each word is written with its place: ``2=ripe``."""
+    """``(S (VP 0=Is 2=new) (NP 1=it))``: each word has its place in the sentence."""
 
     name, description = "discbracket", "discontinuous brackets"
 
@@ -80,6 +84,8 @@ class Discontinuous(Penn):
 
 
 class Wrapped(Penn):
+    """``(NP (NN (ice cream)))``: each word has a bracket of its own."""
+
     name, description = "wrapped", "Penn brackets with a further bracket around each word"
     takes_innermost = "words; if the innermost are labels, pass --format penn"
 
@@ -106,6 +112,8 @@ class Wrapped(Penn):
 
 
 class Square(Penn):
+    """``[S [NP we] [VP go]]``. It is read as Penn's, with the two kinds of brackets swapped."""
+
     name, description = "square", "square brackets"
     is_annotated, is_never_prose = False, True
 

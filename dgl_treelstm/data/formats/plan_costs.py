@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from dgl_treelstm.support.logs import advise
@@ -17,16 +17,19 @@ _LARGEST = 1e30
 
 
 def _estimate(item: Item, key: str) -> float:
+    """One of a node's estimates, or NaN if it has none."""
     value = item.get(key)
     return min(value, _LARGEST) if isinstance(value, int | float) else math.nan
 
 
-def loops_below(item: Item, loops: float, correlated: Container[int], version: int) -> list[float]:
+def loops_below(
+    item: Item, loops: float, correlated: Callable[[], Container[int]], version: int
+) -> list[float]:
     """How often each child is expected to run, if the node runs so often.
 
     A nested loop runs its inner child for each row of the outer one, and a SubPlan runs for each
     row that needs it. A result that is kept is computed once, unless it uses a column from outside:
-    ``correlated`` has the ``id`` of each such node.
+    ``correlated`` gives the ``id`` of each such node.
     """
     children, kind = item.get("Plans") or (), item["Node Type"]
     outer: Item = next((child for child in children if child.get(_SIDE) == "Outer"), {})
@@ -37,7 +40,7 @@ def loops_below(item: Item, loops: float, correlated: Container[int], version: i
         if version == 1:
             return 1.0 if kind == "Materialize" else loops
         if _is_kept(child, item):
-            return loops if id(child) in correlated else 1.0
+            return loops if id(child) in correlated() else 1.0
         return loops * _calls(child, item) if child.get(_SIDE) == "SubPlan" else loops
 
     return [min(runs(child), _LARGEST) for child in children]
@@ -50,6 +53,7 @@ def _mentions(item: Item, name: str) -> bool:
 
 
 def _is_kept(child: Item, item: Item) -> bool:
+    """Whether a child's result is stored, so that it need not be computed for each loop."""
     if child.get(_SIDE) == "SubPlan":
         return _mentions(item, f"hashed {child.get('Subplan Name')}")
     is_stored = item["Node Type"] == "Materialize" or child["Node Type"] == "Hash"

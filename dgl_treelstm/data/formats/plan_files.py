@@ -25,6 +25,8 @@ _PLAN = '"Plan": {'
 
 
 class Psql(Format):
+    """Indented JSON plans, which are found among whatever else a file has."""
+
     name, description = "psql", "query plans, as psql prints them or auto_explain logs them"
     aligned_by = "record"
 
@@ -46,7 +48,7 @@ class Psql(Format):
                 if re.match(r"(psql:\S* )?(ERROR|FATAL):", text):
                     log.warning("%s:%d: passed over %s", file.name, first, text[:200])
                 if text.strip('[]"'):
-                    file.removed["lines around the plans"] += len(lines)
+                    file.reading.removed["lines around the plans"] += len(lines)
                 continue
             try:
                 yield first, _tree(text, duration, file)
@@ -55,11 +57,12 @@ class Psql(Format):
 
 
 def _tree(text: str, duration: float | None, file: DataFile) -> Tree:
+    """The tree of one plan's text. The ``duration`` that was logged stands in for its time."""
     if isinstance(plan := decode(text, file.name, 1), InputError) or '"Plan":' not in text:
         raise InputError("this plan is cut short, or has other text among its lines")
-    if duration is not None and isinstance(plan, dict) and file.keys.version > 1:
+    if duration is not None and isinstance(plan, dict) and file.settings.reading_version > 1:
         plan.setdefault("Execution Time", duration)
-    return from_object(plan, file.removed, file.keys)
+    return from_object(plan, file.reading.keys)
 
 
 def _objects(file: DataFile) -> Iterator[tuple[list[Line], float | None]]:

@@ -6,7 +6,7 @@ import re
 from itertools import chain
 
 from dgl_treelstm.data.reading.data_file import DataFile
-from dgl_treelstm.data.reading.options import READING_VERSION
+from dgl_treelstm.data.reading.keys import READING_VERSION
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.tree import Tree
 
@@ -67,7 +67,7 @@ def refuse_plans(file: DataFile) -> None:
     # In a folder, a file may be a document that quotes a plan, so only its start counts.
     start = r"\A" if file.relative_path else r"(?m)^(?=.)"
     for notation, pattern in _PATTERNS.items():
-        if notation == _WRAPPED or (file.keys.version == 1 and notation != _TEXT):
+        if notation == _WRAPPED or (file.settings.reading_version == 1 and notation != _TEXT):
             continue
         if (found := re.search(start + pattern, text)) and not _has_cells(file):
             line, _ = file.sample.lines[text.count("\n", 0, found.start("plan"))]
@@ -75,7 +75,7 @@ def refuse_plans(file: DataFile) -> None:
 
 
 def _has_cells(file: DataFile) -> bool:
-    """pgAdmin's ``QUERY PLAN`` does not count, as it may have a row for each line of a plan."""
+    """Whether the file is a table of plans. pgAdmin's ``QUERY PLAN`` may have a row a line."""
     if file.header:
         return file.header.columns != ["query_plan"]
     return file.sample.is_tabular and bool(file.settings.text_column)

@@ -6,6 +6,7 @@ Inputs come only from the keys listed here, which are all known before a query r
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 from dgl_treelstm.data.reading.keys import INPUT_ROLES, Keys
@@ -39,6 +40,7 @@ _ROLES = {
 _SOURCES = (*_ROLES["word"], "Alias")
 _PLANNED = {*Keys(_ROLES).names(), *_ESTIMATES, *_CHOICES, *_PREDICATES, "Alias", "Schema"}
 _MEASURED = ("Actual Total Time", "Actual Rows", "Actual Loops", "Workers Launched")
+_READ = {*_PLANNED, *_MEASURED, "Plans"} - {"Schema"}
 _LABELS = ("Execution Time", "Total Runtime")
 
 #: A node, the table that it or the scan above it reads, how many processes run it, and how often
@@ -56,8 +58,8 @@ def plan_in(value: Any) -> dict[str, Any] | None:
     return value if isinstance(value.get("Plan"), dict) and "Node Type" in value["Plan"] else None
 
 
-def from_plan(plan: dict[str, Any], keys: Keys, ignored: set[str]) -> Tree:
-    """The root's target is the query's time. Each node's own time and rows are target values."""
+def from_plan(plan: dict[str, Any], keys: Keys) -> Tree:
+    """A plan's tree. The root's target is the query's time, and each node has target values."""
     if unknown := [name for name in keys.names(INPUT_ROLES) if name not in _PLANNED]:
         raise InputError(
             f"a plan's inputs are known before its query runs, and {unknown[0]!r} is not among "
@@ -66,9 +68,10 @@ def from_plan(plan: dict[str, Any], keys: Keys, ignored: set[str]) -> Tree:
     items = list(_nodes(plan["Plan"]))
     sources = _SOURCES if keys.version > 1 else _SOURCES[:1]
     tables = {str(i.get("Alias", n)): n for i in items if (n := _scanned(i, sources))}
-    correlated = _correlated(items)
+    correlated = cache(partial(_correlated, items))  # Few plans need to know.
     only = next(iter(tables.values())) if len(tables) == 1 else None
-    keys, read = keys.over(_ROLES), {*_PLANNED, *_MEASURED, *keys.names(), "Plans"} - {"Schema"}
+    read = _READ | keys.claimed
+    keys = keys.over(_ROLES)
 
     def expand(step: _Step) -> tuple[Node, list[_Step]]:
         item, table, processes, loops = step
@@ -89,16 +92,17 @@ def from_plan(plan: dict[str, Any], keys: Keys, ignored: set[str]) -> Tree:
             node.target = _label(plan, keys)
         if "Workers Launched" in item and not item.get("Single Copy"):
             processes = _amount(item, "Workers Launched") + 1
-        ignored.update(item.keys() - read)
+        keys.unread.update(item.keys() - read)
         below = zip(item.get("Plans") or (), of_children, strict=True)
         return node, [(child, table, processes, times) for child, times in below]
 
-    ignored.update(plan.keys() - {"Plan", *_LABELS, *keys.labels})
+    keys.unread.update(plan.keys() - {"Plan", *_LABELS, *keys.labels})
     root: _Step = (plan["Plan"], None, 1.0, 1.0)
     return unfold(root, expand)
 
 
 def _nodes(root: Any) -> Iterator[dict[str, Any]]:
+    """All the nodes of a plan, each before its children."""
     stack = [root]
     while stack:
         item = stack.pop()
@@ -112,6 +116,7 @@ def _nodes(root: Any) -> Iterator[dict[str, Any]]:
 
 
 def _scanned(item: dict[str, Any], sources: tuple[str, ...]) -> str | None:
+    """The name of the table or other source that a node reads, if it reads one."""
     return next((str(item[key]) for key in sources if item.get(key)), None)
 
 
@@ -137,6 +142,7 @@ def _correlated(items: list[dict[str, Any]]) -> set[int]:
 
 
 def _amount(item: dict[str, Any], key: str) -> float:
+    """A measured time or count."""
     if type(item[key]) not in (int, float) or not 0 <= item[key] < 1e300:
         raise InputError(f"{key!r} must be a finite number from 0, not {item[key]!r:.40}")
     return item[key]
@@ -145,7 +151,7 @@ def _amount(item: dict[str, Any], key: str) -> float:
 def _measured(
     item: dict[str, Any], processes: float, version: int
 ) -> dict[str, float | None] | None:
-    """PostgreSQL gives averages over a node's loops, of which parallel ones overlap in time."""
+    """A node's time and rows. PostgreSQL averages them over loops, and parallel loops overlap."""
     if "Actual Loops" not in item or not (loops := _amount(item, "Actual Loops")):
         return None
     values: dict[str, float | None] = {}
@@ -163,6 +169,7 @@ def _measured(
 
 
 def _label(plan: dict[str, Any], keys: Keys) -> Any:
+    """The label that a user gave a plan, or else its time in milliseconds."""
     if name := keys.label_of(plan):
         return plan[name]
     for key in _LABELS:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from dgl_treelstm.data.reading.options import READING_VERSION
+from dgl_treelstm.data.reading.keys import READING_VERSION
 
 _NAME = r'(?:"(?:[^"]|"")*+"|[^\W\d][\w$]*+)'
 _TYPE = rf"{_NAME}(?:\.{_NAME}|\svarying|\sprecision|\([\d,]+\)|\swith(?:out)?\stime\szone)*"

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.lines import Line
 from dgl_treelstm.trees.nodes import Node
@@ -14,6 +15,7 @@ from dgl_treelstm.trees.validation import check_size
 
 from .brackets import Brackets, close, never_closed, start_of
 from .notation import Root
+from .treebanks import split_sentiments
 
 _RANGE = r"\[\d+, ?\d+\] ?- ?\[\d+, ?\d+\]"
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
@@ -32,6 +34,8 @@ _LISP_SIGN = re.compile(r"\s'\(|\(\)|\)[ \t]+;+ [^)]")
 
 
 class SExpressions(Brackets):
+    """``(print "a b" 2)``, as Lisp writes it. A string is one word, and ``;`` starts a comment."""
+
     name, description = "sexp", "s-expressions"
 
     def fits(self, text: str) -> bool:
@@ -44,11 +48,13 @@ class SExpressions(Brackets):
     def balance(self, line: str) -> int:
         return super().balance(_COMMENTED.sub("", line))
 
-    def nest(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
-        return _nest(lines, False, removed)
+    def roots(self, lines: list[Line], reading: Reading) -> Iterator[Root]:
+        return _nest(lines, False, reading.removed)
 
 
 class TreeSitter(Brackets):
+    """``(call [0, 0] - [0, 3] function: (name))``. Fields become relations."""
+
     name, description = "tree-sitter", "tree-sitter's output"
 
     def fits(self, text: str) -> bool:
@@ -67,12 +73,12 @@ class TreeSitter(Brackets):
     def balance(self, line: str) -> int:
         return super().balance(_OPAQUE.sub("", line))
 
-    def nest(self, lines: list[Line], removed: Counter[str]) -> Iterator[Root]:
-        return _nest(lines, True, removed)
+    def roots(self, lines: list[Line], reading: Reading) -> Iterator[Root]:
+        return _nest(lines, True, reading.removed)
 
 
 def _has_strings(sample: str) -> bool:
-    """In a treebank, two quotation marks are two words, with ``) (`` between them."""
+    """Whether quotation marks enclose strings. In a treebank, ``) (`` stands between two."""
     rest, strings = _WHOLE_STRING.sub("", sample), _WHOLE_STRING.findall(sample)
     crossing = sum(bool(re.search(r"\)\s*\(", string)) for string in strings)
     return (
@@ -108,6 +114,7 @@ def _nest(group: list[Line], sitter: bool, removed: Counter[str]) -> Iterator[Ro
                 if stack:
                     stack[-1].children.append(node)
                 else:
+                    split_sentiments(group, node, removed)
                     yield *start, node
             elif fresh:
                 stack[-1].tag = (token[1:-1] if sitter and token[0] == '"' else "") or token

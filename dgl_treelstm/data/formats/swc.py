@@ -9,7 +9,8 @@ from dgl_treelstm.data.reading.data_file import DataFile, Record
 from dgl_treelstm.support.errors import InputError
 
 from .format import Format
-from .node_rows import Links, trees_of_rows
+from .linking import Links
+from .node_rows import trees_of_rows
 
 _COLUMNS = ("id", "type", "x", "y", "z", "radius", "parent")
 _ROLES = {"tag": "type", "features": ("x", "y", "z", "radius")}
@@ -17,6 +18,8 @@ _ROW = re.compile(r"\s*\d+\s+\d+(\s+-?[\d.]+(e[-+]?\d+)?){4}\s+-?\d+\s*")
 
 
 class Swc(Format):
+    """A line has a node's id, type, x, y, z, radius and parent."""
+
     name, description, suffixes = "swc", "SWC", (".swc",)
     aligned_by = "record"
 
@@ -35,5 +38,5 @@ class Swc(Format):
                     more = (f"column_{n + 1}" for n in range(len(_COLUMNS), len(cells)))
                     yield number, dict(zip((*_COLUMNS, *more), cells, strict=True))
 
-        keys = file.keys.over(_ROLES)
-        return trees_of_rows(rows(), Links("parent", "id"), keys, file.name, file.removed, True)
+        keys = file.reading.keys.over(_ROLES)
+        return trees_of_rows(rows(), Links("parent", "id"), keys, file.name, is_text=True)

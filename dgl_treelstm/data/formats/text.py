@@ -1,16 +1,13 @@
-"""Text files without trees of their own: tables, sentences and documents."""
+"""Plain text, with an example on each line or in each file."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import repeat
 
 from dgl_treelstm.data.reading.data_file import DataFile, Record
-from dgl_treelstm.data.reading.headers import grid, header_by_position
 from dgl_treelstm.data.reading.sample import TABULAR
-from dgl_treelstm.data.reading.tables import read_delimited
-from dgl_treelstm.data.reading.typed_cells import with_one_reading, without_totals
+from dgl_treelstm.data.reading.tables import grid
 from dgl_treelstm.support.errors import InputError
 
 from .brackets import Brackets
@@ -19,24 +16,9 @@ from .format import Format
 _OF_CODE = re.compile(r"\.(py|c|cc|cpp|h|hpp|cs|java|js|ts|go|rs|rb|php)")
 
 
-class Table(Format):
-    name, description = "table", "a table"
-
-    def recognises(self, file: DataFile) -> bool:
-        return bool(file.header or file.sample.is_tabular or file.is_tabbed or file.is_whole)
-
-    def read(self, file: DataFile) -> Iterator[Record]:
-        header = file.header or header_by_position(file.sample, file.needs, file.settings)
-        targets = file.choose(header.columns, header.line, are_text=True).targets
-        rows = read_delimited(file.sample, header, strip=not file.needs.raw_text)
-        kinds = [kind for _, kind in file.needs.target_names] or repeat(file.needs.target)
-        for column, kind in zip(targets, kinds, strict=False):
-            rows = with_one_reading(rows, column, kind, file, header)
-            rows = without_totals(rows, column, file.name) if kind.startswith("score") else rows
-        return rows
-
-
 class Text(Format):
+    """One text a line. It takes any file that no other format recognises."""
+
     name, description = "text", "one sentence a line"
 
     def recognises(self, file: DataFile) -> bool:
@@ -45,7 +27,7 @@ class Text(Format):
     def open(self, file: DataFile) -> Format:
         """Plain text has no trees, no second input, and no label but its folder's name."""
         needs, first = file.needs, file.sample.filled[0]
-        if file.trees_only:
+        if file.reading.trees_only:
             cause = (
                 "these are not trees in a known format: 'parse' makes trees from text, "
                 "and --format names a format, as in --format edges"
@@ -74,6 +56,8 @@ class Text(Format):
 
 
 class Document(Text):
+    """One text in a whole file, as in a folder of reviews or of programs."""
+
     name, description = "document", "one text a file"
 
     def claims(self, file: DataFile) -> bool:
@@ -84,8 +68,8 @@ class Document(Text):
     def recognises(self, file: DataFile) -> bool:
         return file.is_whole and not (
             file.sample.is_tabular
-            or (file.header and file.count_known(file.header.columns) > 1)
-            or (file.needs.translates and grid(file.sample, "\t"))
+            or (file.header and file.reading.count_known(file.header.columns) > 1)
+            or (file.needs.translates and grid(file.sample, "\t")[1])
         )
 
     def read(self, file: DataFile) -> Iterator[Record]:

@@ -6,8 +6,10 @@ import re
 from collections import Counter
 
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.lines import Line
 from dgl_treelstm.trees.nodes import Node, post_order
 from dgl_treelstm.trees.phrases.label_sets import are_treebank_tags
+from dgl_treelstm.trees.tree import UNTAGGED
 
 _FUNCTIONS = (
     "ADV|NOM|DTV|LGS|PRD|PUT|SBJ|TPC|VOC|BNF|DIR|EXT|LOC|MNR|PRP|TMP|CLR|CLF|HLN|TTL"
@@ -17,6 +19,17 @@ _ANNOTATED = re.compile(rf"(@?[A-Z]+)(?:[-=](?:{_FUNCTIONS}|[0-9]+))+")
 _TRACE = re.compile(r"\*(T|ICH|RNR|EXP|exp|PRO|pro|con|arb|OP|op)\*(-[0-9]+)?|\*-[0-9]+")
 #: In the treebanks that have ID nodes, nothing else is written so.
 _STARRED = re.compile(r"\*(.*\*)?(-[0-9]+)?")
+_SENTIMENT = re.compile(r"(.*?)\|sentiment=(-?[0-9]{1,9})(\|prob=.*)?")
+
+
+def split_sentiments(lines: list[Line], root: Node, removed: Counter[str]) -> None:
+    """Make targets of CoreNLP's ``NP|sentiment=3|prob=0.6``, if a tree's lines have such tags."""
+    if any("|sentiment=" in line for _, line in lines[:2]):
+        for node in post_order(root):
+            if match := _SENTIMENT.fullmatch(node.tag):
+                node.tag, node.target = match[1] or UNTAGGED, int(match[2])
+                if match[3]:
+                    removed["probabilities of sentiments"] += 1
 
 
 def remove_identifier(root: Node, removed: Counter[str]) -> bool:
@@ -30,6 +43,7 @@ def remove_identifier(root: Node, removed: Counter[str]) -> bool:
 
 
 def _is_empty(node: Node, word: str, historical: bool) -> bool:
+    """Whether a word marks an empty element, such as a trace."""
     if not historical:
         return bool(_TRACE.fullmatch(word))
     zero = word == "0" and not node.tag.startswith(("NUM", "CD"))
@@ -42,7 +56,10 @@ def is_from_treebank(root: Node) -> bool:
 
 
 def remove_annotations(root: Node, removed: Counter[str], historical: bool) -> None:
-    """``historical`` is the style of the Penn historical corpora, which has no ``-NONE-``."""
+    """Remove empty elements, function tags and indices from a treebank's tree.
+
+    ``historical`` is the style of the Penn historical corpora, which has no ``-NONE-``.
+    """
     nodes = post_order(root)
     if not any(node.word for node in nodes):
         return

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from dgl_treelstm.support.errors import InputError
 
-from .keys import Keys
-from .options import Options
 from .tables import column_key
 
-_TARGETS = {
+if TYPE_CHECKING:  # The settings list the formats, which import this module.
+    from .settings import ReadingSettings
+
+#: For each kind of target, the usual names of its column.
+TARGET_COLUMNS: dict[str, tuple[str, ...]] = {
     "label": ("label", "gold_label", "entailment_judgment", "labels"),
     "labels": ("labels", "label"),
     "score": ("score", "relatedness_score", "label"),
 }
-_TARGETS["scores"] = _TARGETS["score"]
+TARGET_COLUMNS["scores"] = TARGET_COLUMNS["score"]
 #: Where a table has no other input, these hold query plans. ``QUERY PLAN`` is psql's name.
 PLAN_COLUMNS = ("query_plan", "plan", "json")
 _TREES = ("tree", "tagged_parse", "parse", "ast")
@@ -36,8 +40,8 @@ _SIDES: dict[str, list[tuple[Names, Names]]] = {
     "source": [(("source_tree", *_TREES), ("source", *_TEXTS))],
     "translation": [(("source_tree",), ("source",)), (("target_tree",), ("target",))],
 }
-_KNOWN = {
-    *(name for names in _TARGETS.values() for name in names),
+USUAL_COLUMNS = {
+    *(name for names in TARGET_COLUMNS.values() for name in names),
     *(name for sides in _SIDES.values() for side in sides for names in side for name in names),
 }
 
@@ -77,128 +81,133 @@ class Needs:
         return {"one": (1,), "source": (1,), "either": (1, 2)}.get(self.inputs, (2,))
 
     def settled(self, count: int) -> Needs:
-        """What ``either`` turns out to be, once an example has so many inputs."""
+        """These needs, with ``either`` replaced by what an example with so many inputs has."""
         inputs = {1: "one", 2: "pair"}.get(count, "several")
         return replace(self, inputs=inputs, input_names=self.input_names if count > 1 else ())
 
     @property
     def translates(self) -> bool:
+        """Whether the first input is a translation's source."""
         return self.inputs in ("translation", "source")
+
+
+class Side(NamedTuple):
+    """The columns of one input. One may be missing, and they are the same if it holds either."""
+
+    tree: str | None
+    text: str | None
 
 
 @dataclass(frozen=True)
 class Columns:
-    #: For each side, its tree column and its text column. One of them may be missing, and they are
-    #: the same where the column may hold either.
-    sides: list[tuple[str | None, str | None]]
+    """The columns of a table that are read."""
+
+    sides: list[Side]
     targets: list[str]
-    #: The cells have no types, as in CSV.
-    are_text: bool = False
     #: If the labels have no column, each tree must have its own. This is said of one that has not.
     no_label: str = ""
+    #: The cells have no types, as in CSV.
+    are_text: bool = False
 
     @property
     def used(self) -> set[str | None]:
-        return {*self.targets, *(name for side in self.sides for name in side)}
+        return set(chain(self.targets, *self.sides))
 
 
 def named_columns(setting: str) -> list[str]:
-    return [column_key(name) for name in setting.split(",")] if setting else []
+    """The columns that a setting lists, with commas between them."""
+    return list(map(column_key, setting.split(","))) if setting else []
 
 
-def all_named(settings: Options) -> list[str]:
-    names = (settings.text_column, settings.tree_column, settings.label_column)
-    return [name for setting in names for name in named_columns(setting)]
+def choose_columns(present: Sequence[str], needs: Needs, settings: ReadingSettings) -> Columns:
+    """The columns that the settings name, or else those with the usual names.
 
-
-def keys_for(needs: Needs, settings: Options) -> Keys:
-    """A root's label goes by the same names as a table's."""
-    usual = _TARGETS.get(needs.target, ("label",))
-    named = settings.label_column
-    labels = (named, column_key(named)) if named else usual
-    return Keys(settings.keys, labels, settings.reading_version)
-
-
-def count_known(columns: Names, needs: Needs, settings: Options) -> int:
-    """A number is a column's name only among numbers, as pandas writes them: 0, 1, 2."""
-    own = (*needs.input_names, *(name for name, _ in needs.target_names))
-    named = [*all_named(settings), *map(column_key, own)]
-    if [column for column in columns if column] != list(map(str, range(sum(map(bool, columns))))):
-        named = [name for name in named if not name.isdecimal() or len(name) > 2]
-    return len({column for column in columns if column in _KNOWN or column in named})
-
-
-def choose_columns(present: Collection[str], needs: Needs, settings: Options) -> Columns:
-    found = ", ".join(name for name in present if name)
-    trees, texts, labels = map(
-        named_columns, (settings.tree_column, settings.text_column, settings.label_column)
-    )
-    if needs.inputs == "source":  # A file to translate need not have the targets' column.
-        trees, texts = trees[:1], texts[:1]
-    if needs.lenient:
-        trees, texts, labels = (
-            names if set(names) <= set(present) else [] for names in (trees, texts, labels)
-        )
-    wanted = _target_names(needs) * (max(len(labels), 1) if needs.target == "scores" else 1)
-    by_number = {str(number): name for number, name in enumerate(present, 1)}
-    trees, texts, labels = (
-        [name if name in present else by_number.get(name, name) for name in names]
-        for names in (trees, texts, labels)
-    )
-    for name in trees + texts + labels[: len(wanted)]:
-        if name not in present:
-            raise InputError(f"there is no column {name!r}; the columns are {found}")
-
-    def first(names: Names) -> str | None:
-        name = next((name for name in names if name in present), None)
-        if name is not None and list(present).count(name) > 1:
-            raise InputError(f"two columns are called {name!r}")
-        return name
-
-    def sides_of(kind: str) -> list[tuple[str | None, str | None]]:
-        known = _side_names(kind, needs)
-        if trees or texts:
-            return [(first(trees[n : n + 1]), first(texts[n : n + 1])) for n in range(len(known))]
-        return [(first(tree), first(text)) for tree, text in known]
-
-    kind = needs.inputs
-    if kind == "either":
-        kind = "several" if len(needs.input_names) > 2 else "pair"
-        kind = kind if all(map(any, sides_of(kind))) else "one"
-    sides = sides_of(kind)
-    if sides == [(None, None)] and not trees and not texts:
-        sides = [(first(PLAN_COLUMNS), None)]
-    if not needs.translates and max(len(trees), len(texts)) > len(sides):
-        raise InputError(f"this task takes {len(sides)} input column(s), but more are named")
-    for side, (tree_names, text_names) in zip(sides, _side_names(kind, needs), strict=True):
-        if side == (None, None):
-            missing = " or ".join(map(repr, dict.fromkeys([*text_names[:1], *tree_names[:1]])))
-            raise InputError(
-                f"no column {missing}; the columns are {found}. "
-                "Name yours with --text-column or --tree-column"
-            )
-    if wanted and labels and len(labels) != len(wanted):
-        raise InputError(f"this task takes {len(wanted)} target column(s), not {len(labels)}")
+    It raises if one that is needed is not ``present``, or is there twice.
+    """
+    # A file to translate need not have the targets' column.
+    most = 1 if needs.inputs == "source" else None
+    trees = _resolved(named_columns(settings.tree_column)[:most], present, needs)
+    texts = _resolved(named_columns(settings.text_column)[:most], present, needs)
+    labels = _resolved(named_columns(settings.label_column) if needs.target else [], present, needs)
+    sides = _choose_sides(present, needs, trees, texts)
+    if needs.target == "values":
+        wanted: list[Names] = [[column_key(name)] for name, _ in needs.target_names]
+    else:
+        wanted = [TARGET_COLUMNS[needs.target]] if needs.target else []
+    if labels:
+        if needs.target != "scores" and len(labels) != len(wanted):
+            raise InputError(f"this task takes {len(wanted)} target column(s), not {len(labels)}")
+        wanted = [[name] for name in labels]
     targets = []
-    for number, (shown, names) in enumerate(wanted):
-        if (target := first(labels[number : number + 1] or names)) is None:
-            cause = f"no column {shown!r}; the columns are {found}. Name yours with --label-column"
-            if len(sides) == len(wanted) == 1 and sides[0][0]:
+    for names in wanted:
+        if (target := _first(names, present)) is None:
+            cause = f"no column {names[0]!r}; {_listed(present)}. Name yours with --label-column"
+            if len(sides) == len(wanted) == 1 and sides[0].tree:
                 return Columns(sides, [], no_label=cause)
             raise InputError(cause)
         targets.append(target)
     return Columns(sides, targets)
 
 
-def _target_names(needs: Needs) -> list[tuple[str, Names]]:
-    """For each target that is wanted, what a message calls it, and the names of its column."""
-    if needs.target == "values":
-        return [(name, [column_key(name)]) for name, _ in needs.target_names]
-    return [(_TARGETS[needs.target][0], _TARGETS[needs.target])] if needs.target else []
+def _resolved(names: list[str], present: Sequence[str], needs: Needs) -> list[str]:
+    """A setting's columns, by their names even where it gives their numbers."""
+    if needs.lenient and not set(names) <= set(present):
+        return []
+    known = {str(number): name for number, name in enumerate(present, 1)}
+    known.update(zip(present, present, strict=True))
+    for name in names:
+        if name not in known:
+            raise InputError(f"there is no column {name!r}; {_listed(present)}")
+    return [known[name] for name in names]
+
+
+def _choose_sides(present: Sequence[str], needs: Needs, trees: Names, texts: Names) -> list[Side]:
+    """The columns of each input. ``trees`` and ``texts`` are those that the settings name."""
+
+    def sides_of(kind: str) -> list[Side]:
+        names = _side_names(kind, needs)
+        if trees or texts:
+            names = [(trees[n : n + 1], texts[n : n + 1]) for n in range(len(names))]
+        return [Side(_first(tree, present), _first(text, present)) for tree, text in names]
+
+    kind = needs.inputs
+    if kind == "either":
+        kind = "several" if len(needs.input_names) > 2 else "pair"
+        kind = kind if all(map(any, sides_of(kind))) else "one"
+    sides = sides_of(kind)
+    if sides == [(None, None)]:
+        sides = [Side(_first(PLAN_COLUMNS, present), None)]
+    if not needs.translates and max(len(trees), len(texts)) > len(sides):
+        raise InputError(f"this task takes {len(sides)} input column(s), but more are named")
+    for side, (tree_names, text_names) in zip(sides, _side_names(kind, needs), strict=True):
+        if side == (None, None):
+            missing = " or ".join(map(repr, dict.fromkeys([text_names[0], tree_names[0]])))
+            raise InputError(
+                f"no column {missing}; {_listed(present)}. "
+                "Name yours with --text-column or --tree-column"
+            )
+    return sides
+
+
+def _first(names: Names, present: Sequence[str]) -> str | None:
+    """The first of these names that a column has."""
+    for name in names:
+        if present.count(name) > 1:
+            raise InputError(f"two columns are called {name!r}")
+        if name in present:
+            return name
+    return None
+
+
+def _listed(present: Sequence[str]) -> str:
+    return "the columns are " + ", ".join(filter(None, present))
 
 
 def _side_names(kind: str, needs: Needs) -> list[tuple[Names, Names]]:
-    """A task's own name comes first. If it is a usual one, it keeps its usual meaning."""
+    """For each input, the names that its columns of trees and of text may have.
+
+    A task's own name comes first. If it is a usual one, it keeps its usual meaning.
+    """
     if not needs.input_names or (kind == "one" and needs.inputs == "either"):
         return _SIDES[kind]
     usual = _SIDES.get(kind, [((), ())] * len(needs.input_names))

@@ -11,10 +11,11 @@ from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import display_name
 from dgl_treelstm.support.logs import log
 
-_ABOUT = re.compile(r"(readme|licen[cs]e)([-_][\w-]*)?(\.(txt|md|rst))?", re.IGNORECASE)
+_README_OR_LICENCE = re.compile(r"(readme|licen[cs]e)([-_][\w-]*)?(\.(txt|md|rst))?", re.IGNORECASE)
 
 
 def is_folder(path: PathLike) -> bool:
+    """Whether a path is a folder. ``-`` is standard input, even beside a folder of that name."""
     return display_name(path) != "<stdin>" and os.path.isdir(path)
 
 
@@ -41,7 +42,7 @@ def files_under(path: PathLike) -> list[PathLike]:
     notes_are_data = 2 * sum(file.suffix == ".md" for file in found) > len(found)
     files: list[PathLike] = []
     for file in sorted(found):
-        if _ABOUT.fullmatch(file.name) or (file.suffix == ".md" and not notes_are_data):
+        if _README_OR_LICENCE.fullmatch(file.name) or (file.suffix == ".md" and not notes_are_data):
             log.info("%s: passed over", file)
         else:
             files.append(file)

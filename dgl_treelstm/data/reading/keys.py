@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -16,21 +16,24 @@ from dgl_treelstm.trees.nodes import Node, freeze, mark_missing
 from dgl_treelstm.trees.tree import UNTAGGED, Target, Tree
 
 from .labels import NO_VALUE, as_number, plain
-from .options import READING_VERSION
 
+#: Raised when a reader makes another tree of the same input. A saved model keeps its version.
+READING_VERSION = 2
 INPUT_ROLES = ("tag", "word", "text", "relation", "features", "bag")
 ROLES = (*INPUT_ROLES, "target", "children", "id", "parent", "tree")
-#: Among the counts of what was left out, this marks the name of an attribute.
-UNREAD = "\0"
 _ID = re.compile(r"(.*[\W_]|uu|gu)?(?i:ids?)|.*[a-z]I[dD]s?")
 _MISSING = re.compile(rf"({NO_VALUE.pattern}|N/?A|None|null|\\N)?", re.IGNORECASE)
 
-Item = Mapping[str, Any]
+#: A node's values by name: a JSON object, a table's row or an element's attributes.
+Attributes = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Keys:
-    """The roles that a user or a preset gives. Those left out keep each format's defaults."""
+    """The roles that a user or a preset gives to keys, such as ``tag`` to ``kind``.
+
+    Roles that are left out keep each format's defaults. ``keys[role]`` lists a role's names.
+    """
 
     #: For each role, a name or a list of names.
     roles: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
@@ -38,7 +41,9 @@ class Keys:
     labels: Sequence[str] = ("label",)
     #: The version of the reading rules, which is older for a model that was saved earlier.
     version: int = READING_VERSION
-    #: The names that some node had.
+    #: Readers add the names of the keys that they leave out.
+    unread: set[str] = field(default_factory=set, compare=False)
+    #: Readers add the names with a role that some node had.
     found: set[str] = field(default_factory=set, compare=False)
 
     def __post_init__(self) -> None:
@@ -64,12 +69,18 @@ class Keys:
         return (names,) if isinstance(names, str) else names
 
     def names(self, roles: Iterable[str] = ROLES) -> list[str]:
+        """The names that have one of these roles."""
         return [name for role in roles if role in self.roles for name in self[role]]
 
     @cached_property
     def claimed(self) -> frozenset[str]:
         """The names that have a role, and so get none by default."""
         return frozenset(self.names())
+
+    @property
+    def listed_unread(self) -> str:
+        """The names that were left out, for a message."""
+        return ", ".join(map(repr, sorted(map(str, self.unread))))[:1000]
 
     def over(self, preset: Mapping[str, str | Sequence[str]]) -> Keys:
         """With a preset's roles where these give none. A name keeps the role that these give it."""
@@ -81,7 +92,7 @@ class Keys:
         }
         return replace(self, roles={**roles, **self.roles})
 
-    def values(self, item: Item, role: str) -> Iterator[tuple[str, Any]]:
+    def values(self, item: Attributes, role: str) -> Iterator[tuple[str, Any]]:
         """The role's names that the item has a value for."""
         for name in self[role]:
             if name in item:
@@ -89,10 +100,11 @@ class Keys:
                 if (value := plain(item[name])) is not None and value != "":
                     yield name, value
 
-    def first(self, item: Item, role: str) -> str | None:
+    def first(self, item: Attributes, role: str) -> str | None:
+        """The first value that the item has for a role, as one word."""
         return next((_word(*pair) for pair in self.values(item, role)), None)
 
-    def fill(self, node: Node, item: Item, is_text: bool = False) -> None:
+    def fill(self, node: Node, item: Attributes, is_text: bool = False) -> None:
         """Give a node all but its children, from the roles. ``is_text``: values have no types."""
         for role in ("tag", "word", "relation"):
             setattr(node, role, self.first(item, role) or getattr(node, role))
@@ -108,8 +120,8 @@ class Keys:
             for _, value in self.values(item, "target"):
                 node.target = as_node_target(value, is_text)
 
-    def _numbers(self, item: Item, role: str) -> dict[str, float | None]:
-        """A list or an object gives a number for each of its parts, such as ``size.0``."""
+    def _numbers(self, item: Attributes, role: str) -> dict[str, float | None]:
+        """A role's numbers by name. A list or an object gives one a part, such as ``size.0``."""
         numbers: dict[str, float | None] = {}
         values = dict(self.values(item, role))
         for name in self[role]:
@@ -126,7 +138,7 @@ class Keys:
             mark_missing(root)
         return freeze(root)
 
-    def label_of(self, item: Item) -> str | None:
+    def label_of(self, item: Attributes) -> str | None:
         """The name under which an item has its tree's label, if no role says otherwise."""
         for name in () if "target" in self.roles else self.labels:
             if name in item and name not in self.claimed:
@@ -134,14 +146,17 @@ class Keys:
         return None
 
     def warn_of_absent(self, source: str, is_remembered: bool) -> None:
-        """A model's keys need not apply to a new file, and its targets are seldom there."""
+        """Warn of the names that have a role, but that no node had.
+
+        Keys that a model remembers need not apply to a new file, which seldom has its targets.
+        """
         roles = set(ROLES) - {"children", "target"} if is_remembered else ROLES
         absent = sorted(set(self.names(roles)) - self.found)
         if absent and (self.found or not is_remembered):
             advise("%s: no node has %s, which --keys names", source, ", ".join(map(repr, absent)))
 
 
-def leave_out(node: Node, item: Item, ignored: set[str]) -> None:
+def leave_out(node: Node, item: Attributes, ignored: set[str]) -> None:
     """Note the names of a node's keys that have no role, and the values of all but its ids."""
     ignored.update(item)
     node.unread = [value for name, value in item.items() if not _is_id(name)]
@@ -152,17 +167,8 @@ def _is_id(name: object) -> bool:
     return bool(_ID.fullmatch(str(name)))
 
 
-def unread_names(removed: Counter[str]) -> list[str]:
-    """The names that `count_unread` counted."""
-    return [kind[1:] for kind in removed if kind[0] == UNREAD]
-
-
-def count_unread(names: Iterable[str], removed: Counter[str]) -> None:
-    removed.update(f"{UNREAD}{name}" for name in sorted(map(str, names)))
-
-
 def as_node_target(value: Any, is_text: bool) -> Target:
-    """Where values have no types, one that is written as a number in JSON is that number."""
+    """A value as a node's target. In text without types, what JSON takes for a number is one."""
     if is_text and re.fullmatch(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d\d?)?", value):
         return json.loads(value)
     return str(value) if isinstance(value, bool) else value
@@ -170,7 +176,7 @@ def as_node_target(value: Any, is_text: bool) -> Target:
 
 def _word(name: str, value: Any) -> str:
     if isinstance(value, list | dict):
-        raise InputError(f"{name!r} must be one word or number, not {str(value)[:40]}")
+        raise InputError(f"{name!r} must be one word or number, not {value!s:.40}")
     return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
@@ -180,10 +186,11 @@ def _words(name: str, value: Any) -> list[str]:
 
 
 def _number(name: str, value: Any) -> float | None:
-    if value is None or isinstance(value, bool | float):
-        number = None if value is None else float(value)
-        if number not in (float("inf"), float("-inf")):
-            return number
+    """A feature's value, or None if it is missing."""
+    if value is None:
+        return None
+    if isinstance(value, bool | float) and not math.isinf(value):
+        return float(value)
     text = str(value).strip()
     if text.lower() in ("true", "false"):
         return float(text.lower() == "true")

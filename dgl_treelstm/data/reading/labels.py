@@ -25,7 +25,7 @@ _BITS = {"0", "1", "0.", "1.", "0.0", "1.0"}
 
 
 def as_target(value: Any, kind: str) -> Label:
-    """``kind`` is ``label``, ``labels`` or ``score``."""
+    """A cell's value as a ``label``, a tuple of ``labels`` or a ``score``, as ``kind`` says."""
     if kind == "labels":
         return _labels(plain(value))
     text = _single(value, kind)
@@ -38,16 +38,17 @@ def label_key(label: object) -> str:
     return re.sub(r"^(-?[0-9]+)[.,](?!000$)0+$", r"\1", text)
 
 
-def as_scores(cells: Sequence[Any]) -> float | tuple[float, ...]:
-    """One number, or a tuple of several: from several cells, or from a list in one."""
+def as_scores(cells: Sequence[Any]) -> tuple[float, ...]:
+    """An example's numbers: one from each cell, or those of a list in the only cell."""
     if len(cells) == 1 and isinstance(listed := plain(cells[0]), list | tuple) and listed:
         cells = listed
-    scores = tuple(as_number(_single(cell, "score"), "the score") for cell in cells)
-    return scores if len(scores) > 1 else scores[0]
+    return tuple(as_number(_single(cell, "score"), "the score") for cell in cells)
 
 
 def as_values(cells: Sequence[Any], names: Sequence[tuple[str, str]], from_text: bool) -> str:
     """The targets of a user's task as one JSON list. ``from_text``: the cells have no types."""
+    if len(cells) != len(names):
+        raise InputError(f"this task needs {', '.join(dict(names))} for each example: give a table")
     values = []
     for cell, (name, kind) in zip(cells, names, strict=True):
         try:
@@ -58,7 +59,7 @@ def as_values(cells: Sequence[Any], names: Sequence[tuple[str, str]], from_text:
 
 
 def _value(cell: Any, from_text: bool) -> Any:
-    """Text that spells a JSON value is that value, as are ``True`` and ``False``."""
+    """A target of any type. Text that spells JSON, ``True`` or ``False`` becomes that value."""
     if (cell := plain(cell)) is None or (isinstance(cell, str) and not cell.strip()):
         raise InputError("the value is empty")
     if from_text and isinstance(cell, str):
@@ -83,6 +84,7 @@ def plain(value: Any) -> Any:
 
 
 def _single(value: Any, kind: str) -> str:
+    """The text of one label or score. It raises if there is none, or more than one."""
     if not isinstance(value, str):
         value = plain(value)
         if isinstance(value, Collection) and not isinstance(value, str | bytes):
@@ -97,6 +99,7 @@ def _single(value: Any, kind: str) -> str:
 
 
 def _labels(value: Any) -> tuple[str, ...]:
+    """An example's labels, from a collection or from a cell that lists them."""
     if value is None:
         raise InputError("the labels are missing; an example that has none takes an empty list")
     if isinstance(value, str):
@@ -113,14 +116,14 @@ def _labels(value: Any) -> tuple[str, ...]:
 
 
 def _is_multi_hot(names: list[str]) -> bool:
-    """Class numbers are whole and do not repeat."""
+    """Whether these are flags for each class. Classes' numbers are whole, and do not repeat."""
     if set(names) <= {"True", "False"}:
         return True
     return set(names) <= _BITS and sorted(names) != ["0", "1"]
 
 
 def _split(cell: str) -> Collection[Any]:
-    """``a;b``, ``a|b``, ``a,b``, or a list as JSON, Python or NumPy prints it."""
+    """The labels in ``a;b``, ``a|b``, ``a,b``, or a list as JSON, Python or NumPy prints it."""
     if cell[:1] + cell[-1:] in ("[]", "()", "{}"):
         cell = cell[1:-1].strip()
         quoted = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -136,6 +139,7 @@ def _split(cell: str) -> Collection[Any]:
 
 
 def as_number(text: str, what: str) -> float:
+    """A finite number, with a decimal point or comma. ``what`` names it in an error."""
     if re.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}", text):
         raise InputError(
             f"the comma in {text} may mark decimals or thousands: write it with a point"

@@ -1,31 +1,33 @@
-"""Asking the table of formats which of its entries a file or a string is in."""
+"""Finding the format of a file, and the notation of a string."""
 
 from __future__ import annotations
 
-from collections import Counter
+from functools import cache
 
 from dgl_treelstm.data.formats.brackets import Brackets
 from dgl_treelstm.data.formats.format import Format
 from dgl_treelstm.data.formats.notation import Notation
 from dgl_treelstm.data.formats.plan_notations import refuse_plans
-from dgl_treelstm.data.formats.table import FORMATS, NOTATIONS
-from dgl_treelstm.data.formats.unread import refuse_brackets, refuse_file
+from dgl_treelstm.data.formats.refused import refuse_brackets, refuse_file
+from dgl_treelstm.data.formats.registry import FORMATS, NOTATIONS
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.tree import Tree
 
+from .columns import Needs
+from .context import Reading
 from .data_file import DataFile
-from .headers import grid
-from .keys import Keys
+from .settings import ReadingSettings
+from .tables import grid
 
 
 def format_of(file: DataFile) -> Format:
-    """By ``--format``, or else by the file's name, or else by its first lines."""
+    """A file's format: by ``--format``, or else by its name, or else by its first lines."""
     named = FORMATS.get(file.settings.format)
     claimed = next((entry for entry in FORMATS.values() if entry.claims(file)), None)
-    if claimed and claimed.is_binary and not (named and named.is_binary):
-        return claimed
-    if not (named and named.is_binary):
-        refuse_plans(file)
+    for entry in (named, claimed):
+        if entry and entry.is_binary:
+            return entry
+    refuse_plans(file)
     if named and not (isinstance(named, Notation) and _has_columns(file)):
         return named
     if claimed:
@@ -41,30 +43,36 @@ def format_of(file: DataFile) -> Format:
 
 
 def _has_columns(file: DataFile) -> bool:
-    """For a table or rows of JSON, ``--format`` names the notation in the trees' column."""
+    """Whether it is a table or rows of JSON. ``--format`` then names its cells' notation."""
     first = file.first
     if first.startswith(("(", "[")):
         return False
-    is_table = file.header or file.sample.is_tabular or ("\t" in first and grid(file.sample, "\t"))
+    is_table = (
+        file.header or file.sample.is_tabular or ("\t" in first and grid(file.sample, "\t")[1])
+    )
     return first.startswith('{"') or bool(is_table)
 
 
 def notation_of(text: str) -> Notation | None:
+    """The first notation that a string matches. It raises for those that have no reader."""
     refuse_brackets(text)
     return next((entry for entry in NOTATIONS.values() if entry.matches(text)), None)
 
 
-def parse_tree(
-    text: str,
-    *,
-    format: str | None = None,
-    simplify: bool = True,
-    removed: Counter[str] | None = None,
-    keys: Keys | None = None,
-) -> Tree:
-    """The one tree in a string. ``removed`` counts what is left out."""
+def parse_string(text: str, notation: Notation | None, reading: Reading) -> Tree:
+    """The one tree in a string, in the given notation or else in the one that it matches."""
+    if (notation := notation or notation_of(text)) is None:
+        raise InputError(f"a tree starts with '(', but this is {text[:40]!r}")
+    return notation.parse(text, reading)
+
+
+def parse_tree(text: str, *, format: str | None = None, simplify: bool = True) -> Tree:
+    """What `Tree.from_brackets` does: `parse_string`, for a string that belongs to no file."""
     if format and format not in NOTATIONS:
         raise InputError(f"the format of brackets is one of {', '.join(NOTATIONS)}, not {format!r}")
-    if (notation := NOTATIONS[format] if format else notation_of(text)) is None:
-        raise InputError(f"a tree starts with '(', but this is {text[:40]!r}")
-    return (notation if keys is None else notation.using(keys)).parse(text, simplify, removed)
+    return parse_string(text, NOTATIONS.get(format or ""), _reading_of_strings(simplify))
+
+
+@cache
+def _reading_of_strings(simplify: bool) -> Reading:
+    return Reading(ReadingSettings(keep_annotations=not simplify), Needs())

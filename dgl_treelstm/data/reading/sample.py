@@ -18,6 +18,7 @@ COMMENT = re.compile(r"(;|#|%%|\*x\*)(?!\S*\))|</?[A-Za-z][^()]*>\s*$")
 
 
 def suffix_of(name: str) -> str:
+    """A file's suffix in lower case, without a final ``.gz``."""
     return Path(name.lower().removesuffix(".gz")).suffix
 
 

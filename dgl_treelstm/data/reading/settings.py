@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dgl_treelstm.data.formats.table import FORMAT_HELP, FORMATS
+from dgl_treelstm.data.formats.registry import FORMAT_HELP, FORMATS
 from dgl_treelstm.support.settings import READING, USING, Settings, Values, setting
 
-from .options import READING_VERSION
+from .keys import READING_VERSION
 
 #: These describe a training file, and a saved model remembers them. The rest are of one file.
 REMEMBERED = (
@@ -15,6 +15,8 @@ REMEMBERED = (
 
 
 class ReadingSettings(Settings):
+    """The settings that say how a user's files are read."""
+
     group = READING
 
     format: str = setting("auto", FORMAT_HELP, choices=("auto", *FORMATS), commands=USING)

@@ -3,21 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-from dgl_treelstm.data.formats.format import Format
-from dgl_treelstm.data.formats.json_files import is_whole_tree
 from dgl_treelstm.data.formats.markup import is_markup
-from dgl_treelstm.data.formats.node_rows import gathered, links_in
-from dgl_treelstm.data.formats.objects import from_object
-from dgl_treelstm.data.formats.table import FORMATS
-from dgl_treelstm.data.formats.workbooks import arrow_rows
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import display_name
@@ -26,21 +17,18 @@ from dgl_treelstm.support.pipes import is_pipe
 from dgl_treelstm.trees.tree import SharedNames, Tree, with_names
 
 from .aligned import aligned_items
-from .columns import Needs, choose_columns, keys_for
-from .data_file import DataFile
-from .examples import OF_PYTHON, CellReader, Example, Item
-from .folders import files_under, is_folder
-from .keys import UNREAD, Keys, unread_names
+from .bare_leaves import refuse_bare_leaves
+from .columns import Needs
+from .context import Reading
+from .examples import OF_PYTHON, Example, Item
+from .files import file_items
+from .folders import files_under
+from .keys import Keys
 from .labels import MULTI_HOT
 from .prose import IS_MARKUP, checked_prose
-from .recognition import format_of
-from .rows import NoConsensus, examples_of
+from .python_data import python_items, python_rows
+from .rows import NoConsensus
 from .settings import ReadingSettings
-from .tables import column_key
-from .unread import with_content
-
-#: It gives the items, and counts what it leaves out.
-_Read = Callable[[Counter[str]], Iterable[Item]]
 
 
 @dataclass(frozen=True)
@@ -53,237 +41,116 @@ class Source:
     files: tuple[PathLike, ...] = ()
     #: Tells apart different readings of the same files.
     variant: str = ""
-    #: What the latest reading has left out so far, by kind.
-    removed: Counter[str] = field(default_factory=Counter, compare=False)
-
-    @property
-    def unread_keys(self) -> list[str]:
-        """The keys, attributes and columns of nodes that the latest reading has left out so far."""
-        return unread_names(self.removed)
+    #: The keys, attributes and columns of nodes that reading has left out so far.
+    unread_keys: set[str] = field(default_factory=set, compare=False)
 
 
 def open_source(
     data: Any, needs: Needs, settings: ReadingSettings, files: list[PathLike] | None = None
 ) -> Source:
-    """``data`` is a path, two paths of aligned files, a Source, columns, or examples.
+    """The examples that a user gives, in any form. No file is read until the source is.
 
-    With ``files``, only these of a folder's files are read.
+    Args:
+        data: A path, two paths of aligned files, a Source, a table, or a list of examples.
+        needs: What is wanted of each example.
+        settings: How the data are read.
+        files: Of a folder, only these files are read.
     """
     if isinstance(data, Source):
         return data
-
-    def source(
-        name: str,
-        read: _Read,
-        files: tuple[PathLike, ...] = (),
-        variant: str = "",
-        may_refuse: bool = False,
-    ) -> Source:
-        is_text = settings.format in ("text", "document") or set(needs.holds) == {"text"}
-        refuse = may_refuse and not is_text
-
-        def checked(removed: Counter[str]) -> Iterable[Item]:
-            items = read(removed)
-            if "trees" not in needs.holds:  # Otherwise a model has learned from what is read.
-                items = with_content(items, removed, settings, needs.is_live)
-            if needs.raw_text:
-                return items
-            return checked_prose(items, needs, refuse and not settings.text_column, refuse)
-
-        removed = Counter[str]()
-        return Source(name, partial(_items, checked, settings, removed), files, variant, removed)
-
-    if isinstance(data, str | os.PathLike):
+    name, paths, variant, unread = OF_PYTHON, list[PathLike](), "", set[str]()
+    if is_path := isinstance(data, str | os.PathLike):
         if isinstance(data, str) and " " in data and not os.path.exists(data):
             raise InputError("No such file; if this is a sentence, put it in a list", data[:200])
-        files = files_under(data) if files is None else files
-        from_files = partial(_file_items, data, files, needs, settings)
-        return source(display_name(data), from_files, tuple(files), may_refuse=True)
-    if (
-        needs.inputs == "translation"
-        and isinstance(data, list | tuple)
-        and len(data) == 2
-        and all(isinstance(path, str | os.PathLike) for path in data)
-    ):
-        paths = (data[0], data[1])
-        from_both = partial(aligned_items, paths, needs, settings)
-        return source(display_name(data[0]), from_both, paths, "aligned")
-    rows = _python_rows(data, needs, settings)
+        name, paths = display_name(data), files_under(data) if files is None else files
+        items_of = partial(file_items, data, paths)
+    elif needs.inputs == "translation" and _are_two_paths(data):
+        name, paths, variant = display_name(data[0]), data, "aligned"
+        items_of = partial(aligned_items, paths)
+    else:
+        items_of = partial(python_items, python_rows(data, Reading(settings, needs)))
 
-    def read(removed: Counter[str]) -> Iterator[Item]:
-        keys = keys_for(needs, settings)
+    def read() -> Iterator[Item]:
+        reading = Reading(settings, needs, unread=unread)
+        items = refuse_bare_leaves(items_of(reading), reading, needs.is_live)
+        if not needs.raw_text:
+            items = checked_prose(items, reading, may_refuse=is_path)
+        yield from _reported(items, reading)
+        if not variant:
+            reading.keys.warn_of_absent(name, needs.lenient)
 
-        def keyed(line: int, row: Any) -> Any:
-            if not isinstance(row, Mapping):
-                return row
-            if "ast" in row or not is_whole_tree(row, False, keys, needs, settings):
-                return {column_key(str(key)): cell for key, cell in row.items()}
-            try:
-                return from_object(row, removed, keys)
-            except InputError as error:
-                return error.at(OF_PYTHON, line)
-
-        records = gathered(enumerate(rows, 1), keys, settings, OF_PYTHON, removed)
-        reader = CellReader(needs, settings, removed, keys=keys)
-        yield from examples_of(((n, keyed(n, row)) for n, row in records), reader, None)
-        keys.warn_of_absent(OF_PYTHON, needs.lenient)
-
-    return source(OF_PYTHON, read)
+    return Source(name, read, tuple(paths), variant, unread)
 
 
-def _python_rows(data: Any, needs: Needs, settings: ReadingSettings) -> Iterable[Any]:
-    """A data frame, an Arrow table and a dict of columns become rows."""
-    if hasattr(data, "column_names") and hasattr(data, "to_pylist"):
-        names = data.column_names
-        columns = [*map(column_key, names)]
-        is_linked = links_in(columns, keys_for(needs, settings))
-        used = {*columns} if is_linked else choose_columns(columns, needs, settings).used
-        return list(arrow_rows(data, names, used))
-    for method in ("to_dicts", "to_pylist"):
-        if hasattr(data, method):
-            return list(getattr(data, method)())
-    if hasattr(data, "columns") and hasattr(data, "to_dict"):
-        return list(data.to_dict("records"))
-    if isinstance(data, Tree | Set | bytes) or not isinstance(data, Iterable):
-        raise InputError(f"expected a file or a list of examples, not a {type(data).__name__}")
-    if not isinstance(data, Mapping):
-        return data
-    for name, column in data.items():
-        if not isinstance(column, Sized) or isinstance(column, str | bytes | Tree | Mapping | Set):
-            raise InputError(f"the column {name!r} is no list; put a single example in a list")
-    if len({len(column) for column in data.values()}) > 1:
-        sizes = ", ".join(f"{name} has {len(column)}" for name, column in data.items())
-        raise InputError(f"the columns differ in length: {sizes}")
-    return [dict(zip(data, cells, strict=True)) for cells in zip(*data.values(), strict=True)]
+def _are_two_paths(data: Any) -> bool:
+    is_pair = isinstance(data, list | tuple) and len(data) == 2
+    return is_pair and all(isinstance(path, str | os.PathLike) for path in data)
 
 
-def _items(read: _Read, settings: ReadingSettings, removed: Counter[str]) -> Iterator[Item]:
-    removed.clear()
-    skipped: list[InputError] = []
-    count = 0
+def _reported(items: Iterable[Item], reading: Reading) -> Iterator[Item]:
+    """Raise at a bad row, unless such rows are skipped. At the end, log what was left out."""
+    first_skipped, skipped = None, 0
     label_lists: set[tuple[Any, ...]] = set()
-    for item in read(removed):
+    for item in items:
         if isinstance(item, InputError):
-            if not settings.skip_invalid and not isinstance(item, NoConsensus):
-                raise InputError(
-                    f"{item.cause} (--skip-invalid skips such rows)",
-                    item.file,
-                    item.line,
-                    item.column,
-                )
-            skipped, count = skipped or [item], count + 1
+            if not reading.settings.skip_invalid and not isinstance(item, NoConsensus):
+                cause = f"{item.cause} (--skip-invalid skips such rows)"
+                raise InputError(cause, item.file, item.line, item.column)
+            first_skipped, skipped = first_skipped or item, skipped + 1
         elif isinstance(item.label, tuple) and len(label_lists) < 3:
             label_lists.add(item.label)
         yield item
     if label_lists == {("0", "1"), ("1", "0")}:
         raise InputError(MULTI_HOT)
-    if count:
-        log.warning("skipped %d row%s; the first is %s", count, "s" * (count > 1), skipped[0])
-    if counts := [f"{n:,} {kind}" for kind, n in removed.items() if kind[0] != UNREAD]:
+    if skipped:
+        plural = "s" * (skipped > 1)
+        log.warning("skipped %d row%s; the first is %s", skipped, plural, first_skipped)
+    if counts := [f"{count:,} {kind}" for kind, count in reading.removed.items()]:
         log.info("left out %s", ", ".join(counts))
-    if unread := ", ".join(map(repr, unread_names(removed))):
-        log.info("left out the attributes %s (see --keys)", unread[:1000])
-
-
-def _file_items(
-    given: PathLike,
-    files: list[PathLike],
-    needs: Needs | None,
-    settings: ReadingSettings,
-    removed: Counter[str],
-) -> Iterator[Item]:
-    """``needs`` is None where only trees will do."""
-    in_folder, reported = is_folder(given), set[str]()
-    keys = keys_for(needs or Needs(), settings)
-
-    def opened(path: PathLike) -> DataFile:
-        relative = Path(path).relative_to(given).as_posix() if in_folder else ""
-        return DataFile(path, settings, needs, relative, keys)
-
-    @cache
-    def holds_text() -> bool:
-        if needs and needs.holds:
-            return needs.holds[0] == "text"
-        sample = files[:: len(files) // 20 + 1] if in_folder else []
-        return 2 * sum(_is_document(opened(path)) for path in sample) > len(sample)
-
-    for path in files:
-        file = opened(path)
-        file.removed, relative = removed, file.relative_path
-        try:
-            format = format_of(file)
-            if _may_be_text(file, format) and holds_text():
-                format = FORMATS["document" if file.is_whole else "text"]
-            format = format.open(file)
-        except InputError as error:
-            if not in_folder:
-                raise
-            yield error  # Here a file is an example, and can be skipped as a row can.
-            continue
-        if format.name not in reported:
-            log.info("%s: reading %s", file.name, format.description)
-            reported.add(format.name)
-        records, reader = format.read(file), CellReader(file.needs, settings, removed, keys=keys)
-        item = None
-        for item in examples_of(records, reader, file.name, file.columns, relative):
-            yield item
-        if item is None:
-            raise InputError("the file holds no examples", file.name, 1)
-    keys.warn_of_absent(display_name(given), bool(needs and needs.lenient))
-
-
-def _is_document(file: DataFile) -> bool:
-    with suppress(InputError):
-        return format_of(file).name == "document"
-    return False
-
-
-def _may_be_text(file: DataFile, format: Format) -> bool:
-    """Whether only its looks make markup or JSON of a file. Lines of JSON may be a table's rows."""
-    names = ("xml", "json") if file.is_whole else ("xml",)
-    is_guess = file.settings.format == "auto" and file.suffix in ("", ".txt")
-    return format.name in names and is_guess and file.keys.version > 1
+    if reading.unread:
+        log.info("left out the attributes %s (see --keys)", reading.keys.listed_unread)
 
 
 def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
     """Examples that hold nothing but trees: one each, or two for a table of pairs."""
+    reading = Reading(settings, Needs("either"), trees_only=True)
+    items = map(_only_trees, file_items(path, files_under(path), reading))
+    yield from _with_same_names(
+        _reported(refuse_bare_leaves(items, reading, is_pipe(path)), reading)
+    )
+    reading.keys.warn_of_absent(display_name(path), is_remembered=False)
 
-    def checked(item: Item) -> Item:
-        if isinstance(item, InputError) or all(isinstance(tree, Tree) for tree in item.inputs):
-            return item
-        cause = (
-            "this row has text but no tree: 'parse' makes trees from text, "
-            "and --tree-column names a column of trees"
-        )
-        if any(isinstance(text, str) and is_markup(text) for text in item.inputs):
-            cause = f"the text {IS_MARKUP}"
-        return InputError(cause, item.file, item.line)
 
-    def read(removed: Counter[str]) -> Iterator[Item]:
-        items = map(checked, _file_items(path, files, None, settings, removed))
-        return with_content(items, removed, settings, is_pipe(path))
-
-    files = files_under(path)
-    return _with_same_names(_items(read, settings, Counter()))
+def _only_trees(item: Item) -> Item:
+    """The item, or an error in place of an example that has text."""
+    if isinstance(item, InputError) or all(isinstance(tree, Tree) for tree in item.inputs):
+        return item
+    cause = (
+        "this row has text but no tree: 'parse' makes trees from text, "
+        "and --tree-column names a column of trees"
+    )
+    if any(isinstance(text, str) and is_markup(text) for text in item.inputs):
+        cause = f"the text {IS_MARKUP}"
+    return InputError(cause, item.file, item.line)
 
 
 def _with_same_names(items: Iterator[Item]) -> Iterator[Item]:
     """From the first tree with named numbers on, all are read first, to get the same columns."""
+    held: list[Item] = []
+    shared = SharedNames()
     for item in items:
-        if isinstance(item, InputError) or not any(
-            tree.feature_names or tree.target_names for tree in item.inputs
-        ):
+        trees = item.inputs if isinstance(item, Example) else ()
+        if held or any(tree.feature_names or tree.target_names for tree in trees):
+            held.append(item)
+            for tree in trees:
+                shared.add(tree, item.file or "", item.line or 1)
+        else:
             yield item
-            continue
-        rest, shared = [item, *items], SharedNames()
-        for each in rest:
-            for tree in each.inputs if isinstance(each, Example) else ():
-                shared.add(tree, each.file or "", each.line or 1)
-        names = [tuple(found) for found in shared.found.values()]
-        for each in rest:
-            if isinstance(each, Example):
-                each = replace(each, inputs=tuple(with_names(tree, *names) for tree in each.inputs))
-            yield each
+    names = list(map(tuple, shared.found.values()))
+    for item in held:
+        if isinstance(item, Example):
+            item = replace(item, inputs=tuple(with_names(tree, *names) for tree in item.inputs))
+        yield item
 
 
 def read_trees(

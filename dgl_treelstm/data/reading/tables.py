@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, zip_longest
 from typing import Any
 
 from dgl_treelstm.support.errors import InputError
@@ -15,8 +17,8 @@ from dgl_treelstm.support.logs import log
 
 from .sample import Sample
 
-#: A row's line, and its values by column or the reason why it cannot be read.
-Row = tuple[int, dict[str, Any] | InputError]
+#: The cells of some early lines.
+Rows = list[list[str]]
 
 _TITLE_LINES = 30
 _GAPS = re.compile(r"[\s_-]+")
@@ -28,30 +30,59 @@ _TSV_CELL = re.compile(r'(?:^|\t)("(?:[^"]|"")*+"(?=\t|$)|[^\t]*)')
 _NO_DELIMITER = "\x1f"
 
 
+@lru_cache(1024)
 def column_key(name: str) -> str:
-    """Column names match whatever their case and padding."""
+    """A column's name as it is matched: ``Gold Label`` is ``gold_label``."""
     return _GAPS.sub("_", name.strip().strip('"').strip().casefold())
+
+
+def with_column_keys(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """A row from JSON or Python, with each key as its `column_key`."""
+    return {column_key(str(key)): cell for key, cell in row.items()}
 
 
 @dataclass(frozen=True)
 class Header:
+    """How a table's lines are split, and what its columns are called."""
+
     #: The header's line, or 0 if the table has none.
     line: int
     delimiter: str
     columns: list[str]
 
+    def rows_below(self, sample: Sample, count: int | None = None) -> Rows:
+        """The cells of the lines below the header, among the sample's first ``count`` lines."""
+        lines = (line for number, line in sample.lines[:count] if number > self.line)
+        return [cells_of(line, self.delimiter) for line in lines if line.strip()]
+
+    def named(self, cells: Iterable[str]) -> dict[str, str]:
+        """A row's cells by their columns' names."""
+        return dict(zip(self.columns, cells, strict=False))
+
 
 def cells_of(line: str, delimiter: str) -> list[str]:
-    """One line alone, for a look at a table's shape."""
+    """The cells of one line alone, for a look at a table's shape."""
     if delimiter == "\t":
         return [_unquoted(cell).strip() for cell in _tsv_cells(line)]
-    if len(line) > 100_000:
-        return [cell.strip() for cell in line.split(delimiter)]
     reader = csv.reader([line.replace("\r", " ")], delimiter=delimiter, skipinitialspace=True)
     try:
         return [cell.strip() for cell in next(reader)]
     except csv.Error:
-        return [line]
+        return [cell.strip() for cell in line.split(delimiter)]  # A cell is too long for it.
+
+
+def grid(sample: Sample, delimiters: str) -> tuple[str, Rows]:
+    """The first delimiter that gives nearly all early lines one number of cells, and those rows.
+
+    If none does, it is a tab, and there are no rows.
+    """
+    for delimiter in delimiters:
+        rows = [cells_of(line.strip(" ").rstrip("\t"), delimiter) for line in sample.filled[:200]]
+        rows = list(filter(any, rows)) or [[]]
+        ((width, count),) = Counter(map(len, rows)).most_common(1)
+        if width > 1 and count > 0.7 * len(rows):
+            return delimiter, [row for row in rows if len(row) == width]
+    return "\t", []
 
 
 def find_header(sample: Sample, score: Callable[[list[str]], int]) -> Header | None:
@@ -59,15 +90,19 @@ def find_header(sample: Sample, score: Callable[[list[str]], int]) -> Header | N
     best, best_score = None, 0
     for number, line in [line for line in sample.lines if line[1].strip()][: _TITLE_LINES + 1]:
         for delimiter in ["\t", *(m for m in ",;|" if m in line)] if len(line) < 10_000 else ():
-            columns = [column_key(cell) for cell in cells_of(line, delimiter)]
+            columns = list(map(column_key, cells_of(line, delimiter)))
             if (found := score(columns)) > best_score:
                 best, best_score = Header(number, delimiter, columns), found
     return best
 
 
-def read_delimited(sample: Sample, header: Header, strip: bool = True) -> Iterator[Row]:
+def read_delimited(sample: Sample, header: Header, strip: bool = True) -> Iterator[tuple[int, Any]]:
+    """The rows below the header. Each is a dict, or the InputError of a bad one.
+
+    Blank rows and repeats of the header are passed over.
+    """
     name, columns = sample.name, header.columns
-    named = [column for column in columns if column]
+    named = list(filter(None, columns))
     above = [line for number, line in sample.lines if number < header.line]
     if titles := sum(bool(line.strip(' \t,;"')) for line in above):
         log.info(
@@ -82,84 +117,73 @@ def read_delimited(sample: Sample, header: Header, strip: bool = True) -> Iterat
             trailing += 1
             continue
         blanks, trailing = blanks + trailing, 0
-        if may_repeat and len(cells[0]) < 100 and _repeats(cells, named):
+        if may_repeat and _repeats(cells, named):
             log.info("%s:%d: passed over a repeat of the header", name, number)
         elif given == ["```"]:
             log.info("%s:%d: passed over the end of a Markdown block", name, number)
-        elif len(cells) > len(columns) and any(cells[len(columns) :]):
+        elif any(cells[len(columns) :]):
             cause = (
                 f"{len(cells)} cells under {len(columns)} columns: "
                 f"put quotes around text that holds {header.delimiter!r}"
             )
             yield number, InputError(cause, name, number)
         else:
-            yield number, dict(zip(columns, cells if strip else given, strict=False))
+            yield number, header.named(cells if strip else given)
     if blanks:
         log.warning("%s: passed over %d blank row%s", name, blanks, "s" * (blanks > 1))
 
 
 def _repeats(cells: list[str], named: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return len(filled) == len(named) and all(
-        column_key(cell[:100]) == name for cell, name in zip(filled, named, strict=True)
+    """Whether a row has the header's names again."""
+    return all(
+        column_key(cell[:100]) == name
+        for cell, name in zip_longest(filter(None, cells), named, fillvalue="")
     )
-
-
-def _split_one_column(
-    body: Sequence[Line], lines: Iterable[Line], sample: Sample
-) -> Iterator[tuple[int, list[str]]]:
-    """A comma needs no quotes here, and quotes count only if all stand as a spreadsheet's do."""
-    text = "\n".join(line.strip() for _, line in body)
-    rest = _QUOTED_ROW.sub("", text)
-    if (
-        (sample.is_tabular and sample.suffix != ".tsv")
-        or '""' in text
-        or rest.count("\n") < text.count("\n")
-    ):
-        # The sample may end inside a cell.
-        opened = re.search('^"', rest, re.MULTILINE)
-        if not opened or _OPEN_ROW.fullmatch(rest, opened.start()):
-            return _split_csv(lines, _NO_DELIMITER, sample.name)
-    return ((number, [line] if line.strip() else []) for number, line in lines)
 
 
 def _split(sample: Sample, header: Header) -> Iterator[tuple[int, list[str]]]:
-    name = sample.name
+    """The line and the cells of each row below the header."""
     body = [line for line in sample.lines if line[0] > header.line]
-    lines = chain(body, sample.rest)
-    if len(header.columns) == 1 and not any("\t" in line.strip() for _, line in body):
-        return _split_one_column(body, lines, sample)
-    first = dict(sample.lines).get(header.line, "")
-    is_quoted = first.startswith('"') or (
-        not header.line
-        and all(_QUOTED.fullmatch(cell) for line in sample.filled[:5] for cell in line.split("\t"))
-    )
-    if header.delimiter != "\t" or is_quoted:
-        return _split_csv(lines, header.delimiter, name)
-    # In a TSV, quotes are text unless the file shows that a spreadsheet put them there.
-    rows = [line.split("\t") for _, line in body if line.strip()]
-    if (
-        len(header.columns) > 1
-        and any(len(row) != len(header.columns) for row in rows)
-        and _needs_quotes(body, header)
-    ):
-        return _split_csv(lines, "\t", name)
-    full = (_tsv_cells(line, len(header.columns)) for _, line in body)
-    cells = [cell for row in full for cell in row if '"' in cell]
-    wrapped = [match[1] for cell in cells if (match := _QUOTED.fullmatch(cell))]
-    are_marks = len(wrapped) == len(cells) > 0 and (
-        any('"' in cell or "\t" in cell for cell in wrapped) or all("," in cell for cell in wrapped)
-    )
+    lines, width = chain(body, sample.rest), len(header.columns)
+    if width == 1 and not any("\t" in line.strip() for _, line in body):
+        if _is_one_quoted_column(body, sample):  # A comma needs no quotes here.
+            return _split_csv(lines, _NO_DELIMITER, sample.name)
+        return ((number, [line] if line.strip() else []) for number, line in lines)
+    is_header_quoted = dict(sample.lines).get(header.line, "").startswith('"')
+    if header.delimiter != "\t" or is_header_quoted or _needs_quotes(body, width):
+        return _split_csv(lines, header.delimiter, sample.name)
+    cells = [cell for _, line in body for cell in _tsv_cells(line, width) if cell]
+    is_quoted = _are_quoted_by_program(cells)
 
     def split(line: str) -> list[str]:
-        cells = _tsv_cells(line, len(header.columns))
-        return [_unquoted(cell) if are_marks or "\t" in cell else cell for cell in cells]
+        cells = _tsv_cells(line, width)
+        return [_unquoted(cell) if is_quoted or "\t" in cell else cell for cell in cells]
 
     return ((number, split(line)) for number, line in lines)
 
 
+def _is_one_quoted_column(body: Sequence[Line], sample: Sample) -> bool:
+    """Whether the quotation marks in a table of one column all stand as a spreadsheet's do."""
+    text = "\n".join(line.strip() for _, line in body)
+    rest = _QUOTED_ROW.sub("", text)
+    is_csv = sample.is_tabular and sample.suffix != ".tsv"
+    if not (is_csv or '""' in text or rest.count("\n") < text.count("\n")):
+        return False
+    opened = re.search('^"', rest, re.MULTILINE)  # The sample may end inside a cell.
+    return not opened or bool(_OPEN_ROW.fullmatch(rest, opened.start()))
+
+
+def _are_quoted_by_program(cells: list[str]) -> bool:
+    """Whether a TSV's quotation marks enclose cells, and do so for a reason that a program has."""
+    marked = [cell for cell in cells if '"' in cell]
+    if not marked or not all(map(_QUOTED.fullmatch, marked)):
+        return False
+    is_needed = any('"' in cell[1:-1] or "\t" in cell for cell in marked)
+    return is_needed or marked == cells or all("," in cell for cell in marked)
+
+
 def _tsv_cells(line: str, width: int = 2) -> list[str]:
-    """A tab in quotes is part of its cell, unless the row needs it to have ``width`` cells."""
+    """A line's cells. A tab in quotes is text, unless the row needs it to have ``width`` cells."""
     if '"' in line and len(cells := _TSV_CELL.findall(line)) >= width:
         return cells
     return line.split("\t")
@@ -170,19 +194,18 @@ def _unquoted(cell: str) -> str:
     return match[1].replace('""', '"') if match else cell
 
 
-def _needs_quotes(body: Sequence[Line], header: Header) -> bool:
-    """True if reading quotes as CSV does gives every row the header's width."""
+def _needs_quotes(body: Sequence[Line], width: int) -> bool:
+    """Whether a TSV's rows all have ``width`` cells only if its quotes are read as CSV's."""
+    if width == 1 or all(line.count("\t") == width - 1 for _, line in body if line.strip()):
+        return False
     try:
-        return all(
-            len(cells) == len(header.columns)
-            for _, cells in _split_csv(body, "\t", "")
-            if any(cells)
-        )
+        return all(len(cells) == width for _, cells in _split_csv(body, "\t", "") if any(cells))
     except InputError:
         return False
 
 
 def _split_csv(lines: Iterable[Line], delimiter: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    """The first line and the cells of each row of CSV. Spaces may stand around a quoted cell."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     numbers: list[int] = []
     last = ""

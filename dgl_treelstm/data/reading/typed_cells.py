@@ -15,9 +15,9 @@ from typing import Any
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 
-from .data_file import DataFile
+from .data_file import DataFile, Record
 from .labels import as_target, label_key
-from .tables import Header, Row
+from .tables import Header
 
 #: For each decimal mark, the numbers that can be read with it. Other marks part the thousands.
 _NUMBERS = {
@@ -32,8 +32,8 @@ _GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
 
 
 def with_one_reading(
-    rows: Iterator[Row], column: str, kind: str, file: DataFile, header: Header
-) -> Iterator[Row]:
+    rows: Iterator[Record], column: str, kind: str, file: DataFile, header: Header
+) -> Iterator[Record]:
     """The rows, with a column rewritten as a program would write it. ``kind`` is as in `Needs`."""
     if kind in ("score", "scores"):
         return _with_plain_numbers(rows, column, file.name, header.delimiter)
@@ -42,7 +42,7 @@ def with_one_reading(
     return rows
 
 
-def without_totals(rows: Iterable[Row], column: str, name: str) -> Iterator[Row]:
+def without_totals(rows: Iterable[Record], column: str, name: str) -> Iterator[Record]:
     """A row called ``Total`` that has the sum of the scores above it becomes an error."""
     total = 0.0
     for line, row in rows:
@@ -56,66 +56,63 @@ def without_totals(rows: Iterable[Row], column: str, name: str) -> Iterator[Row]
         yield line, row
 
 
-def _cells(rows: Iterable[Row], column: str) -> Iterator[tuple[int, dict[str, Any], str]]:
-    """The line, the row and the cell, for each row that has something in the column."""
-    for line, row in rows:
-        if isinstance(row, dict) and (cell := row.get(column, "").strip()):
-            yield line, row, cell
+def _cell(row: dict[str, Any] | InputError, column: str) -> str:
+    """A row's cell in the column. It is empty for a row that could not be read."""
+    return row.get(column, "").strip() if isinstance(row, dict) else ""
 
 
 def _with_one_spelling(
-    rows: Iterable[Row], column: str, name: str, are_lists: bool
-) -> Iterator[Row]:
+    rows: Iterator[Record], column: str, name: str, are_lists: bool
+) -> Iterator[Record]:
     """Labels that differ only in case or spacing take the commonest spelling of the first rows."""
 
-    def labels_in(cell: str) -> Sequence[str]:
+    def labels_in(row: Any) -> Sequence[str]:
         with suppress(InputError):  # The row is refused later.
-            labels: Any = as_target(cell, "labels" if are_lists else "label")
+            labels: Any = as_target(_cell(row, column), "labels" if are_lists else "label")
             return labels if are_lists else [labels]
         return []
 
-    rest = iter(rows)
-    start = list(islice(rest, 2000))
-    counts = Counter(label for *_, cell in _cells(start, column) for label in labels_in(cell))
+    start = list(islice(rows, 2000))
+    counts = Counter(label for _, row in start for label in labels_in(row))
     usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
     merged: dict[str, None] = {}
-    for item in chain(start, rest):
-        for _, row, cell in _cells([item], column):
-            given = labels_in(cell)
-            spelt = [usual.setdefault(label_key(label), label) for label in given]
-            if changes := [f"{a!r} as {b!r}" for a, b in zip(given, spelt, strict=True) if a != b]:
-                row[column] = json.dumps(spelt) if are_lists else spelt[0]
-                merged |= dict.fromkeys(changes)
-        yield item
+    for line, row in chain(start, rows):
+        given = labels_in(row)
+        spelt = [usual.setdefault(label_key(label), label) for label in given]
+        if changes := [f"{a!r} as {b!r}" for a, b in zip(given, spelt, strict=True) if a != b]:
+            row[column] = json.dumps(spelt) if are_lists else spelt[0]
+            merged |= dict.fromkeys(changes)
+        yield line, row
     if merged:
         log.warning("%s: read the labels %s", name, ", ".join(merged)[:1000])
 
 
 def _with_plain_numbers(
-    rows: Iterable[Row], column: str, name: str, delimiter: str
-) -> Iterator[Row]:
+    rows: Iterable[Record], column: str, name: str, delimiter: str
+) -> Iterator[Record]:
     """The column's numbers are rewritten as Python writes them.
 
     ``1.250`` and ``1,250`` have two readings. At the first such cell the rest of the table is read,
     so that the other cells can show which mark is the decimal one.
     """
-    shown: set[str] = set()
+    shown: set[str] = set()  # The decimal marks that cells have shown.
     has_whole_numbers = False
-    held: list[Row] = []
+    held: list[Record] = []
     doubtful: list[tuple[int, dict[str, Any], str]] = []
-    for item in rows:
-        for line, row, cell in _cells([item], column):
-            has_whole_numbers |= cell.lstrip("+-").isdecimal()
-            readings = _readings(cell)
-            if len(set(readings.values())) > 1:
-                doubtful.append((line, row, cell))
-            elif readings:
-                shown |= readings.keys() if len(readings) == 1 else set()
-                row[column] = readings.popitem()[1]
+    for line, row in rows:
+        cell = _cell(row, column)
+        has_whole_numbers |= cell.lstrip("+-").isdecimal()
+        readings = _readings(cell)
+        if len(readings) == 1:
+            shown.update(readings)
+        if len(set(readings.values())) > 1:
+            doubtful.append((line, row, cell))
+        elif readings:
+            row[column] = readings.popitem()[1]
         if doubtful:
-            held.append(item)
+            held.append((line, row))
         else:
-            yield item
+            yield line, row
     # A program writes a decimal point, and never 1.250 beside 980.
     is_typed = any("," in cell or (has_whole_numbers and cell[-1] == "0") for *_, cell in doubtful)
     if not shown and delimiter != ";" and not is_typed:

@@ -10,19 +10,19 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.pipes import look_ahead
 from dgl_treelstm.trees.tree import Tree, unread_digest
 
+from .context import Reading
 from .examples import Example, Item
-from .keys import INPUT_ROLES, unread_names
-from .options import Options
+from .keys import INPUT_ROLES
 
 
-def with_content(
-    items: Iterable[Item], removed: Counter[str], settings: Options, is_live: bool
-) -> Iterator[Item]:
+def refuse_bare_leaves(items: Iterable[Item], reading: Reading, is_live: bool) -> Iterator[Item]:
     """The items, unless nearly all leaves of the first are alike but for what was left out.
 
-    A user who gives any input a key has chosen what is read.
+    A user who gives any input a key has chosen what is read, and so has a model that was trained
+    on such trees.
     """
-    if settings.reading_version == 1 or settings.keys.keys() & set(INPUT_ROLES):
+    keys = reading.keys
+    if keys.version == 1 or keys.roles.keys() & INPUT_ROLES or "trees" in reading.needs.holds:
         return iter(items)
     start, rest = look_ahead(items, 20, is_live)
     examples = [item for item in start if isinstance(item, Example)]
@@ -30,7 +30,7 @@ def with_content(
     if any(map(unread_digest, trees)) and (tag := _bare_tag(trees)):
         raise InputError(
             f"the trees' leaves are all {tag!r}, without words or numbers, since these keys were "
-            f"left out: {', '.join(map(repr, unread_names(removed)))[:1000]}. Give them roles "
+            f"left out: {keys.listed_unread}. Give them roles "
             """with --keys, as in '{"tag": "kind", "word": "form", "features": ["size"]}', """
             """or read only the shape with --keys '{"features": []}'""",
             examples[0].file,

@@ -32,12 +32,14 @@ def _refusal(kind: str, forced: str) -> InputError:
 
 
 def refuse_file(start: str) -> None:
+    """Raise if a file starts as one of these formats does."""
     for kind, pattern in _OF_FILES.items():
         if re.search(pattern, start, re.MULTILINE):
             raise _refusal(kind, "text")
 
 
 def refuse_brackets(text: str) -> None:
+    """Raise if a string's brackets are in one of these notations."""
     for kind, pattern in _OF_BRACKETS.items():
         if pattern.match(text):
             raise _refusal(kind, "penn")
