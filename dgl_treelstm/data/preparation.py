@@ -39,6 +39,12 @@ def as_given(example: Example, side: int) -> Any:
     return (example.given if isinstance(example, Prepared) else example.inputs)[side]
 
 
+def given_tree(example: Example) -> Tree:
+    """The first input's tree as the user gave it, or its parse if they gave text."""
+    given = as_given(example, 0)
+    return given if isinstance(given, Tree) else cast(Tree, example.inputs[0])
+
+
 @dataclass(frozen=True)
 class Preparation:
     """What is done to one side of every example."""

@@ -71,7 +71,7 @@ class Batch:
     @property
     def data(self) -> dict[str, Tensor]:
         """Tensors that travel with the batch, such as the ids from a collate function."""
-        if not torch.is_inference_mode_enabled():  # Autograd refuses what was made in that mode.
+        if torch.is_grad_enabled():  # Autograd refuses what was made in inference mode.
             for name, tensor in self._data.items():
                 if isinstance(tensor, Tensor) and tensor.is_inference():
                     self._data[name] = tensor.clone()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 
 from dgl_treelstm.data.collator import Collator, ids_tensor
-from dgl_treelstm.data.preparation import as_given
+from dgl_treelstm.data.preparation import given_tree
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.shapes import given_nodes
 from dgl_treelstm.data.vocabulary import Vocabulary
@@ -23,7 +24,7 @@ from dgl_treelstm.trees.tree import Tree
 
 from .encoded import GIVEN_NODES
 from .facts import Facts
-from .novelties import Novelties
+from .input_checks import InputChecker
 from .reader import Reader
 
 
@@ -46,6 +47,8 @@ class Collated(NamedTuple):
 
     def to(self, device: torch.device) -> Collated:
         """On the device, with any targets that ``prepare_batch`` has made tensors of."""
+        if device.type == "cpu":
+            return self
         targets = [x.to(device) if hasattr(x, "to") else x for x in self.targets]
         whole = None if self.whole is None else self.whole.to(device)
         return Collated(self.batch.to(device), targets, self.given, whole)
@@ -59,6 +62,7 @@ class Batcher:
     facts: Facts
     #: Numbers the words and the tags.
     collator: Collator
+    checker: InputChecker
     #: The vocabularies of relations and of bags, where the model reads them.
     symbols: dict[str, Vocabulary]
     #: The architecture's last change to each tree.
@@ -68,7 +72,6 @@ class Batcher:
     prepare_batch: Any = None
     #: This process's rank and the number of processes, where each encodes a share of a batch.
     share: tuple[int, int] | None = None
-    novelties: Novelties = field(default_factory=Novelties)
 
     def numbered(self, trees: Sequence[Tree]) -> Batch:
         """One batch of trees that have their final shape, with ids for all that the model reads."""
@@ -85,18 +88,9 @@ class Batcher:
             batch.data["bag_nodes"] = ids_tensor(n for n, bag in enumerate(bags) for _ in bag)
         return batch
 
-    def _trees(self, example: Example) -> list[Tree]:
-        try:
-            trees = trees_to_encode(example, self.reader)
-            return [self.edit(self.novelties.matched(tree, self.facts)) for tree in trees]
-        except InputError as error:
-            raise InputError(error.cause, example.file, example.line) from None
-
     def _batch(self, examples: Sequence[Example]) -> Batch:
-        trees = [tree for example in examples for tree in self._trees(example)]
-        batch = self.numbered(trees)
-        if self.facts.reads_tags and not batch.data["tag_ids"].all():
-            self.novelties.of_tags(trees, self.collator.tags)
+        trees = self.checker.trees(examples, partial(trees_to_encode, reader=self.reader))
+        batch = self.numbered(list(map(self.edit, trees)))
         if self.reader.task.per_node:
             nodes = given_nodes(self.reader.shape, (each.inputs[0] for each in examples))
             batch.data[GIVEN_NODES] = torch.tensor(nodes)
@@ -110,9 +104,7 @@ class Batcher:
             examples = self._augmented(examples, seed)
         rows = map(self.reader.targets_of, examples if labelled else ())
         targets = list(map(list, zip(*rows, strict=True)))
-        # Text has no tree but its parse.
-        pairs = [(as_given(x, 0), x.inputs[0]) for x in examples if self.reader.task.per_node]
-        given = [tree if isinstance(tree, Tree) else parse for tree, parse in pairs]
+        given = list(map(given_tree, examples)) if self.reader.task.per_node else []
         batch = self._batch(examples)
         if self.prepare_batch is not None:
             batch, *targets = self.prepare_batch(batch, *targets, seed=seed)

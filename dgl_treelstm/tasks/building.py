@@ -20,6 +20,7 @@ from dgl_treelstm.support.user_code import UserCode, blaming, construct, named_k
 
 from .batcher import Batcher
 from .facts import Vocabularies
+from .input_checks import InputChecker
 from .inputs import input_layers
 from .protocol import Setup
 from .splitting import input_digests
@@ -110,6 +111,7 @@ def build_batcher(
         collator=words.collator(
             numbered["words"], numbered["tags"], facts.vectors, facts.word_width
         ),
+        checker=InputChecker(facts, numbered["tags"]),
         symbols={kind: numbered[kind] for kind in kinds},
         edit=replace(setup.architecture, code=UserCode()).edit,
         augment=getattr(network, "augment", None),

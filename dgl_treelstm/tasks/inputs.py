@@ -29,7 +29,7 @@ from dgl_treelstm.trees.tree import Tree
 
 from .batcher import trees_to_encode
 from .facts import FIRST_PRESENT, Facts, Vocabularies
-from .novelties import listed
+from .input_checks import listed
 from .reader import Reader
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
@@ -20,14 +20,15 @@ from torch import Tensor
 
 from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.data.vocabulary import Vocabulary
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.support.errors import InputError, RowError
 from dgl_treelstm.support.user_code import blaming, named_keywords, shape_of
+from dgl_treelstm.trees.tree import Tree
 
 from .batcher import Batcher, Collated
 from .encoded import Encoded, by_input, encode, gathered
 from .facts import Vocabularies
+from .input_checks import InputChecker
 from .objectives import Metric, as_metric, checked_loss, metric_value
 from .protocol import Call, Metrics, Row, Setup
 
@@ -75,9 +76,13 @@ class TaskRunner:
     own_metrics: dict[str, Metric] = field(default_factory=dict)
 
     @property
-    def known_tags(self) -> Vocabulary:
-        """The tags that training saw."""
-        return self.batcher.collator.tags
+    def checker(self) -> InputChecker:
+        """Checks trees against what training saw."""
+        return self.batcher.checker
+
+    def offers(self, method: str) -> bool:
+        """Whether the task has the optional method of this name."""
+        return hasattr(self.network, method)
 
     def with_call(self, **options: Any) -> TaskRunner:
         """With some fields of its :class:`Call` replaced."""
@@ -90,13 +95,15 @@ class TaskRunner:
         setup, batcher = replace(self.setup, reader=reader), replace(self.batcher, reader=reader)
         return replace(self, setup=setup, batcher=batcher)
 
-    @contextmanager
-    def evaluating(self) -> Iterator[None]:
-        """Turn dropout and gradients off."""
+    def for_sampling(self, seed: int) -> TaskRunner:
+        """The runner that draws each tree at random, in place of searching for the best."""
+        return self.with_call(sampler=torch.Generator().manual_seed(seed % 2**64))
+
+    def evaluating(self) -> torch.no_grad:
+        """Turn dropout off, and give the context in which no gradients are recorded."""
         if self.network.training:
             self.network.eval()
-        with torch.no_grad():
-            yield
+        return torch.no_grad()
 
     def epoch_batches(self, train: Corpus, plain: list[list[int]], size: int) -> list[list[int]]:
         """The task's own batches of an epoch, or else ``plain``, which the loop would take."""
@@ -150,6 +157,13 @@ class TaskRunner:
         """A vector for each tree, and one for each node."""
         encoded = self.encoded(Collated(batch))
         return self.vectors(encoded), encoded.states
+
+    def node_states(self, examples: Sequence[Example]) -> list[tuple[Tree, NDArray[np.float32]]]:
+        """Each tree as the encoder read it, with the state of each of its nodes."""
+        batch = self.batch(examples)
+        states = self.encode(batch)[1].float().numpy(force=True)
+        ends = np.cumsum([len(tree) for tree in batch.trees])
+        return list(zip(batch.trees, np.split(states, ends[:-1]), strict=True))
 
     def embed(self, examples: Sequence[Example]) -> NDArray[np.float32]:
         """A row for each tree of each example."""

@@ -48,11 +48,7 @@ def open_model(arguments: Namespace, may_be_file: bool = False) -> tuple[Any, di
 
 def _inference(arguments: Namespace) -> Any:
     model, options = open_model(arguments, may_be_file=True)
-    if is_exported(arguments.folder):
-        from dgl_treelstm.training.inference.exported import streams
-
-        return streams(model, arguments.rows, **options)
-    from dgl_treelstm.training.inference.trained import inference
+    from dgl_treelstm.training.inference.calls import inference
 
     return inference(model, arguments.rows, **options)
 

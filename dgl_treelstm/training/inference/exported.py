@@ -16,26 +16,25 @@ import numpy as np
 
 from dgl_treelstm.data.parsing.named_parsers import find_parser, is_built_in
 from dgl_treelstm.data.parsing.settings import ParsingSettings
-from dgl_treelstm.data.preparation import as_given
+from dgl_treelstm.data.preparation import given_tree
 from dgl_treelstm.data.reading.columns import Needs
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.reading.settings import ReadingSettings
 from dgl_treelstm.data.shapes import Shape, given_nodes
 from dgl_treelstm.data.vectors.vectors import spellings
-from dgl_treelstm.data.vocabulary import Vocabulary
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.declaration import Declaration
 from dgl_treelstm.tasks.facts import Facts
-from dgl_treelstm.tasks.novelties import Novelties
+from dgl_treelstm.tasks.input_checks import InputChecker
 from dgl_treelstm.tasks.reader import Reader
-from dgl_treelstm.tasks.rows import label_rows, multi_label_rows, score_rows, tag_rows
+from dgl_treelstm.tasks.rows import Row, label_rows, multi_label_rows, score_rows, tag_rows
 from dgl_treelstm.training.flat_settings import NEUTRAL
 from dgl_treelstm.training.naming import named_parser
 from dgl_treelstm.trees.tree import Tree
 
-from .streams import Row, Streams, Vectors, changes
+from .calls import ModelCall, Vectors, inference
 
 #: The key of the metadata that say how input is read, and their version.
 DESCRIPTION, FORMAT = "dgl_treelstm", 2
@@ -44,6 +43,7 @@ _COLUMNS = {"tags": "tags", "words": "node_words", "relations": "relations"}
 
 
 def open_session(model: str | bytes) -> Any:
+    """An onnxruntime session on the CPU, from a file's path or its content."""
     try:
         import onnxruntime
     except ImportError:
@@ -73,36 +73,44 @@ def _column(name: str, trees: Sequence[Tree]) -> Any:
     return np.array([item or "" for column in columns for item in column], object)
 
 
-class Runner:
-    """From prepared examples to the file's outputs and to rows. ``about`` is its description."""
+class FileRunner:
+    """Does for an exported file what a ``TaskRunner`` does for a network.
 
-    def __init__(self, session: Any, about: Values, labels: list[str]) -> None:
-        self._session, self.about, self._labels = session, about, labels
-        self.facts, self.shape = Facts(**about["facts"]), Shape(**about["shape"])
-        self.known_tags, self._novelties = Vocabulary(about["tags"]), Novelties()
-        self._known = frozenset(self.known_tags)
+    Args:
+        session: Runs the file.
+        description: What ``export`` stored of how the model reads its input.
+        labels: The classes, if the task has any.
+    """
+
+    #: A file has no dropout or gradients to turn off.
+    evaluating = nullcontext
+
+    def __init__(self, session: Any, description: Values, labels: list[str]) -> None:
+        self._session, self._description, self._labels = session, description, labels
+        self.facts, self.shape = Facts(**description["facts"]), Shape(**description["shape"])
+        self.checker = InputChecker(self.facts, description["tags"])
         self._inputs = {each.name: each.type for each in session.get_inputs()}
         self._outputs = [each.name for each in session.get_outputs()]
         self._optional = {each.name for each in session.get_overridable_initializers()}
 
+    def offers(self, method: str) -> bool:
+        """A file has none of a task's optional methods."""
+        return False
+
     def _trees(self, example: Example) -> Iterator[Tree]:
-        most = self.about["max_children"]
-        try:
-            for given in example.inputs:
-                tree = self.shape.apply(given) if self.about["per_node"] else given
-                if most != self.shape.max_children and (count := tree.child_counts.max()) > most:
-                    raise InputError(
-                        f"a node has {count} children, but the file takes {most}: "
-                        "use the model's folder, or see export's --max-children"
-                    )
-                yield self._novelties.matched(tree, self.facts)
-        except InputError as error:
-            raise InputError(error.cause, example.file, example.line) from None
+        most = self._description["max_children"]
+        for given in example.inputs:
+            tree = self.shape.apply(given) if self._description["per_node"] else given
+            if most != self.shape.max_children and (count := tree.child_counts.max()) > most:
+                raise InputError(
+                    f"a node has {count} children, but the file takes {most}: "
+                    "use the model's folder, or see export's --max-children"
+                )
+            yield tree
 
     def outputs(self, examples: Sequence[Example]) -> dict[str, Any]:
-        trees = [tree for example in examples for tree in self._trees(example)]
-        if self.facts.reads_tags and not all(self._known.issuperset(t.tags) for t in trees):
-            self._novelties.of_tags(trees, self.known_tags)
+        """The file's outputs by name, for one batch."""
+        trees = self.checker.trees(examples, self._trees)
         count = len(trees)
         trees += trees[:1] * (-count % self.facts.arity)  # Single trees, for their vectors.
         given = {name: _column(name, trees) for name in self._inputs}
@@ -127,27 +135,23 @@ class Runner:
             raise InputError(cause, examples[0].file, examples[0].line) from None
         return found | {"vectors": found["vectors"][:count]}
 
-    def evaluating(self) -> nullcontext[None]:
-        """A file has no dropout to turn off."""
-        return nullcontext()
-
     def embed(self, examples: Sequence[Example]) -> Vectors:
+        """A row for each tree of each example."""
         vectors: Vectors = self.outputs(examples)["vectors"]
         return vectors
 
     def predict(self, examples: Sequence[Example]) -> list[Row]:
-        outputs, task = self.outputs(examples), self.about["task"]
+        """A row for each example, as the task's ``predict`` gives it."""
+        outputs, task = self.outputs(examples), self._description["task"]
         vectors = outputs.pop("vectors")
         if task == "retrieve":
             return score_rows({"vector": vectors})
         if not outputs:
             raise InputError(f"a file exported for the task {task} has only vectors: see embed")
         if task == "tag":
-            pairs = [(as_given(example, 0), example.inputs[0]) for example in examples]
-            trees = [given if isinstance(given, Tree) else parsed for given, parsed in pairs]
-            return tag_rows(outputs["probabilities"], self._labels, trees)
+            return tag_rows(outputs["probabilities"], self._labels, map(given_tree, examples))
         if task in ("classify", "match"):
-            rows = multi_label_rows if self.about["multi_label"] else label_rows
+            rows = multi_label_rows if self._description["multi_label"] else label_rows
             return rows(outputs["probabilities"], self._labels)
         return score_rows(outputs)
 
@@ -162,25 +166,6 @@ class _StoredReader(Reader):
         return self.stored
 
 
-def _streams(model: ExportedModel, batch_size: int, options: Values) -> Streams:
-    runner, values = model._runner, model._values | changes(options)
-    about, needs = runner.about, runner.about["needs"]
-    names, holds = tuple(needs["names"]), tuple(needs.get("holds", ()))
-    reader = _StoredReader(
-        stored=Needs(needs["inputs"], raw_text=needs["raw_text"], input_names=names, holds=holds),
-        task=Declaration(about["task"], names, per_node=about["per_node"]),
-        settings=None,
-        reading=ReadingSettings.pick(values),
-        parsing=ParsingSettings.pick(values),
-        parser=model._parser,
-        workers=values["workers"],
-        facts=runner.facts,
-        shape=runner.shape,
-        wants_tags=about["wants_tags"],
-    )
-    return Streams(reader, runner, model._warned, batch_size, values["batch_nodes"], options)
-
-
 class ExportedModel:
     """What :func:`load` returns for a file that ``export`` wrote.
 
@@ -192,14 +177,27 @@ class ExportedModel:
         labels: The classes, in the order of the file's ``probabilities``; none for other tasks.
     """
 
-    def __init__(self, session: Any, about: Values, labels: list[str], parser: Any) -> None:
-        self.task, self.labels = about["task"], list(labels)
-        self._runner = Runner(session, about, labels)
+    def __init__(self, session: Any, description: Values, labels: list[str], parser: Any) -> None:
+        self.task, self.labels = description["task"], list(labels)
+        runner, needs = FileRunner(session, description, labels), description["needs"]
         # Files of format 1 record no version of the reading rules.
-        self._values = NEUTRAL | {"reading_version": 1} | about["settings"]
-        self._parser, self._warned = parser, set[str]()
-        #: For calls without options, by the batch size.
-        self._streams: dict[int, Streams] = {}
+        settings = NEUTRAL | {"reading_version": 1} | description["settings"]
+        names, holds = tuple(needs["names"]), tuple(needs.get("holds", ()))
+        reader = _StoredReader(
+            stored=Needs(
+                needs["inputs"], raw_text=needs["raw_text"], input_names=names, holds=holds
+            ),
+            task=Declaration(self.task, names, per_node=description["per_node"]),
+            settings=None,
+            reading=ReadingSettings.pick(settings),
+            parsing=ParsingSettings.pick(settings),
+            parser=parser,
+            facts=runner.facts,
+            shape=runner.shape,
+            wants_tags=description["wants_tags"],
+        )
+        self._call = ModelCall(runner, reader, settings)
+        self._call_with = self._call.with_options
 
     def __repr__(self) -> str:
         return f"ExportedModel(task={self.task!r})"
@@ -215,7 +213,7 @@ class ExportedModel:
         Returns:
             The rows that the saved model gives.
         """
-        return list(streams(self, batch_size, **options).rows(data))
+        return list(inference(self, batch_size, **options).rows(data))
 
     def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
         """Give the encoder's vector of each tree or text.
@@ -228,16 +226,7 @@ class ExportedModel:
         Returns:
             The array that the saved model gives.
         """
-        return streams(self, batch_size, **options).all_embeddings(data)
-
-
-def streams(model: ExportedModel, batch_size: int = 32, /, **options: Any) -> Streams:
-    """The way into a model for the rest of the package."""
-    if options:
-        return _streams(model, batch_size, options)
-    if batch_size not in model._streams:
-        model._streams[batch_size] = _streams(model, batch_size, {})
-    return model._streams[batch_size]
+        return inference(self, batch_size, **options).all_embeddings(data)
 
 
 def _parser(name: str, given: Any, allow_code: bool, path: Path) -> Any:
@@ -249,6 +238,7 @@ def _parser(name: str, given: Any, allow_code: bool, path: Path) -> Any:
 
 
 def load_exported(file: PathLike, *, parser: Any = None, allow_code: bool = False) -> ExportedModel:
+    """Open a file that ``export`` wrote. The keywords are those of :func:`load`."""
     if not (path := Path(file)).is_file():
         raise InputError("No such file", path)
     try:
@@ -264,10 +254,10 @@ def load_exported(file: PathLike, *, parser: Any = None, allow_code: bool = Fals
     if DESCRIPTION not in metadata:
         raise InputError("this ONNX file was not written by the command export", path)
     try:
-        about, labels = json.loads(metadata[DESCRIPTION]), json.loads(metadata.get("labels", "[]"))
-        if about["format"] > FORMAT:
+        description = json.loads(metadata[DESCRIPTION])
+        if description["format"] > FORMAT:
             raise InputError("a later release wrote this file: upgrade dgl_treelstm", path)
-        own = _parser(about["settings"]["parser"], parser, allow_code, path)
-        return ExportedModel(session, about, labels, own)
+        own = _parser(description["settings"]["parser"], parser, allow_code, path)
+        return ExportedModel(session, description, json.loads(metadata.get("labels", "[]")), own)
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(f"the file's metadata are damaged ({error!r})", path) from None

@@ -28,8 +28,8 @@ from dgl_treelstm.tasks.regression.scales import Scales
 from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.training.configuration import Configuration
 
-from .calls import Inference
-from .exported import DESCRIPTION, FORMAT, NEEDS_EXTRA, Runner, open_session
+from .calls import ModelCall
+from .exported import DESCRIPTION, FORMAT, NEEDS_EXTRA, FileRunner, open_session
 
 if TYPE_CHECKING:
     from dgl_treelstm.compiler.onnx.words import Pretrained
@@ -129,7 +129,7 @@ def _metadata(task: TaskRunner, about: Values) -> dict[str, str]:
 
 def _checked_file(
     config: Configuration, task: TaskRunner, extra_words: int | None, max_children: int
-) -> tuple[bytes, Runner]:
+) -> tuple[bytes, FileRunner]:
     import onnx
 
     from dgl_treelstm.compiler.onnx.checking import check
@@ -147,7 +147,7 @@ def _checked_file(
         del model
         onnx.checker.check_model(data)
         try:
-            runner = Runner(open_session(data), about, [])
+            runner = FileRunner(open_session(data), about, [])
         except Exception as error:  # Its errors have no base class of their own.
             raise Unexportable(f"onnxruntime cannot run it: {error}") from None
         check(task, runner.outputs, pretrained, about["max_children"])
@@ -167,10 +167,10 @@ def _checked_file(
     return data, runner
 
 
-def _test(config: Configuration, task: TaskRunner, runner: Runner, data: Any) -> None:
+def _test(config: Configuration, task: TaskRunner, runner: FileRunner, data: Any) -> None:
     from dgl_treelstm.compiler.onnx.checking import report_differences
 
-    reader = Inference(config, task, set(), 32, {})
+    reader = ModelCall(task, task.setup.reader, config.values).with_options({})
     chunks = reader.chunks(data, reader.needs(False))
     batches = ([item for item in chunk if isinstance(item, Example)] for chunk in chunks)
     report_differences(task, runner.outputs, batches, config["multi_label"])

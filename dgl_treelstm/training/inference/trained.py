@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,9 @@ from typing import Any
 
 import torch
 
+from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.folders import updating
@@ -25,19 +28,38 @@ from dgl_treelstm.tasks.protocol import Metrics, Row
 from dgl_treelstm.tasks.regression.regress import Regress
 from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.training.configuration import Configuration
+from dgl_treelstm.training.naming import named_metrics
 from dgl_treelstm.training.saving.checkpoints import checksum
 from dgl_treelstm.training.saving.code_digests import code_digests
 from dgl_treelstm.training.saving.model_files import SavedModel, learned_lists, write_model
 from dgl_treelstm.training.saving.ownership import MODEL_FILES, check_ours
 from dgl_treelstm.trees.tree import Tree
 
-from .calls import Inference
-from .collator import ModelCollator
-from .streams import Vectors
+from .calls import ModelCall, Vectors, inference
 
 
 def _checksum(state: dict[str, Any]) -> str:
     return checksum({key: x for key, x in state.items() if torch.is_tensor(x) and not x.is_sparse})
+
+
+class ModelCollator:
+    """Parses, shapes and numbers inputs just as ``predict`` does. The batch is on the host.
+
+    Attributes:
+        words, tags: The vocabularies, as in a :class:`Collator`.
+    """
+
+    def __init__(self, call: ModelCall) -> None:
+        self._call, collator = call, call.runner.batcher.collator
+        self.words, self.tags = collator.words, collator.tags
+
+    def __call__(self, inputs: Iterable[Any]) -> Batch:
+        chunks = self._call.chunks(inputs, self._call.needs(False))
+        examples = [item for chunk in chunks for item in chunk if isinstance(item, Example)]
+        if not examples:
+            raise InputError("a batch needs at least one input")
+        batch: Batch = self._call.runner.batcher.collate(examples).batch
+        return batch
 
 
 class TrainedModel:
@@ -59,12 +81,28 @@ class TrainedModel:
     def __init__(
         self, config: Configuration, runner: TaskRunner, metrics: Metrics, code: dict[str, str]
     ) -> None:
-        self._config, self._runner, self._warned = config, runner, set[str]()
+        self._config, self._runner = config, runner
+        self._call = ModelCall(runner, runner.setup.reader, config.values).with_options({})
         self.task, self.metrics = config.task, metrics
         self.folder: Path | None = None
         # The metrics and the digests of the user's code hold for these weights only.
         self._weights = _checksum(runner.network.state_dict())
         self._measured, self._code = copy.deepcopy(metrics), code
+
+    def _call_with(self, options: Values) -> ModelCall:
+        """The call with these options, whose runner is a copy that shares the network."""
+        options, unread = dict(options), self._config.unread
+        forbid = None if "beam" in unread else options.pop("forbid", None)
+        if forbid is not None and not callable(forbid):
+            raise InputError(f"forbid must be callable, and {forbid!r} is not")
+        call = self._call.with_options(options)
+        runner = self._runner.with_call(settings=call.reader.settings, forbid=forbid)
+        if (metrics := options.pop("metrics", None)) is not None:
+            runner = replace(runner, own_metrics=named_metrics(metrics)[1])
+        for name in sorted((options.keys() & unread.keys()) - call.warned):
+            call.warned.add(name)
+            log.warning("%s does not apply to %s, and is ignored", name, unread[name])
+        return replace(call, runner=runner)
 
     def __repr__(self) -> str:
         model = self._config["cell"] or self._config["model"]
@@ -94,7 +132,7 @@ class TrainedModel:
     @property
     def collator(self) -> ModelCollator:
         """A ``collate_fn`` from inputs to the :class:`Batch` that ``network`` takes."""
-        return ModelCollator(inference(self, 2**31))
+        return ModelCollator(self._call)
 
     def predict(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
         """Predict for each input.
@@ -149,7 +187,8 @@ class TrainedModel:
         Returns:
             Each tree as the model reads it, with an array that has a row for each of its nodes.
         """
-        return list(inference(self, batch_size, **options).node_states(data))
+        found = inference(self, batch_size, **options).of_each_tree(data, self._runner.node_states)
+        return [pair for pairs in found if not isinstance(pairs, InputError) for pair in pairs]
 
     def save(self, folder: PathLike) -> None:
         """Write the folder that :func:`load` opens.
@@ -252,15 +291,17 @@ class TrainedGenerator(TrainedModel):
             batch_size: How many examples are computed together.
             options: Settings of reading, for this call.
         """
-        run = inference(self, batch_size, **options)
-        needs = replace(run.needs(True), inputs="translation")
-        scores = run.each(data, needs, partial(run.runner.predict, method="scores", labelled=True))
+        call = inference(self, batch_size, **options)
+        needs = replace(call.needs(True), inputs="translation")
+        compute = partial(call.runner.predict, method="scores", labelled=True)
+        scores: Iterable[Row | InputError] = call.each(data, needs, compute)
         return [math.nan if isinstance(row, InputError) else row["score"] for row in scores]
 
 
 def trained_model(
     config: Configuration, runner: TaskRunner, metrics: Metrics, code: dict[str, str]
 ) -> TrainedModel:
+    """The model, of the class that has its task's methods."""
     if isinstance(runner.network, GeneratingTask):
         return TrainedGenerator(config, runner, metrics, code)
     if isinstance(runner.network, Regress):
@@ -269,12 +310,8 @@ def trained_model(
     return kind(config, runner, metrics, code)
 
 
-def inference(model: TrainedModel, batch_size: int = 32, /, **options: Any) -> Inference:
-    """The way into a model for the rest of the package. Its results stream."""
-    return Inference(model._config, model._runner, model._warned, batch_size, options)
-
-
 def saved_form(model: TrainedModel) -> SavedModel:
+    """All that the model's folder holds."""
     runner, weights = model._runner, model.network.state_dict()
     metrics, code, was = model.metrics, model._code, model._measured
     if _checksum(weights) != model._weights:
