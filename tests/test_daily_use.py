@@ -15,6 +15,7 @@ from .helpers import TINY, examples, python
 SAVED = Path(__file__).parent / "saved_models" / "v1"
 
 
+@pytest.mark.slow
 def test_one_prediction_loads_no_library_that_it_does_not_need():
     code = (
         "import sys; from dgl_treelstm.tools.cli.main import main; main(); "
@@ -27,6 +28,7 @@ def test_one_prediction_loads_no_library_that_it_does_not_need():
 
 
 @pytest.mark.skipif(installed_model("en") != "en_core_web_lg", reason="needs en_core_web_lg")
+@pytest.mark.slow
 def test_the_quickly_loaded_pipeline_reads_as_spacys_own():
     import spacy
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.training.inference.trained import inference
+from dgl_treelstm.training.inference.calls import inference
 
 from .helpers import TINY, examples, json_lines, process_options
 from .releases.runs import BARE, TAGGED, A, B
@@ -30,6 +30,7 @@ def test_single_trees_are_still_refused_by_a_model_of_pairs():
         dt.load(SAVED / "match").predict([A])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["folder", "onnx", "index"])
 def test_each_line_of_an_open_pipe_is_answered_as_in_a_file(kind, cli, write, tmp_path):
     rows, run = examples("classify", 6), tmp_path / "run"
