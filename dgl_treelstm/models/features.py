@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dgl_treelstm.engines.batching import Batch
-from dgl_treelstm.engines.fields import Lookup
 from dgl_treelstm.support.settings import Values
 
 from .inputs import FeatureInput
 
+#: In ``batch.data``, what :class:`ScaledFeatures` made of the features when it last read the batch.
+SCALED = "scaled_features"
 #: In nats a value, how much better a normal distribution must fit the logarithms. Values that are
 #: spread evenly over two powers of ten gain 0.6, over one 0.17.
 _CLEAR_GAIN = 0.25
@@ -87,8 +88,8 @@ class ScaledFeatures(FeatureInput):
     A feature that never varied is 0. After all features comes a column for each that had ``gaps``
     in training, which is 1 where it is present.
 
-    A logarithm presses values close together. So that a cell can still tell them apart, ``lookup``
-    adds sines and cosines of z for each such feature without gaps.
+    A logarithm presses values close together. So that a cell can still tell them apart,
+    ``at_nodes`` adds sines and cosines of z for each such feature without gaps.
     """
 
     is_log: Tensor
@@ -97,6 +98,7 @@ class ScaledFeatures(FeatureInput):
     gain: Tensor
     flagged: Tensor
     waved: Tensor
+    frequency: Tensor
 
     def __init__(self, scales: Sequence[Values]) -> None:
         flagged = [column for column, scale in enumerate(scales) if scale["gaps"]]
@@ -107,27 +109,27 @@ class ScaledFeatures(FeatureInput):
             "unit": [scale["unit"] or 1.0 for scale in scales],
             "center": [scale["center"] for scale in scales],
             "gain": [1 / s["spread"] if s["spread"] > 1e-37 else 0.0 for s in scales],
+            "frequency": [float(frequency) for frequency in _FREQUENCIES for _ in waved],
         }
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
-        for name, columns in (("flagged", flagged), ("waved", waved)):
+        for name, columns in (("flagged", flagged), ("waved", waved * len(_FREQUENCIES))):
             self.register_buffer(name, torch.tensor(columns, dtype=torch.int64), persistent=False)
 
-    def lookup(self, batch: Batch) -> Lookup:
-        scaled, rows = super().lookup(batch)
-        if not len(self.waved):
-            return Lookup(scaled, rows)
-        z = scaled.index_select(1, self.waved)
-        angles = torch.cat([z * frequency for frequency in _FREQUENCIES], dim=1)
-        return Lookup(torch.cat([scaled, _WAVE * angles.sin(), _WAVE * angles.cos()], dim=1), rows)
+    def at_nodes(self, batch: Batch) -> Tensor:
+        batch.data[SCALED] = scaled = super().at_nodes(batch)
+        if not self.waved.numel():
+            return scaled
+        angles = scaled.index_select(1, self.waved) * self.frequency
+        return torch.cat([scaled, _WAVE * angles.sin(), _WAVE * angles.cos()], dim=1)
 
     def forward(self, features: Tensor) -> Tensor:
         """From ``(nodes, features)``, with NaN for a missing one, to z and the flags."""
         missing = features.isnan()
         x = features.masked_fill(missing, 0)
-        x = (torch.where(self.is_log, _signed_log(x, self.unit), x) - self.center) * self.gain
-        present = (~missing).to(x.dtype)
-        return torch.cat([x * present, present.index_select(1, self.flagged)], dim=1)
+        z = (torch.where(self.is_log, _signed_log(x, self.unit), x) - self.center) * self.gain
+        present = (~missing).to(z.dtype)
+        return torch.cat([z * present, present.index_select(1, self.flagged)], dim=1)
 
     def without_logarithms(self, scaled: Tensor) -> Tensor:
         """From the result of ``forward`` to columns that are each linear in their feature."""

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dgl_treelstm.data.vectors.presence import faded
+from dgl_treelstm.data.vectors.presence import PRESENCE, faded
 from dgl_treelstm.data.vectors.words import dropped
 from dgl_treelstm.engines.batching import Batch
-from dgl_treelstm.engines.fields import Lookup, dense
+from dgl_treelstm.engines.fields import Field, Lookup, dense
 from dgl_treelstm.support.errors import InputError
 
 from .settings import INPUT_KINDS
 
 
 class NodeInput(Protocol):
+    """A layer that gives each node of a batch a vector of this ``width``."""
+
     @property
     def width(self) -> int: ...
 
@@ -39,6 +41,17 @@ def _at_each_node(vectors: Tensor) -> Lookup:
     return Lookup(vectors, torch.arange(vectors.shape[0], device=vectors.device))
 
 
+class _OwnVectors(nn.Module):
+    """An input of which each node has its own vector, so that no table would be any smaller."""
+
+    def at_nodes(self, batch: Batch) -> Tensor:
+        """``(nodes, width)``"""
+        raise NotImplementedError
+
+    def lookup(self, batch: Batch) -> Lookup:
+        return _at_each_node(self.at_nodes(batch))
+
+
 class SymbolInput(nn.Embedding):
     """A learned vector for each id in ``batch.data[key]``."""
 
@@ -52,7 +65,7 @@ class SymbolInput(nn.Embedding):
         return faded(Lookup(self.weight, batch.data[self.key]), batch)
 
 
-class BagInput(nn.Module):
+class BagInput(_OwnVectors):
     """The sum of a learned vector for each word in a node's bag.
 
     ``batch.data`` has the words as ``bag_ids``, and each one's node as ``bag_nodes``. A word that
@@ -70,12 +83,13 @@ class BagInput(nn.Module):
         vectors = self.weight.index_select(0, ids) * kept.unsqueeze(1)
         return vectors.new_zeros(count, self.width).index_add(0, nodes, vectors)
 
-    def lookup(self, batch: Batch) -> Lookup:
-        sums = self(batch.data["bag_ids"], batch.data["bag_nodes"], batch.num_nodes)
-        return faded(_at_each_node(sums), batch)
+    def at_nodes(self, batch: Batch) -> Tensor:
+        data = batch.data
+        sums: Tensor = self(data["bag_ids"], data["bag_nodes"], batch.num_nodes)
+        return sums * data[PRESENCE].unsqueeze(1) if PRESENCE in data else sums
 
 
-class FeatureInput(nn.Module):
+class FeatureInput(_OwnVectors):
     """The trees' own numbers as they stand, and 0 for a missing one."""
 
     def __init__(self, width: int = 0) -> None:
@@ -85,10 +99,15 @@ class FeatureInput(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return features.masked_fill(features.isnan(), 0)
 
-    def lookup(self, batch: Batch) -> Lookup:
+    def at_nodes(self, batch: Batch) -> Tensor:
         if "features" not in batch.data:
             raise InputError("this model reads node features, but not every tree has them")
-        return _at_each_node(self(batch.data["features"]))
+        values: Tensor = self(batch.data["features"])
+        return values
+
+
+def _repeats_rows(field: Field) -> bool:
+    return isinstance(field, Lookup) and field.table.shape[0] < field.rows.shape[0]
 
 
 class JoinedInputs(nn.Module):
@@ -101,11 +120,15 @@ class JoinedInputs(nn.Module):
             setattr(self, kind, part)
 
     def lookup(self, batch: Batch) -> Lookup:
-        parts: list[Lookup] = [getattr(self, kind).lookup(batch) for kind in self._kinds]
+        layers = [getattr(self, kind) for kind in self._kinds]
+        parts: list[Any] = [
+            layer.at_nodes(batch) if isinstance(layer, _OwnVectors) else layer.lookup(batch)
+            for layer in layers
+        ]
         # Elsewhere than on the CPU, finding the distinct rows would wait for the device.
         # An export has a stand-in for the batch.
         is_plain = not isinstance(batch, Batch) or batch.device.type != "cpu"
-        if is_plain or any(len(x.table) >= len(x.rows) for x in parts):
+        if is_plain or not all(map(_repeats_rows, parts)):
             return _at_each_node(torch.cat(list(map(dense, parts)), dim=1))
         sizes = [len(x.table) for x in parts]
         keys = np.ravel_multi_index([x.rows.numpy() for x in parts], sizes)

@@ -108,9 +108,7 @@ def build_batcher(
     return Batcher(
         reader=replace(setup.reader, parser=None),
         facts=facts,
-        collator=words.collator(
-            numbered["words"], numbered["tags"], facts.vectors, facts.word_width
-        ),
+        collator=words.collator(numbered["words"], numbered["tags"]),
         checker=InputChecker(facts, numbered["tags"]),
         symbols={kind: numbered[kind] for kind in kinds},
         edit=replace(setup.architecture, code=UserCode()).edit,

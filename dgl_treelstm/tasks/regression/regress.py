@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dgl_treelstm.data.splits import input_digest
-from dgl_treelstm.models.features import ScaledFeatures
+from dgl_treelstm.models.features import SCALED, ScaledFeatures
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
@@ -114,11 +114,15 @@ class Regress(HeadTask):
 
     def _features(self, tree: Encoded) -> Tensor:
         """The terms of the trend at each node, ``(nodes, terms)``."""
-        inputs = next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
-        scaled: Tensor = inputs(tree.batch.data["features"])
+        scaled = tree.batch.data.get(SCALED)
+        if scaled is None:  # The batch has other processes' trees too, so no encoder read it.
+            scaled = self._scaler()(tree.batch.data["features"])
         if self.trend is None or not self.trend.takes_plain:
             return scaled
-        return torch.cat([scaled, inputs.without_logarithms(scaled)], dim=1)
+        return torch.cat([scaled, self._scaler().without_logarithms(scaled)], dim=1)
+
+    def _scaler(self) -> Any:
+        return next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
 
     def logits(self, *inputs: Encoded) -> Tensor:
         outputs = super().logits(*inputs)
@@ -126,7 +130,7 @@ class Regress(HeadTask):
             return outputs
         batch = inputs[0].batch
         with torch.autocast(batch.device.type, enabled=False):
-            line: Tensor = self.trend(self._features(inputs[0]), batch.roots, batch.tree_ids)
+            line: Tensor = self.trend(self._features(inputs[0]), batch)
         return outputs + line
 
     def _at_nodes(self, tree: Encoded) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.support.settings import Values
 
 Array = NDArray[Any]
@@ -73,6 +74,7 @@ class Trend(nn.Module):
         super().__init__()
         lines = {number: column for number, column in enumerate(columns) if "at_node" in column}
         self.takes_plain = any(line["plain"] for line in lines.values())
+        self._sums_nodes = any(line["over_tree"] for line in lines.values())
         width = max(len(line["at_node"]) for line in lines.values())
         at_node, over_tree = torch.zeros(2, 1 + self.takes_plain, width, outputs)
         per_node = torch.zeros(outputs)
@@ -89,7 +91,10 @@ class Trend(nn.Module):
         """From ``(nodes, terms)`` to ``(nodes, outputs)``."""
         return features @ self.at_node
 
-    def forward(self, features: Tensor, roots: Tensor, tree_ids: Tensor) -> Tensor:
-        """``(trees, outputs)``"""
+    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        """From ``(nodes, terms)`` to ``(trees, outputs)``."""
+        at_roots = self.of_nodes(features.index_select(0, batch.roots))
+        if not self._sums_nodes:
+            return at_roots
         shares = torch.addmm(self.per_node, features, self.over_tree)
-        return self.of_nodes(features.index_select(0, roots)).index_add(0, tree_ids, shares)
+        return at_roots.index_add(0, batch.tree_ids, shares)
