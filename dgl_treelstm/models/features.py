@@ -98,7 +98,6 @@ class ScaledFeatures(FeatureInput):
     gain: Tensor
     flagged: Tensor
     waved: Tensor
-    frequency: Tensor
 
     def __init__(self, scales: Sequence[Values]) -> None:
         flagged = [column for column, scale in enumerate(scales) if scale["gaps"]]
@@ -109,18 +108,18 @@ class ScaledFeatures(FeatureInput):
             "unit": [scale["unit"] or 1.0 for scale in scales],
             "center": [scale["center"] for scale in scales],
             "gain": [1 / s["spread"] if s["spread"] > 1e-37 else 0.0 for s in scales],
-            "frequency": [float(frequency) for frequency in _FREQUENCIES for _ in waved],
         }
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
-        for name, columns in (("flagged", flagged), ("waved", waved * len(_FREQUENCIES))):
+        for name, columns in (("flagged", flagged), ("waved", waved)):
             self.register_buffer(name, torch.tensor(columns, dtype=torch.int64), persistent=False)
 
     def at_nodes(self, batch: Batch) -> Tensor:
         batch.data[SCALED] = scaled = super().at_nodes(batch)
         if not self.waved.numel():
             return scaled
-        angles = scaled.index_select(1, self.waved) * self.frequency
+        z = scaled.index_select(1, self.waved)
+        angles = torch.cat([z * frequency for frequency in _FREQUENCIES], dim=1)
         return torch.cat([scaled, _WAVE * angles.sin(), _WAVE * angles.cos()], dim=1)
 
     def forward(self, features: Tensor) -> Tensor:
