@@ -73,6 +73,7 @@ def check_cell(
 
 
 def _trees_for(cell: Any, direction: Direction) -> list[Tree]:
+    """A few small trees whose numbers of children the cell takes."""
     most = (
         getattr(cell, "max_children", 4) if direction == "up" else getattr(cell, "positions", 3)
     ) or 4
@@ -86,6 +87,7 @@ def _trees_for(cell: Any, direction: Direction) -> list[Tree]:
 
 
 def _differing(one: Mapping[str, Tensor], other: Mapping[str, Tensor]) -> str | None:
+    """The first key whose tensors differ or that one side lacks, if any."""
     for key in sorted(one.keys() | other.keys()):
         if (
             key not in one
@@ -97,6 +99,8 @@ def _differing(one: Mapping[str, Tensor], other: Mapping[str, Tensor]) -> str | 
 
 
 class _Trial:
+    """A cell with random inputs on some trees. Each check returns a line, or raises."""
+
     def __init__(
         self,
         cell: Any,
@@ -146,7 +150,7 @@ class _Trial:
 
     @staticmethod
     def _scalar(states: Tensors) -> Tensor:
-        """Depends on every number, each in another way."""
+        """A loss that depends on every number of the states, each with another weight."""
         return torch.stack(
             [
                 (t.flatten() * torch.arange(t.numel(), dtype=torch.float64).cos()).sum()

@@ -211,7 +211,7 @@ def test_a_linear_layer_through_the_compiled_product_passes_gradcheck(monkeypatc
     monkeypatch.setattr(cpu, "matmul", compiled_matmul)
     x, weight, bias = (
         torch.randn(shape, dtype=torch.float64, requires_grad=True)
-        for shape in ((7, 5), (9, 5), (9,))
+        for shape in ((33, 2), (3, 2), (3,))
     )
     result = linear(x, weight, bias)
     assert type(result.grad_fn).__name__ == "_LinearBackward"

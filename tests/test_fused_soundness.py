@@ -147,7 +147,7 @@ def test_a_built_in_cell_is_traced_again_only_after_a_change(change, monkeypatch
     fields, passes, play = (
         {key: torch.randn(BATCH.num_nodes, 3) for key in "xhc"},
         [],
-        programs._played,
+        programs._record_once,
     )
 
     def states(engine):
@@ -155,7 +155,7 @@ def test_a_built_in_cell_is_traced_again_only_after_a_change(change, monkeypatch
 
     before = states("fused")
     inspect.signature(type(cell))
-    monkeypatch.setattr(programs, "_played", lambda *given: passes.append(1) or play(*given))
+    monkeypatch.setattr(programs, "_record_once", lambda *given: passes.append(1) or play(*given))
     assert torch.equal(states("fused"), before)
     assert not passes
     change(cell, monkeypatch)

@@ -71,6 +71,7 @@ class TreeMemoryCell(nn.Module):
 
 
 def orthogonal_maps(count: int, width: int) -> nn.ModuleList:
+    """So many square linear layers without a bias, each starting as an orthogonal matrix."""
     maps = [nn.Linear(width, width, bias=False) for _ in range(count)]
     for layer in maps:
         nn.init.orthogonal_(layer.weight)

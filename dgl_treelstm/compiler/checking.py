@@ -1,4 +1,4 @@
-"""Comparing a fused sweep with the planned engine, without a trace on the run that asked for it."""
+"""Comparing a fused sweep with the planned engine, without disturbing the run that asked for it."""
 
 from __future__ import annotations
 
@@ -12,24 +12,30 @@ from torch.overrides import TorchFunctionMode
 
 from dgl_treelstm.engines.fields import Field, Fields, Lookup, Tensors, table_of
 
-from .tracing.vocabulary import steadily
+from .tracing.vocabulary import call_without_noise
 
 Engine = Callable[[Fields, Tensors], Tensors]
 
 
-class _Steady(TorchFunctionMode):
+class _WithoutNoise(TorchFunctionMode):
+    """Puts fixed numbers in the place of random ones, so that two engines can be compared."""
+
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:
-        return steadily(function, arguments, keywords or {})
+        return call_without_noise(function, arguments, keywords or {})
 
 
 def _size(x: Tensor) -> float:
+    """The largest finite magnitude in a tensor."""
     return float(x.nan_to_num(0, 0, 0).abs().max()) if x.numel() else 0
 
 
 def _differ(found: Tensor, expected: Tensor, floor: float) -> bool:
-    """Rounding grows with depth, and may tip a maximum; a wrong trace is off by far more."""
+    """Whether two results differ by more than rounding; ``floor`` is the least size that counts.
+
+    Rounding grows with depth, and may tip a maximum. A wrong trace is off by far more.
+    """
     tolerance, unit = torch.finfo(expected.dtype).eps ** 0.5 * 30, max(_size(expected), floor)
     is_equal = (found == expected) | (found.isnan() & expected.isnan())
     errors, sizes = (
@@ -77,14 +83,17 @@ def disagreement(
     weights: Sequence[Tensor],
     draws: bool,
 ) -> str:
-    """What the first engine, which is fused, computes otherwise than the second; or nothing."""
+    """Name what the first engine, the fused one, computes differently from the second, or give "".
+
+    ``draws`` says whether the cell uses random numbers.
+    """
     trials = [(ndata, edata)]
     if not all(table_of(field).isfinite().all() for field in (*ndata.values(), *edata.values())):
         # NaN would hide any mistake in what follows from it.
         trials.append((finite(ndata), finite(edata)))
     for fields in trials:
         found, found_gradients = results(engines[0], *fields, weights)
-        with _Steady() if draws else nullcontext():
+        with _WithoutNoise() if draws else nullcontext():
             expected, gradients = results(engines[1], *fields, weights, list(found))
         for key, state in found.items():
             if state.shape != expected[key].shape or _differ(state, expected[key], 1e-3):

@@ -31,7 +31,7 @@ from .torch_internals import is_ordinary
 from .tracing.interpreter import LARGEST_WHOLE
 from .tracing.programs import Trace
 from .tracing.tape import Form
-from .tracing.traces import trace, unseen, without_autocast
+from .tracing.traces import hidden_from_hooks, trace, without_autocast
 
 #: The engine that new compiled code is checked against and timed beside, which is ``planned``.
 Reference = Callable[[Schedule, Any, Tensors, Tensors, torch.device], Tensors]
@@ -72,12 +72,13 @@ def backend_for(form: Form, tensors: Sequence[Tensor]) -> Backend:
 
 @lru_cache(maxsize=256)
 def _sweep_for(programs: tuple[Program, ...], form: Form, given: Given) -> Sweep | Unfusable:
+    """Derive the sweep for these programs. A refusal is returned, so that it is cached too."""
     try:
         if given.start.choices or any(len(output.parts) > 1 for output in given.start.outputs):
             raise Unfusable("its initial state joins several values")
         return Sweep(programs, form, given)
     except Unfusable as refusal:
-        return type(refusal)(*refusal.args)
+        return refusal.copy()
     except RecursionError:
         return Unfusable("it takes too many separate steps at a node")
 
@@ -91,7 +92,9 @@ def run(
     starts: bool,
     reference: Reference,
 ) -> Tensors:
-    """Returns the fields that the cell writes, or raises ``Unfusable`` with nothing done.
+    """Run a cell as compiled code.
+
+    Returns the fields that the cell writes, or raises ``Unfusable`` with nothing done.
 
     If it ``starts``, the fields also include what the cell's ``initial_state`` makes of ``x``.
     """
@@ -112,6 +115,8 @@ def run(
 
 
 class _Call:
+    """One call of ``propagate``: its traced cell, its fields, and the sweep derived from them."""
+
     def __init__(
         self,
         schedule: Schedule,
@@ -136,7 +141,7 @@ class _Call:
         repeated = frozenset(key for key, field in ndata.items() if isinstance(field, Lookup))
         sweep = _sweep_for(tuple(numbers), self.form, Given(repeated, start))
         if isinstance(sweep, Unfusable):
-            raise type(sweep)(*sweep.args)
+            raise sweep.copy()
         self._sweep, self._kernels = sweep, tuple(kernels)
         self._check_whole_numbers()
 
@@ -144,11 +149,13 @@ class _Call:
         return trace(self._cell, self._schedule, self._tables, self._edata, self._starts)
 
     def _numbers(self, array: Array) -> Tensor:
+        """The tensor that an array of whole numbers stands for."""
         if array.kind == "shared":
             return self._tensors[array.name.number]
         return (self._edata if array.kind == "edge" else self._tables)[array.name]
 
     def _check_whole_numbers(self) -> None:
+        """Refuse indices that are out of range, and integers too large to compare as floats."""
         for array, count in self._sweep.choices:
             numbers = self._numbers(array)
             if not numbers.is_cpu or not is_ordinary(numbers):
@@ -162,6 +169,7 @@ class _Call:
                 raise Unfusable(f"it compares whole numbers beyond {LARGEST_WHOLE:,}")
 
     def run(self, backend: Backend) -> Tensors:
+        """Run the sweep on a backend, once that backend has been found to compute it right."""
         self._require_agreement(backend)
         given = self._schedule, self._ndata, self._edata
         with without_autocast(self.form.device):
@@ -173,14 +181,14 @@ class _Call:
         self._require_agreement(gpu)
         case = torch.is_grad_enabled(), choosing.size_class(self._schedule)
         if case not in self._sweep.is_faster:
-            with self._aside():
+            with self._trial_context():
                 triton, plain = self._times()
             self._sweep.is_faster[case] = triton < plain
         if not self._sweep.is_faster[case]:
             raise Unsuited("on this GPU, Triton's kernels are no faster for batches of some sizes")
 
     def _times(self) -> list[float]:
-        """Triton's and the planned engine's on the whole batch, with any gradients."""
+        """The seconds that Triton and the planned engine take on this batch, with any gradients."""
         weights, fields = self._trace().weights, (finite(self._ndata), finite(self._edata))
         engines = (
             partial(self._fused, gpu, self._schedule, tensors=weights.tensors, steady=False),
@@ -190,25 +198,27 @@ class _Call:
         return [choosing.seconds(each, self.form.device) for each in runs]
 
     @contextmanager
-    def _aside(self) -> Iterator[None]:
-        """For trial runs, which the caller's inference mode, hooks and autocast must not reach."""
+    def _trial_context(self) -> Iterator[None]:
+        """A context for trial runs, free of the caller's inference mode, hooks and autocast."""
         with_gradients = torch.is_grad_enabled()
         with (
             torch.inference_mode(False),
             torch.set_grad_enabled(with_gradients),
-            unseen(),
+            hidden_from_hooks(),
             without_autocast(self.form.device),
         ):
             yield
 
     def _require_agreement(self, backend: Backend) -> None:
+        """Raise unless the backend agrees with the planned engine. The answer is remembered."""
         case, verdicts = (backend, torch.is_grad_enabled()), self._sweep.verdicts
         if case not in verdicts and self._has_values():
             verdicts[case] = self._verdict(backend)
         if refusal := verdicts.get(case):
-            raise type(refusal)(*refusal.args)
+            raise refusal.copy()
 
     def _has_values(self) -> bool:
+        """Whether the tensors hold numbers to compare, unlike meta and fake ones."""
         return self.form.device.type != "meta" and all(map(is_ordinary, self.everything))
 
     def _fused(
@@ -220,6 +230,7 @@ class _Call:
         tensors: Sequence[Tensor],
         steady: bool,
     ) -> Tensors:
+        """Run the sweep over a graph. If it is ``steady``, fixed numbers stand for random ones."""
         layout = schedule.plan(Layout, self._kernels, backend.lanes_for(schedule))
         job = Job(schedule, layout, self.form.dtype, self.form.device, {}, {}, [])
         return self._sweep.run(
@@ -227,7 +238,7 @@ class _Call:
         )
 
     def _planned(self, schedule: Schedule, ndata: Fields, edata: Tensors) -> Tensors:
-        """With the fields in the types that the trace saw, which autocast may have changed."""
+        """Run the reference, with fields in the types that the trace saw under any autocast."""
         fields = {key: dense(ndata[key]).to(dtype) for key, _, dtype in self._given.nodes}
         edata = {key: edata[key].to(dtype) for key, _, dtype in self._given.edges}
         if self._starts:
@@ -244,10 +255,10 @@ class _Call:
             if isinstance(field, Lookup):
                 checked_rows(field)
         try:
-            with self._aside():
+            with self._trial_context():
                 wrong = self._disagreement(backend)
         except Uncompiled as error:
-            return Uncompiled(*error.args)
+            return error.copy()
         except RecursionError:
             return Unfusable("it takes too many separate steps at a node")
         except (CellError, RuntimeError, IndexError) as error:  # Its nodes are the sample's.
@@ -258,6 +269,7 @@ class _Call:
         return None
 
     def _disagreement(self, backend: Backend) -> str:
+        """Name what the backend gets wrong on a sample of the batch, or give ""."""
         graph, ndata, edata = sample_of(self._schedule, self._kernels, self._ndata, self._edata)
         weights = self._trace().weights  # What the cell makes of them is not in the caller's graph.
         engines = (

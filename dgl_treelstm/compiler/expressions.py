@@ -7,11 +7,12 @@ that is ``per_edge`` has a value for each child; the others have one for the nod
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from .shared import Shared
 
+T = TypeVar("T")
 #: In the place of a child's number: every child in turn.
 EACH = -1
 #: The comparisons give 1 or 0. ``spread`` only widens its argument, or repeats it for each child.
@@ -24,13 +25,17 @@ POINTWISE = frozenset(
 class Unfusable(Exception):
     """The fused engine does not apply. The message completes "it cannot be fused, because …"."""
 
+    def copy(self) -> Unfusable:
+        """The same refusal without a traceback, which would keep tensors alive in a cache."""
+        return type(self)(*self.args)
+
 
 class Faulty(Unfusable):
-    """The cell raised an error or gave a wrong result, which the planned engine can explain."""
+    """A refusal because the cell itself raises or is wrong. The planned engine will say where."""
 
 
 class Unsuited(Unfusable):
-    """The cause is not in the cell, but in how or where it is called."""
+    """A refusal whose cause is not the cell but how or where it is called, such as the device."""
 
 
 class Array(NamedTuple):
@@ -46,6 +51,8 @@ class Array(NamedTuple):
 
 
 class Place(NamedTuple):
+    """Where in an array a node reads or writes: whose row, and from which column on."""
+
     array: Array
     #: Whose row: ``node``, ``child``, ``edge`` or ``shared``; in a work array, which is in the
     #: order of the sweep, ``step`` or ``step edge``.
@@ -59,7 +66,7 @@ class Place(NamedTuple):
 
 
 class Weight(NamedTuple):
-    """A product is ``x @ matrix.T``, or ``x @ matrix`` on the way back."""
+    """The matrix of a product, which is ``x @ matrix.T + bias``, or ``x @ matrix`` if backward."""
 
     matrix: Shared
     backward: bool = False
@@ -67,7 +74,9 @@ class Weight(NamedTuple):
 
 
 class Expression:
-    """``op`` is one of ``POINTWISE``, or one of these, with its ``detail``:
+    """A vector that is computed at each node, or at each edge, from other expressions.
+
+    ``op`` is one of ``POINTWISE``, or one of these, with its ``detail``:
 
     ==============  ==================  ==================================================
     ``constant``    the number
@@ -137,6 +146,7 @@ def make(
     per_edge: bool = False,
     detail: Hashable = None,
 ) -> Expression:
+    """The one expression with these parts, which is made if it does not exist yet."""
     # Python takes -0.0 for 0.0, and no NaN for another.
     key = op, arguments, width, per_edge, repr(detail) if op == "constant" else detail
     made = _MADE.get(key)
@@ -171,6 +181,7 @@ def _expressions(operands: Iterable[Operand]) -> tuple[Expression, ...]:
 
 
 def apply(op: str, *operands: Operand) -> Expression:
+    """A pointwise operation on expressions or numbers. Adding -0 or multiplying by 1 is skipped."""
     given, neutral = _expressions(operands), _NEUTRAL.get(op)
     if given[-1] is neutral:
         return given[0]
@@ -190,21 +201,24 @@ def where(condition: Expression, yes: Operand, no: Operand) -> Expression:
 
 
 def spread(x: Expression, width: int, per_edge: bool) -> Expression:
+    """``x`` broadcast to so many columns and, if ``per_edge``, repeated for each child."""
     if (x.width, x.per_edge) == (width, per_edge):
         return x
     return make("spread", x.arguments if x.op == "spread" else (x,), width, per_edge)
 
 
 def over_children(how: str, x: Expression) -> Expression:
+    """The ``sum`` or ``max`` of ``x`` over a node's children."""
     return make("children", (spread(x, x.width, True),), x.width, False, how)
 
 
 def across(how: str, x: Expression) -> Expression:
+    """The ``sum`` or ``max`` of the columns of ``x``."""
     return x if x.width == 1 else make("across", (x,), 1, x.per_edge, how)
 
 
 def product(parts: Iterable[Expression], weight: Weight, width: int) -> Expression:
-    """Only ``columns`` ever has a product as its argument."""
+    """The parts, side by side, times a weight. It is wrapped in ``columns``, which can be cut."""
     parts = tuple(parts)
     per_edge = any(part.per_edge for part in parts)
     parts = tuple(spread(part, part.width, per_edge) for part in parts)
@@ -212,11 +226,15 @@ def product(parts: Iterable[Expression], weight: Weight, width: int) -> Expressi
 
 
 def rebuilt(x: Expression, arguments: Iterable[Expression]) -> Expression:
+    """``x`` with other arguments."""
     return make(x.op, tuple(arguments), x.width, x.per_edge, x.detail)
 
 
 def cut(whole: Expression, start: int, width: int) -> Expression:
-    """Some columns. The cut moves down to what is stored, so arithmetic fuses across it."""
+    """Some columns of an expression.
+
+    The cut moves down to what is stored, so that arithmetic fuses across it.
+    """
 
     def step(x: Expression, below: Callable[[Expression], Expression]) -> Expression:
         if x.width in (1, width):
@@ -231,7 +249,10 @@ def cut(whole: Expression, start: int, width: int) -> Expression:
 
 
 class _Once:
-    """Not a closure, which would refer to itself, and keep its tensors until a collection."""
+    """A memoised recursive function.
+
+    A closure would refer to itself, and so keep its tensors until the next garbage collection.
+    """
 
     def __init__(self, step: Callable[[Expression, Any], Any]) -> None:
         self._step, self._done = step, dict[Expression, Any]()
@@ -242,7 +263,7 @@ class _Once:
         return self._done[x]
 
 
-def once(step: Callable[[Expression, Callable[[Expression], Any]], Any]) -> Any:
+def once(step: Callable[[Expression, Callable[[Expression], Any]], T]) -> Callable[[Expression], T]:
     """The recursive function ``f(x) = step(x, f)``, which visits each expression once."""
     return _Once(step)
 
@@ -263,6 +284,8 @@ def in_order(roots: Iterable[Expression]) -> list[Expression]:
 
 
 class Output(NamedTuple):
+    """A field that a cell writes at a node."""
+
     key: str
     #: Of one row.
     shape: tuple[int, ...]

@@ -1,11 +1,11 @@
-"""Expressions and passes in torch's own operations: on any device, and under autograd.
+"""The backend that needs no compiler: it runs a sweep's passes in torch's own operations.
 
-All sizes are known on the host, which therefore never waits for the device.
+It works on any device and under autograd, and so gives second derivatives. All sizes are known on
+the host, which therefore never waits for the device.
 """
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,9 +23,8 @@ from .job import Job
 from .layout import Layout
 
 ADDS_TO_COPIES, matmul = False, torch.mm
+#: The pointwise operations that are not a function of torch with the same name.
 _OPERATIONS: dict[str, Callable[..., Tensor]] = {
-    **{op: getattr(operator, op) for op in ("add", "sub", "mul")},
-    "div": operator.truediv,
     "where": lambda test, yes, no: torch.where(test != 0, yes, no),
     "spread": lambda x: x,
 }
@@ -38,7 +37,10 @@ def lanes_for(schedule: Schedule) -> int:
 def evaluator(
     leaf: Callable[[Expression, Any], Tensor], dtype: torch.dtype, device: torch.device
 ) -> Callable[[Expression], Tensor]:
-    """Computes pointwise expressions, as tensors that broadcast; ``leaf`` computes the others."""
+    """A function that computes expressions, as tensors that broadcast.
+
+    It does the pointwise operations itself, and asks ``leaf`` for reads and products.
+    """
 
     def compute(x: Expression, below: Any) -> Tensor:
         if x.op == "constant":
@@ -59,12 +61,11 @@ def evaluator(
         function = _OPERATIONS.get(x.op) or getattr(torch, x.op)
         return function(*map(below, x.arguments)).to(dtype)
 
-    evaluate: Callable[[Expression], Tensor] = once(compute)
-    return evaluate
+    return once(compute)
 
 
 class _Ruled(torch.autograd.Function):
-    """A value with its rule's gradients, which can be differentiated again."""
+    """A ``ruled`` expression under autograd. Its gradients can be differentiated again."""
 
     @staticmethod
     def forward(context: Any, rule: Any, value: Tensor, *operands: Tensor) -> Tensor:
@@ -98,6 +99,8 @@ def _across(how: str, rows: Tensor) -> Tensor:
 
 
 class _Indices:
+    """A layout's indices as tensors on the device; ``owners`` has each edge's node."""
+
     def __init__(self, _: Schedule, layout: Layout, device: torch.device) -> None:
         degrees = np.diff(layout["edge_rows"])
         owners = np.repeat(np.arange(len(degrees)), degrees)
@@ -132,9 +135,11 @@ class _Step:
         return count
 
     def _of_nodes(self, values: Tensor, per_edge: bool) -> Tensor:
+        """The values of this step's nodes; ``per_edge``, each node's once for every child."""
         return values[self._indices.owners[self._spans[1]] if per_edge else self._spans[0]]
 
     def _rows(self, row: str, child: int, per_edge: bool) -> Tensor:
+        """The rows of an array that a ``Place`` names, for this step's nodes or edges."""
         if (key := (row, child, per_edge)) not in self._found:
             self._found[key] = self._find_rows(*key)
         return self._found[key]
@@ -151,6 +156,7 @@ class _Step:
         return self._of_nodes(indices.first_edges, per_edge) + positions
 
     def _work(self, array: Array) -> Tensor:
+        """This step's rows of a work array."""
         if array not in self._own:
             _, width, per_edge = array.name
             count, job = self._count(per_edge), self._job
@@ -204,6 +210,7 @@ class _Step:
             columns.copy_(value)
 
     def _over_children(self, how: str, values: Tensor) -> Tensor:
+        """The ``sum`` or ``max`` of the edges' values at each node."""
         owners = self._rows("step", EACH, True)
         zeros = values.new_zeros(self._count(False), values.shape[1])
         if how == "max":  # Of equal maxima, only the first gets a gradient.
@@ -230,10 +237,11 @@ class _Step:
 
 
 def _fixed(x: Tensor) -> Tensor:
-    """Autograd refuses a tensor whose array is written to afterwards."""
+    """A copy if gradients are on, since autograd refuses a tensor that is written to afterwards."""
     return x.clone() if torch.is_grad_enabled() else x
 
 
 def run(job: Job, passes: Sequence[Pass], backward: bool) -> None:
+    """Run each kernel's pass over its nodes, level by level."""
     for kernel, start, stop in job.layout.steps()[:: -1 if backward else 1]:
         _Step(job, kernel, start, stop).run(passes[kernel])

@@ -38,7 +38,7 @@ def _is_safe(table: Tensor) -> bool:
 
 
 def checked_rows(field: Lookup) -> Tensor:
-    """Compiled code would read past a table's end without complaint."""
+    """A lookup's rows, checked to be in range: compiled code would read past a table's end."""
     rows, count = field.rows, field.table.shape[0]
     if rows.dim() != 1 or rows.dtype not in (torch.int32, torch.int64):
         raise IndexError("the rows of a Lookup must be a vector of whole numbers")
@@ -51,7 +51,7 @@ def checked_rows(field: Lookup) -> Tensor:
 
 
 class Inputs:
-    """Gives each of a sweep's inputs, and notes its lookup in the job."""
+    """Computes the tensors that a sweep reads, and notes in the job which rows each node reads."""
 
     def __init__(
         self, job: Job, ndata: Fields, edata: Tensors, tensors: Sequence[Tensor], steady: bool
@@ -63,6 +63,7 @@ class Inputs:
         self._known: dict[Shared, Tensor] = {}
 
     def of(self, sweep: Sweep) -> list[Tensor]:
+        """The sweep's inputs, in its order, as matrices of the job's type."""
         job, inputs = self._job, []
         for array in sweep.inputs:
             rows, name = None, array.name
@@ -94,6 +95,7 @@ class Inputs:
         return None if recipe is None else recipe.value(self._tensors, self._known)
 
     def _field(self, array: Array) -> tuple[Tensor, Tensor | None]:
+        """A given field as a matrix, and each node's row if it is a lookup."""
         field = (self._edata if array.kind == "edge" else self._ndata)[array.name]
         if not isinstance(field, Lookup):
             return _matrix(field), None
@@ -113,6 +115,7 @@ class Inputs:
     def _hoisted(
         self, field: Array, value: Expression, readers: tuple[Reader, ...]
     ) -> tuple[Tensor, Tensor | None]:
+        """Compute a product that was taken out of the level loop, for each used row of a field."""
         (whole,) = value.arguments
         first, *others = whole.arguments
         table, rows = self._field(field)
@@ -134,6 +137,7 @@ class Inputs:
         return evaluate(value), rows
 
     def _evaluator(self, table: Tensor) -> Callable[[Expression], Tensor]:
+        """A function that computes a hoisted expression at every row of a table."""
         dtype = self._job.dtype
         wholes: dict[Expression, Tensor] = {}
 
@@ -183,7 +187,10 @@ def _rows_read(job: Job, kernel: int, row: str, child: int) -> Indices:
 def _used_rows(
     table: Tensor, rows: Tensor | None, read: Indices, can_look_up: bool
 ) -> tuple[Tensor, Tensor | None]:
-    """Only the rows that are read. In a sentence, inner nodes all read the same."""
+    """A table without the rows that no node reads, and the lookup that goes with it.
+
+    That saves work: in a sentence, all inner nodes read the same row.
+    """
     count, device = table.shape[0], table.device
     if not (can_look_up and table.is_cpu and is_ordinary(table)):
         # The host need not know which they are: each of the others becomes one that is read.

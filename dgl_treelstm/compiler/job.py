@@ -20,6 +20,8 @@ class Uncompiled(Unfusable):
 
 
 class Job(NamedTuple):
+    """One sweep over one graph: the order of its nodes, and the tensors behind its arrays."""
+
     schedule: Schedule
     layout: Layout
     dtype: torch.dtype
@@ -36,6 +38,8 @@ class Job(NamedTuple):
 
 
 class Backend(Protocol):
+    """A module that runs passes: ``cpu.backend``, ``gpu.backend`` or ``in_torch``."""
+
     ADDS_TO_COPIES: bool
 
     def lanes_for(self, schedule: Schedule) -> int: ...

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +19,7 @@ _PARTS = (
 
 
 def _levels(module: Module) -> None:
-    """The schedule's levels and depth, much sooner, where every edge runs in one direction."""
+    """Write code that finds each node's level, in a graph whose edges all run in one direction."""
     code = Function(module, "levels", "ptr ptr ptr i64 i64")
     first_edges, sources, levels, size, direction = code.parameters
     with code.loop(0, size) as number:
@@ -33,7 +31,10 @@ def _levels(module: Module) -> None:
 
 
 def _sort(module: Module) -> None:
-    """A counting sort. NumPy's thirty calls for it take longer than a sentence's whole sweep."""
+    """Write the counting sort that fills a layout.
+
+    NumPy's thirty calls for it would take longer than a sentence's whole sweep.
+    """
     code = Function(module, "sort", "ptr " * len(_PARTS) + "i64 i64 i64 i64")
     order, edge_rows, first_edges, _, steps, lane_steps, identity, *rest = code.parameters
     bounds, ends, keys, levels, offsets, kernels, trees, count, lanes, depth = rest
@@ -65,18 +66,13 @@ def _sort(module: Module) -> None:
         bounds[kernel * 2 + 1] = edge_rows[bounds[kernel * 2]]
 
 
-@cache
-def _compiled() -> tuple[Any, Any]:
-    (levels,), (sort,) = addresses("levels", _levels), addresses("sort", _sort)
-    return callable_at(levels, 5), callable_at(sort, len(_PARTS) + 4)
-
-
 def _levels_of(schedule: Schedule) -> tuple[Indices, int]:
+    """Each node's level and the number of levels, from compiled code where it applies."""
     if not schedule.direction:
         return schedule.levels, schedule.depth
     levels = np.zeros(schedule.num_nodes + 1, np.int64)
     arrays = map(address_of, (schedule.first_edges, schedule.sources, levels))
-    _compiled()[0](*arrays, schedule.num_nodes, schedule.direction)
+    callable_at(addresses("levels", _levels)[0], 5)(*arrays, schedule.num_nodes, schedule.direction)
     return levels[:-1], int(levels[-1])
 
 
@@ -112,7 +108,9 @@ class Layout:
             self[name][:] = getattr(schedule, name)
         base = address_of(self.numbers)
         places = [base + 8 * first for first in firsts[:-1]]
-        _compiled()[1](*places, trees, count, lanes, depth)
+        callable_at(addresses("sort", _sort)[0], len(_PARTS) + 4)(
+            *places, trees, count, lanes, depth
+        )
         *self.addresses, self.identity = places[:7]
         bounds = self["bounds"].reshape(-1, 2).tolist()
         #: For each kernel, its first node and edge, and how many of each it has.

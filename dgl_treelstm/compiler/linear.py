@@ -11,6 +11,9 @@ from torch.nn import functional
 from .cpu import backend
 from .torch_internals import is_ordinary
 
+#: Fewer rows do not repay packing the weights.
+_FEWEST_ROWS = 32
+
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     result: Tensor = backend.matmul(x, weight.T)
@@ -18,6 +21,8 @@ def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 class _Linear(torch.autograd.Function):
+    """A linear layer whose products, forward and backward, are the compiled one."""
+
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(x, weight)
@@ -44,6 +49,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         backend.matmul is not torch.mm
         and not torch.overrides.has_torch_function((x, weight))
         and x.dim() == 2
+        and x.shape[0] >= _FEWEST_ROWS
         and x.shape[1] == weight.shape[1]
         and x.dtype == weight.dtype in (torch.float32, torch.float64)
         and all(t.is_cpu and is_ordinary(t) for t in (x, weight))

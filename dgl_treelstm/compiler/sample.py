@@ -17,7 +17,7 @@ _EACH, _LEVELS, _EDGES = 2, 3, 96
 
 
 def _parents(schedule: Schedule, kernels: Sequence[int]) -> list[int]:
-    """The nodes that keep their children."""
+    """Choose the nodes that keep their children in the sample: a few for each kernel."""
     degrees, first = schedule.degrees, schedule.first_edges
     narrowest = {kernels[degree]: degree for degree in schedule.distinct_degrees[:0:-1]}
     # The last nodes are the highest, so their children have children too.

@@ -21,9 +21,10 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 class Shared:
-    """A recipe, followed once a sweep under autograd. Equal recipes are one object.
+    """A tensor that is the same for all nodes, as a recipe. Equal recipes are one object.
 
-    Without a function, it is the cell's tensor ``number``.
+    It is ``function(*arguments)``, whose first argument is another recipe; or, without a function,
+    the cell's tensor ``number``. A sweep follows each recipe once, under autograd.
     """
 
     __slots__ = ("_arguments", "_function", "_key", "number")

@@ -24,7 +24,7 @@ Reader = tuple[int, str, int]
 
 
 def _completed(program: Program, shapes: dict[str, tuple[int, ...]], form: Form) -> Program:
-    """What a program does not write keeps its given value, or is zero."""
+    """The program, made to write every field: one that it left out keeps its value, or is zero."""
     given, outputs = {key for key, *_ in form.nodes}, {o.key: o for o in program.outputs}
     for key in shapes.keys() - outputs.keys():
         width = math.prod(shapes[key])
@@ -35,7 +35,10 @@ def _completed(program: Program, shapes: dict[str, tuple[int, ...]], form: Form)
 
 
 class Sweep:
-    """The kernels for the kinds of node in a graph."""
+    """A cell's whole sweep: a kernel for each kind of node, and the arrays that they read.
+
+    It does not depend on the graph, and serves every batch with these kinds of node.
+    """
 
     def __init__(self, programs: tuple[Program, ...], form: Form, given: Given) -> None:
         #: Of a row of each field that is written.
@@ -84,7 +87,9 @@ class Sweep:
     def backward_passes(
         self, wanted: tuple[bool, ...], given: tuple[bool, ...] | None = None, depth: int = 0
     ) -> list[Backward]:
-        """From the states that are ``given`` a gradient, by default all, to the wanted inputs.
+        """Each kernel's backward pass.
+
+        From the states that are ``given`` a gradient, by default all, to the wanted inputs.
 
         Other states get one only if a node's parent uses them, so ``depth`` limits how many do.
         """
@@ -106,7 +111,7 @@ class Sweep:
         return self._backward[key]
 
     def run(self, backend: Backend, job: Job, inputs: Sequence[Tensor]) -> Tensors:
-        """``job`` has no arrays yet."""
+        """Compute the written fields, under autograd if needed. ``job`` has no arrays yet."""
         if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
             states = _Function.apply(self, backend, job, *inputs)
         else:
@@ -117,6 +122,7 @@ class Sweep:
         }
 
     def _filled(self, job: Job, inputs: Sequence[Tensor], states: Sequence[Tensor]) -> Job:
+        """The job, with these tensors behind its arrays."""
         arrays = dict(zip((*self.inputs, *self._states), (*inputs, *states), strict=True))
         return Job(*job[:4], arrays, job.rows, [{} for _ in self.kernels])
 
@@ -140,6 +146,7 @@ class Sweep:
         given: Sequence[Tensor | None],
         passes: Sequence[Backward],
     ) -> list[Tensor | None]:
+        """The inputs' gradients, from those ``given`` for the states and the forward results."""
         states, kept = results
         job = self._filled(job, inputs, states)._replace(rows=dict(job.rows))
         for number, source in enumerate(passes):
@@ -175,16 +182,20 @@ def _empty(job: Job, *shape: int) -> Tensor:
 
 
 def _kept_by(passes: Sequence[Backward]) -> list[tuple[int, Array]]:
+    """The forward work arrays that backward passes read, each with its kernel's number."""
     return [(number, array) for number, source in enumerate(passes) for array in source.kept]
 
 
 def _work(job: Job, kernel: int, array: Array) -> Tensor:
+    """Allocate a work array with a row for each of a kernel's nodes or edges."""
     _, width, per_edge = array.name
     job.work[kernel][array] = _empty(job, job.layout.counts[kernel][per_edge], width)
     return job.work[kernel][array]
 
 
 class _Function(torch.autograd.Function):
+    """A sweep as torch's autograd sees it: one node, from all inputs to all states."""
+
     @staticmethod
     def forward(context: Any, sweep: Sweep, backend: Backend, job: Job, *inputs: Tensor) -> Any:
         wanted = context.needs_input_grad[3:]

@@ -22,7 +22,7 @@ _NEEDED = attrgetter(
 
 
 def require_plain_torch() -> None:
-    """Call this before the other functions here."""
+    """Raise ``Unsuited`` under a transform, a mode or global hooks. Call it before the others."""
     try:
         is_transformed, level, _, _, _, modes, *hooks = _NEEDED(torch)
     except AttributeError as error:
@@ -45,10 +45,10 @@ def is_autocasting() -> bool:
 
 
 def is_ordinary(tensor: Tensor) -> bool:
-    """Fake, sparse and batched tensors have no memory to hand over."""
+    """Whether a tensor has memory to hand over, unlike fake, sparse and batched ones."""
     return type(tensor) in (Tensor, nn.Parameter) and torch._C._has_storage(tensor)
 
 
 def version_of(tensor: Tensor) -> int:
-    """It rises with each change in place."""
+    """A counter that rises with each change of the tensor in place."""
     return tensor._version

@@ -17,6 +17,7 @@ from .views import LazyFields, Nodes
 
 
 def check_rows(kind: str, fields: Fields, count: int) -> None:
+    """Raise a ``CellError`` unless every field is a tensor with so many rows."""
     for key, field in fields.items():
         rows = field.rows if isinstance(field, Lookup) else field
         if not isinstance(rows, Tensor) or rows.shape[:1] != (count,):
@@ -32,6 +33,7 @@ def check_rows(kind: str, fields: Fields, count: int) -> None:
 
 
 def check_cell_fits(cell: Any, schedule: Schedule, ndata: Fields) -> None:
+    """Raise a ``CellError`` unless the cell, the graph and the node fields fit each other."""
     check_rows("node", ndata, schedule.num_nodes)
     name = type(cell).__name__
     for function in ("message_func", "reduce_func"):
@@ -62,7 +64,10 @@ def _shapes(fields: Tensors) -> dict[str, tuple[int, ...]]:
 
 
 def _can_hold(dtype: torch.dtype, value: Tensor) -> bool:
-    """A field takes narrower values. Under autocast, torch chooses each result's precision."""
+    """Whether a field of this type can store a value without rounding.
+
+    Under autocast any real value will do, since torch chooses each result's precision.
+    """
     probe = value.new_zeros(1, 1, dtype=torch.float32)
     if dtype.is_floating_point and (probe @ probe).dtype != probe.dtype:
         return not value.is_complex()
@@ -70,7 +75,7 @@ def _can_hold(dtype: torch.dtype, value: Tensor) -> bool:
 
 
 class CheckedCell:
-    """What the two general engines call, once ``in_torch`` has written out DGL's built-ins."""
+    """A cell as ``prop_nodes`` and ``planned`` call it, with every result checked."""
 
     def __init__(self, cell: Any, schedule: Schedule, ndata: Tensors) -> None:
         self._name, cell = type(cell).__name__, in_torch(cell)
@@ -100,6 +105,8 @@ class CheckedCell:
         return {key: tensor.clone() for key, tensor in self._apply(Nodes(ids, data)).items()}
 
     def _checked(self, role: str, function: Any, stored: bool) -> UserFunction:
+        """Wrap one of the cell's functions. Its results are ``stored`` if they become fields."""
+
         def call(view: Any) -> Tensors:
             try:
                 result = function(view)
@@ -122,6 +129,7 @@ class CheckedCell:
         return call
 
     def _output(self, role: str, view: Any, key: str, value: Any, stored: bool) -> Tensor:
+        """Check one returned field's shape and type, and cast it to the type that the field has."""
         if not isinstance(value, Tensor):
             raise self._error(role, view, f"returned a {type(value).__name__} as the field {key!r}")
         found = tuple(value.shape)
@@ -143,6 +151,7 @@ class CheckedCell:
         return value.to(dtype)
 
     def _error(self, role: str, view: Any, what: str) -> CellError:
+        """An error that names the function, the first node, and the fields that it was given."""
         if role == "message_func":
             nodes = view.edges()[1].tolist()
             seen = {"src": view.src, "data": view.data}

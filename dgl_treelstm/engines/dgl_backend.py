@@ -9,6 +9,7 @@ from dgl_treelstm.support.errors import SetupError
 
 
 def load_dgl() -> Any:
+    """Import DGL, or raise a ``SetupError`` that says how to install it."""
     try:
         import dgl
     except Exception as error:  # A DGL that does not fit Python or torch can raise anything.

@@ -44,6 +44,8 @@ _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 def _message(builtin: Any) -> UserFunction:
+    """A built-in message function, such as ``fn.u_mul_e``, in torch."""
+
     def message(edges: Any) -> Tensors:
         sides = (edges.src, edges.dst, edges.data)  # In the order of DGL's TargetCode.
         if hasattr(builtin, "in_field"):
@@ -59,7 +61,7 @@ def _message(builtin: Any) -> UserFunction:
 
 
 def _reduce(builtin: Any) -> UserFunction:
-    """Unlike a user's reduce function, it also runs at leaves, and gives zeros there."""
+    """A built-in reduce function in torch. Unlike a user's, it also gives zeros at leaves."""
 
     def reduce(nodes: Any) -> Tensors:
         mailbox = nodes.mailbox[builtin.msg_field]

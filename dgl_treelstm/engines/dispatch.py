@@ -63,7 +63,7 @@ def propagate(
 def prepared(
     graph: Any, ndata: Fields | None, edata: Mapping[str, Tensor] | None, direction: Direction
 ) -> tuple[Schedule, Fields, Tensors]:
-    """The schedule, and all fields, with those of the edges in its order."""
+    """A graph's schedule and all its node and edge fields, the latter in the schedule's order."""
     share_cores()
     if direction not in ("up", "down"):
         raise InputError(f"the direction is 'up' or 'down', not {direction!r}")
@@ -96,6 +96,7 @@ def prepared(
 
 
 def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> Schedule:
+    """The schedule of a ``DGLGraph``."""
     if not graph.is_homogeneous:
         raise InputError("the graph has several node or edge types: see dgl.to_homogeneous")
     if not graph.num_nodes():
@@ -141,4 +142,5 @@ def _sweep(schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, engine:
 
 @cache
 def report_once(level: int, line: str) -> None:
+    """Log a line, unless this process has logged it before."""
     log.log(level, "%s", line)

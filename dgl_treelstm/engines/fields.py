@@ -21,8 +21,10 @@ Tensors = dict[str, Tensor]
 
 
 def dense(field: Field) -> Tensor:
+    """A field with a row for each node."""
     return field.table.index_select(0, field.rows) if isinstance(field, Lookup) else field
 
 
 def table_of(field: Field) -> Tensor:
+    """The tensor that holds a field's values."""
     return field.table if isinstance(field, Lookup) else field

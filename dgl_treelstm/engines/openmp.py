@@ -54,7 +54,7 @@ def free_cores() -> float:
 
 
 class _Watcher:
-    """Holds the sleeping team from the start, and then whenever cores are scarce."""
+    """A background thread that holds the sleeping team at first, and whenever cores are scarce."""
 
     def __init__(self) -> None:
         self.threads = torch.get_num_threads()

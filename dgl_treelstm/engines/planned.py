@@ -19,6 +19,7 @@ from .views import Edges, LazyFields, Nodes, bucketed, split
 def run(
     schedule: Schedule, cell: Any, ndata: Tensors, edata: Tensors, device: torch.device
 ) -> Tensors:
+    """Call the cell's functions at each level, from the leaves on, and return all fields."""
     routes = schedule.plan(Routes, device)
     checked = CheckedCell(cell, schedule, ndata)
     state = _State(routes, ndata, edata)
@@ -44,12 +45,14 @@ class _State:
     def _cut(
         self, kind: Any, key: str, tensor: Tensor, rows: Tensor, sizes: list[int]
     ) -> Sequence[Tensor]:
+        """A tensor's chosen rows in pieces of these sizes. Each kind and field is cut only once."""
         if (kind, key) not in self._pieces:
             # Unlike those of split, these pieces may be changed in place. Nothing else holds them.
             self._pieces[kind, key] = tensor.index_select(0, rows).unsafe_split_with_sizes(sizes)
         return self._pieces[kind, key]
 
     def _at(self, number: int, key: str) -> Tensor:
+        """A field's present values at the nodes of a level."""
         routes = self._routes
         if number in self._written.get(key, ()):
             return self._written[key][number]
@@ -61,6 +64,7 @@ class _State:
         return example.new_zeros(routes.node_counts[number], *example.shape[1:])
 
     def _from_sources(self, number: int, key: str) -> Tensor:
+        """A field's values at the source of each edge into a level."""
         routes = self._routes
         if key not in self._written and number > 1:
             return self._cut("sources", key, self._ndata[key], routes.sources, routes.edge_counts)[
@@ -99,6 +103,7 @@ class _State:
             yield Nodes(ids, LazyFields(self._examples, partial(fetch, bucket), ids.clone), mailbox)
 
     def edges(self, number: int) -> Edges:
+        """The edges into a level, as ``message_func`` gets them."""
         routes, level = self._routes, self._routes.levels[number]
 
         def destinations() -> Tensor:
@@ -125,6 +130,7 @@ class _State:
             self._examples.setdefault(key, tensor)
 
     def finish(self) -> Tensors:
+        """All fields, with the rows of the written ones back in the graph's order."""
         levels = range(len(self._routes.levels))
         return self._ndata | {
             key: torch.cat([self._at(number, key) for number in levels]).index_select(

@@ -14,6 +14,8 @@ from .schedule import Indices, Schedule, running_total
 
 @dataclass
 class Level:
+    """The indices for one level: its nodes, the edges into them, and what it sends and receives."""
+
     nodes: Tensor
     #: The tail of each incoming edge, and its id in the caller's graph.
     sources: Tensor

@@ -15,7 +15,7 @@ ID = "_ID"
 
 
 class LazyFields(MutableMapping[str, Tensor]):
-    """Fetches a field only if the cell reads it."""
+    """A dict of fields that fetches each one only if the cell reads it."""
 
     def __init__(
         self, names: Iterable[str], fetch: Callable[[str], Tensor], ids: Callable[[], Tensor]

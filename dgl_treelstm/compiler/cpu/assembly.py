@@ -16,7 +16,7 @@ _KINDS = {"ptr": BYTE.as_pointer(), "i64": INT64}
 
 
 class Module(ir.Module):
-    """Its functions return where their code ends."""
+    """An LLVM module whose functions return where their code ends."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,6 +68,7 @@ class Value:
         return self.compare(">", other)
 
     def choose(self, yes: Any, no: Any) -> Value:
+        """``yes if self else no``, element by element."""
         kind = (yes if isinstance(yes, Value) else no).kind
         return self.code.emit("select", self, *(self.code.literal(kind, x) for x in (yes, no)))
 
@@ -104,6 +105,8 @@ class Value:
 
 
 class Variable:
+    """A value that can be assigned again, as in a loop."""
+
     def __init__(self, first: Value) -> None:
         with first.code.builder.goto_entry_block():
             self._home = first.code.emit("alloca", first.kind)

@@ -30,11 +30,15 @@ _BLOCK = 64
 
 
 def lanes_for(schedule: Schedule) -> int:
+    """How many threads are worth waking for a graph."""
     return lane_count(min(schedule.num_nodes // _NODES_PER_LANE, len(schedule.offsets) - 1))
 
 
 def _driver(module: Module) -> None:
-    """Each lane packs the weights for itself, which leaves them in its own cache."""
+    """Write the function that takes one lane through its steps, a block of nodes at a time.
+
+    Each lane packs the weights for itself, which leaves them in its own cache.
+    """
     code = Function(module, "lane", "ptr i64", False)
     job, lane = code.parameters
     room = job.pointer(ROOM).step(lane * job[ROOM + 1], BYTE)
@@ -54,7 +58,11 @@ def _driver(module: Module) -> None:
 
 
 def run(job: Job, passes: Sequence[Pass], backward: bool) -> None:
-    """Each lane has a room with the packed weights, and with the work arrays of one block."""
+    """Run each kernel's pass over its nodes, by describing the job to compiled code in integers.
+
+    Each lane has a room with the packed weights, and with the work arrays of one block.
+    ``passes.py`` names the entries.
+    """
     layout, dtype, size = job.layout, job.dtype, job.dtype.itemsize
     packs: list[int] = []
     weights: dict[Weight, int] = {}

@@ -8,13 +8,13 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import llvmlite
 from llvmlite import binding
 
 from dgl_treelstm.support.files import cache_folder, digest, replacing
+from dgl_treelstm.support.hashes import code_digest
 from dgl_treelstm.support.logs import log
 
 from .assembly import Module
@@ -26,6 +26,8 @@ if binding.llvm_version_info < (20,):  # Later versions start by themselves, and
 
 PROCESSOR: str = binding.get_host_cpu_name()
 FEATURES: str = binding.get_host_cpu_features().flatten()
+#: Stands for all the code that writes modules. Writing one only to name it would be slow.
+_WRITERS = code_digest("compiler/cpu/*.py", "compiler/layout.py")
 _LOCK = threading.Lock()
 #: Code lives as long as its engine does.
 _ENGINES: list[Any] = []
@@ -40,6 +42,7 @@ def _machine() -> Any:
 
 
 def _object_code(source: str) -> bytes:
+    """Optimise and compile a module's text."""
     machine, module = _machine(), binding.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
@@ -59,18 +62,13 @@ def _report_unsaved() -> None:
     )
 
 
-@cache
-def _writers() -> str:
-    """Stands for all the code that writes modules. Writing one only to name it would be slow."""
-    here = Path(__file__).parent
-    files = [*sorted(here.glob("*.py")), *here.parent.glob("layout.py")]
-    return digest([file.read_text(encoding="utf-8") for file in files])
-
-
 def _kept_object_code(write: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
-    """A file starts with the hash of the rest, since running damaged code would crash."""
+    """A module's machine code, from the cache on disk or else compiled and stored there.
+
+    A file starts with the hash of the rest, since running damaged code would crash.
+    """
     machine = PROCESSOR, FEATURES, binding.llvm_version_info, binding.get_process_triple()
-    name = digest(_writers(), write.__module__, write.__name__, repr(arguments), *machine)
+    name = digest(_WRITERS, write.__module__, write.__name__, repr(arguments), *machine)
     with suppress(OSError):
         content = (cache_folder("code") / name).read_bytes()
         if content[:32] == hashlib.sha256(content[32:]).digest():
@@ -98,10 +96,11 @@ def addresses(names: str, write: Callable[..., Any], *arguments: Any) -> tuple[i
 
 
 def address_of(array: Any) -> int:
-    """Of a writable, contiguous array. NumPy's own ``ctypes`` attribute takes ten times as long."""
+    """The address of a writable, contiguous array. NumPy's ``ctypes`` takes ten times as long."""
     return ctypes.addressof(ctypes.c_char.from_buffer(array))
 
 
+@cache
 def callable_at(address: int, count: int) -> Any:
     """A function of so many integers or addresses. Other Python threads run while it does."""
     return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * count)(address)

@@ -14,7 +14,7 @@ from dgl_treelstm.compiler.deriving.stages import Loop, Multiply
 from dgl_treelstm.compiler.expressions import Array, Expression, Place, in_order
 
 
-class Rows(NamedTuple):
+class ArrayRows(NamedTuple):
     """How to find the rows of the pass's array of this number."""
 
     number: int
@@ -25,9 +25,9 @@ class Rows(NamedTuple):
 
 
 class Spot(NamedTuple):
-    """A ``Place``."""
+    """A ``Place``, with its first column in the table."""
 
-    rows: Rows
+    rows: ArrayRows
     row: str
     child: int
     start_slot: int
@@ -44,6 +44,8 @@ class Operation(NamedTuple):
 
 
 class Elementwise(NamedTuple):
+    """A ``Loop``, with its width in the table."""
+
     per_edge: bool
     width_slot: int
     operations: tuple[Operation, ...]
@@ -52,8 +54,10 @@ class Elementwise(NamedTuple):
 
 
 class Product(NamedTuple):
-    source: Rows
-    target: Rows
+    """A ``Multiply``, with its sizes in the table."""
+
+    source: ArrayRows
+    target: ArrayRows
     #: Where the weight stands after the entries of the arrays.
     weight: int
     depth_slot: int
@@ -61,6 +65,8 @@ class Product(NamedTuple):
 
 
 class Outline:
+    """A pass's ``stages`` in plain tuples, and the ``table`` that their slots refer to."""
+
     def __init__(self, source: Pass) -> None:
         self.table: list[int] = []
         self._pass = source
@@ -73,11 +79,11 @@ class Outline:
         self.table.append(number)
         return len(self.table) - 1
 
-    def _rows(self, array: Array) -> Rows:
+    def _rows(self, array: Array) -> ArrayRows:
         origin, is_work = array.name if array.kind == "gradient" else array, array.kind == "work"
         origin = origin.name[0] if origin.kind == "hoisted" else origin
         number = self._pass.arrays.index(array)
-        return Rows(number, is_work, is_work and array.name.per_edge, origin.kind == "field")
+        return ArrayRows(number, is_work, is_work and array.name.per_edge, origin.kind == "field")
 
     def _product(self, stage: Multiply) -> Product:
         source, weight, target = stage

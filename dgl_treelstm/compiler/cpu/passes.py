@@ -1,4 +1,4 @@
-"""A pass as a function of some consecutive nodes of one level."""
+"""Writing a pass in LLVM, as a function of some consecutive nodes of one level."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from dgl_treelstm.compiler.expressions import EACH
 
 from .assembly import BYTE, INT64, Function, Module, Value, Variable
 from .machine_code import addresses
-from .outline import Elementwise, Operation, Outline, Product, Rows, Spot
+from .outline import ArrayRows, Elementwise, Operation, Outline, Product, Spot
 from .vectors import REGISTER_BITS, Vectors
 
 #: A job's entries after its lanes. The addresses of two routines and of the layout's arrays;
@@ -31,7 +31,7 @@ ENTRIES = 5
 #: Rows are fetched so many nodes before they are needed.
 _AHEAD = 2
 _PARAMETERS = "ptr ptr ptr i64 i64 i64"
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -42,6 +42,8 @@ _RELATIONS = {"gt": ">", "ge": ">=", "eq": "=="}
 
 
 class Compiled(NamedTuple):
+    """A pass's machine code, and the table of its widths, offsets and constants."""
+
     address: int
     numbers: array[int]
     #: Of all its work arrays for nodes, and of those for edges.
@@ -49,12 +51,12 @@ class Compiled(NamedTuple):
 
 
 def aligned(width: int) -> int:
-    """Rows of this many numbers start on a cache line's boundary."""
+    """A width rounded up, so that rows start on a cache line's boundary."""
     return -(width // -16) * 16
 
 
 class _Writer:
-    """One function's view of the job."""
+    """Writes one function of a pass, which gets the job and a range of nodes."""
 
     def __init__(self, module: Module, name: str, dtype: torch.dtype) -> None:
         self.code = Function(module, name, _PARAMETERS, name == "run")
@@ -63,7 +65,7 @@ class _Writer:
         )
         self.v, self.edge_rows = Vectors(self.code, dtype), self.job.pointer(EDGE_ROWS)
 
-    def rows_of(self, rows: Rows) -> tuple[Callable[[Value], Value], Value]:
+    def rows_of(self, rows: ArrayRows) -> tuple[Callable[[Value], Value], Value]:
         """A function from a row's number to its address, and the distance between rows."""
         entry = self._arrays.step(rows.number * ENTRIES)
         first, stride, offset = entry.pointer(0), entry[2], self._lane * entry[3]
@@ -74,6 +76,7 @@ class _Writer:
         return lambda row: self.v.at(first, (lookup[row] if lookup else row) * stride), stride
 
     def multiply(self, stage: Product, arrays: int) -> None:
+        """Write the call of the matrix product, in a pass with so many arrays."""
         ends = self.start, self.stop
         first, last = (self.edge_rows[n] if stage.source.per_edge else n for n in ends)
         (a, down), (c, stride) = self.rows_of(stage.source), self.rows_of(stage.target)
@@ -87,6 +90,8 @@ class _Writer:
 
 
 class _LoopWriter(_Writer):
+    """Writes an elementwise stage: loops over the nodes, maybe their children, and the columns."""
+
     _child: Any
 
     def write(self, loop: Elementwise) -> None:
@@ -135,6 +140,7 @@ class _LoopWriter(_Writer):
                 self._row(loop, width)
 
     def _row(self, loop: Elementwise, width: Value) -> None:
+        """Write the loop over one row's columns, a vector at a time."""
         code, v = self.code, self.v
         self._totals = {
             (spot, mode): Variable(v.filled(_NEUTRAL[mode.split()[1]]))
@@ -154,6 +160,7 @@ class _LoopWriter(_Writer):
             self._rows[spot].store(v.total(mode.split()[1], total.get()))
 
     def _columns(self, loop: Elementwise, column: Value, mask: Value | None) -> None:
+        """Write the arithmetic and the stores for one vector of columns."""
         v, values = self.v, dict[int, Value]()
 
         def value_of(number: int) -> Value:
@@ -195,14 +202,13 @@ class _LoopWriter(_Writer):
     def _pointwise(self, op: str, *given: Value) -> Value:
         v = self.v
         if op in _ARITHMETIC:
-            result: Value = _ARITHMETIC[op](*given)
-            return result
+            return _ARITHMETIC[op](*given)
         if op in _RELATIONS:
             return given[0].compare(_RELATIONS[op], given[1]).choose(v.filled(1), 0)
         if op == "where":
             return given[0].compare("!=", 0).choose(*given[1:])
         if op in ("exp", "sigmoid", "tanh", "erf"):
-            result = getattr(v, op)(*given)
+            result: Value = getattr(v, op)(*given)
             return result
         return v.library(op, *given)
 
@@ -210,6 +216,7 @@ class _LoopWriter(_Writer):
 def _write(
     module: Module, stages: Sequence[Elementwise | Product], arrays: int, dtype: torch.dtype
 ) -> None:
+    """Write the function ``run``, which goes through a pass's stages."""
     main = _Writer(module, "run", dtype)
     for number, stage in enumerate(stages):
         if isinstance(stage, Product):
@@ -220,6 +227,7 @@ def _write(
 
 
 def compiled(source: Pass, dtype: torch.dtype) -> Compiled:
+    """A pass's machine code, which is compiled or loaded at its first use."""
     if dtype not in source.compiled:
         outline = Outline(source)
         (address,) = addresses("run", _write, outline.stages, len(source.arrays), dtype)

@@ -28,6 +28,7 @@ _PRODUCTS_PER_LANE = 500_000
 
 
 def _tile(module: Module, dtype: torch.dtype, rows: int, registers: int) -> None:
+    """Write the product for a tile of the result, whose sums all stay in registers."""
     code = Function(module, f"tile{rows}x{registers}", "ptr i64 i64 ptr i64 ptr i64 i64 i64", False)
     a, down, across, b, depth, c, stride, left, adds = code.parameters
     v = Vectors(code, dtype)
@@ -57,7 +58,7 @@ def _tile(module: Module, dtype: torch.dtype, rows: int, registers: int) -> None
 
 
 def _multiply(module: Module, dtype: torch.dtype) -> None:
-    """Write ``A B`` to ``c``. ``A[m, k]`` is ``a[m * down + k * across]``, and B is packed."""
+    """Write the routine ``C = A B``. ``A[m, k]`` is ``a[m * down + k * across]``; B is packed."""
     code = Function(module, "multiply", "ptr i64 i64 i64 ptr i64 i64 ptr i64")
     a, down, across, rows, packed, depth, columns, c, stride = code.parameters
     v = Vectors(code, dtype)
@@ -117,6 +118,8 @@ def _share(module: Module, dtype: torch.dtype) -> None:
 
 
 class Routines(NamedTuple):
+    """The addresses of the compiled routines."""
+
     multiply: int
     pack: int
     whole: int
@@ -136,6 +139,7 @@ def routines(dtype: torch.dtype) -> Routines:
 
 
 def packed_size(dtype: torch.dtype, depth: int, columns: int) -> int:
+    """How many numbers a matrix takes once it is packed into panels."""
     count = count_of(dtype)
     return -(depth // -count) * count * -(columns // -(_PANEL * count)) * _PANEL * count
 

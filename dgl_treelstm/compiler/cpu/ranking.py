@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import Any
-
 import numpy as np
 import torch
 from llvmlite import ir
@@ -52,11 +49,6 @@ def _write(module: Module, dtype: torch.dtype) -> None:
                 _insert(code, best, where, width, chance, column)
 
 
-@cache
-def _compiled(dtype: torch.dtype) -> Any:
-    return callable_at(addresses("rank", _write, dtype)[0], 9)
-
-
 def rank(
     logits: Tensor,
     barred: NDArray[np.bool_],
@@ -71,4 +63,5 @@ def rank(
     logits, barred = logits.contiguous(), np.ascontiguousarray(barred)
     assert logits.shape == barred.shape
     places = map(address_of, (barred, bounds, chances, picked))
-    _compiled(logits.dtype)(logits.data_ptr(), *places, *barred.shape, *chances.shape[1:])
+    (address,) = addresses("rank", _write, logits.dtype)
+    callable_at(address, 9)(logits.data_ptr(), *places, *barred.shape, *chances.shape[1:])

@@ -43,8 +43,10 @@ _FORMULAS: dict[str, Callable[..., tuple[Value, ...]]] = {
 
 
 class Rows(NamedTuple):
-    """Where each row of a step is, in bytes: ``address + own * its place in the block +
-    stride * its number under facts[fact]``."""
+    """An operand of a row program: where it has its row for each row of a step.
+
+    That is, in bytes, ``address + own * the place in the block + stride * facts[fact, row]``.
+    """
 
     address: int
     own: int
@@ -67,7 +69,10 @@ class Rows(NamedTuple):
 
 @contextmanager
 def _each_row(code: Function, operands: int) -> Iterator[list[Value]]:
-    """An operation's entry has two numbers of its own, and then four for each operand."""
+    """Write a loop over a block's rows, and give the address of each operand's row.
+
+    An operation's entry has two numbers of its own, and then four for each operand.
+    """
     entry, facts, top, bottom, first = code.parameters
     with code.loop(top, bottom) as row:
         places = (entry.step(2 + 4 * number) for number in range(operands))
@@ -83,6 +88,7 @@ def _operation(module: Module, name: str, dtype: torch.dtype) -> tuple[Function,
 
 
 def _pointwise(module: Module, dtype: torch.dtype, name: str) -> None:
+    """Write the operation for one of the ``_FORMULAS``."""
     (code, v, entry), formula = _operation(module, name, dtype), _FORMULAS[name]
     inputs = len(inspect.signature(formula).parameters) - 1
     with (
@@ -96,7 +102,10 @@ def _pointwise(module: Module, dtype: torch.dtype, name: str) -> None:
 
 
 def _product(module: Module, dtype: torch.dtype) -> None:
-    """Its own numbers are the routine, and the matrix's address, depth and columns."""
+    """Write the operation that multiplies a block's rows by a packed matrix.
+
+    Its own numbers are the routine, and the matrix's address, depth and columns.
+    """
     code, _, entry = _operation(module, "product", dtype)
     (*_, top, bottom, first), matrix = code.parameters, entry.pointer(1)
     (x, down), (out, stride) = (
@@ -124,8 +133,11 @@ def exponentials(v: Vectors, x: Value, count: Value, keep: bool) -> tuple[Value,
 
 
 def _attention(module: Module, dtype: torch.dtype) -> None:
-    """Its own numbers are the routine for products, and the heads. A source's row has its nodes'
-    count, their width, and the addresses of their keys, penalties and values."""
+    """Write the operation by which each row attends to the nodes of its source.
+
+    Its own numbers are the routine for products, and the heads. A source's row has its nodes'
+    count, their width, and the addresses of their keys, penalties and values.
+    """
     code, v, entry = _operation(module, "attention", dtype)
     with _each_row(code, 4) as (query, source, scores, out):
         nodes, width, total = source[0], source[1], source[0] * entry[1]
@@ -166,7 +178,9 @@ def _compiled(dtype: torch.dtype) -> dict[str, Any]:
 
 
 class RowProgram:
-    """It keeps alive all that it was given. Nothing checks the numbers in ``facts``.
+    """A list of operations on rows, which is built once and then run at each step of a search.
+
+    It keeps alive all that it was given. Nothing checks the numbers in ``facts``.
 
     Args:
         facts: ``(facts, most rows)``. The caller fills it before each run.
@@ -179,12 +193,12 @@ class RowProgram:
         self._operations = array("q")
 
     def scratch(self, width: int) -> Rows:
-        """Rows that last while a block goes through the operations."""
+        """New rows for intermediate results, which last for one block."""
         rows = self.rows(torch.empty(self._lanes * _BLOCK, width, dtype=self._dtype, device="cpu"))
         return rows._replace(own=width * rows.size)
 
     def rows(self, matrix: Tensor, fact: int | None = None) -> Rows:
-        """Those that a fact numbers; without one, always the first."""
+        """A matrix as an operand. Each row reads the one that a fact numbers, or else the first."""
         assert matrix.dtype in (self._dtype, torch.int64)
         assert matrix.is_cpu
         assert matrix.is_contiguous()
@@ -211,12 +225,12 @@ class RowProgram:
         return room.data_ptr()
 
     def apply(self, formula: str, *operands: Rows) -> None:
-        """The inputs, then the outputs."""
+        """Add one of the ``_FORMULAS``. The operands are its inputs, then its outputs."""
         (width,) = {rows.width for rows in operands}
         self._add(formula, (width, 0), *operands)
 
     def linear(self, x: Rows, weight: Tensor) -> Rows:
-        """``x`` is scratch, and so is the result."""
+        """Add the product ``x @ weight.T``. ``x`` is scratch, and so is the result."""
         assert (x.width, x.stride) == (weight.shape[1], 0)
         out, matrix = self.scratch(len(weight)), (self._packed(weight.T), x.width, len(weight))
         self._add("product", (routines(self._dtype).multiply, self._numbers(matrix)), x, out)
@@ -245,7 +259,7 @@ class RowProgram:
         return len(self._operations) // 2
 
     def run(self, count: int, skipped: range) -> None:
-        """For the first so many columns of the facts, and without some of the operations."""
+        """Run the operations, but for the ``skipped`` ones, on the first ``count`` rows."""
         assert count <= self._facts.shape[1]
         operations = self._operations[: 2 * skipped.start] + self._operations[2 * skipped.stop :]
         lanes = min(self._lanes, lane_count(count // _ROWS_PER_LANE))

@@ -40,6 +40,7 @@ class Vectors:
         return self.code.literal(self.kind, number)
 
     def splat(self, x: Value) -> Value:
+        """A vector with a scalar in every element."""
         nothing = self.code.literal(self._of(x.kind), ir.Undefined)
         single = self.code.emit("insert_element", nothing, x, INT32(0))
         return self.shuffle(single, single, [0] * self.count)
@@ -54,6 +55,7 @@ class Vectors:
         return self.whole_number(first) + self._numbers(range(self.count)).cast("sitofp", self.kind)
 
     def mask(self, valid: Value) -> Value:
+        """A mask that is true for the first so many elements."""
         return self._numbers(range(self.count)) < self.splat(valid.cast("trunc", INT32))
 
     def at(self, pointer: Value, offset: Any) -> Value:
@@ -83,7 +85,7 @@ class Vectors:
         self.code.external(VOID, "llvm.prefetch.p0i8", pointer.pointing_at(BYTE), *hints)
 
     def transposed(self, rows: list[Value]) -> list[Value]:
-        """A square's transpose is log2(count) perfect shuffles."""
+        """The transpose of a square of vectors, by log2(count) perfect shuffles."""
         count = self.count
         order = [side * count + place for place in range(count) for side in (0, 1)]
         for _ in range(count.bit_length() - 1):
@@ -139,7 +141,7 @@ class Vectors:
         return self.code.emit("shl", biased, digits).cast("bitcast", self.kind)
 
     def exp(self, x: Value) -> Value:
-        """``2^n`` is two factors, so that results overflow and fade away where they should."""
+        """``exp(x)``, with ``2^n`` as two factors so that it overflows where it should."""
         digits, bias = self._format
         vanishes = x < -(bias + digits + 1) * math.log(2)
         x = vanishes.choose(0, x)  # An underflow is slow.
@@ -177,6 +179,6 @@ class Vectors:
         return x
 
     def library(self, name: str, *given: Any) -> Value:
-        """One of LLVM's. For ``log``, ``sin`` and ``cos`` it calls the C library on each number."""
+        """Call LLVM's function of this name. For ``log``, ``sin`` and ``cos``, that calls C's."""
         vectors = (self.code.literal(self.kind, x) for x in given)
         return self.code.external(self.kind, f"llvm.{name}.{self._suffix}", *vectors)

@@ -28,14 +28,14 @@ def _moved(value: Expression, place: Place) -> Expression:
         arguments = tuple(map(below, x.arguments))
         return make(x.op, arguments, x.width, any(a.per_edge for a in arguments), x.detail)
 
-    moved: Expression = once(step)(value)
-    return moved
+    return once(step)(value)
 
 
 def resolver(written: Collection[str], start: Program) -> Callable[[Expression], Expression]:
-    """``start`` is the trace of ``initial_state``, if the sweep is to compute that too.
+    """A function that rewrites the reads of fields into those of states and initial values.
 
-    It then does so only where it is read, and shares its products with the other functions.
+    ``start`` is the trace of ``initial_state``, if the sweep is to compute that too. It then does
+    so only where it is read, and shares its products with the other functions.
     """
     initial = {key: parts[0] for key, _, parts in start.outputs}
 
@@ -49,5 +49,4 @@ def resolver(written: Collection[str], start: Program) -> Callable[[Expression],
             return x
         return spread(_moved(cut(initial[key], place.start, x.width), place), x.width, x.per_edge)
 
-    resolve: Callable[[Expression], Expression] = once(step)
-    return resolve
+    return once(step)

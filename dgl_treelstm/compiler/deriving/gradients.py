@@ -48,7 +48,9 @@ _RULES: dict[str, Callable[..., Sequence[Expression | None]]] = {
 _FLAT = ("gt", "ge", "eq", "detach")
 
 
-class Backward(NamedTuple):
+class Gradients(NamedTuple):
+    """A node's backward pass, as expressions."""
+
     #: What to add to the gradient of each place that was read.
     additions: tuple[tuple[Place, Expression], ...]
     #: For each product whose weight has a gradient: the weight, then in parts the gradient of the
@@ -61,7 +63,10 @@ def gradient_of(place: Place) -> Place:
 
 
 def _reduction(y: Expression, d: Expression) -> Expression:
-    """As in torch, the first of equal maxima gets the gradient, or else the first NaN."""
+    """The gradient of a reduction's argument, from that of its result ``y``.
+
+    As in torch, the first of equal maxima gets the gradient, or else the first NaN.
+    """
     (x,) = y.arguments
     if y.detail == "sum":
         return d
@@ -89,8 +94,11 @@ def _passes_to(x: Expression) -> Sequence[Expression]:
 
 
 class _Gates:
-    """A field that only parents read has no gradient at a root, where zero times an infinite slope
-    would give NaN. So what serves only such fields counts only where one of them has a gradient."""
+    """Switches off the gradients of fields that only parents read, at nodes where they are zero.
+
+    Such a field has no gradient at a root, where zero times an infinite slope would give NaN. So
+    what serves only such fields counts only where one of them has a gradient.
+    """
 
     def __init__(
         self, writes: Sequence[tuple[Place, Expression]], inner: Collection[Array]
@@ -104,6 +112,7 @@ class _Gates:
                 self._serves[argument] |= self._serves[x]
 
     def applied(self, value: Expression, user: Expression) -> Expression:
+        """``value``, made zero where none of the fields that ``user`` serves has a gradient."""
         if not self._serves[user] <= self._inner:
             return value
         seeds = [
@@ -122,8 +131,10 @@ class _Gates:
 
 def differentiate(
     writes: Sequence[tuple[Place, Expression]], wanted: Collection[Array], inner: Collection[Array]
-) -> Backward:
-    """Of the ``writes`` that have a gradient.
+) -> Gradients:
+    """Reverse-mode differentiation of what a node writes.
+
+    Of the ``writes`` that have a gradient.
 
     Args:
         wanted: The arrays that need gradients. A weight stands as a ``weight`` array.
@@ -176,4 +187,4 @@ def differentiate(
                 shares = (x.detail or _RULES[x.op])(x, d, *operands)
                 for argument, share in zip(operands, shares, strict=True):
                     give(argument, share and gates.share(share, argument, x), x)
-    return Backward(tuple(additions), tuple(products))
+    return Gradients(tuple(additions), tuple(products))

@@ -53,6 +53,7 @@ def hoister(repeated: Collection[str]) -> Callable[[Expression], Expression]:
     source = once(source_of)
 
     def on_table(x: Expression, below: Visit) -> Expression:
+        """``x`` as a function of the rows of its field's table, not of a node."""
         detail = x.detail
         if x.op == "read":
             detail = Place(detail.array, "shared", start=detail.start)
@@ -61,6 +62,7 @@ def hoister(repeated: Collection[str]) -> Callable[[Expression], Expression]:
     tabled = once(on_table)
 
     def hoisted(x: Expression) -> Expression:
+        """A read from the table that holds ``x``."""
         place = source(x)
         array = Array("hoisted", (place.array, tabled(x)))
         return spread(read(place._replace(array=array), x.width), x.width, x.per_edge)
@@ -103,12 +105,11 @@ def hoister(repeated: Collection[str]) -> Callable[[Expression], Expression]:
             return cut(below(x.arguments[0]), x.detail, x.width)
         return rebuilt(x, map(below, x.arguments))
 
-    rewrite: Callable[[Expression], Expression] = once(step)
-    return rewrite
+    return once(step)
 
 
 def _own(part: Expression) -> Expression:
-    """A node's part of a product at its edges need not be multiplied for each of them."""
+    """A part of a product, no longer repeated for each child if it is the node's own."""
     if part.op != "spread":
         return part
     return spread(part.arguments[0], part.width, part.arguments[0].per_edge)

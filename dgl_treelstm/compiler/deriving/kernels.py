@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from dgl_treelstm.compiler.expressions import Array, Expression, Place, Program, in_order
 
 from .fields import resolver
-from .gradients import Backward as Gradients
-from .gradients import differentiate
+from .gradients import Gradients, differentiate
 from .hoisting import hoister
 from .stages import Loop, Multiply, Stage, Stager
 
 
 def _arrays(stage: Stage) -> Iterator[Array]:
+    """The arrays that a stage reads or writes."""
     if isinstance(stage, Multiply):
         yield from (stage.source, stage.target)
         return
@@ -24,7 +24,7 @@ def _arrays(stage: Stage) -> Iterator[Array]:
 
 
 class Pass:
-    """Stages, with all that they touch."""
+    """The stages that a node goes through, forward or backward, and the arrays that they touch."""
 
     def __init__(self, stages: tuple[Stage, ...]) -> None:
         self.stages = stages
@@ -35,6 +35,8 @@ class Pass:
 
 
 class Backward(Pass):
+    """A backward pass, and what it needs kept from the forward pass."""
+
     def __init__(self, stager: Stager, kernel: Kernel, gradients: Gradients) -> None:
         additions, products = gradients
         for place, value in additions:
@@ -66,6 +68,8 @@ class Given(NamedTuple):
 
 
 class Kernel:
+    """The code for one kind of node: its forward pass, and backward passes made on demand."""
+
     def __init__(self, program: Program, written: frozenset[str], given: Given) -> None:
         resolve, hoist = resolver(written, given.start), hoister(given.repeated)
         self.writes: list[tuple[Place, Expression]] = []
@@ -121,9 +125,9 @@ class Kernel:
     def backward(
         self, wanted: Iterable[Array], live: Collection[Array], inner: Collection[Array]
     ) -> Backward:
-        """For the gradients of these inputs, from those of the ``live`` states.
+        """The backward pass from the gradients of the ``live`` states to the ``wanted`` inputs.
 
-        Of those, the ``inner`` ones have gradients only from other nodes.
+        The ``inner`` states have gradients only from other nodes.
         """
         writes = [write for write in self.writes if write[0].array in live]
         states = (place.array for place, _ in self.writes)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from dgl_treelstm.compiler.expressions import (
     POINTWISE,
@@ -22,6 +22,8 @@ Time = tuple[int, int]
 
 
 class Write(NamedTuple):
+    """A value, the place that it goes to, and how it joins what is there."""
+
     place: Place
     value: Expression
     #: ``set`` or ``add``; or a reduction: ``children`` or ``across``, then ``sum`` or ``max``.
@@ -37,6 +39,8 @@ class Loop(NamedTuple):
 
 
 class Multiply(NamedTuple):
+    """A matrix product of one work array and a weight, into another work array."""
+
     source: Array
     weight: Weight
     target: Array
@@ -54,11 +58,12 @@ class Work(NamedTuple):
 
 
 def _is_computed(x: Expression) -> bool:
+    """Whether an expression takes arithmetic, and is not merely read."""
     return _is_computed(x.arguments[0]) if x.op in ("spread", "detach") else x.op in POINTWISE
 
 
 class Stager:
-    """Plans one pass after another. A later one reads what an earlier one has stored."""
+    """Orders writes into stages, one pass after another. A later pass reads what is stored."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -75,11 +80,13 @@ class Stager:
         self._handed_down: set[Expression] = set()
 
     def _new(self, width: int, per_edge: bool) -> Place:
+        """The place of a new work array."""
         self._count += 1
         array = Array("work", Work(self._count, width, per_edge))
         return Place(array, "step edge" if per_edge else "step")
 
     def write(self, place: Place, value: Expression, mode: str = "set") -> Time:
+        """Plan a write, as early as its value allows, and return that time."""
         time = self._time(value)
         self._loops[time, value.width, value.per_edge].append(Write(place, value, mode))
         return time
@@ -100,11 +107,13 @@ class Stager:
         return self._gathered[parts][0]
 
     def _reduce(self, x: Expression, place: Place) -> Time:
+        """Plan a reduction into a place. Its result is there for the next loop."""
         stage, rank = self.write(place, x.arguments[0], f"{x.op} {x.detail}")
         self._results[x], self._times[x] = place, (stage, rank + 1)
         return self._times[x]
 
     def _time(self, x: Expression) -> Time:
+        """When an expression can first be computed. Its products and reductions are planned too."""
         if x in self._times:
             return self._times[x]
         if x.op in ("children", "across"):
@@ -121,7 +130,7 @@ class Stager:
         return time
 
     def _time_for(self, x: Expression, user: Expression) -> Time:
-        """What would be computed again for each child or each column is stored first."""
+        """When ``user`` can have ``x``. What it would compute repeatedly is stored first."""
         stage, rank = self._time(x)
         repeats = x.per_edge < user.per_edge or x.width < user.width
         if not repeats or not _is_computed(x) or x in self._stored:
@@ -132,15 +141,16 @@ class Stager:
         return stage, rank + 1
 
     def _loop(self, width: int, per_edge: bool, writes: Iterable[Write]) -> Loop:
-        def lower(x: Expression, below: Any) -> Expression:
+        """A loop of these writes, which reads what earlier stages have stored."""
+
+        def lower(x: Expression, below: Callable[[Expression], Expression]) -> Expression:
             if x.op == "columns":
                 return read(self._results[x.arguments[0]]._replace(start=x.detail), x.width)
             if place := self._results.get(x) or self._stored.get(x):
                 return read(place, x.width)
-            if x.op in ("spread", "detach"):
-                inner: Expression = below(x.arguments[0])
-                return inner if x.op == "spread" else rebuilt(x, [inner])
-            return rebuilt(x, map(below, x.arguments))
+            return (
+                below(x.arguments[0]) if x.op == "spread" else rebuilt(x, map(below, x.arguments))
+            )
 
         lowered, writes = once(lower), list(writes)
         loop = Loop(width, per_edge, tuple(w._replace(value=lowered(w.value)) for w in writes))

@@ -41,6 +41,7 @@ def kernel_of(passes: tuple[Pass, ...], backward: bool, looked_up: frozenset[Arr
 
 @lru_cache(maxsize=256)
 def _defined(text: str) -> Any:
+    """Run a kernel's source text, and return the kernel."""
     # Triton compiles from a function's source, which it looks up by the name of its file.
     name = f"sweep_{digest(text)}.py"
     linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
@@ -54,6 +55,7 @@ def _on_device(_: Schedule, layout: Layout, device: torch.device) -> Tensor:
 
 
 def _argument(job: Job, kind: str, kernel: Any, which: Any) -> Tensor | int:
+    """What to pass for one of the ``parameters`` of a ``Source``."""
     layout = job.layout
     if kind == "layout":
         return job.schedule.plan(_on_device, layout, job.device)
@@ -78,6 +80,7 @@ def launch_of(job: Job, passes: Sequence[Pass], backward: bool) -> tuple[Any, li
 
 
 def run(job: Job, passes: Sequence[Pass], backward: bool) -> None:
+    """Run all passes in one launch. Raises ``Uncompiled`` if Triton fails."""
     try:
         kernel, arguments = launch_of(job, passes, backward)
         with torch.cuda.device(job.device) if job.device.type == "cuda" else nullcontext():

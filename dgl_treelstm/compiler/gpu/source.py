@@ -52,6 +52,7 @@ def larger(a, b):
 
 
 def _tile(width: int, least: int, most: int) -> int:
+    """The power of two, within limits, that covers a width."""
     return max(least, min(most, 1 << (width - 1).bit_length()))
 
 
@@ -60,7 +61,10 @@ def _number(value: float) -> str:
 
 
 class Source:
-    """``parameters`` has their names, by what to pass: a kind, a kernel's number, and which."""
+    """The ``text`` of the Triton kernel that runs some passes.
+
+    ``parameters`` maps what to pass (a kind, a kernel's number, and which array) to its name.
+    """
 
     def __init__(self, passes: Sequence[Pass], backward: bool, looked_up: frozenset[Array]) -> None:
         self.parameters: dict[tuple[Any, ...], str] = {("layout", None, None): "layout"}
@@ -95,10 +99,11 @@ class Source:
         self._lines.append("    " * self._depth + line)
 
     def _name(self) -> str:
-        """Triton carries a name that is assigned twice from one turn of a loop to the next."""
+        """A new name. Triton would carry one that is assigned twice to a loop's next turn."""
         return f"v{len(self._lines)}"
 
     def _let(self, value: str) -> str:
+        """Write an assignment to a new name, and return that name."""
         name = self._name()
         self._say(f"{name} = {value}")
         return name
@@ -184,7 +189,7 @@ NUMBERS = ("offset", "first", "stride")
 
 
 class _Tile:
-    """Sixteen nodes within a loop, or one child of each."""
+    """Writes the code for sixteen nodes within a loop, or for one child of each."""
 
     def __init__(
         self, source: Source, step: str, node: str, first: str, degree: str, valid: str, size: int
@@ -195,6 +200,7 @@ class _Tile:
 
     @contextmanager
     def children(self, per_edge: bool) -> Iterator[None]:
+        """If ``per_edge``, write a loop over the children around what is written within."""
         if not per_edge:
             yield
             return
@@ -221,10 +227,12 @@ class _Tile:
         return f"{self._source._rows(place.array, rows, valid)} + {place.start}"
 
     def nothing(self, write: Write) -> str:
+        """The value that a reduction starts from."""
         start = _number(0.0 if write.mode.endswith("sum") else -math.inf)
         return self._let(f"tl.full({self._shape}, {start}, tl.float32)")
 
     def write(self, writes: list[Write], totals: dict[Write, str], column: str, has: str) -> None:
+        """Compute the writes for a tile of columns, and store them or add them to their totals."""
         mask = self._let(f"{self._valid}[:, None] & {has}[None, :]")
 
         def compute(x: Expression, below: Any) -> str:

@@ -37,7 +37,7 @@ _MOST_OBJECTS, _MOST_ITEMS, _MOST_BYTES = 5000, 1000, 1 << 20
 
 
 class Effect(Unfusable):
-    """The cell does more than compute, and is not recorded again."""
+    """A refusal because the cell does more than compute. Such a cell is not recorded again."""
 
 
 KEEPS = "it keeps something from one call to the next"
@@ -67,6 +67,7 @@ class Contents:
                     found.append(inner)
 
     def _within(self, x: Any) -> list[Any]:
+        """File an object as holder, foreign or other, and return the objects that it refers to."""
         kind = type(x)
         if kind is types.FunctionType:
             self.others.append(x)
@@ -85,7 +86,7 @@ class Contents:
         return attributes + gc.get_referents(x)
 
     def copied(self, cell: Any) -> tuple[Any, list[Any]]:
-        """A copy with the same tensors, and its own foreign objects."""
+        """A copy of the cell that shares its tensors, and the copy's own foreign objects."""
         memo = {id(x): x for x in self.others}
         functions = [x for x in self.others if type(x) is types.FunctionType and x.__closure__]
         cells = [x for x in self.holders if type(x) is types.CellType]
@@ -123,6 +124,7 @@ def _value_of(variable: types.CellType) -> Any:
 
 
 def _shallow(value: Any) -> list[Any]:
+    """A value and, if it is a small container, its items."""
     is_small = isinstance(value, _CONTAINERS) and len(value) <= _MOST_ITEMS
     return [value, *(gc.get_referents(value) if is_small else ())]
 
@@ -152,6 +154,7 @@ def withdraw(stand_ins: list[Tensor]) -> None:
 
 
 def _draws() -> tuple[Any, Any]:
+    """The states of Python's and NumPy's random numbers."""
     return random.getstate(), np.random.get_state()
 
 

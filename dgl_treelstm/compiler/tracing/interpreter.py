@@ -28,17 +28,17 @@ from dgl_treelstm.engines.views import ID
 from .operations import Operations
 from .pointwise import COMPARISONS, FUNCTIONS, LOGICAL, equal
 from .shadows import NODES, Codes, Ordered, Shadows
-from .tape import Rows, Run, Setting, Step, Value, parts
+from .tape import Run, Setting, Step, Value, parts
 from .vocabulary import (
     CASTS,
     FACTS,
     FILLS,
     MOVES,
     OPERATIONS,
+    call_without_noise,
     dropout_share,
     meaning_of,
     names,
-    steadily,
 )
 
 #: A cell that tells its children apart needs code for each number of them.
@@ -51,15 +51,17 @@ _UNFOLLOWED = "it calls {} in a way that the tracer does not follow"
 
 
 def _tensors(value: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    mapped(lambda x: found.append(x) if isinstance(x, Tensor) else None, value)
-    return found
+    """The tensors within nested tuples, lists and dicts."""
+    return [x for x in parts(value) if isinstance(x, Tensor)]
 
 
 def program_of(
     end: Step, setting: Setting, sample: Callable[[int], Tensor]
 ) -> Program | Unfusable | None:
-    """None if, with this number of children, the cell might have made other calls."""
+    """The program of the recording that ends at this step, or why there is none.
+
+    The result is None if, with this number of children, the cell might have made other calls.
+    """
     degree, known = setting.degree, end.programs
     if degree not in known:
         if None in known.values():
@@ -68,7 +70,7 @@ def program_of(
             with torch.inference_mode(False), torch.no_grad():
                 known[degree] = _interpreted(end.path(), setting, sample)
         except Unfusable as refusal:
-            known[degree] = type(refusal)(*refusal.args)
+            known[degree] = refusal.copy()
         except RecursionError:
             known[degree] = Unfusable("it takes too many separate steps at a node")
     program: Program | Unfusable | None = known[degree]
@@ -76,6 +78,7 @@ def program_of(
 
 
 def _interpreted(steps: list[Step], setting: Setting, sample: Any) -> Program | None:
+    """Interpret a recording with all children alike or, failing that, with each on its own."""
     try:
         return _Interpreter(setting, sample, alike=True).run(steps)
     except Ordered:
@@ -87,7 +90,10 @@ def _interpreted(steps: list[Step], setting: Setting, sample: Any) -> Program | 
 
 
 class _Interpreter(Run):
-    """If children are ``alike``, one expression serves them all, or ``Ordered`` is raised."""
+    """Replays a recording, and keeps a shadow of expressions beside each tensor.
+
+    If children are ``alike``, one expression serves them all, or ``Ordered`` is raised.
+    """
 
     def __init__(self, setting: Setting, sample: Callable[[int], Tensor], alike: bool) -> None:
         super().__init__(NODES, setting, self._weight)
@@ -117,9 +123,11 @@ class _Interpreter(Run):
         return self._program
 
     def _assign_to_nodes(self, value: Value, shadow: Tensor, tensor: Tensor) -> None:
-        """A sum of ones along the nodes would count them, unless each row is some node's."""
-        axis = [isinstance(size, Rows) for size in value.shape].index(True)
-        if (owned := self.shadows.owned(shadow.numpy(), axis)) is not None:
+        """Mark each row of a tensor made of constants as one node's own.
+
+        Otherwise a sum of ones along the nodes would pass, though it counts them.
+        """
+        if (owned := self.shadows.owned(shadow.numpy(), value.node_axis)) is not None:
             self._follow(tensor, owned)
 
     def _weight(self, number: int) -> Tensor:
@@ -128,6 +136,7 @@ class _Interpreter(Run):
         return tensor
 
     def _follow(self, tensor: Tensor, codes: Codes | Tensor) -> Tensor:
+        """Give a tensor its shadow."""
         if tuple(codes.shape) != tensor.shape:
             raise Unfusable(_UNFOLLOWED.format("a function"))
         self._alive[id(tensor)] = tensor
@@ -137,6 +146,7 @@ class _Interpreter(Run):
         return tensor
 
     def codes(self, x: Any) -> Codes:
+        """The shadow of any operand: a node's value, a weight or a number."""
         if isinstance(x, np.ndarray):
             return x
         if not isinstance(x, Tensor):
@@ -149,7 +159,7 @@ class _Interpreter(Run):
         return self.shadows.codes(row).reshape(x.shape)
 
     def field(self, row: str, key: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-        """The ids have no shadow."""
+        """A made-up field, whose shadow reads the real one. The ids have no shadow."""
         zeros, count = super().field(row, key, shape, dtype), self.rows // NODES
         width, array = math.prod(shape), Array("edge" if row == "edge" else "field", key)
         nodes, codes = np.arange(1, NODES + 1)[:, None], np.empty((NODES, count, width), np.int64)
@@ -183,7 +193,7 @@ class _Interpreter(Run):
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         _, name, options, in_place = meaning_of(function, keywords)
-        result = steadily(function, arguments, keywords)
+        result = call_without_noise(function, arguments, keywords)
         if name in FACTS:
             return result
         if in_place:
@@ -198,7 +208,7 @@ class _Interpreter(Run):
         return result
 
     def _require_same_aliases(self, target: Tensor) -> None:
-        """A change in place must reach the same shadows as tensors."""
+        """Refuse a change in place unless it reaches the same shadows as it does tensors."""
 
         def aliases(tensors: dict[int, Tensor]) -> set[int]:
             homes = {key: x.untyped_storage().data_ptr() for key, x in tensors.items() if x.numel()}
@@ -209,6 +219,7 @@ class _Interpreter(Run):
             raise Unfusable("it changes a tensor in place that may share its memory with another")
 
     def _moved(self, x: Any) -> Any:
+        """An argument of a function that only moves elements, with shadows in place of tensors."""
         if not isinstance(x, Tensor):
             return x
         return self._shadow[id(x)] if id(x) in self._shadow else torch.from_numpy(self.codes(x))
@@ -223,7 +234,7 @@ class _Interpreter(Run):
         in_place: bool,
         result: Any,
     ) -> Any:
-        """The result's shadow; None if nothing new has one."""
+        """Do to the shadows what a call did to the tensors. None if no new tensor has a shadow."""
         rest = arguments[1:]
         if name in FILLS:
             if _tensors((rest if name != name.strip("_").split("_")[0] else arguments, options)):
@@ -272,7 +283,7 @@ class _Interpreter(Run):
             raise Unfusable(f"its {name} gives {result.dtype}, among floats of {self._dtype}")
 
     def _filler(self, number: Any, dtype: torch.dtype) -> Codes:
-        """As a tensor of this type holds it."""
+        """The code of a number, rounded as a tensor of this type would hold it."""
         return self.codes(float(torch.full((), number, dtype=dtype, device="cpu")))
 
     def _cast(self, name: str, x: Tensor, result: Tensor) -> Any:
@@ -321,7 +332,7 @@ class _Interpreter(Run):
         return self.shadows.map(function, *map(self.codes, operands))
 
     def _note_compared(self, comparison: Expression, operands: list[Tensor]) -> None:
-        """The sweep compares floats, which is exact only for small numbers."""
+        """Note which integers are compared. The sweep compares floats, so they must be small."""
         kinds = [torch.iinfo(x.dtype) for x in operands if x.dtype != torch.bool]
         least = max([-LARGEST_WHOLE, *(kind.min - 1 for kind in kinds)])
         most = min([LARGEST_WHOLE, *(kind.max + 1 for kind in kinds)])

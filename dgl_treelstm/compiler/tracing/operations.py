@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import add, mul, neg, sub, truediv
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ def _axes(x: Codes, dim: Any) -> list[int]:
 
 
 def _sloped(y: Expression, d: Expression, x: Expression, slope: Expression) -> Any:
+    """The gradient rule of a value whose derivative by ``x`` is ``slope``."""
     return d * slope, None
 
 
@@ -44,7 +46,9 @@ def _finite(x: Expression) -> Expression:
 
 
 class Operations:
-    """Operands are the tensors that the cell passed, or codes.
+    """The traced functions that are not elementwise. Each gives the shadow of its result.
+
+    Operands are the tensors that the cell passed, or codes.
 
     Args:
         codes: Gives any operand's shadow.
@@ -68,6 +72,7 @@ class Operations:
         return x if keepdim else x.squeeze(tuple(axes))
 
     def _peak(self, x: Any, dim: Any) -> Codes:
+        """The maximum, without a gradient."""
         return self._map(partial(apply, "detach"), self._reduce("max", x, dim))
 
     def _with_slopes(self, y: Codes, x: Any, slopes: Codes, dim: Any, keepdim: bool) -> Codes:
@@ -87,40 +92,38 @@ class Operations:
         return self._reduce("max", x, dim, keepdim)
 
     def min(self, x: Any, dim: Any = None, keepdim: bool = False) -> Codes:
-        negated = self._map(Expression.__neg__, x)
-        return self._map(Expression.__neg__, self.max(negated, dim, keepdim))
+        return self._map(neg, self.max(self._map(neg, x), dim, keepdim))
 
     def amax(self, x: Any, dim: Any = None, keepdim: bool = False) -> Codes:
         """Unlike ``max``, it shares the gradient among ties."""
         peak = self._peak(x, dim)
         ties = self._map(equal, x, peak)
-        shares = self._map(Expression.__truediv__, ties, self.sum(ties, dim, True))
+        shares = self._map(truediv, ties, self.sum(ties, dim, True))
         return self._with_slopes(peak, x, shares, dim, keepdim)
 
     def amin(self, x: Any, dim: Any = None, keepdim: bool = False) -> Codes:
-        negated = self._map(Expression.__neg__, x)
-        return self._map(Expression.__neg__, self.amax(negated, dim, keepdim))
+        return self._map(neg, self.amax(self._map(neg, x), dim, keepdim))
 
     def softmax(self, x: Any, dim: int, _stacklevel: int = 0) -> Codes:
         if dim is None:
             raise Unfusable("it calls softmax without dim")
         raised = self._map(lambda x, peak: exp(x - peak), x, self._peak(x, dim))
-        return self._map(Expression.__truediv__, raised, self._reduce("sum", raised, dim))
+        return self._map(truediv, raised, self._reduce("sum", raised, dim))
 
     def _log_total(self, shifted: Codes, dim: Any) -> Codes:
         return self._map(log, self._reduce("sum", self._map(exp, shifted), dim))
 
     def logsumexp(self, x: Any, dim: Any, keepdim: bool = False) -> Codes:
         peak = self._map(_finite, self._peak(x, dim))
-        rest = self._log_total(self._map(Expression.__sub__, x, peak), dim)
-        y = self._map(Expression.__add__, rest, peak)
+        rest = self._log_total(self._map(sub, x, peak), dim)
+        y = self._map(add, rest, peak)
         return self._with_slopes(y, x, self._map(lambda x, y: exp(x - y), x, y), dim, keepdim)
 
     def log_softmax(self, x: Any, dim: int, _stacklevel: int = 0) -> Codes:
         if dim is None:
             raise Unfusable("it calls log_softmax without dim")
-        shifted = self._map(Expression.__sub__, x, self._peak(x, dim))
-        return self._map(Expression.__sub__, shifted, self._log_total(shifted, dim))
+        shifted = self._map(sub, x, self._peak(x, dim))
+        return self._map(sub, shifted, self._log_total(shifted, dim))
 
     def norm(self, x: Any, p: Any = 2, dim: Any = None, keepdim: bool = False) -> Codes:
         if p not in (2, "fro"):
@@ -134,6 +137,7 @@ class Operations:
     def _scaled(
         self, x: Any, shape: Any, eps: float, weight: Any, bias: Any, inverse_root: Any = rsqrt
     ) -> Codes:
+        """``x`` over the root of its mean square, then times ``weight``, plus ``bias``."""
         squares = self._reduce("mean", self._map(lambda x: x * x, x), range(-len(shape), 0))
         scale = self._map(lambda squares: inverse_root(squares + eps), squares)
         weight, bias = 1 if weight is None else weight, -0.0 if bias is None else bias
@@ -147,7 +151,7 @@ class Operations:
         first = self._codes(x)[corner]
         x = self._map(lambda x, first: x - apply("detach", first), x, first)
         mean = self._reduce("mean", x, range(-len(normalized_shape), 0))
-        centred = self._map(Expression.__sub__, x, mean)
+        centred = self._map(sub, x, mean)
         # The slope of rsqrt has a cube, which underflows where torch's own layer norm does not.
         return self._scaled(centred, normalized_shape, eps, weight, bias, lambda x: 1 / sqrt(x))
 
@@ -170,11 +174,11 @@ class Operations:
             raise Unfusable("it gives a linear layer weights that depend on the node")
         if bias is None or (offset is not None and bias.shape == weight.shape[:1]):
             return self._product(x, matrix, weight.shape[0], offset)
-        return self._map(Expression.__add__, self._product(x, matrix, weight.shape[0]), bias)
+        return self._map(add, self._product(x, matrix, weight.shape[0]), bias)
 
     def matmul(self, a: Tensor, other: Tensor) -> Codes:
         if other.dim() == 1:
-            return self.sum(self._map(Expression.__mul__, a, other), -1)
+            return self.sum(self._map(mul, a, other), -1)
         if (matrix := self._shared(other)) is not None and other.dim() == 2:
             return self._product(a, Shared(torch.t, (matrix,)), other.shape[1])
         left, right = self._codes(a), self._codes(other)
@@ -183,13 +187,13 @@ class Operations:
         # The axis along which the right operand's columns run goes last.
         if right.shape[-2] > 1 and (right[..., 1, :] - right[..., 0, :] == 1).all():
             right, axis = right.swapaxes(-1, -2)[..., None, :, :], -1
-            return self.sum(self._map(Expression.__mul__, left[..., None, :], right), axis)
-        return self.sum(self._map(Expression.__mul__, left[..., None], right[..., None, :, :]), -2)
+            return self.sum(self._map(mul, left[..., None, :], right), axis)
+        return self.sum(self._map(mul, left[..., None], right[..., None, :, :]), -2)
 
     mm = bmm = mv = matmul
 
     def addmm(self, bias: Any, a: Tensor, b: Tensor) -> Codes:
-        return self._map(Expression.__add__, self.matmul(a, b), bias)
+        return self._map(add, self.matmul(a, b), bias)
 
     def einsum(self, equation: str, *operands: Any) -> Codes:
         operands = tuple(operands[0]) if isinstance(operands[0], list | tuple) else operands
@@ -221,15 +225,16 @@ class Operations:
             ]
             for term, x in terms
         ]
-        return self._arranged(self._map(Expression.__mul__, *aligned), letters, wanted)
+        return self._arranged(self._map(mul, *aligned), letters, wanted)
 
     def _arranged(self, x: Codes, letters: str, wanted: str) -> Codes:
+        """Sum the axes whose letters are not wanted, and put the others in the wanted order."""
         summed = [axis for axis, letter in enumerate(letters) if letter not in wanted]
         left = [letter for letter in letters if letter in wanted]
         return (self.sum(x, summed) if summed else x).transpose([left.index(c) for c in wanted])
 
     def lstm_cell(self, x: Any, state: Any, w: Any, u: Any, b: Any = None, d: Any = None) -> Any:
-        gates = self._map(Expression.__add__, self.linear(x, w, b), self.linear(state[0], u, d))
+        gates = self._map(add, self.linear(x, w, b), self.linear(state[0], u, d))
         i, f, g, o = np.split(gates, 4, -1)
         c = self._map(lambda i, f, g, c: sigmoid(f) * c + sigmoid(i) * tanh(g), i, f, g, state[1])
         return self._map(lambda o, c: sigmoid(o) * tanh(c), o, c), c

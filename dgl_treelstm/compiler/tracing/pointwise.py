@@ -21,21 +21,22 @@ _SIXTH = 0.1666666716337204
 
 
 def _with_gradient(rule: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A decorator that gives a function the gradients ``rule(y, d, *arguments)``."""
     return lambda value: lambda *given: ruled(rule, value(*given), *given)
 
 
-def _any(x: Any) -> Any:
+def _as_expression(x: Any) -> Any:
     """A number as an expression."""
     return x if isinstance(x, Expression) else apply("mul", x, 1)
 
 
-def _larger(a: Any, b: Any) -> Any:
-    """Passes NaN on."""
-    return where(_any(a) >= b, a, where(equal(a, a), b, a))
+def larger(a: Any, b: Any) -> Any:
+    """The greater of two values, or NaN if either is NaN."""
+    return where(_as_expression(a) >= b, a, where(equal(a, a), b, a))
 
 
 def _smaller(a: Any, b: Any) -> Any:
-    return where(_any(a) <= b, a, where(equal(a, a), b, a))
+    return where(_as_expression(a) <= b, a, where(equal(a, a), b, a))
 
 
 @_with_gradient(lambda y, d, x: [ZERO])
@@ -53,9 +54,9 @@ def _shared_by_ties(y: Any, d: Any, a: Any, b: Any) -> Any:
     return where(a < b, 0, share), where(a > b, 0, share)
 
 
-_maximum = _with_gradient(_shared_by_ties)(_larger)
+_maximum = _with_gradient(_shared_by_ties)(larger)
 _minimum = _with_gradient(lambda y, d, a, b: _shared_by_ties(y, d, b, a))(_smaller)
-_at_least = _with_gradient(lambda y, d, x, b: [where(x >= b, d, 0), where(x < b, d, 0)])(_larger)
+_at_least = _with_gradient(lambda y, d, x, b: [where(x >= b, d, 0), where(x < b, d, 0)])(larger)
 _at_most = _with_gradient(lambda y, d, x, b: [where(x <= b, d, 0), where(x > b, d, 0)])(_smaller)
 
 
@@ -67,7 +68,7 @@ _at_most = _with_gradient(lambda y, d, x, b: [where(x <= b, d, 0), where(x > b, 
     ]
 )
 def _between(x: Any, low: Any, high: Any) -> Any:
-    return _smaller(_larger(x, low), high)
+    return _smaller(larger(x, low), high)
 
 
 def clamp(x: Any, min: Any = None, max: Any = None) -> Any:
@@ -103,7 +104,7 @@ def rsqrt(x: Any) -> Any:
 
 @_with_gradient(lambda y, d, x: [d / (x + 1)])
 def _log1p(x: Any) -> Any:
-    """The second term gives back what rounding ``1 + x`` lost."""
+    """``log(1 + x)``. The second term gives back what rounding ``1 + x`` lost."""
     y = x + 1
     lost = where((y > 0) * (y < math.inf), (x - (y - 1)) / y, 0)
     return where(equal(y, 1), x, log(y) + lost)
@@ -168,10 +169,15 @@ def _mish(x: Any) -> Any:
 
 @_with_gradient(lambda y, d, a, b, weight: [d * (1 - weight), d * weight, d * (b - a)])
 def _lerp(a: Any, b: Any, weight: Any) -> Any:
-    return where(_abs(_any(weight)) < 0.5, a + (b - a) * weight, b - (b - a) * (1 - _any(weight)))
+    return where(
+        _abs(_as_expression(weight)) < 0.5,
+        a + (b - a) * weight,
+        b - (b - a) * (1 - _as_expression(weight)),
+    )
 
 
 def _raised(x: Any, exponent: float) -> Any:
+    """``x`` to a whole or half power, by products and a square root."""
     if exponent in (0.5, -0.5):
         return sqrt(x) if exponent > 0 else 1 / sqrt(x)
     if exponent % 1:  # Unlike a square root, this power takes -0 and -inf for their opposites.

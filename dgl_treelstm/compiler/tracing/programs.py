@@ -18,10 +18,10 @@ from dgl_treelstm.engines.views import ID, Edges, Nodes
 from .effects import KEEPS, Effect, withdraw
 from .interpreter import program_of
 from .recorder import Recorder, Tapes, Verifier
-from .tape import Form, Rows, Schemes, Setting, Step
+from .tape import Form, NodeCount, Schemes, Setting, Step
 from .weights import Weights
 
-_ALL, _NOTHING = Rows(1), Program(())
+_ALL, _NOTHING = NodeCount(1), Program(())
 _YES, _NO = (bool, True), (bool, False)
 
 
@@ -40,7 +40,7 @@ class Trace(NamedTuple):
 
 
 class _View:
-    """What one of the cell's functions is called with."""
+    """The ``nodes`` or ``edges`` that a cell's function is called with during a recording."""
 
     def __init__(self, recorder: Recorder, **parts: Any) -> None:
         self._recorder = recorder
@@ -68,6 +68,7 @@ def _named(schemes: Schemes, tensors: Sequence[Tensor]) -> dict[str, Tensor]:
 
 
 def _call_functions(recorder: Recorder, cell: Any, starts: bool) -> None:
+    """Call the cell's functions in an engine's order; if it ``starts``, only ``initial_state``."""
     (nodes, edges, *_), degree, _ = recorder.setting
     do, results = recorder.do, {}
     if starts:
@@ -86,8 +87,8 @@ def _call_functions(recorder: Recorder, cell: Any, starts: bool) -> None:
     do("finish", (tuple, *results), *values)
 
 
-def _played(recorder: Recorder, cell: Any, starts: bool) -> Step:
-    """The last step of one pass through the cell's functions."""
+def _record_once(recorder: Recorder, cell: Any, starts: bool) -> Step:
+    """Record one pass through the cell's functions, and return its last step."""
     try:
         with recorder:
             _call_functions(recorder, cell, starts)
@@ -97,7 +98,7 @@ def _played(recorder: Recorder, cell: Any, starts: bool) -> Step:
         withdraw(stand_ins)
         raise Effect(KEEPS)
     if recorder.refusal:
-        raise type(recorder.refusal)(*recorder.refusal.args)
+        raise recorder.refusal.copy()
     return recorder.step
 
 
@@ -119,22 +120,27 @@ class Tracer:
     def _recorded(
         self, cell: Any, setting: Setting, starts: bool, sizes: Callable[[], Iterable[int]]
     ) -> tuple[Step, Program]:
+        """Record the cell for one number of children, and return the last step and the program.
+
+        A new recording is made twice, which shows whether the cell repeats itself. A cell that
+        asked for ``len`` must also make the same calls with each of the ``sizes``.
+        """
         weights = self._weights
         recorder = Recorder(self._tapes, setting, weights)
-        end = _played(recorder, cell, starts)
+        end = _record_once(recorder, cell, starts)
         if self._rehearses or not end.programs:
             known = len(weights.tensors)
-            again = _played(Recorder(self._tapes, setting, weights), cell, starts)
+            again = _record_once(Recorder(self._tapes, setting, weights), cell, starts)
             if len(weights.tensors) > known:
                 raise Unfusable("it uses a tensor that is made outside torch's functions")
             if again is not end:
                 raise Effect("it does not do the same twice")
         weights.can_be_kept &= not recorder.was_measured
         for size in sizes() if recorder.was_measured else ():
-            _played(Verifier(recorder, size), cell, starts)
+            _record_once(Verifier(recorder, size), cell, starts)
         program = program_of(end, setting, weights.sample)
         if isinstance(program, Unfusable):
-            raise type(program)(*program.args)
+            raise program.copy()
         assert program is not None, "a tape fits the number of children that it was made for"
         return end, program
 
@@ -148,6 +154,7 @@ class Tracer:
         return Trace(form, form.with_outputs(program), program, (), self._weights)
 
     def _inner(self, cell: Any, form: Form, schedule: Schedule) -> list[tuple[Step, Program]]:
+        """The recording and the program for each number of children above 0 in the graph."""
         found, end, sizes = [], None, partial(schedule.plan, _sizes_of_calls)
         for degree in schedule.distinct_degrees[1:]:
             setting = Setting(form, degree, self._default)
@@ -159,6 +166,7 @@ class Tracer:
         return found
 
     def trace(self, given: Form, schedule: Schedule, starts: bool) -> Trace:
+        """Trace the initial state if the sweep ``starts``, then the leaves and the inner nodes."""
         form, start, cell, leaves = given, _NOTHING, in_torch(self._cell), _NOTHING
         if starts:
             _, form, start, *_ = self.start(given, [schedule.num_nodes])

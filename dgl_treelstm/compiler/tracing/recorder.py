@@ -22,7 +22,7 @@ from dgl_treelstm.compiler.expressions import Faulty, Unfusable
 from dgl_treelstm.compiler.torch_internals import is_autocasting
 
 from .sizes import COUNTS, Sizes
-from .tape import Call, Rows, Setting, Step, Value, parts
+from .tape import Call, NodeCount, Setting, Step, Value, parts
 from .vocabulary import meaning_of
 from .weights import Weights
 
@@ -46,19 +46,21 @@ class Tapes:
         self.steps = 0
 
     def add(self, before: Step, call: Call, result: Any) -> Step:
+        """Add a call and its result after a step."""
         step = before.next[call] = Step(before, call, result)
         self.values.update((id(x.stand_in), x) for x in step.values[len(before.values) :])
         self.steps += 1
         if step.values != before.values:
-            step.answer = _with(_STAND_IN, result)
+            step.answer = _substituted(_STAND_IN, result)
         return step
 
 
-def _with(thaw: Callable[[Any], Any], result: Any) -> Any:
-    if isinstance(result, Value | Rows):
+def _substituted(thaw: Callable[[Any], Any], result: Any) -> Any:
+    """A step's result, with a stand-in for each value and each number of nodes in it."""
+    if isinstance(result, Value | NodeCount):
         return thaw(result)
     is_nested = isinstance(result, tuple | list)
-    return type(result)([_with(thaw, item) for item in result]) if is_nested else result
+    return type(result)([_substituted(thaw, item) for item in result]) if is_nested else result
 
 
 class _Count(Tensor):
@@ -69,7 +71,10 @@ class _Count(Tensor):
 
 
 class Recorder(TorchFunctionMode):
-    """A call that the tape knows is not carried out, but answered with its stand-ins."""
+    """The mode under which a cell runs while it is recorded. It sees each call of torch.
+
+    A call that the tape knows is not carried out, but answered with its stand-ins.
+    """
 
     def __init__(self, tapes: Tapes, setting: Setting, weights: Weights) -> None:
         super().__init__()
@@ -81,7 +86,7 @@ class Recorder(TorchFunctionMode):
         self.was_measured = False
         self._length, self._with_gradients = _LENGTH, torch.is_grad_enabled()
         self._known = tapes.values.get
-        self._counts: list[tuple[Tensor, Rows]] = []
+        self._counts: list[tuple[Tensor, NodeCount]] = []
         self._sizes: Sizes | None = None
         self._is_busy = False
 
@@ -121,13 +126,13 @@ class Recorder(TorchFunctionMode):
                 return values  # type: ignore[return-value]
         self.refuse("it does not return a dict of tensors with a row for each node or edge", Faulty)
 
-    def count(self, rows: Rows) -> Tensor:
+    def count(self, rows: NodeCount) -> Tensor:
         """The stand-in for a number of nodes."""
         count = _ZERO.as_subclass(_Count)
         self._counts.append((count, rows))
         return count
 
-    def length(self, rows: Rows) -> int:
+    def length(self, rows: NodeCount) -> int:
         """A number of nodes for ``len``, which passes on nothing but a plain integer."""
         self.was_measured = True
         return rows.times * self._length
@@ -142,16 +147,17 @@ class Recorder(TorchFunctionMode):
         return [x.stand_in for x, count in zip(values, counts, strict=True) if count > _HOLDERS]
 
     def _frozen(self, x: Any) -> Any:
+        """An argument as a tape holds it: hashable, and equal only to what torch treats alike."""
         kind = type(x)
         if kind is int:
             is_length = self.was_measured and x > 0 and not x % _LENGTH
-            return Rows(x // _LENGTH) if is_length else x
+            return NodeCount(x // _LENGTH) if is_length else x
         if kind in _PLAIN:
             return x
         if kind is bool or kind is float:
             return kind, x if kind is bool else repr(x)
         if kind is _Count:
-            return next((rows for count, rows in self._counts if count is x), Rows(0))
+            return next((rows for count, rows in self._counts if count is x), NodeCount(0))
         if isinstance(x, Tensor):
             return self._known(id(x)) or self._given(x)
         if isinstance(x, tuple | list):
@@ -165,21 +171,23 @@ class Recorder(TorchFunctionMode):
         self.refuse(f"it gives torch a {kind.__name__}")
 
     def _given(self, x: Tensor) -> Any:
+        """The tape's name for a tensor that is not a stand-in, such as a weight."""
         was_busy, self._is_busy = self._is_busy, True
         name = self._weights.name(x)
         self._is_busy = was_busy
         return name
 
-    def _thawed(self, x: Value | Rows) -> Tensor:
+    def _thawed(self, x: Value | NodeCount) -> Tensor:
         return x.stand_in if isinstance(x, Value) else self.count(x)
 
     def _answer(self, call: Call, step: Step | None, arguments: Any, keywords: Any) -> Any:
+        """Answer a call that has no ready answer, and add it to the tape if it is new."""
         if step is None:
             self._is_busy = True
             try:
                 if (step := self._expected(call)) is None:
                     if not isinstance(call[0], str) and (
-                        result := self._aside(call, arguments, keywords)
+                        result := self._off_the_tape(call, arguments, keywords)
                     ):
                         return result[0]
                     step = self._extended(call)
@@ -190,16 +198,16 @@ class Recorder(TorchFunctionMode):
         if isinstance(step.result, Unfusable):
             self.refuse(str(step.result), type(step.result))
         self._advance(step)
-        if type(step.result) is Rows and call[0] is Tensor.__len__:
+        if type(step.result) is NodeCount and call[0] is Tensor.__len__:
             return self.length(step.result)
-        return _with(self._thawed, step.result) if step.answer is None else step.answer
+        return _substituted(self._thawed, step.result) if step.answer is None else step.answer
 
-    def _aside(self, call: Call, arguments: Any, keywords: Any) -> tuple[Any] | None:
+    def _off_the_tape(self, call: Call, arguments: Any, keywords: Any) -> tuple[Any] | None:
         """The result of a call that has no place on the tape, because no node's value is in it."""
         function, name = call[0], meaning_of(call[0], keywords).name
-        if name in ("mul", "rmul", "eq", "ne") and len(call) == 3 and type(call[1]) is Rows:
+        if name in ("mul", "rmul", "eq", "ne") and len(call) == 3 and type(call[1]) is NodeCount:
             if "mul" in name and type(call[2]) is int and call[2] > 0:
-                return (self.count(Rows(call[1].times * call[2])),)
+                return (self.count(NodeCount(call[1].times * call[2])),)
             if "mul" not in name and call[1] == call[2]:
                 return (name == "eq",)
         # Of one argument, these read only the type and the device.
@@ -208,17 +216,19 @@ class Recorder(TorchFunctionMode):
             empty = self._weights.empty(value.stand_in.dtype, self.setting.form.device)
             call = (*call[:like], self._given(empty), *call[like + 1 :])
             arguments = (*arguments[: like - 1], empty, *arguments[like:])
-        if any(isinstance(x, Value | Rows) for x in parts(call)):
+        if any(isinstance(x, Value | NodeCount) for x in parts(call)):
             return None
         return (self._weights.compute(call, function, arguments, keywords),)
 
     def _expected(self, call: Call) -> Step | None:
+        """The step that a call must be. Only a ``Verifier`` expects one."""
         return None
 
     def _advance(self, step: Step) -> None:
         self.step = step
 
     def _extended(self, call: Call) -> Step:
+        """A new step for a call, with the shapes of its result or the reason to refuse it."""
         if len(self.step.values) > _MOST_VALUES:
             raise Unfusable("it takes too many separate steps at a node")
         with torch.inference_mode(False), torch.no_grad():
@@ -227,7 +237,7 @@ class Recorder(TorchFunctionMode):
             try:
                 result = self._sizes.result_of(call)
             except Unfusable as refusal:
-                result = type(refusal)(*refusal.args)
+                result = refusal.copy()
         return self._tapes.add(self.step, call, result)
 
 
@@ -240,7 +250,7 @@ class Verifier(Recorder):
         self.step = Step()
 
     def _matches(self, expected: Any, found: Any) -> bool:
-        if type(expected) is Rows and type(found) is int:
+        if type(expected) is NodeCount and type(found) is int:
             return expected.times * self._length == found
         if type(expected) is type(found) is tuple and len(expected) == len(found):
             return all(map(self._matches, expected, found))

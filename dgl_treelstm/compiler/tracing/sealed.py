@@ -24,6 +24,7 @@ _IMMUTABLE = 1 << 8
 
 
 def _names_in(code: CodeType) -> set[str]:
+    """The global and attribute names that a function's code uses."""
     inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
     return set(code.co_names).union(*inner)
 

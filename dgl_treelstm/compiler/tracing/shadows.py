@@ -9,6 +9,7 @@ operands' shadows, and makes one expression for each run.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -25,14 +26,14 @@ from dgl_treelstm.compiler.expressions import (
     Place,
     Unfusable,
     across,
-    apply,
     constant,
     cut,
     over_children,
     read,
     spread,
-    where,
 )
+
+from .pointwise import larger
 
 Codes = NDArray[np.int64]
 #: So many nodes are traced side by side, which shows whether a function mixes them.
@@ -41,16 +42,18 @@ _EXPRESSION, _NODE, _CHILD = 46, 44, 24
 _NODE_BITS, _CHILD_BITS = 3 << _NODE, (1 << _NODE) - (1 << _CHILD)
 _MOST_EXPRESSIONS = 1500
 _FOLDS: dict[str, Callable[[Expression, Expression], Expression]] = {
-    "sum": lambda a, b: a + b,
-    "max": lambda a, b: where(a >= b, a, where(apply("eq", a, a), b, a)),
+    "sum": operator.add,
+    "max": larger,
 }
 
 
 class Ordered(Unfusable):
-    """The function does not treat all children alike."""
+    """Raised where a function tells children apart, so that each needs its own expression."""
 
 
 class _Piece(NamedTuple):
+    """An expression, with the node and the child that it belongs to."""
+
     value: Expression
     #: From 1; 0 for what belongs to no node.
     node: int
@@ -58,6 +61,7 @@ class _Piece(NamedTuple):
 
 
 def _owner(pieces: Sequence[_Piece]) -> tuple[int, int]:
+    """The one node and child that pieces belong to. Pieces of several cannot be combined."""
     nodes, children = {p.node for p in pieces} - {0}, {p.child for p in pieces} - {EACH}
     if len(nodes) > 1:
         raise Unfusable("it mixes the rows of different nodes")
@@ -95,7 +99,7 @@ class Shadows:
         self._cuts: dict[tuple[Expression, int, int], Expression] = {}
 
     def codes(self, value: Expression, node: Any = 0, child: Any = EACH) -> Codes:
-        """Of all the value's columns, along a last axis. ``node`` and ``child`` may be arrays."""
+        """The codes of all a value's columns, along a last axis. Node and child may be arrays."""
         if value not in self._numbers:
             if len(self._values) > _MOST_EXPRESSIONS:
                 raise Unfusable("it takes too many separate steps at a node")
@@ -118,6 +122,7 @@ class Shadows:
         return self.codes(constant(number)).reshape(())
 
     def _piece(self, code: int, step: int, length: int) -> _Piece:
+        """Decode a run of codes that rise by ``step``, which is 0 or 1."""
         key = self._values[code >> _EXPRESSION], code & (1 << _CHILD) - 1, length if step else 1
         if key not in self._cuts:
             self._cuts[key] = cut(*key)
@@ -125,6 +130,7 @@ class Shadows:
         return _Piece(self._cuts[key], (code & _NODE_BITS) >> _NODE, child)
 
     def _along(self, stack: Codes, combine: Callable[[list[_Piece]], _Piece]) -> Codes:
+        """Combine the rows of a stack of codes, one run of neighbouring columns at a time."""
         result = np.empty(stack.shape[1], np.int64)
         for start, length, firsts, steps in _runs(stack) if result.size else ():
             pieces = [self._piece(*pair, length) for pair in zip(firsts, steps, strict=True)]

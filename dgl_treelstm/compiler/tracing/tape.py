@@ -1,8 +1,9 @@
 """The calls of torch that cells have made, as a tree whose paths are the recordings.
 
 A call is a tuple: the function, its arguments, and its keywords if it has any. Among them, a tensor
-is a :class:`Value` or a :class:`Given`, and what Python would compare loosely or could not hash is
-a tuple that starts with its type. Where the function is a string, it is a method of :class:`Run`.
+is a :class:`Value` or a :class:`SharedTensor`, and what Python would compare loosely or could not
+hash is a tuple that starts with its type. Where the function is a string, it is a method of
+:class:`Run`.
 """
 
 from __future__ import annotations
@@ -16,19 +17,19 @@ from torch import Tensor
 from dgl_treelstm.compiler.expressions import Program
 from dgl_treelstm.engines.views import ID
 
-from .vocabulary import steadily
+from .vocabulary import call_without_noise
 
 Call = tuple[Any, ...]
 Schemes = tuple[tuple[str, tuple[int, ...], torch.dtype], ...]
 
 
-class Rows(NamedTuple):
+class NodeCount(NamedTuple):
     """So many times the number of nodes, or of edges, that the function was given."""
 
     times: int
 
 
-class Given(NamedTuple):
+class SharedTensor(NamedTuple):
     """A tensor that is the same for all nodes, such as a weight."""
 
     number: int
@@ -38,15 +39,20 @@ class Given(NamedTuple):
 
 
 class Value:
-    """A tensor that depends on the nodes. One of its axes, and only one, is :class:`Rows`."""
+    """A tensor that depends on the nodes. One of its axes, and only one, is :class:`NodeCount`."""
 
     __slots__ = ("shape", "stand_in")
 
-    def __init__(self, shape: tuple[int | Rows, ...], like: Tensor) -> None:
+    def __init__(self, shape: tuple[int | NodeCount, ...], like: Tensor) -> None:
         self.shape = shape
         filler = torch.nan if like.is_floating_point() else 0
         #: What the cell is handed in its place.
         self.stand_in = torch.full((), filler, dtype=like.dtype, device="cpu").expand(like.shape)
+
+    @property
+    def node_axis(self) -> int:
+        """The axis along which the nodes, or the edges, run."""
+        return [isinstance(size, NodeCount) for size in self.shape].index(True)
 
 
 class Form(NamedTuple):
@@ -90,6 +96,7 @@ class Step:
         self.programs: dict[int, Any] = {}
 
     def path(self) -> list[Step]:
+        """The steps from the start of the recording to this one."""
         steps, step = [], self
         while step.before is not None:
             steps.append(step)
@@ -98,8 +105,10 @@ class Step:
 
 
 def parts(call: Any) -> Iterator[Any]:
-    """All that is within a call, or within a step's result."""
-    if isinstance(call, tuple | list) and not isinstance(call, Rows | Given):
+    """Everything within nested tuples, lists and dicts, such as a call or a step's result."""
+    if isinstance(call, dict):
+        yield from parts(list(call.values()))
+    elif isinstance(call, tuple | list) and not isinstance(call, NodeCount | SharedTensor):
         for item in call:
             yield from parts(item)
     else:
@@ -110,7 +119,7 @@ class Run:
     """Carries out calls on real tensors, for a few made-up nodes.
 
     Args:
-        sample: Gives a copy of each tensor that is :class:`Given`, by its number.
+        sample: Gives a copy of each tensor that is :class:`SharedTensor`, by its number.
     """
 
     def __init__(self, nodes: int, setting: Setting, sample: Callable[[int], Tensor]) -> None:
@@ -119,11 +128,12 @@ class Run:
         self._values: dict[Value, Tensor] = {}
 
     def thawed(self, x: Any) -> Any:
+        """An argument as the tape holds it, turned back into a real one."""
         if isinstance(x, Value):
             return self._values[x]
-        if isinstance(x, Rows):
+        if isinstance(x, NodeCount):
             return x.times * self.rows
-        if isinstance(x, Given):
+        if isinstance(x, SharedTensor):
             return self.sample(x.number)
         if not isinstance(x, tuple):
             return x
@@ -154,12 +164,14 @@ class Run:
         return len(wanted) == len(found)
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-        return steadily(function, arguments, keywords)
+        return call_without_noise(function, arguments, keywords)
 
     def field(self, row: str, key: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+        """A made-up field of the ``node``, its ``child`` or the ``edge`` between them."""
         return torch.zeros(self.rows, *shape, dtype=dtype, device=self.setting.form.device)
 
     def deliver(self, message: Tensor) -> Tensor:
+        """The mailbox that a message makes: ``(nodes, children, …)``."""
         mailbox = message.reshape(self.nodes, len(message) // self.nodes, *message.shape[1:])
         return mailbox[:, : self.setting.degree].clone(memory_format=torch.contiguous_format)
 
@@ -173,10 +185,10 @@ class Run:
         return self._fields("child"), self._fields("node"), self._fields("edge")
 
     def at_nodes(self, delivers: bool, *results: Tensor) -> tuple[Any, ...]:
-        """The nodes' fields, and copies of the function before's results: mailboxes, if so."""
+        """The nodes' fields, and copies of the last results: mailboxes, if it ``delivers``."""
         self.rows = self.nodes
         copy = self.deliver if delivers else lambda x: self.call(torch.clone, [x], {})
         return self._fields("node"), tuple(map(copy, results))
 
     def finish(self, keys: tuple[str, ...], *results: Tensor) -> None:
-        """The cell writes these fields."""
+        """The last call of a recording, which names the fields that the cell writes."""

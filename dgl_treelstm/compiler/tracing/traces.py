@@ -31,7 +31,7 @@ _IDLE: list[Tapes] = []
 _THREAD = threading.local()
 
 
-class _State:
+class _Snapshot:
     """What is known of a cell for as long as nothing within it is replaced."""
 
     def __init__(self, cell: Any) -> None:
@@ -51,38 +51,40 @@ class _State:
         self.cases: dict[Hashable, Any] = {}
 
     def references(self, cell: Any) -> list[Any]:
+        """All that the cell refers to now; of a sealed cell, also what its code looks up."""
         return gc.get_referents(cell, *self._holders) + self._code()
 
     def holds_for(self, references: list[Any]) -> bool:
+        """Whether these are the very objects that it was taken of."""
         if self._held is None:
             return ids(references) == self.ids
         # This is all the work that a sealed cell needs at each call, and it is twice as fast so.
         return len(references) == len(self._held) and all(map(operator.is_, references, self._held))
 
 
-class _Known:
+class _KnownCell:
     """A cell that has been traced. While ``owner`` lives, no other object has its id."""
 
     def __init__(self, cell: Any) -> None:
-        self.state, self.effect, key = _State(cell), "", id(cell)
+        self.state, self.effect, key = _Snapshot(cell), "", id(cell)
         try:
             self.owner = weakref.ref(cell, lambda _: _KNOWN.pop(key, None))
         except TypeError:
             self.owner = cell
 
 
-_KNOWN: dict[int, _Known] = {}
+_KNOWN: dict[int, _KnownCell] = {}
 
 
-def _known(cell: Any) -> _Known:
+def _known(cell: Any) -> _KnownCell:
     if (known := _KNOWN.get(id(cell))) is None:
         if len(_KNOWN) >= _MOST_CELLS:
             _KNOWN.pop(next(iter(_KNOWN), 0), None)
-        known = _KNOWN[id(cell)] = _Known(cell)
+        known = _KNOWN[id(cell)] = _KnownCell(cell)
     return known
 
 
-def unseen() -> Any:
+def hidden_from_hooks() -> Any:
     """A context that is hidden from the caller's hooks on saved tensors, as of checkpointing."""
     return torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved)
 
@@ -92,7 +94,10 @@ def without_autocast(device: torch.device) -> Any:
 
 
 def _form(nodes: Mapping[str, Tensor], edges: Mapping[str, Tensor], own: list[Tensor]) -> Form:
-    """Under autocast the sweep runs in the weights' precision, which a long recurrence needs."""
+    """The shapes and types of a sweep's fields. ``own`` has one of the cell's weights, if any.
+
+    Under autocast the sweep runs in the weights' precision, which a long recurrence needs.
+    """
     fields, autocasts = (*nodes.values(), *edges.values()), is_autocasting()
     everything = (*own, *fields) if autocasts else (*fields, *own)
     dtype = next((t.dtype for t in everything if t.is_floating_point()), None)
@@ -109,7 +114,8 @@ def _form(nodes: Mapping[str, Tensor], edges: Mapping[str, Tensor], own: list[Te
 
 
 @contextmanager
-def _recording(known: _Known, device: torch.device) -> Iterator[Tapes]:
+def _recording(known: _KnownCell, device: torch.device) -> Iterator[Tapes]:
+    """Lend a set of tapes to this thread, and remember if the cell turns out to have effects."""
     try:
         tapes = _IDLE.pop()
     except IndexError:
@@ -133,6 +139,10 @@ def _traced(
     cases: Sequence[Hashable],
     work: Callable[[Tracer, Form], Trace],
 ) -> Trace:
+    """Do ``work`` with a tracer, unless the cell is sealed and its trace is still valid.
+
+    A cell that meets new ``cases`` (numbers of children, or its start) is first tried on a copy.
+    """
     if getattr(_THREAD, "is_recording", False):
         raise Unsuited("it runs within another cell")
     require_plain_torch()
@@ -140,7 +150,7 @@ def _traced(
         raise Effect(known.effect)
     state = known.state
     if not state.holds_for(before := state.references(cell)):
-        state = known.state = _State(cell)
+        state = known.state = _Snapshot(cell)
         before = state.references(cell)
     if state.has_hooks:
         raise Unfusable("a layer has hooks")
@@ -154,7 +164,7 @@ def _traced(
     with _recording(known, form.device) as tapes:
         trials = dict.fromkeys((case, torch.is_grad_enabled()) for case in cases)
         if not state.is_sealed and not trials.keys() <= state.cases.keys():
-            with unseen():
+            with hidden_from_hooks():
                 rehearse(cell, lambda twin: work(Tracer(twin, tapes, form.device, True), form))
             state.cases |= trials
         found = work(Tracer(cell, tapes, form.device, False), form)

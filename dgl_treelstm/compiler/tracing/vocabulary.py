@@ -49,7 +49,7 @@ _SYNONYMS = {"axis": "dim", "keepdims": "keepdim", "train": "training", "mat2": 
 
 
 class Meaning(NamedTuple):
-    """A call, however it was spelt."""
+    """A call with its spelling removed: ``a += b``, ``a.add_(b)`` and ``add`` have one ``name``."""
 
     called: str
     name: str
@@ -78,7 +78,7 @@ def dropout_share(arguments: Sequence[Any], options: dict[str, Any]) -> float:
     return share
 
 
-def steadily(function: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+def call_without_noise(function: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
     """Call a function, with ``STEADY`` in the place of the random numbers that can be traced."""
     _, name, options, in_place = meaning_of(function, keywords)
     if name in ("rand_like", "randn_like"):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dgl_treelstm.compiler.expressions import Unfusable
 
-from .tape import Call, Given, parts
+from .tape import Call, SharedTensor, parts
 from .vocabulary import FACTS, MOVES, meaning_of
 
 #: They change a tensor, though their names do not say so.
@@ -22,35 +22,38 @@ def _random_state(device: torch.device) -> list[Tensor]:
 
 
 class Weights:
-    """Those of one call of ``propagate``, numbered as the cell's functions come to use them."""
+    """The shared tensors of one call of ``propagate``, numbered in the order of their first use."""
 
     def __init__(self, device: torch.device) -> None:
         self.tensors: list[Tensor] = []
         #: Whether the trace depends on nothing about them but their shapes and types.
         self.can_be_kept = True
         self._device = device
-        self._names: dict[int, Given] = {}
+        self._names: dict[int, SharedTensor] = {}
         self._results: dict[Any, Any] = {}
         self.samples: dict[int, Tensor] = {}
 
-    def name(self, tensor: Tensor) -> Given:
+    def name(self, tensor: Tensor) -> SharedTensor:
+        """What stands for a tensor on a tape."""
         if (name := self._names.get(id(tensor))) is None:
-            name = Given(len(self.tensors), tensor.shape, tensor.dtype, tensor.device)
+            name = SharedTensor(len(self.tensors), tensor.shape, tensor.dtype, tensor.device)
             self._names[id(tensor)] = name
             self.tensors.append(tensor)
         return name
 
     def are_as_they_were(self) -> bool:
+        """Whether each tensor still has the shape, type and device that it was traced with."""
         pairs = zip(self.tensors, self._names.values(), strict=True)
         return all((x.shape, x.dtype, x.device) == name[1:] for x, name in pairs)
 
     def sample(self, number: int) -> Tensor:
-        """A copy, which is all that a made-up run can change."""
+        """A copy of a tensor, so that a made-up run cannot change the real one."""
         if number not in self.samples:
             self.samples[number] = self.tensors[number].detach().clone()
         return self.samples[number]
 
     def empty(self, dtype: torch.dtype, device: torch.device) -> Tensor:
+        """An empty tensor, for a call that reads only the type and device of its argument."""
         if dtype not in self._results:
             self._results[dtype] = torch.empty(0, dtype=dtype, device=device)
         empty: Tensor = self._results[dtype]
@@ -58,7 +61,7 @@ class Weights:
 
     def own(self) -> list[Tensor]:
         """The tensors that were there before the call."""
-        made = set(map(id, parts(list(self._results.values()))))
+        made = set(map(id, parts(self._results)))
         return [tensor for tensor in self.tensors if id(tensor) not in made]
 
     def compute(self, call: Call, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:

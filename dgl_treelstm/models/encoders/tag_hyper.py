@@ -148,6 +148,8 @@ class TagHyperTreeLSTM(Backbone):
 
 
 class TagHyperArchitecture(TagHyperSettings, EncoderArchitecture):
+    """How ``fit`` builds a :class:`TagHyperTreeLSTM` from its settings."""
+
     builds = TagHyperTreeLSTM
 
     @property
@@ -161,7 +163,7 @@ class TagHyperArchitecture(TagHyperSettings, EncoderArchitecture):
         return {"hyper_input": "tags"} if self.hyper_input == "shuffled" else {}
 
     def edit(self, tree: Tree) -> Tree:
-        """To shuffle, the same tags go to random nodes; always the same for one sentence."""
+        """For the ``shuffled`` ablation, permute the tags, in one fixed way for a sentence."""
         if self.hyper_input != "shuffled":
             return tree
         tags = list(tree.tags)
