@@ -34,6 +34,7 @@ def test_the_tutorial_gives_the_same_with_its_graph_on_the_host(family, monkeypa
     torch.testing.assert_close(tutorial(tutorial.prepare(trees)), encoder(collator(trees)))
 
 
+@pytest.mark.slow
 def test_the_speed_benchmark_reports(tmp_path):
     options = [
         "--batch-sizes",
@@ -66,6 +67,7 @@ def test_the_timed_cell_is_the_manuals():
     assert functions(shown) == functions(inspect.getsource(CELLS["mean"]))
 
 
+@pytest.mark.slow
 def test_the_table_of_cells(tmp_path):
     options = "--only", "cells", "--trees=32", "--rounds=1", "--data-dir", tmp_path
     done = python("-m", "benchmarks.tables", *options)

@@ -162,6 +162,7 @@ raise SystemExit(pytest.main(["-q", "tests/test_fused.py", "-k", "child-sum and 
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("+avx512f" not in FEATURES, reason="the other tests cover narrow registers")
 @pytest.mark.parametrize("processor", [("haswell", "+avx2,+fma"), ("x86-64", "")])
 def test_processors_with_narrower_registers(processor):

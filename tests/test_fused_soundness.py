@@ -522,6 +522,7 @@ def test_a_very_wide_node_is_not_traced(said, monkeypatch):
     assert "more than 1,000 children" in said()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_short_hunt_finds_nothing(seed, monkeypatch):
     monkeypatch.setenv("RANDOM_CELL_GAIN", "1")

@@ -51,6 +51,7 @@ def gpu_check(write, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_the_cpu_passes_on_every_engine(gpu_check):
     checks = gpu_check(WITHOUT_SPACY, "--device=cpu", code=0)
     assert {f"{cell} on {engine}" for cell in dt.cells.__all__ for engine in ENGINES} < set(checks)
@@ -59,6 +60,7 @@ def test_the_cpu_passes_on_every_engine(gpu_check):
     assert min(checks["epoch on fused"]["result"].values()) > 0
 
 
+@pytest.mark.slow
 def test_a_broken_engine_is_caught_and_the_rest_goes_on(gpu_check):
     checks = gpu_check(BROKEN, "--device=cpu", "--only=Cell on prop_nodes", code=1)
     causes = {name.split()[0]: check["cause"] for name, check in checks.items() if "cause" in check}
@@ -74,6 +76,7 @@ def test_a_broken_engine_is_caught_and_the_rest_goes_on(gpu_check):
     assert checks["UnfoldingCell on prop_nodes"]["status"] == "passed"
 
 
+@pytest.mark.slow
 def test_a_check_that_hangs_is_ended(gpu_check):
     hangs = (
         "import time, dgl_treelstm as dt, benchmarks.gpu_check.catalogue\n"
@@ -83,6 +86,7 @@ def test_a_check_that_hangs_is_ended(gpu_check):
     assert "did not end" in checks["resume"]["cause"]
 
 
+@pytest.mark.slow
 def test_a_missing_device_is_no_pass(gpu_check):
     assert gpu_check("", "--device=cuda:99", code=2)["machine"]["status"] == "failed"
 

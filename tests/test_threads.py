@@ -48,6 +48,7 @@ def run(program, **variables):
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
 
 
+@pytest.mark.slow
 def test_a_sleeping_team_is_held_while_cores_are_scarce_and_changes_no_bit():
     run("""
         when_scarce = vectors()
@@ -61,6 +62,7 @@ def test_a_sleeping_team_is_held_while_cores_are_scarce_and_changes_no_bit():
     """)
 
 
+@pytest.mark.slow
 def test_a_policy_that_the_user_chose_is_left_alone():
     program = """
         vectors()

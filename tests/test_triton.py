@@ -30,17 +30,20 @@ def trials(variables, *arguments):
     return done.stdout.splitlines()
 
 
+@pytest.mark.slow
 @needs_triton
 def test_interpreted_kernels_equal_prop_nodes():
     cells = "attention", "gated max", "normed GRU", "NaryTreeLSTMCell", "0", "1"
     assert trials({"TRITON_INTERPRET": "1"}, "interpret", *cells) == list(cells)
 
 
+@pytest.mark.slow
 @needs_triton
 def test_kernels_compile_for_sm_80_and_sm_90(tmp_path):
     assert len(trials({"TRITON_CACHE_DIR": str(tmp_path)}, "compile", "gated max")) == 4
 
 
+@pytest.mark.slow
 @needs_triton
 def test_the_kernels_of_tag_hyper_compile_for_sm_80(tmp_path):
     compiled = trials({"TRITON_CACHE_DIR": str(tmp_path)}, "train", "tag-hyper")
@@ -48,6 +51,7 @@ def test_the_kernels_of_tag_hyper_compile_for_sm_80(tmp_path):
     assert sorted(compiled) == ["tag-hyper backward 80"] * 3 + ["tag-hyper forward 80"] * 3
 
 
+@pytest.mark.slow
 @needs_triton
 def test_interpreted_arithmetic_equals_torchs():
     env = process_options()["env"] | {"TRITON_INTERPRET": "1"}
@@ -176,6 +180,7 @@ def test_auto_compiles_a_bounded_number_of_kernels(card):
     assert len(set(card.kernels)) == 2 * choosing.MOST_SWEEPS  # Forward and backward.
 
 
+@pytest.mark.slow
 @needs_triton
 def test_the_device_check_times_the_kernel():
     (keys,) = trials({"TRITON_INTERPRET": "1"}, "time", "mean")

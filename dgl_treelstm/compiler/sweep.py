@@ -124,7 +124,7 @@ class Sweep:
     def _filled(self, job: Job, inputs: Sequence[Tensor], states: Sequence[Tensor]) -> Job:
         """The job, with these tensors behind its arrays."""
         arrays = dict(zip((*self.inputs, *self._states), (*inputs, *states), strict=True))
-        return Job(*job[:4], arrays, job.rows, [{} for _ in self.kernels])
+        return job._replace(arrays=arrays, work=[{} for _ in self.kernels])
 
     def forward(
         self, backend: Backend, job: Job, inputs: Sequence[Tensor], later: Sequence[Backward] = ()
