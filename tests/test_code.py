@@ -129,10 +129,10 @@ def test_parse_gives_what_the_command_gives(parser, options, given, write, cli):
 def test_parse_takes_a_function_and_places_what_does_not_parse(caplog):
     assert dt.parse(["a"], parser=lambda texts: [T(f"(W {t})") for t in texts]) == [T("(W a)")]
     assert dt.parse([], parser="python") == []
-    with pytest.raises(dt.InputError, match=r"<sentences>:2: .* \(line 3 of the text\)"):
+    with pytest.raises(dt.InputError, match=r"<examples>:2: .* \(line 3 of the text\)"):
         dt.parse(["a", "b\n\n1 +"], parser="python")
     assert len(dt.parse(["int a;", "int b;\nint f( {"], parser="tree-sitter:c")) == 2
-    assert "the first is <sentences>:2: a syntax error (line 2" in caplog.text
+    assert "the first is <examples>:2: a syntax error (line 2" in caplog.text
     dt.parse(["a"], parser="python", language="zh")
     assert "apply only to spaCy" in caplog.text
 

@@ -120,4 +120,4 @@ def test_tree_sitter_parses_a_text_once(monkeypatch, caplog):
     monkeypatch.setattr(tree_sitter_parser, "_parser", lambda name: asked.append(0) or real(name))
     dt.parse(["int a;", "int b;\nint f( {", "// nothing"], parser="tree-sitter:c")
     assert len(asked) == 3
-    assert "<sentences>:2: a syntax error (line 2" in caplog.text
+    assert "<examples>:2: a syntax error (line 2" in caplog.text

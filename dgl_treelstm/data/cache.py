@@ -96,18 +96,20 @@ def shaped_corpus(corpus: Corpus, side: Preparation, count: int | None) -> Corpu
     """A parsed corpus with its first ``count`` inputs, or all, in the shape that a model takes."""
     if side.shape.takes_any and not side.wants_tags:
         return corpus
-    was = corpus.info
+    parsed = corpus.info
     # A parse of text is no tree that was given.
-    side = replace(side, keeps_given=side.keeps_given and not was.text_inputs[0])
+    side = replace(side, keeps_given=side.keeps_given and not parsed.text_inputs[0])
     unchanged = [] if count is None else [Preparation(side.settings, Shape())]
     preparer = Preparer([side, *unchanged])
 
     def describe(info: CorpusInfo) -> CorpusInfo:
-        parser = was.parser or preparer.parser
-        return replace(info, skipped=was.skipped, text_inputs=was.text_inputs, parser=parser)
+        parser = parsed.parser or preparer.parser
+        return replace(info, skipped=parsed.skipped, text_inputs=parsed.text_inputs, parser=parser)
 
     def shape(whole: Corpus) -> Corpus:
         key = whole.folder and (whole.folder.name, side.describe(), count)
-        return _corpus_of(lambda: progress(preparer(whole), "shaping"), was.name, describe, key)[0]
+        return _corpus_of(lambda: progress(preparer(whole), "shaping"), parsed.name, describe, key)[
+            0
+        ]
 
     return corpus.remade(shape)

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from dgl_treelstm.data.preparation import Preparation, Preparer
+from dgl_treelstm.data.reading.examples import OF_PYTHON, Example
+from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
-from dgl_treelstm.support.user_code import import_function
-from dgl_treelstm.trees.phrases.projection import to_constituents
-from dgl_treelstm.trees.phrases.transforms import strictly_binary
+from dgl_treelstm.support.user_code import code_name, import_function
 from dgl_treelstm.trees.tree import Side, Tree
 
 from .named_parsers import find_parser
-from .protocol import Parser, parse_each, placed_text
+from .protocol import Parser, Sentence
 from .settings import ParsingSettings
-from .spacy_dependencies import Sentence, SpacyParser, check_sentence
-from .tree_sitter_parser import syntax_error, warn_of_syntax_errors
-
-_NAME = "<sentences>"
+from .spacy_dependencies import SpacyParser, check_sentence
 
 
 def parse(
@@ -53,30 +51,21 @@ def parse(
     """
     if isinstance(sentences, str):
         raise InputError("parse takes a list of sentences; put a single one in a list")
-    ParsingSettings(tokenizer=tokenizer, binarization=binarization)  # It checks the values.
-    spacy = SpacyParser(language=language, tokenizer=tokenizer, processes=processes)
+    name = parser if isinstance(parser, str) else code_name(parser)
+    settings = ParsingSettings(
+        parser=name, lang=language, tokenizer=tokenizer, binarization=binarization
+    )
     own = find_parser(parser) if isinstance(parser, str) else import_function(parser, "parser")
-    texts = list(sentences)
-    for number, text in enumerate(texts, 1):
+    spacy = SpacyParser(language=language, tokenizer=tokenizer, processes=processes)
+    if own is not None and spacy != SpacyParser():
+        log.warning("language, tokenizer and processes apply only to spaCy, and are ignored")
+    examples = []
+    for number, text in enumerate(sentences, 1):
         try:
             check_sentence(text, for_spacy=own is None)
         except InputError as error:
-            raise placed_text(error, _NAME, number) from None
-    if own is not None and spacy != SpacyParser():
-        log.warning("language, tokenizer and processes apply only to spaCy, and are ignored")
-    trees = map(to_constituents, spacy.dependencies(texts)) if own is None else _parsed(own, texts)
-    kind = "sentences" if parser == "spacy" else "auto"
-    return [strictly_binary(tree, binarization, kind) if binarize else tree for tree in trees]
-
-
-def _parsed(parser: Parser, texts: list[Sentence]) -> list[Tree]:
-    """Each text's tree. Raises for the first that has none, and warns of recovered errors."""
-    trees, recovered = [], []
-    for number, (text, tree) in enumerate(zip(texts, parse_each(parser, texts), strict=True), 1):
-        if isinstance(tree, InputError):
-            raise placed_text(tree, _NAME, number) from tree.__cause__
-        if error := syntax_error(parser, text):
-            recovered.append(placed_text(error, _NAME, number))
-        trees.append(tree)
-    warn_of_syntax_errors(recovered)
-    return trees
+            raise error.at(OF_PYTHON, number) from None
+        examples.append(Example((text,), None, OF_PYTHON, number))
+    shape = Shape("binary" if binarize else "any", data_kind="sentences" if own is None else "auto")
+    preparer = Preparer([Preparation(settings, shape, own_parser=own, workers=processes)])
+    return [item.inputs[0] for item in preparer(examples) if isinstance(item, Example)]
