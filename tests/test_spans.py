@@ -4,6 +4,7 @@ import ast
 import inspect
 import pickle
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 
@@ -116,8 +117,9 @@ def test_bad_spans_are_refused(spans):
 
 
 def test_tree_sitter_parses_a_text_once(monkeypatch, caplog):
-    real, asked = tree_sitter_parser._parser, []
-    monkeypatch.setattr(tree_sitter_parser, "_parser", lambda name: asked.append(0) or real(name))
+    real, asked = tree_sitter_parser._parser("c"), []
+    counting = SimpleNamespace(parse=lambda text: asked.append(text) or real.parse(text))
+    monkeypatch.setattr(tree_sitter_parser, "_parser", lambda _: counting)
     dt.parse(["int a;", "int b;\nint f( {", "// nothing"], parser="tree-sitter:c")
     assert len(asked) == 3
     assert "<examples>:2: a syntax error (line 2" in caplog.text

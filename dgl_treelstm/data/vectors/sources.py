@@ -50,7 +50,7 @@ class WordSource:
     def width(self) -> int:
         return self._vectors.width if self._vectors else self._settings.word_width
 
-    def collator(self, words: Vocabulary, tags: Vocabulary, *_: Any) -> Collator:
+    def collator(self, words: Vocabulary, tags: Vocabulary) -> Collator:
         """The collator that puts into a batch what ``module`` reads."""
         return Collator(words, tags, binarize=False, vectors=self._vectors)
 
