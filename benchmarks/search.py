@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 
 import dgl_treelstm as dt
-from dgl_treelstm.tools.indexing.index_file import PLACE, Entries, write_index
+from dgl_treelstm.tools.indexing.index_file import Description, Entry, IndexedFile, write_index
 
 _PART = 10_000
 
 
-def parts(count: int, width: int) -> Iterator[Entries]:
+def entries(count: int, width: int) -> Iterator[tuple[int, Entry]]:
     rng = np.random.default_rng(0)
     for start in range(0, count, _PART):
         size = min(_PART, count - start)
         vectors = rng.random((size, width), np.float32) - 0.5
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        yield Entries(vectors, np.zeros(size, PLACE), np.zeros(0, np.uint8))
+        yield from ((0, Entry(0, 0, 0, 0, "", vector)) for vector in vectors)
 
 
 def main() -> None:
@@ -29,10 +29,10 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1_000_000)
     parser.add_argument("--width", type=int, default=256)
     given = parser.parse_args()
-    file = {"name": "random", "digest": None, "count": given.count, "skipped": []}
-    about = {"unit": "example", "source": [], "files": [file]}
+    files = [IndexedFile("random", None, given.count)]
+    description = Description("example", None, "", [], [], files)
     with tempfile.TemporaryDirectory() as folder:
-        write_index(path := Path(folder, "index"), parts(given.count, given.width), about)
+        write_index(path := Path(folder, "index"), entries(given.count, given.width), description)
         opened, times = dt.Index, []
         for query in np.random.default_rng(1).normal(size=(9, 1, given.width)):
             wall, cpu = time.perf_counter(), time.process_time()

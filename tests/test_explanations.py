@@ -19,7 +19,8 @@ from .own_parts import SumEncoder
 from .own_tasks import Grouped, Ranked
 
 SAVED = Path(__file__).parent / "saved_models" / "v1"
-QUICK = {"hidden_width": 12, "epochs": 5, "learning_rate": 0.03}
+# As sentences, the planted trees get TagHyperTreeLSTM, and their random tags are no input.
+QUICK = {"kind": "sentences", "hidden_width": 12, "epochs": 5, "learning_rate": 0.03}
 
 
 class Normalising(SumEncoder):
@@ -38,17 +39,22 @@ class OwnTags(SumEncoder):
         return super().forward(batch, self.tags(batch.data["tag_ids"]))
 
 
-def planted(kind, count, seed):
-    """Trees, their labels, and the one leaf of each that decides."""
+def planted(kind, count, seed, labels="ab"):
+    """Trees, their labels, and the one leaf of each that decides.
+
+    The label ``u`` plants nothing. Without it in training, a model may tell ``b`` by the lack of an
+    ``a``, and then the planted leaf is not its reason.
+    """
     rng = random.Random(seed)
     for tree in parses(count + 1, 6, seed)[1:]:
-        label, node = rng.choice("ab"), rng.choice(tree.word_nodes)
+        label, node = rng.choice(labels), rng.choice(tree.word_nodes)
         columns = {
             "node_words": [word and rng.choice("uvw") for word in tree.node_words],
             "tags": [rng.choice("UVW") for _ in tree.tags],
             "features": [[0, rng.random()] for _ in tree.tags] if kind == "features" else None,
         }
-        columns[kind][node] = [{"a": 1, "b": -1}[label], 0.5] if kind == "features" else label
+        if label != "u":
+            columns[kind][node] = [{"a": 1, "b": -1}[label], 0.5] if kind == "features" else label
         yield tree.replace(**columns), label, node
 
 
@@ -65,17 +71,13 @@ def planted(kind, count, seed):
     ids=["tag-hyper", "own cell", "hypernetwork", "joined", "own tags", "features"],
 )
 def test_the_planted_cause_ranks_first(kind, settings):
-    rows = [row[:2] for row in planted(kind, 240, 0)]
+    rows = [row[:2] for row in planted(kind, 240, 0, "abu")]
     model = dt.fit("classify", rows, **QUICK | settings)
     trees, labels, causes = zip(*planted(kind, 10, 1), strict=True)
     explained = dt.explain(model, list(trees)).examples
     assert tuple(each.prediction["label"] for each in explained) == labels
-    # Where the bare shape gives the label already, the inputs have nothing to add.
-    pairs = zip(explained, causes, strict=True)
-    found = [each.causes[0].node == node for each, node in pairs if each.effect > 1]
-    assert len(found) >= 4
-    assert all(found)
-    assert all(each._unexplained < 0.03 for each in explained)
+    assert tuple(each.causes[0].node for each in explained) == causes
+    assert all(each.unexplained < 0.03 for each in explained)
 
 
 @pytest.mark.parametrize(
@@ -92,10 +94,10 @@ def test_the_cause_ranks_first_in_a_larger_tree(encoder, method):
 
 
 def test_the_cause_is_found_in_the_second_tree_of_a_pair():
-    def pairs(count, seed):
-        return [(T("(S (U u) (V v))"), *row) for row in planted("node_words", count, seed)]
+    def pairs(*arguments):
+        return [(T("(S (U u) (V v))"), *row) for row in planted("node_words", *arguments)]
 
-    model = dt.fit("match", [row[:3] for row in pairs(240, 0)], cell="child-sum", **QUICK)
+    model = dt.fit("match", [row[:3] for row in pairs(240, 0, "abu")], cell="child-sum", **QUICK)
     explained = dt.explain(model, [row[:2] for row in pairs(6, 1)]).examples
     assert [each.causes[0][:2] for each in explained] == [(1, row[3]) for row in pairs(6, 1)]
 

@@ -185,7 +185,7 @@ def test_an_interrupted_update_leaves_the_old_index(
 
     before = (tmp_path / "code.index").read_bytes()
     write("code/z.py", "def z(): pass")
-    monkeypatch.setattr("dgl_treelstm.tools.indexing.updating._entries", interrupt)
+    monkeypatch.setattr("dgl_treelstm.tools.indexing.index_file.asdict", interrupt)
     with pytest.raises(KeyboardInterrupt):
         dt.Index.build(model, code, tmp_path / "code.index")
     assert (tmp_path / "code.index").read_bytes() == before

@@ -10,6 +10,7 @@ from .helpers import TINY, T, examples
 from .own_cells import MeanCell
 
 browser, show = browsers.browser, browsers.show
+pytestmark = pytest.mark.slow
 
 WORDS = ["<b>", "&amp;", "</script><script>document.title='run'</script>", "熊猫"]
 HOSTILE = dt.Tree([4] * 4 + [-1], ["<i>", "A", "B", "C", "S"], [*WORDS, None])
@@ -178,6 +179,6 @@ def test_the_trace_numbers_nodes_by_their_rows_in_the_batch(show):
     page = show(trace)
     page.locator("#next").press("Enter")
     assert page.locator("g.now text").all_text_contents() == ["2: S", "5: S"]
-    assert f"{trace.states['h'][5, 0]:+.3f}" in page.inner_text("#states tr:has-text('5: S')")
+    assert f"{trace.states['h'][5, 0]:+#.3g}" in page.inner_text("#states tr:has-text('5: S')")
     page.keyboard.press("ArrowLeft")
     assert page.inner_text("#status").endswith("rows 0, 1, 3, 4")

@@ -12,12 +12,14 @@ import torch
 import dgl_treelstm as dt
 from dgl_treelstm.tools.inspection.explanation import Explanation
 from dgl_treelstm.tools.inspection.growth import Choice, Growth
+from dgl_treelstm.tools.inspection.inputs import Input, Place
 
 from . import browsers
 from .helpers import TINY, T, examples, needs_english, parses
 from .own_cells import MeanCell
 
 browser, show = browsers.browser, browsers.show
+pytestmark = pytest.mark.slow
 
 QUICK = {"hidden_width": 12, "word_width": 8, "tag_width": 4, "learning_rate": 0.03}
 QUICK |= {"dropout": 0.0, "input_dropout": 0.0, "batch_size": 8, "engine": "planned"}
@@ -64,7 +66,8 @@ def growth():
     attention = np.full(len(source), 1 / len(source), np.float32)
     steps = [Choice(node, 0.5, attention, None) for node in (60, *range(60))]
     answer = {"text": "a b", "truncated": False}
-    return Explanation([Growth([source], answer, [], grown=grown, steps=steps)], [], 1)
+    example = Growth([Input(source, Place())], answer, grown=grown, steps=steps)
+    return Explanation([example], [], 1)
 
 
 @pytest.fixture(scope="module")
@@ -220,7 +223,9 @@ def test_a_traced_node_has_all_its_values_beside_it(trace, show, width):
     assert_panel_beside(page, mark)
     assert page.inner_text("#panel h3").startswith(f"{row}: ")
     assert " ".join(trace.batch.trees[20].words) in page.inner_text("#panel")
-    assert " ".join(f"{x:+.3f}" for x in trace.states["h"][row]) in page.inner_text("#panel")
+    assert " ".join(f"{x:+#.3g}" for x in trace.states["h"][row].tolist()) in page.inner_text(
+        "#panel"
+    )
     assert edges(page.locator(".controls"))["height"] < 70
 
 

@@ -58,7 +58,3 @@ class HeadTask(nn.Module):
     def scores_to_explain(self, *inputs: Encoded) -> Tensor:
         """The logits, of which an explanation divides the largest one's log-odds among nodes."""
         return self.logits(*inputs)
-
-    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
-        """How much each row of logits speaks for what the same row of ``decided`` predicts."""
-        raise NotImplementedError

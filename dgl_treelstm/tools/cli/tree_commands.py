@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
@@ -19,6 +19,7 @@ from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log, progress
 from dgl_treelstm.support.outputs import Output, check_output
+from dgl_treelstm.support.settings import Values
 from dgl_treelstm.training.flat_settings import checked
 from dgl_treelstm.trees import drawing
 from dgl_treelstm.trees.dependencies import is_dependency_tree
@@ -29,8 +30,8 @@ from dgl_treelstm.trees.writing import to_object
 from .flags import FILE_FLAGS, add_command, add_file, given_settings
 
 
-def _preparer(arguments: Namespace, shape: Any, add_tags: bool = False) -> Preparer:
-    given = checked(given_settings(arguments))
+def _preparer(given: Values, shape: Any, add_tags: bool = False) -> Preparer:
+    """What parses and shapes the rows of a file, by the given settings."""
     settings, workers = ParsingSettings.pick(given), given.get("workers", 0)
     own = find_parser(settings.parser)
     shape = Shape(shape, data_kind="sentences" if settings.uses_spacy else "auto")
@@ -39,10 +40,11 @@ def _preparer(arguments: Namespace, shape: Any, add_tags: bool = False) -> Prepa
 
 
 def _trees(arguments: Namespace) -> Iterator[Tree | InputError]:
-    """A row that is skipped leaves its error, once for each tree that the row before it had."""
-    items = tree_items(arguments.file, ReadingSettings.pick(checked(given_settings(arguments))))
+    """The file's trees. A skipped row leaves its error, once for each tree of the row before."""
+    given = checked(given_settings(arguments))
+    items = tree_items(arguments.file, ReadingSettings.pick(given))
     if getattr(arguments, "tag", False):
-        items = _preparer(arguments, "any", add_tags=True)(items)
+        items = _preparer(given, "any", add_tags=True)(items)
     count = 1
     for item in items:
         if isinstance(item, Example):
@@ -51,6 +53,7 @@ def _trees(arguments: Namespace) -> Iterator[Tree | InputError]:
 
 
 def _lost_in_brackets(tree: Tree) -> str | None:
+    """What writing this tree as brackets would lose, if anything."""
     if tree.relations and is_dependency_tree(tree):
         return "dependency trees are projected to phrases"
     has_more = tree.features is not None or tree.bags or tree.target_names
@@ -89,7 +92,7 @@ def parse(arguments: Namespace) -> None:
     given = checked(given_settings(arguments))
     needs = Needs(raw_text=not ParsingSettings.pick(given).uses_spacy)
     settings = ReadingSettings.pick(given | {"format": "auto" if needs.raw_text else "text"})
-    preparer = _preparer(arguments, "binary" if arguments.binarize else "any")
+    preparer = _preparer(given, "binary" if arguments.binarize else "any")
     for item in progress(preparer(open_source(arguments.file, needs, settings).read()), "parsing"):
         print(item.inputs[0].to_brackets() if isinstance(item, Example) else "")
 
@@ -107,6 +110,8 @@ def draw(arguments: Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
+    """Add ``convert``, ``parse`` and ``draw``."""
+
     def command(run: Callable[[Namespace], None], *settings: str) -> ArgumentParser:
         own = add_command(commands, run, *settings)
         add_file(own)
@@ -159,14 +164,6 @@ def add_commands(commands: Any) -> None:
         action="store_false",
         dest="binarize",
         help="keep wide nodes and unary chains",
-    )
-    own.add_argument(
-        "--tokenized",
-        action="store_const",
-        const="whitespace",
-        dest="tokenizer",
-        default=SUPPRESS,
-        help="short for --tokenizer whitespace",
     )
 
     own = command(draw, *reading)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dgl_treelstm.data.reading.examples import OF_PYTHON
-from dgl_treelstm.data.reading.folders import is_folder
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import display_name
@@ -25,9 +24,9 @@ from dgl_treelstm.training.inference.trained import TrainedModel
 from dgl_treelstm.training.saving.loading import load
 
 from .duplicates import alike_pairs
-from .index_file import Entries, read_index, write_index
-from .units import Embedder, Unit, fingerprint
-from .updating import Update, by_file, current_digest
+from .index_file import Description, Entry, IndexFile, write_index
+from .units import Embedder, Unit, fingerprint, is_data_folder
+from .updating import Update, current_digest
 
 _QUERIES_AT_ONCE = 256
 
@@ -37,7 +36,7 @@ def _is_path(data: Any) -> bool:
 
 
 def _located(path: Any, index: Path) -> list[str]:
-    """Seen from the index and from anywhere, so that the two may move together or apart."""
+    """A path as seen from the index and in full, so that the two may move together or apart."""
     if not _is_path(path) or os.fspath(path) == "-":
         return []
     return [os.path.relpath(path, index.parent), os.path.abspath(path)]
@@ -73,10 +72,11 @@ class Index:
 
     def __init__(self, path: PathLike, model: TrainedModel | PathLike | None = None) -> None:
         self._path, self._given = Path(path), model
-        self._entries, self._about = read_index(self._path)
-        self.vectors: Vectors = self._entries.vectors
-        self.unit: str = self._about["unit"]
-        self.skipped = [cause for file in self._about["files"] for cause in file["skipped"]]
+        self._file = IndexFile(self._path)
+        self._description = self._file.description
+        self.vectors: Vectors = self._file.vectors
+        self.unit = self._description.unit
+        self.skipped = [cause for file in self._description.files for cause in file.skipped]
         self._checked: set[int] = set()
         if model is not None:
             self.model  # noqa: B018
@@ -116,58 +116,54 @@ class Index:
         old = cls(out) if Output.INDEX.describes(out) and not overwrite else None
         unit = unit or (old.unit if old is not None else opened.settings["unit"])
         embed = Embedder(opened, unit, batch_size, **options)
-        about: dict[str, Any] = {"unit": unit, "recipe": embed.recipe}
-        about |= {"model": fingerprint(opened), "source": _located(data, out)}
-        about["model_folder"] = _located(opened.folder, out)
-        earlier = {} if old is None else old._reusable(about, data)
+        source, model_folder = _located(data, out), _located(opened.folder, out)
+        description = Description(unit, embed.recipe, fingerprint(opened), source, model_folder)
+        reusable = None if old is None else old._reusable(description, data)
         files: dict[str, PathLike] = {OF_PYTHON: OF_PYTHON}
-        if _is_path(data) and is_folder(data):
+        if is_data_folder(data):
             found = (f for f in files_for(embed.side, data) if Path(f).resolve() != out.resolve())
             files = {Path(file).relative_to(data).as_posix(): file for file in found}
         elif _is_path(data):
             files = {display_name(data): data}
-        update = Update(embed, data, files, earlier)
-        del old, earlier  # Windows cannot replace a file that is still mapped.
-
-        def parts() -> Iterator[Entries]:
-            yield from update
-            if not any(record["count"] for record in update.records):
-                raise InputError(f"there is no {unit} to index", data if _is_path(data) else None)
-
-        write_index(out, parts(), about | {"files": update.records})
+        update = Update(files, reusable)
+        description.files, entries = update.records, update.entries(embed, data, reusable)
+        del old, reusable  # Windows cannot replace a file that is still mapped.
+        if (first := next(entries, None)) is None:
+            raise InputError(f"there is no {unit} to index", data if _is_path(data) else None)
+        write_index(out, chain([first], entries), description)
         index = cls(out, opened)
-        counts = f"{len(index):,} {unit}s of {len(files):,} files, {update.unchanged:,} unchanged"
+        counts = f"{len(index):,} {unit}s of {len(files):,} files, {len(update.kept):,} unchanged"
         log.info("%s: %s; skipped %d", out, counts, len(index.skipped))
         return index
 
-    def _reusable(self, about: dict[str, Any], data: Any) -> dict[str, Any]:
-        """This index's entries by file, if they hold for the new one that ``about`` describes."""
-        own, source = self._about, self.source
-        differs = {
-            "was made by another model": own["model"] != about["model"],
-            f"is of each {self.unit}": self.unit != about["unit"],
-            f"is of {source}": source is not None
-            and not (about["source"] and os.path.realpath(data) == os.path.realpath(source)),
-        }
-        for cause in filter(differs.get, differs):
-            raise InputError(f"this index {cause}: name another, or add --overwrite", self._path)
-        is_same = about["recipe"] and own["recipe"] == about["recipe"]
-        return by_file(self._entries, own["files"]) if is_same else {}
+    def _reusable(self, new: Description, data: Any) -> IndexFile | None:
+        """This index's file, if its entries hold for the new index. Raise if that is another."""
+        own, source = self._description, self.source
+        if own.model != new.model:
+            cause = "was made by another model"
+        elif own.unit != new.unit:
+            cause = f"is of each {own.unit}"
+        elif source and not (new.source and os.path.realpath(data) == os.path.realpath(source)):
+            cause = f"is of {source}"
+        else:
+            return self._file if new.recipe and own.recipe == new.recipe else None
+        raise InputError(f"this index {cause}: name another, or add --overwrite", self._path)
 
-    def _found(self, key: str) -> Path | None:
-        places = (self._path.parent / place for place in self._about[key])
+    def _found(self, paths: list[str]) -> Path | None:
+        """The first of some recorded paths that exists."""
+        places = (self._path.parent / path for path in paths)
         return next((Path(os.path.normpath(place)) for place in places if place.exists()), None)
 
     @property
     def source(self) -> Path | None:
         """The file or folder that was indexed, if it is still there."""
-        return self._found("source")
+        return self._found(self._description.source)
 
     @property
     def model_folder(self) -> Path:
         """Where its model was saved. If that is gone or never was, it raises an InputError."""
-        if (folder := self._found("model_folder")) is None:
-            known = self._about["model_folder"]
+        known = self._description.model_folder
+        if (folder := self._found(known)) is None:
             cause = f"is no longer in {known[-1]}" if known else "was in no folder"
             advice = "name it with --model-dir (in Python, model=)"
             raise InputError(f"the model of this index {cause}: {advice}", self._path)
@@ -178,7 +174,7 @@ class Index:
         """The model that made it."""
         given = self.model_folder if self._given is None else self._given
         model = given if isinstance(given, TrainedModel) else load(given)
-        if fingerprint(model) != self._about["model"]:
+        if fingerprint(model) != self._description.model:
             other = f"the one in {model.folder}" if model.folder else "this one"
             raise InputError(
                 f"this index was made by another model than {other}, so their vectors cannot be "
@@ -193,28 +189,23 @@ class Index:
     def __repr__(self) -> str:
         return f"Index({os.fspath(self._path)!r}, {len(self)} {self.unit}s)"
 
-    @cached_property
-    def _caption_ends(self) -> Any:
-        return self._entries.places["caption"].cumsum()
-
     def __getitem__(self, row: int) -> Row:
-        file, line, end_line, _, _, size = self._entries.places[row].tolist()
-        end = self._caption_ends[row]
-        caption = self._entries.captions[end - size : end].tobytes().decode()
-        return self._place(self._about["files"][file]["name"], line, end_line, caption)
+        number, entry = self._file.entry(row)
+        return self._place(self._description.files[number].name, entry)
 
-    def _place(self, file: str, line: int, end_line: int, caption: str) -> Row:
-        named = {"name" if self.unit == "function" else "text": caption} if caption else {}
-        return {"file": file, "line": line, "end_line": end_line} | named
+    def _place(self, file: str, entry: Entry) -> Row:
+        key = "name" if self.unit == "function" else "text"
+        named = {key: entry.caption} if entry.caption else {}
+        return {"file": file, "line": entry.line, "end_line": entry.end_line} | named
 
     def _result(self, row: int) -> Row:
-        """Warns, once a file, if its lines may no longer be right."""
-        number = int(self._entries.places["file"][row])
-        if number not in self._checked and (source := self.source) is not None:
+        """``self[row]``, with a warning once for each file whose lines may no longer be right."""
+        number = self._file.places["file"][row]
+        if number not in self._checked and (source := self.source):
             self._checked.add(number)
-            record = self._about["files"][number]
-            path = source / record["name"] if source.is_dir() else source
-            if record["digest"] not in (None, current_digest(path)):
+            record = self._description.files[number]
+            path = source / record.name if source.is_dir() else source
+            if record.digest not in (None, current_digest(path)):
                 log.warning("%s has changed since it was indexed: run index again", path)
         return self[row]
 
@@ -258,20 +249,21 @@ class Index:
         """
         _check_top(top)
         embed = Embedder(self.model, self.unit, batch_size, **options)
-        files = files_for(embed.side, data) if _is_path(data) and is_folder(data) else None
-        parts = (embed(part, files, or_whole=True) for part in embed.as_it_comes(data))
+        files = files_for(embed.side, data) if is_data_folder(data) else None
+        parts = (
+            embed(part, files, or_whole=True) for part in embed.run.as_it_comes(data, embed.needs)
+        )
         return (row for queries in parts for row in self._answers(queries, top))
 
     def _answers(self, queries: Iterator[Unit | InputError], top: int) -> Iterator[Row]:
         while some := list(islice(queries, _QUERIES_AT_ONCE)):
-            vectors = [query.vector for query in some if isinstance(query, Unit)]
+            vectors = [query.entry.vector for query in some if isinstance(query, Unit)]
             matches = iter(self.nearest(vectors, top) if vectors else ())
             for query in some:
                 if isinstance(query, InputError):
                     yield {"error": str(query)}
                 else:
-                    place = self._place(query.file, query.line, query.end_line, query.caption)
-                    yield place | {"matches": next(matches)}
+                    yield self._place(query.shown_file, query.entry) | {"matches": next(matches)}
 
     def duplicates(self, top: int = 20, *, min_nodes: int = 0) -> list[Row]:
         """Find the most alike pairs of entries, by comparing all with all.
@@ -286,7 +278,7 @@ class Index:
             A dict for each pair, best first: the cosine as ``score``, and two places as ``pair``.
         """
         _check_top(top)
-        places = self._entries.places
+        places = self._file.places
         rows = np.flatnonzero(places["nodes"] >= min_nodes)
         scores, pairs = alike_pairs(self.vectors, rows, places["inner"], top)
         return [

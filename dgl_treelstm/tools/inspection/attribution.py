@@ -39,6 +39,8 @@ _CHEAP, _BEARABLE = 20_000, 500_000
 
 
 class Attribution(NamedTuple):
+    """How a subject's number is divided among the nodes of one example."""
+
     #: For each node of the example's batch.
     values: NDArray[np.float64]
     method: str
@@ -52,7 +54,10 @@ class Attribution(NamedTuple):
 
 @contextmanager
 def _fading(network: nn.Module, batch: Batch, of_features: Tensor) -> Iterator[None]:
-    """An encoder may look up ids in embeddings of its own, or read the batch's raw features."""
+    """Apply the presences to the inputs that the library's own layer of inputs does not fade.
+
+    These are the features, raw or scaled, and the embeddings that an encoder has of its own.
+    """
     features = batch.data.get("features")
     if features is not None:
         batch.data["features"] = torch.where(
@@ -66,7 +71,7 @@ def _fading(network: nn.Module, batch: Batch, of_features: Tensor) -> Iterator[N
         return vectors
 
     def fade_scaled(module: Any, *_: Any) -> Tensor:
-        """So an absent feature is at its mean. Further columns say which ones are not missing."""
+        """Put absent features at their means. Further columns flag those that are not missing."""
         flags = of_features[:, getattr(module, "flagged", [])]
         scaled: Tensor = module.forward(features) * torch.cat([of_features, flags], 1)
         return scaled
@@ -80,18 +85,19 @@ def _fading(network: nn.Module, batch: Batch, of_features: Tensor) -> Iterator[N
 
 
 class _Support:
-    """From ``(copies, presences)`` to each copy's support for the example's prediction."""
+    """The function that Captum explains.
+
+    It maps ``(copies, presences)`` to each faded copy's support for the example's prediction.
+    """
 
     def __init__(self, subject: Subject, example: Example) -> None:
-        task = subject.task
-        self._subject, self._device = subject, task.device
-        self._copies = functools.cache(lambda count: task.batcher.collate([example] * count).batch)
+        runner = subject.runner
+        self._subject, self._device = subject, runner.device
+        self._copies = functools.cache(lambda n: runner.batcher.collate([example] * n).batch)
         one = self._copies(1)
-        self.nodes, features = (
-            one.num_nodes,
-            one.data.get("features", torch.empty(one.num_nodes, 0)),
-        )
-        has_names = "features" in task.setup.facts.inputs and one.trees[0].feature_names
+        self.nodes = one.num_nodes
+        features = one.data.get("features", torch.empty(self.nodes, 0))
+        has_names = "features" in runner.setup.facts.inputs and one.trees[0].feature_names
         #: ``(nodes, features)``: which have a presence of their own, after those of the nodes.
         self.named = ~features.isnan() & bool(has_names)
         self.whole = torch.ones(1, self.nodes + int(self.named.sum()))
@@ -104,7 +110,7 @@ class _Support:
         copies, factors = len(presence), presence.float().to(self._device)
         batch = self._copies(copies).to(self._device)
         batch.data[PRESENCE] = factors[:, : self.nodes].flatten()
-        with _fading(self._subject.task.network, batch, factors[:, self._owners].flatten(0, 1)):
+        with _fading(self._subject.runner.network, batch, factors[:, self._owners].flatten(0, 1)):
             outputs = self._subject.outputs(batch)
         support = self._subject.support(outputs, self.decided.repeat(copies, 1))
         # Autograd refuses a model that lets no gradient through, unless this ties the two.
@@ -113,7 +119,7 @@ class _Support:
 
 @functools.cache
 def _captum() -> Any:
-    # In a notebook it asks for widgets, for a progress bar that we do not use.
+    """Import Captum quietly: in a notebook it asks for widgets, for a bar that we do not use."""
     with warnings.catch_warnings(action="ignore", category=TqdmWarning):
         from captum import attr
     return attr
@@ -133,7 +139,7 @@ def _shapley_values(support: _Support, orders: int) -> Tensor:
 
 @contextmanager
 def _without_subnormals() -> Iterator[None]:
-    """Gradients vanish down a deep tree, into numbers that a CPU multiplies far more slowly."""
+    """Flush tiny numbers to zero. Gradients vanish down a deep tree, and these slow a CPU."""
     was_flushing = not torch.tensor(1e-30, dtype=torch.float32, device="cpu") * 1e-10
     torch.set_flush_denormal(True)
     try:
@@ -144,7 +150,10 @@ def _without_subnormals() -> Iterator[None]:
 
 @contextmanager
 def _without_cudnn() -> Iterator[None]:
-    """Its RNNs have gradients only in training. ``cudnn.flags`` would touch its precision too."""
+    """Turn cuDNN off, as its RNNs have gradients only in training.
+
+    ``cudnn.flags`` would change its precision too.
+    """
     was_enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
     try:
         yield
@@ -155,7 +164,7 @@ def _without_cudnn() -> Iterator[None]:
 @_without_subnormals()
 @_without_cudnn()
 def _integrated_gradients(support: _Support, steps: int) -> Tensor:
-    """Sundararajan et al. 2017."""
+    """Sundararajan et al. 2017: the mean gradient on the way from the bare shape to the example."""
     method = _captum().IntegratedGradients(support)
     values: Tensor = method.attribute(
         support.whole, 0, n_steps=steps, internal_batch_size=support.at_once
@@ -164,9 +173,11 @@ def _integrated_gradients(support: _Support, steps: int) -> Tensor:
 
 
 def attribute(subject: Subject, example: Example) -> Attribution:
-    """Shapley values where they are cheap, as gradients also credit a node for opening a gate.
+    """Divide the subject's number among the nodes of an example.
 
-    They also stand in where gradients do not add up: under discrete choices or normalised inputs.
+    Shapley values are taken where they are cheap, as gradients also credit a node for opening a
+    gate. They also stand in where gradients do not add up: under discrete choices or normalised
+    inputs.
     """
     support = _Support(subject, example)
     effect = float(support(support.whole) - support(0 * support.whole))
@@ -184,7 +195,7 @@ def attribute(subject: Subject, example: Example) -> Attribution:
 
     # A contextual encoder would be asked for the sentence hundreds of times.
     if orders(_CHEAP) >= _MOST_ORDERS // 2 and not isinstance(
-        subject.task.batcher.collator.vectors, ContextualVectors
+        subject.runner.batcher.collator.vectors, ContextualVectors
     ):
         return result(_shapley_values(support, orders(_CHEAP)), SHAPLEY)
     for steps in _STEPS:

@@ -12,8 +12,8 @@ _LONGEST = 24
 
 
 def number(value: Any) -> str:
-    """Any other value is shown as it is, and of a long list only the start."""
-    if isinstance(value, list):
+    """A number in about four digits. Of a list only the start is shown, and other values whole."""
+    if isinstance(value, list | tuple):
         return ", ".join(map(number, value[:6])) + ", …" * (len(value) > 6)
     if not isinstance(value, float):
         return str(value)
@@ -23,26 +23,37 @@ def number(value: Any) -> str:
 
 
 def percent(share: float) -> str:
+    """A share as a whole percentage with its sign."""
     return f"{share:+.0%}".replace("-", "−") if abs(share) > 0.005 else "0%"
 
 
-def caption_parts(row: Row, is_built_in: bool = True) -> tuple[list[str], str]:
-    """The labels, which may have to be shortened, and what follows them."""
-    if not is_built_in:
-        return [], "; ".join(f"{key}: {number(value):.80}" for key, value in row.items())
-    if "label" in row:
-        return [str(row["label"])], f" ({row['probability']:.0%})"
-    if "labels" in row:
-        return row["labels"], "" if row["labels"] else "no label"
-    if "vector" in row:
-        return [], f"a vector of {len(row['vector'])} numbers"
-    interval = f" ({number(row['low'])} to {number(row['high'])})" if "low" in row else ""
-    return [], number(row["score"]) + interval
+def brief(row: Row) -> Row:
+    """A prediction without the probabilities of the classes that it passed over."""
+    match row:
+        case {"label": label, "probabilities": dict(chances)}:
+            return {"label": label, "probability": chances.get(label)}
+    return {key: value for key, value in row.items() if key != "probabilities"}
 
 
-def caption(row: Row, is_built_in: bool = True) -> str:
-    labels, rest = caption_parts(row, is_built_in)
-    return ", ".join(labels) + rest
+def caption_parts(row: Row) -> tuple[list[str], str]:
+    """A brief prediction in words: its labels, which may have to be shortened, and what follows.
+
+    A row of none of the usual forms has all its keys and values listed.
+    """
+    match row:
+        case {"label": label, "probability": float(chance), **rest} if not rest:
+            return [str(label)], f" ({chance:.0%})"
+        case {"labels": list(labels), "tree": _}:
+            return [], f"Labels for {len(labels)} nodes"
+        case {"labels": list(labels), **rest} if not rest:
+            return list(map(str, labels)), "" if labels else "no label"
+        case {"vector": list(vector), **rest} if not rest:
+            return [], f"a vector of {len(vector)} numbers"
+        case {"score": score, "low": low, "high": high, **rest} if rest.keys() <= {"values"}:
+            return [], f"{number(score)} ({number(low)} to {number(high)})"
+        case {"score": score, **rest} if rest.keys() <= {"values"}:
+            return [], number(score)
+    return [], "; ".join(f"{key}: {number(value):.80}" for key, value in row.items())
 
 
 def shortened(names: Iterable[str]) -> dict[str, str]:

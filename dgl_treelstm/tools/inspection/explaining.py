@@ -9,19 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dgl_treelstm.data.reading.examples import OF_PYTHON, Example
-from dgl_treelstm.data.reading.folders import is_folder
+from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import progress
 from dgl_treelstm.tasks.protocol import Row
-from dgl_treelstm.tasks.retrieval.reader import RetrieveReader
 from dgl_treelstm.tools.indexing.index import Index
-from dgl_treelstm.training.inference.trained import TrainedModel, inference
+from dgl_treelstm.tools.indexing.units import is_data_folder
+from dgl_treelstm.training.inference.calls import inference
+from dgl_treelstm.training.inference.trained import TrainedModel
 
 from .explanation import Explanation
 from .hypernetwork import NeuronGroup, count_groups, has_hypernetwork, scaling_vectors
+from .inputs import Place
 from .matches import explain_matches
-from .one_example import explained
+from .one_example import explain_example
+from .subjects import subject_of
 
 
 def explain(
@@ -54,12 +56,13 @@ def explain(
             f"explain takes the model that fit or load returns, not a {type(model).__name__}"
         )
     run, groups = inference(model, batch_size, **options), dict[Any, NeuronGroup]()
-    task, encoder = run.runner, model.network.encoder
+    runner, encoder = run.runner, model.network.encoder
     kept: list[Example] = []
 
     def note(examples: Sequence[Example]) -> Sequence[Example]:
+        """Count a batch's neurons, and keep its examples up to the limit."""
         if has_hypernetwork(encoder):
-            batch = task.batch(examples)
+            batch = runner.batch(examples)
             for tree, rows in zip(batch.trees, scaling_vectors(encoder, batch), strict=True):
                 count_groups(tree, rows, groups)
         kept.extend(examples[: max(limit, 1) - len(kept)])
@@ -67,7 +70,7 @@ def explain(
 
     files, skipped = Counter[str | None](), list[Row]()
     needs = run.needs(False)
-    if isinstance(run.reader, RetrieveReader):
+    if getattr(model.network, "explains_pairs", False):
         needs = replace(needs, inputs="either")
     for item in run.each(data, needs, note):
         files[item.file] += 1
@@ -76,20 +79,20 @@ def explain(
     if not kept:
         raise InputError("there are no examples to explain")
     examples = []
-    with task.evaluating():
+    with runner.evaluating():
         for example in progress(kept, "explaining"):
-            examples.append(found := explained(task, example))
-            if example.file != OF_PYTHON:
-                found.file = example.relative_path or example.file
-            is_whole_file = found.file and example.line == files[example.file] == 1
-            found.line = None if is_whole_file else example.line
+            is_whole = example.line == files[example.file] == 1
+            place = Place.of(example.relative_path or example.file, example.line, is_whole)
+            places = [place] * len(example.inputs)
+            examples.append(explain_example(subject_of(runner, example), example, places))
     table = sorted(groups.values(), key=lambda group: -group.count)
     reads_words = has_hypernetwork(encoder) and encoder.hyper_input != "tags"
     return Explanation(examples, table, files.total() - len(skipped), reads_words, skipped)
 
 
 def _skipped(error: InputError, data: Any) -> Row:
-    file = None if error.file == OF_PYTHON else error.file
-    if file and isinstance(data, str | os.PathLike) and is_folder(data):
+    """The row that lists an input which could not be read."""
+    file = error.file
+    if file and is_data_folder(data):
         file = Path(os.path.relpath(file, data)).as_posix()
-    return {"file": file, "line": error.line, "error": error.cause}
+    return Place.of(file, error.line)._asdict() | {"error": error.cause}

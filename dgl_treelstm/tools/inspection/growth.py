@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,8 +20,8 @@ from dgl_treelstm.trees.nesting import END, OPEN, OWN_WORD
 from dgl_treelstm.trees.nodes import Node, freeze
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
-from .explanation import Explained, node_table
-from .layout import side_view, tree_data
+from .explained import Explained, node_table
+from .inputs import Input
 from .pages import colour
 
 Weights = NDArray[np.float32]
@@ -42,21 +42,20 @@ class Choice(NamedTuple):
 
 @dataclass(kw_only=True, repr=False)
 class Growth(Explained):
-    """``trees`` has the source, ``grown`` the answer, and ``steps`` its nodes as they were chosen.
+    """An example of a model that generates trees.
 
+    ``trees`` has the source, ``grown`` the answer, and ``steps`` its nodes as they were chosen.
     Of a form, ``grown`` has a node for each pair of brackets.
     """
 
     grown: Tree
     steps: list[Choice]
 
-    _page: ClassVar = "growth.html", "How the answers grew"
-
     @property
     def headline(self) -> str:
         return str(self.prediction["text"] or self.prediction["tree"])
 
-    def _to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return {
             "prediction": self.prediction,
             "trees": [self._described(0)],
@@ -72,15 +71,6 @@ class Growth(Explained):
             ],
         }
 
-    def _view(self) -> dict[str, Any]:
-        steps = [
-            [step.node, round(step.probability, 3), _sparse(step.attention), _sparse(step.copying)]
-            for step in self.steps
-        ]
-        source = side_view(self, 0)
-        trees = [source["data"], tree_data(self.grown)]
-        return {"sides": [source], "data": {"trees": trees, "steps": steps}}
-
     def _repr_svg_(self) -> str:
         """A still picture, with what was copied in colour on both sides."""
         source, grown = np.zeros(len(self.trees[0])), np.zeros(len(self.grown))
@@ -91,17 +81,8 @@ class Growth(Explained):
         return to_svg([self.trees[0], self.grown], ["source", "answer"], columns=2, fills=fills)
 
 
-def _sparse(weights: Weights | None) -> list[tuple[int, int]]:
-    """The nodes with their thousandths, the largest first. Rounding the sums loses none."""
-    if weights is None:
-        return []
-    nodes = np.argsort(-weights, kind="stable")
-    parts = np.diff((1000 * weights[nodes].cumsum()).round().astype(int), prepend=0)
-    return list(zip(nodes[parts > 0].tolist(), parts[parts > 0].tolist(), strict=True))
-
-
-def growth(task: TaskRunner, example: Example) -> Growth:
-    """Generates the answer, then watches the decoder follow it."""
+def growth(task: TaskRunner, example: Example, inputs: list[Input]) -> Growth:
+    """Generate the answer, then watch the decoder follow it."""
     network, source = task.network, task.batch([example])
     (ranked,) = network.generate(network.encode_batch(source), task.call)
     pair = Example((example.inputs[0], ranked[0].tree))
@@ -123,7 +104,7 @@ def growth(task: TaskRunner, example: Example) -> Growth:
         for row in order
         if row in nodes
     ]
-    return Growth([source.trees[0]], network.row(ranked, task.call), [], grown=grown, steps=steps)
+    return Growth(inputs, network.row(ranked, task.call), grown=grown, steps=steps)
 
 
 def _follow(

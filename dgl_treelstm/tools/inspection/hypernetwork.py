@@ -29,15 +29,17 @@ class NeuronGroup:
 
 
 def has_hypernetwork(encoder: Any) -> bool:
+    """Whether the encoder has scaling vectors to show."""
     return isinstance(encoder, TagHyperTreeLSTM) and encoder.hyper_input != "none"
 
 
 def scaling_vectors(encoder: TagHyperTreeLSTM, batch: Batch) -> list[NDArray[np.float32]]:
-    """``(nodes, width)`` for each tree."""
+    """The hypernetwork's ``(nodes, width)`` outputs for each tree."""
     return np.split(encoder.scaling_vectors(batch).float().cpu().numpy(), batch._offsets[1:-1])
 
 
 def count_groups(tree: Tree, scaling: NDArray[np.float32], groups: dict[Any, NeuronGroup]) -> None:
+    """Count each inner node in the group of its tags and its most active neuron."""
     covered, strongest = spans(tree), scaling.argmax(1).tolist()
     words = [
         word or tag
@@ -47,17 +49,14 @@ def count_groups(tree: Tree, scaling: NDArray[np.float32], groups: dict[Any, Neu
 
     def phrase(node: int) -> str:
         first, end = covered[node]
-        return " ".join(words[first : min(end, first + _PHRASE_WORDS)]) + (
-            " …" if end - first > _PHRASE_WORDS else ""
-        )
+        shown = " ".join(words[first : min(end, first + _PHRASE_WORDS)])
+        return f"{shown} …" if end - first > _PHRASE_WORDS else shown
 
     for node, children in enumerate(tree.children):
         if children:
             key = tree.tags[node], (tree.tags[children[0]], tree.tags[children[1]]), strongest[node]
             group = groups.setdefault(key, NeuronGroup(*key))
             group.count += 1
-            if (
-                len(group.phrases) < _PHRASES
-                and (text := " + ".join(map(phrase, children))) not in group.phrases
-            ):
+            text = " + ".join(map(phrase, children))
+            if len(group.phrases) < _PHRASES and text not in group.phrases:
                 group.phrases.append(text)

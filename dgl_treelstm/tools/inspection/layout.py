@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +13,61 @@ from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
 from .captions import caption_parts, number, shortened
-from .pages import render
+from .explained import Explained, true_values
+from .growth import Growth, Weights
+from .inputs import Input
 
-_TABLE_ROWS = 60
 #: How many causes are listed for a prediction and against it, and the least share that counts.
 _FOR, _AGAINST, _LEAST = 4, 2, 0.005
 
-View = dict[str, Any]
+#: What a page's script reads, as JSON.
+Data = dict[str, Any]
 
 
-def tree_data(tree: Tree) -> View:
+@dataclass
+class SideView:
+    """One input's text on a page, with the shares that colour its words and its lines."""
+
+    input: Input
+    own: Sequence[float] = ()
+    line_shares: dict[int, float] = field(default_factory=dict)
+    #: The factors from those shares to the strengths of their colours.
+    word_scale: float = 0.0
+    line_scale: float = 0.0
+
+    @property
+    def excerpt(self) -> str:
+        """The first line of the text, or else the root and the size of the tree."""
+        lines = self.input.text[slice(*self.input.extent)].strip().splitlines()
+        return lines[0] if lines else f"{_name(self.input.tree, -1)}, {len(self.input.tree)} nodes"
+
+
+class Button(NamedTuple):
+    """A cause that is quoted above an example, and that selects its node."""
+
+    side: int
+    node: int
+    text: str
+    share: float
+    line: int | None = None
+
+
+class View(NamedTuple):
+    """One example on a page."""
+
+    sides: list[SideView]
+    data: Data
+    causes: Sequence[Button] = ()
+    #: The right answer, if the tree has it at its root.
+    true: Any = None
+
+
+def _name(tree: Tree, node: int) -> str:
+    tag, word = tree.tags[node], tree.node_words[node]
+    return tag if word is None else word if tag == UNTAGGED else f"{tag} {word}"
+
+
+def _tree_data(tree: Tree) -> Data:
     """What ``tree.js`` draws."""
     return {
         "parents": tree.parents.tolist(),
@@ -32,118 +79,112 @@ def tree_data(tree: Tree) -> View:
     }
 
 
-def _name(tree: Tree, node: int) -> str:
-    tag, word = tree.tags[node], tree.node_words[node]
-    return tag if word is None else word if tag == UNTAGGED else f"{tag} {word}"
+def _input_data(given: Input) -> Data:
+    """A tree for ``tree.js``, linked with the part of the text that is shown."""
+    data = _tree_data(given.tree) | {"lines": given.lines}
+    if given.spans is not None:
+        first, last = given.extent
+        data |= {"text": given.text[first:last], "spans": (given.spans - first).tolist()}
+    return data
 
 
-def _place(file: str | None, line: int | None) -> str:
-    if file is None:
-        return f"example {line or ''}".strip()
-    return file if line is None else f"{file}, line {line}"
+def _thousandths(weights: Weights | None) -> list[tuple[int, int]]:
+    """The nodes with their weights in thousandths, largest first. Rounding the sums loses none."""
+    if weights is None:
+        return []
+    nodes = np.argsort(-weights, kind="stable")
+    parts = np.diff((1000 * weights[nodes].cumsum()).round().astype(int), prepend=0)
+    return list(zip(nodes[parts > 0].tolist(), parts[parts > 0].tolist(), strict=True))
 
 
-def side_view(example: Any, side: int) -> View:
-    """One tree of an `Explained`, with its text."""
-    tree, text = example.trees[side], example._text(side)
-    data = tree_data(tree) | {"lines": example._lines(side)}
-    view = {"data": data, "rows": {}, "is_code": bool(text and text.is_code)}
-    view["place"] = _place(
-        *example._other if side and example._other else (example.file, example.line)
-    )
-    view["excerpt"] = f"{_name(tree, -1)}, {len(tree)} nodes"
-    if text:
-        first, last = text.extent
-        shown = text.text[first:last]
-        view["rows"] = text.rows(tree)
-        view["excerpt"] = next(iter(shown.strip().splitlines()), "")
-        if text.spans is not None:
-            data |= {"text": shown, "spans": (text.spans - first).tolist()}
-    return view
+def _growth_view(example: Any) -> View:
+    steps = [
+        (node, round(probability, 3), _thousandths(attention), _thousandths(copying))
+        for node, probability, attention, copying in example.steps
+    ]
+    (source,) = example.inputs
+    trees = [_input_data(source), _tree_data(example.grown)]
+    return View([SideView(source)], {"trees": trees, "steps": steps})
 
 
 def _values(prediction: Row | None, true: Row) -> list[tuple[str, str, str]]:
     """The name, and the predicted and true value, of each of a node's targets."""
-    predicted = (prediction or {}).get("values", {})
+    predicted: Row = {}
+    match prediction:
+        case {"values": dict(values)}:
+            predicted = values
     return [
         (name, number(predicted.get(name, "")), number(true.get(name, "")))
         for name in predicted | true
     ]
 
 
-def decisions_view(example: Any) -> View:
-    magnitude, sides = example._magnitude, []
-    for side, shares in enumerate(example.shares):
-        sides.append(view := side_view(example, side))
-        own, rows = example.attributions[side] / magnitude, example.subtrees[side]
-        truths = example._truths(side) or [{}] * len(own)
-        features = example._features(side)
-        view["own"] = own.tolist()
-        view["data"] |= {
+def _decision_view(example: Explained) -> View:
+    def scale(shares: Iterable[float]) -> float:
+        """The colours in a text are relative, since a long one has no large share."""
+        return 0 if example.is_faint else 0.8 / max(0.02, 0, *map(abs, shares))
+
+    sides, trees = [], []
+    for side, given in enumerate(example.inputs):
+        own, rows = example.own_shares[side], example.subtrees[side]
+        lines = {line.line: line.share for line in example.lines if line.tree == side}
+        sides.append(SideView(given, own.tolist(), lines, scale(own), scale(lines.values())))
+        truths = true_values(given.tree) or [{}] * len(own)
+        features = [
+            [(name, number(x["value"]), round(x["share"], 4)) for name, x in node.items()]
+            for node in example.features(side) or ()
+        ]
+        found = {
             "own": own.round(5).tolist(),
-            "shares": shares.round(4).tolist(),
-            "predictions": [row and caption_parts(row, example._is_built_in) for row in rows],
-            "scaling": example._scaling(side),
-            "values": [
-                _values(row if example._is_built_in else None, true)
-                for row, true in zip(rows, truths, strict=True)
-            ],
-            "features": features
-            and [
-                [(name, number(x["value"]), round(x["share"], 4)) for name, x in node.items()]
-                for node in features
-            ],
+            "shares": example.shares[side].round(4).tolist(),
+            "predictions": [row and caption_parts(row) for row in rows],
+            "scaling": example.rounded_scaling(side),
+            "values": list(map(_values, rows, truths)),
+            "features": features or None,
         }
-        view["shares"] = {line.line: line.share for line in example.lines if line.tree == side}
-    causes = _causes(example, sides)
-    for view in sides:  # The colours in a text are relative, since a long one has no large share.
-        for key, values in (("word_scale", view["own"]), ("line_scale", view["shares"].values())):
-            view[key] = (not example._is_faint) / max(0.02, 0, *map(abs, values)) * 0.8
-    true = (example._truths(0) or [{}])[-1].get("target") if len(sides) == 1 else None
-    return {
-        "sides": sides,
-        "true": None if "tree" in example.prediction else true,
-        "causes": [cause for cause in causes[:_FOR] if cause["share"] > _LEAST]
-        + [cause for cause in causes[::-1][:_AGAINST] if cause["share"] < -_LEAST],
-        "data": {"trees": [view["data"] for view in sides], "faint": example._is_faint},
-    }
+        trees.append(_input_data(given) | found)
+    causes = _line_causes(example) if len(example.lines) > len(sides) else _causes(example, trees)
+    shown = [cause for cause in causes[:_FOR] if cause.share > _LEAST]
+    shown += [cause for cause in causes[::-1][:_AGAINST] if cause.share < -_LEAST]
+    true = None if len(sides) > 1 or "tree" in example.prediction else truths[-1].get("target")
+    return View(sides, {"trees": trees, "faint": example.is_faint}, shown, true)
 
 
-def _causes(example: Any, sides: list[View]) -> list[View]:
-    """Of a program its lines, of a plan its nodes' features, and otherwise the nodes."""
+def _line_causes(example: Explained) -> list[Button]:
+    """The weightiest lines of a program, each with the node that counts most on it."""
+    lines, causes = example.lines, []
+    for side, line, text, share in lines[:_FOR] + lines[_FOR:][-_AGAINST:]:
+        is_on_it = np.equal(example.inputs[side].lines or (), line)
+        node = np.where(is_on_it, example.attributions[side] * np.sign(share), -np.inf).argmax()
+        causes.append(Button(side, int(node), text, share, line))
+    return causes
+
+
+def _causes(example: Explained, trees: list[Data]) -> list[Button]:
+    """The nodes and their named features, by their shares."""
     causes = []
-
-    def add(side: int, node: int, text: str, share: float, line: int | None = None) -> None:
-        causes.append({"side": side, "node": node, "text": text, "share": share, "line": line})
-
-    if len(lines := example.lines) > len(sides):
-        for line in lines[:_FOR] + lines[_FOR:][-_AGAINST:]:
-            numbers = np.array(sides[line.tree]["data"]["lines"])
-            own = example.attributions[line.tree] * np.sign(line.share)
-            node = int(np.where(numbers == line.line, own, -np.inf).argmax())
-            add(line.tree, node, line.text, line.share, line.line)
-        return causes
     for side, node, tag, word, share in example.causes:
-        data, name = sides[side]["data"], _name(example.trees[side], node)
-        if data["features"]:
-            for feature, value, part in data["features"][node]:
-                add(side, node, f"{name}: {feature} {value}", part)
-            add(side, node, name, share - sum(part for *_, part in data["features"][node]))
-        elif word is None and "spans" in data:
-            add(side, node, f"{tag}: {data['text'][slice(*data['spans'][node])]}", share)
-        else:
-            add(side, node, word or tag, share)
-    return sorted(causes, key=lambda cause: -cause["share"])
+        given, text = example.inputs[side], word or tag
+        if features := trees[side]["features"]:
+            text = _name(given.tree, node)
+            for feature, value, part in features[node]:
+                causes.append(Button(side, node, f"{text}: {feature} {value}", part))
+                share -= part
+        elif word is None and given.spans is not None:
+            text = f"{tag}: {given.text[slice(*given.spans[node])]}"
+        causes.append(Button(side, node, text, share))
+    return sorted(causes, key=lambda cause: -cause.share)
 
 
-def page_of(explanation: Any) -> str:
-    examples = explanation.examples
-    views = [example._view() for example in examples]
-    trees = [tree for view in views for tree in view["data"]["trees"]]
+def page_values(examples: list[Explained]) -> dict[str, Any]:
+    """The template for some examples, and what it is filled with."""
+    grows = isinstance(examples[0], Growth)
+    views = list(map(_growth_view if grows else _decision_view, examples))
+    trees = [tree for view in views for tree in view.data["trees"]]
     labels = (x for tree in trees for row in tree.get("predictions", ()) if row for x in row[0])
     names = chain(labels, *(tree[key] for tree in trees for key in ("tags", "words")))
-    data: View = {
-        "examples": [view["data"] for view in views],
+    data: Data = {
+        "examples": [view.data for view in views],
         "short": list(shortened(filter(None, names)).items()),
     }
     inner = [
@@ -151,16 +192,12 @@ def page_of(explanation: Any) -> str:
         for example in examples
         for tree, scaling in zip(example.trees, example.scaling, strict=False)
     ]
-    if inner:
+    if inner:  # The page starts with the neuron that varies most.
         rows = np.concatenate(inner)
         data |= {"width": rows.shape[1], "neuron": int(rows.std(0).argmax()) if len(rows) else 0}
-    template, title = examples[0]._page
-    return render(
-        template,
-        title=title,
-        data=data,
-        explanation=explanation,
-        examples=list(zip(examples, views, strict=True)),
-        skipped=[(_place(row["file"], row["line"]), row["error"]) for row in explanation.skipped],
-        groups=explanation.table[:_TABLE_ROWS],
-    )
+    return {
+        "template": "growth.html" if grows else "decisions.html",
+        "title": "How the answers grew" if grows else "What the model looked at",
+        "data": data,
+        "examples": list(zip(examples, views, strict=True)),
+    }

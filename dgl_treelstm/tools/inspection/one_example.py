@@ -2,70 +2,60 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dgl_treelstm.data.preparation import as_given
 from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.tasks.generation.generating import GeneratingTask
-from dgl_treelstm.tasks.head import HeadTask
-from dgl_treelstm.tasks.retrieval.retrieve import Retrieve
-from dgl_treelstm.tasks.runner import TaskRunner
+from dgl_treelstm.models.decoders.decoder import Decoder
 
 from .attribution import attribute
-from .explanation import Explained
+from .explained import Explained
 from .growth import growth
 from .hypernetwork import has_hypernetwork, scaling_vectors
-from .subjects import Subject, subject_of
-from .subtrees import node_predictions, node_scores, subtree_predictions
-from .texts import text_of
+from .inputs import Place, input_of
+from .subjects import Subject
+from .subtrees import node_predictions, subtree_predictions
 
 
-def explained(task: TaskRunner, example: Example, subject: Subject | None = None) -> Explained:
-    """Without its file and line."""
-    found: Explained
-    if isinstance(task.network, GeneratingTask):
-        found = growth(task, example)
-    else:
-        found = _decision(subject or subject_of(task, example), example)
-    is_code = not task.setup.reader.parsing.uses_spacy
-    found._texts = [text_of(as_given(example, n), t, is_code) for n, t in enumerate(found.trees)]
-    return found
+def explain_example(subject: Subject, example: Example, places: Sequence[Place]) -> Explained:
+    """Follow the task's decoder if it has one, and otherwise divide the subject among the nodes.
 
-
-def _decision(subject: Subject, example: Example) -> Explained:
-    task = subject.task
-    batch, is_built_in = task.batch([example]), isinstance(task.network, HeadTask | Retrieve)
-    encoder: Any = task.network.encoder
-    (prediction,), found = subject.predict([example]), attribute(subject, example)
+    ``places`` says where each of the example's inputs is.
+    """
+    runner = subject.runner
+    batch, is_code = runner.batch([example]), not runner.setup.reader.parsing.uses_spacy
+    inputs = [
+        input_of(as_given(example, side), tree, places[side], is_code)
+        for side, tree in enumerate(batch.trees)
+    ]
+    if isinstance(getattr(runner.network, "decoder", None), Decoder):
+        return growth(runner, example, inputs)
 
     def by_tree(values: Any) -> list[Any]:
         return [] if values is None else np.split(values, batch._offsets[1:-1])
 
-    attributions = by_tree(found.values)
-    at_nodes: Any
-    if task.setup.reader.task.per_node:
-        at_nodes = node_predictions(prediction, batch) if is_built_in else [None] * batch.num_nodes
-    elif is_built_in and "vector" in prediction:
-        at_nodes = [None] * batch.num_nodes
+    (prediction,), found = subject.predict([example]), attribute(subject, example)
+    attributions, encoder = by_tree(found.values), runner.network.encoder
+    at_nodes = node_predictions(runner, example, prediction) if len(inputs) == 1 else []
+    if prediction.keys() == {"vector"}:  # A vector for each subtree would tell a reader nothing.
+        subtrees: list[Any] = [[None] * len(tree) for tree in batch.trees]
+    elif at_nodes:
+        subtrees = [at_nodes]
     else:
-        at_nodes = node_scores(task, example) if len(example.inputs) == 1 else []
-    subtrees = (
-        [at_nodes]
-        if at_nodes
-        else [
-            subtree_predictions(subject.predict, example, *each) for each in enumerate(attributions)
-        ]
-    )
-    scaling = scaling_vectors(encoder, batch) if has_hypernetwork(encoder) else []
+        subtrees = [subtree_predictions(subject, example, *x) for x in enumerate(attributions)]
     return Explained(
-        *(list(batch.trees), prediction, scaling, attributions, subtrees),
+        inputs=inputs,
+        prediction=prediction,
+        scaling=scaling_vectors(encoder, batch) if has_hypernetwork(encoder) else [],
+        attributions=attributions,
+        subtrees=subtrees,
         method=found.method,
         effect=found.effect,
         quantity=subject.quantity,
         feature_attributions=by_tree(found.of_features),
-        _is_faint=found.is_faint,
-        _is_built_in=is_built_in,
-        _at_nodes=any(at_nodes),
+        is_faint=found.is_faint,
+        is_at_nodes=any(at_nodes),
     )

@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import jinja2
 
 from dgl_treelstm.support.files import PathLike, write_text
 from dgl_treelstm.support.outputs import Output
 
 from .captions import number, percent
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
-@functools.cache
-def _templates() -> Environment:
-    import jinja2
+def colour(share: float) -> str:
+    """The colour of a share: from blue at -1 through white to orange at 1, as in ``page.js``."""
+    end, strength = (240, 125, 95) if share > 0 else (110, 165, 230), min(abs(share), 1) ** 0.5
+    return "#" + "".join(f"{round(255 + (value - 255) * strength):02x}" for value in end)
 
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(str(__package__), "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    templates.globals |= {"colour": colour}
-    templates.filters |= {"number": number, "percent": percent}
-    return templates
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(str(__package__), "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
+_TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+_TEMPLATES.globals["colour"] = colour
+_TEMPLATES.filters |= {"number": number, "percent": percent}
 
 
 def render(template: str, **values: Any) -> str:
@@ -39,18 +38,11 @@ def render(template: str, **values: Any) -> str:
 
     One that extends ``page.html`` takes a ``title``, and the ``data`` that its script reads.
     """
-    page = _templates().get_template(template).render(values)
-    return _UNWRITABLE.sub("\ufffd", page)
-
-
-def colour(share: float) -> str:
-    """From blue at -1 through white to orange at 1, as in ``page.js``."""
-    end, strength = (240, 125, 95) if share > 0 else (110, 165, 230), min(abs(share), 1) ** 0.5
-    return "#" + "".join(f"{round(255 + (value - 255) * strength):02x}" for value in end)
+    return _UNWRITABLE.sub("\ufffd", _TEMPLATES.get_template(template).render(values))
 
 
 class Page(ABC):
-    """Shows itself in Jupyter."""
+    """A result that can be saved as a web page, and that shows itself as one in Jupyter."""
 
     @abstractmethod
     def to_html(self) -> str:

@@ -1,81 +1,74 @@
-"""What a model predicts for each subtree, given to it alone."""
+"""The prediction that a page shows at each node of an example."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.tasks.encoded import GIVEN_NODES
 from dgl_treelstm.tasks.protocol import Row
-from dgl_treelstm.tasks.regression.regress import Regress
 from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.trees.tree import Tree, subtree, subtree_sizes
 
 from .attribution import NODES_AT_ONCE
+from .captions import brief
+from .subjects import Subject
 
 #: A tree's subtrees have nodes × depth nodes in all. Beyond this, the weightiest are run.
 _MOST_NODES = 100_000
 
 
 def subtree_sums(tree: Tree, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each node, the sum of the values in its subtree."""
     sums = values.tolist()
     for node, parent in enumerate(tree.parents[:-1].tolist()):
         sums[parent] += sums[node]
     return np.array(sums)
 
 
-def brief(row: Row) -> Row:
-    """A prediction without the probabilities of the classes that it passed over."""
-    if "label" in row and isinstance(row.get("probabilities"), dict):
-        return {"label": row["label"], "probability": row["probabilities"].get(row["label"])}
-    return {key: value for key, value in row.items() if key != "probabilities"}
-
-
 def subtree_predictions(
-    predict: Callable[[list[Example]], list[Row]],
-    example: Example,
-    side: int,
-    attributions: NDArray[np.float64],
+    subject: Subject, example: Example, side: int, attributions: NDArray[np.float64]
 ) -> list[Row | None]:
-    """For each node of one of the example's trees. Of a pair, the other tree stays whole."""
-    trees: Sequence[Tree] = example.inputs
-    tree = trees[side]
-    sizes = subtree_sizes(tree)
-    beside = sum(map(len, trees)) - len(tree)
-    chunks: list[dict[int, Example]] = [{}]
-    spent = 0
+    """The answer for each subtree of one input, given alone. The other inputs stay whole."""
+    trees, tree = example.inputs, example.inputs[side]
+    sizes, beside = subtree_sizes(tree), sum(map(len, trees)) - len(tree)
+    batches, spent = defaultdict[int, dict[int, Example]](dict), 0
     for node in subtree_sums(tree, abs(attributions)).argsort(kind="stable")[::-1].tolist():
         cost = sizes[node] + beside
-        if spent + cost > _MOST_NODES and spent:
-            continue
-        if spent // NODES_AT_ONCE >= len(chunks):
-            chunks.append({})
-        inputs = (*trees[:side], subtree(tree, node, sizes[node]), *trees[side + 1 :])
-        chunks[-1][node] = Example(inputs, None, example.file, example.line)
-        spent += cost
+        if spent + cost <= _MOST_NODES or not spent:
+            inputs = (*trees[:side], subtree(tree, node, sizes[node]), *trees[side + 1 :])
+            batches[spent // NODES_AT_ONCE][node] = Example(
+                inputs, None, example.file, example.line
+            )
+            spent += cost
     rows: list[Row | None] = [None] * len(tree)
-    for chunk in chunks:
-        for node, row in zip(chunk, predict(list(chunk.values())), strict=True):
+    for batch in batches.values():
+        for node, row in zip(batch, subject.predict(list(batch.values())), strict=True):
             rows[node] = brief(row)
     return rows
 
 
-def node_predictions(prediction: Row, batch: Batch) -> list[Row | None]:
-    """A tagger's own label for each node. A merged chain has that of its top."""
-    rows: list[Row | None] = [None] * batch.num_nodes
-    nodes = batch.data["given_nodes"][:, 0].tolist()
-    labelled = zip(nodes, prediction["labels"], prediction["probabilities"], strict=True)
-    for node, label, probabilities in labelled:
-        rows[node] = {"label": label, "probability": probabilities[label]}
-    return rows
+def node_predictions(runner: TaskRunner, example: Example, prediction: Row) -> list[Row | None]:
+    """The answer at each node within the whole tree, or an empty list if the model has none.
 
-
-def node_scores(task: TaskRunner, example: Example) -> list[Row | None]:
-    """What a regressor that learned from its nodes says of each. Of any other model, nothing."""
-    if not (isinstance(task.network, Regress) and task.learned.get("of_nodes")):
+    A tagger has its labels, where a merged chain has that of its top. A task with
+    ``explains_nodes`` has the nodes of its ``predict_nodes``.
+    """
+    if getattr(runner.network, "explains_nodes", False):
+        (row,) = runner.for_nodes().predict([Example(example.inputs)], "predict_nodes")
+        return [
+            {k: x for k, x in each.items() if k not in ("tag", "word")} for each in row["nodes"]
+        ]
+    if not runner.setup.reader.task.per_node:
         return []
-    (row,) = task.for_nodes().predict([Example(example.inputs)], "predict_nodes")
-    return [{k: x for k, x in node.items() if k not in ("tag", "word")} for node in row["nodes"]]
+    batch = runner.batch([example])
+    rows: list[Row | None] = [None] * batch.num_nodes
+    match prediction:
+        case {"labels": list(labels), "probabilities": list(chances)}:
+            nodes = batch.data[GIVEN_NODES][:, 0].tolist()
+            for node, label, own in zip(nodes, labels, chances, strict=False):
+                rows[node] = brief({"label": label, "probabilities": own})
+    return rows

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import torch
@@ -22,7 +23,7 @@ from .pages import Page, render
 
 @dataclass
 class Step:
-    """One frontier. Nodes are rows of the batch."""
+    """What happened at one frontier of a propagation. Nodes are rows of the batch."""
 
     nodes: list[int]
     #: ``(source, destination, fields)`` for each edge into the frontier.
@@ -32,6 +33,7 @@ class Step:
 
 
 def _numbers(fields: Mapping[str, Tensor]) -> dict[str, str]:
+    """Each field's values as the page prints them."""
     return {
         key: " ".join(f"{value:+#.3g}" for value in tensor.flatten().tolist())
         for key, tensor in fields.items()
@@ -60,50 +62,34 @@ class Trace(Page):
         return f"Trace({self.title}, {len(self.steps)} frontiers)"
 
     def _numbered(self) -> list[Tree]:
-        return [
-            retagged(tree, [f"{row}: {tag}" for row, tag in enumerate(tree.tags, start)])
-            for tree, start in zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
-        ]
+        """The trees, with the row of each node before its tag."""
+        rows = count()
+        return [retagged(t, [f"{next(rows)}: {tag}" for tag in t.tags]) for t in self.batch.trees]
 
     def _repr_svg_(self) -> str:
-        """The trees, with the row of each node before its tag."""
         return to_svg(self._numbered(), columns=3)
 
     def to_html(self) -> str:
         """One page that plays the steps, and needs no other file and no network."""
-        levels, nodes = self.batch._schedule(self.direction).levels.tolist(), []
-        for number, (tree, start) in enumerate(
-            zip(self.batch.trees, self.batch._offsets.tolist(), strict=False)
-        ):
-            sizes = subtree_sizes(tree)
-            for node, parent in enumerate(tree.parents.tolist()):
-                name, level = (
-                    f"{tree.tags[node]} {tree.node_words[node] or ''}".strip(),
-                    levels[start + node],
-                )
-                nodes.append(
-                    {
-                        "tree": number,
-                        "node": node,
-                        "name": name,
-                        "word": tree.node_words[node],
-                        "position": tree.positions[node] if tree.positions else node,
-                        "size": sizes[node],
-                        "level": level,
-                        "edge_level": max(level, levels[start + max(parent, 0)]),
-                    }
-                )
+        nodes = [
+            {
+                "tree": number,
+                "node": node,
+                "name": f"{tag} {word or ''}".strip(),
+                "word": word,
+                "position": tree.positions[node] if tree.positions else node,
+                "size": size,
+            }
+            for number, tree in enumerate(self.batch.trees)
+            for node, (tag, word, size) in enumerate(
+                zip(tree.tags, tree.node_words, subtree_sizes(tree), strict=True)
+            )
+        ]
         steps = [
             {
                 "nodes": step.nodes,
-                "messages": [
-                    {"source": a, "destination": b, "fields": _numbers(fields)}
-                    for a, b, fields in step.messages
-                ],
-                "mailboxes": [
-                    {"nodes": rows, "shapes": {key: str(shape) for key, shape in shapes.items()}}
-                    for rows, shapes in step.mailboxes
-                ],
+                "messages": [(*ends, _numbers(fields)) for *ends, fields in step.messages],
+                "mailboxes": step.mailboxes,
                 "states": [
                     _numbers({key: tensor[row] for key, tensor in self.states.items()})
                     for row in step.nodes

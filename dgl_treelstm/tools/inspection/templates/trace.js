@@ -2,6 +2,13 @@ const slider = element("step");
 const SHOWN = 6;
 let timer = null;
 
+// A node is computed at the step that lists it, and an edge, which its child stands for, at the step of its message.
+data.steps.forEach((step, level) => {
+  for (const row of step.nodes) data.nodes[row].level = level;
+  step.messages = step.messages.map(([source, destination, fields]) => ({ source, destination, fields }));
+  for (const { source, destination } of step.messages) data.nodes[Math.min(source, destination)].edge_level = level;
+});
+
 function fill(id, rows) {
   const body = element(id);
   body.replaceChildren();
@@ -18,6 +25,7 @@ function start(numbers) {
 }
 
 const lines = (fields, cut = start) => Object.entries(fields).map(([key, text]) => `${key} = ${cut(text)}`).join("\n");
+const tuple = (sizes) => `(${sizes.join(", ")})`;
 const name = (row) => `${row}: ${data.nodes[row].name}`;
 
 function describe(row) {
@@ -64,7 +72,7 @@ function show(number) {
     node.edge?.setAttribute("class", phase(node.edge_level));
   });
   fill("messages", step.messages.map((m) => [name(m.source), name(m.destination), lines(m.fields)]));
-  fill("mailboxes", step.mailboxes.map((m) => [m.nodes.join(", "), lines(m.shapes, String)]));
+  fill("mailboxes", step.mailboxes.map(([rows, shapes]) => [rows.join(", "), lines(shapes, tuple)]));
   fill("states", step.nodes.map((row, at) => [name(row), lines(step.states[at])]));
 }
 

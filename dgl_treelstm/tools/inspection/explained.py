@@ -1,0 +1,227 @@
+"""One explained example: its prediction, and the share of each node and line in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dgl_treelstm.tasks.protocol import Row
+from dgl_treelstm.trees.drawing import to_svg
+from dgl_treelstm.trees.nodes import thaw
+from dgl_treelstm.trees.spans import line_starts
+from dgl_treelstm.trees.tree import Tree
+
+from .captions import brief, caption_parts
+from .inputs import Input
+from .pages import colour
+from .subjects import LOG_ODDS
+from .subtrees import subtree_sums
+
+
+class Cause(NamedTuple):
+    """A node, with the share of its own input in the decision."""
+
+    tree: int
+    node: int
+    tag: str
+    word: str | None
+    share: float
+
+
+class Line(NamedTuple):
+    """A line of a program, with the summed shares of the nodes that begin on it."""
+
+    tree: int
+    line: int
+    text: str
+    share: float
+
+
+@dataclass
+class Explained:
+    """A tree or a pair as the model reads it, and its prediction.
+
+    The lists have an entry for each tree, with a row for each node in post-order.
+
+    Attributes:
+        inputs: Each tree with its text and its place.
+        scaling: A hypernetwork's ``(nodes, width)`` scaling vectors, or an empty list.
+        attributions: What each node's own input adds to the log-odds of the predicted label, or
+            to the score.
+        subtrees: The prediction for each subtree alone; or each node's own, if the model labels
+            or scores nodes.
+        method: What found the attributions.
+        effect: What all inputs add together, which the attributions sum to if the method is exact.
+        quantity: What the effect is added to, such as ``log-odds``.
+        feature_attributions: The part of the attributions that is each named feature's, of the
+            shape ``(nodes, features)``, or an empty list.
+        is_faint: The effect is too small to matter, so nothing is coloured.
+        is_at_nodes: ``subtrees`` has what the model says of each node within the whole tree.
+        is_match: The two trees are a result of a search, and each has a place of its own.
+    """
+
+    inputs: list[Input]
+    prediction: Row
+    scaling: list[NDArray[np.float32]] = field(default_factory=list)
+    attributions: list[NDArray[np.float64]] = field(default_factory=list)
+    subtrees: list[list[Row | None]] = field(default_factory=list)
+    method: str = ""
+    effect: float = 0.0
+    quantity: str = LOG_ODDS
+    feature_attributions: list[NDArray[np.float64]] = field(default_factory=list)
+    is_faint: bool = False
+    is_at_nodes: bool = False
+    is_match: bool = False
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.headline!r})"
+
+    @property
+    def trees(self) -> list[Tree]:
+        """The inputs as the model reads them."""
+        return [each.tree for each in self.inputs]
+
+    @property
+    def file(self) -> str | None:
+        """The input's file, below the folder if one was given. None for a Python value."""
+        return self.inputs[0].place.file
+
+    @property
+    def line(self) -> int | None:
+        """The input's line in that file, or its place in a list. None if it is the whole file."""
+        return self.inputs[0].place.line
+
+    @property
+    def headline(self) -> str:
+        """The prediction in a few words."""
+        labels, rest = caption_parts(brief(self.prediction))
+        return ", ".join(labels) + rest
+
+    @cached_property
+    def magnitude(self) -> float:
+        """The summed sizes of all attributions, which a share is a part of."""
+        parts = self.attributions
+        if features := self.feature_attributions:
+            parts = [*features, *(a - f.sum(1) for a, f in zip(parts, features, strict=True))]
+        return float(sum(abs(values).sum() for values in parts)) or 1.0
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the effect that the attributions miss."""
+        missing = abs(self.effect - sum(map(np.sum, self.attributions)))
+        return float(missing / max(self.magnitude, abs(self.effect), 1e-3))
+
+    @property
+    def own_shares(self) -> list[NDArray[np.float64]]:
+        """The share of each node's own input."""
+        return [values / self.magnitude for values in self.attributions]
+
+    @property
+    def shares(self) -> list[NDArray[np.float64]]:
+        """Each subtree's attributions over the sum of all their sizes: from -1 to 1."""
+        return list(map(subtree_sums, self.trees, self.own_shares))
+
+    @property
+    def causes(self) -> list[Cause]:
+        """The nodes, first those whose own input speaks most for the prediction."""
+        causes = [
+            Cause(side, node, tree.tags[node], tree.node_words[node], share)
+            for side, (tree, shares) in enumerate(zip(self.trees, self.own_shares, strict=False))
+            for node, share in enumerate(shares.tolist())
+        ]
+        return sorted(causes, key=lambda cause: -cause.share)
+
+    @property
+    def lines(self) -> list[Line]:
+        """A program's lines, first those that speak most for the prediction. Otherwise empty."""
+        lines = []
+        for side, (program, shares) in enumerate(zip(self.inputs, self.own_shares, strict=False)):
+            sums, starts = defaultdict[int, float](float), [*line_starts(program.text), None]
+            for number, share in zip(program.lines or (), shares.tolist(), strict=False):
+                sums[number] += share
+            for number, share in sums.items():
+                quoted = program.text[starts[number - 1] : starts[number]].strip()
+                lines.append(Line(side, number, quoted, share))
+        return sorted(lines, key=lambda line: -line.share)
+
+    def features(self, side: int) -> list[dict[str, Row]] | None:
+        """For each node of one tree, its named features that are not missing, with their shares."""
+        tree = self.trees[side]
+        if not self.feature_attributions or tree.features is None or not tree.feature_names:
+            return None
+        return [
+            {
+                name: {"value": value, "attribution": part, "share": part / self.magnitude}
+                for name, value, part in zip(tree.feature_names, values, parts, strict=True)
+                if value == value
+            }
+            for values, parts in zip(
+                tree.features.tolist(), self.feature_attributions[side].tolist(), strict=True
+            )
+        ]
+
+    def rounded_scaling(self, side: int) -> list[list[float] | None] | None:
+        """One tree's scaling vectors for JSON. Leaves, which are not scaled, have None."""
+        if not self.scaling:
+            return None
+        rows, counts = self.scaling[side].astype(float).round(3), self.trees[side].child_counts
+        return [row if count else None for row, count in zip(rows.tolist(), counts, strict=True)]
+
+    def _described(self, side: int, **columns: Any) -> Row:
+        """One tree for JSON, with some more values at its nodes."""
+        given = self.inputs[side]
+        spans = None if given.spans is None else given.spans.tolist()
+        return given.place._asdict() | {
+            "tree": given.tree.to_brackets(),
+            "text": given.text or None,
+            "scaling": self.rounded_scaling(side),
+            "nodes": node_table(given.tree, line=given.lines, span=spans, **columns),
+        }
+
+    def to_dict(self) -> Row:
+        """For JSON, without the file and the line."""
+        trees = [
+            self._described(
+                side,
+                attribution=self.attributions[side].tolist(),
+                share=shares.tolist(),
+                prediction=self.subtrees[side],
+                features=self.features(side),
+                true=true_values(self.trees[side]),
+            )
+            for side, shares in enumerate(self.shares)
+        ]
+        return {
+            "prediction": self.prediction,
+            "method": self.method,
+            "effect": self.effect,
+            "quantity": self.quantity,
+            "lines": [line._asdict() for line in self.lines],
+            "trees": trees,
+        }
+
+    def _repr_svg_(self) -> str:
+        """A still picture, coloured by the shares."""
+        captions = [self.headline] + [""] * (len(self.trees) - 1)
+        fills = [[colour(0 if self.is_faint else x) for x in shares] for shares in self.shares]
+        return to_svg(self.trees, captions, fills=fills)
+
+
+def true_values(tree: Tree) -> list[Row] | None:
+    """Each node's target and named target values, or None if the tree has neither."""
+    if not tree.targets and not tree.target_names:
+        return None
+    rows = ({"target": node.target, **(node.target_values or {})} for node in thaw(tree))
+    return [{key: x for key, x in row.items() if x is not None and x == x} for row in rows]
+
+
+def node_table(tree: Tree, **more: Any) -> list[Row]:
+    """A row for each node, with its tag, word and parent, and the further columns that exist."""
+    columns = {"tag": tree.tags, "word": tree.node_words, "parent": tree.parents.tolist(), **more}
+    columns = {name: column for name, column in columns.items() if column is not None}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
