@@ -139,6 +139,14 @@ def test_bad_files_are_refused_with_their_place(write, cli, content, message):
     assert message in error
 
 
+def test_edges_and_nodes_give_their_trees_in_the_order_of_their_rows(write):
+    edges = write("edges.csv", "parent,child\nlost,a\n,r\nr,b\n")
+    assert [tree.to_brackets() for tree in dt.read_trees(edges)] == ["(lost (a))", "(r (b))"]
+    nodes = write("nodes.csv", "id,parent,tag\n1,9,a\n2,,r\n3,2,b\n")
+    trees = dt.read_trees(nodes, keys={"tag": "tag"})
+    assert [tree.to_brackets() for tree in trees] == ["(X (a))", "(r (b))"]
+
+
 def test_jsonl_keeps_everything(write, cli):
     nested = {
         "tag": "A",

@@ -38,6 +38,7 @@ def run(tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 @needs_server
 def test_the_report_has_the_runtimes_of_the_saved_models_choices(run):
     queries = json_lines((run / "plans" / "choices.jsonl").read_text())
@@ -51,6 +52,7 @@ def test_the_report_has_the_runtimes_of_the_saved_models_choices(run):
     assert f"| the model, seed 1 | {total:.3f} |" in (run / "report.md").read_text()
 
 
+@pytest.mark.slow
 @needs_server
 def test_a_plan_has_the_same_inputs_before_and_after_it_ran(run):
     queries = json_lines((run / "plans" / "choices.jsonl").read_text())
@@ -62,6 +64,7 @@ def test_a_plan_has_the_same_inputs_before_and_after_it_ran(run):
     assert [row["score"] for row in before] == pytest.approx([row["score"] for row in after])
 
 
+@pytest.mark.slow
 @needs_server
 def test_kept_plans_need_no_server_and_a_run_is_not_overwritten(run, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(server, "programs", lambda: None)
@@ -91,6 +94,7 @@ def check_the_manuals_function(connection, model):
     assert names["milliseconds"](model, connection, "SELECT count(*) FROM pg_class") > 0
 
 
+@pytest.mark.slow
 @needs_server
 def test_the_server_is_private_and_ends_with_a_signal_in_a_query(run, monkeypatch):
     monkeypatch.setenv("PGOPTIONS", "-c work_mem=64kB")
@@ -120,6 +124,7 @@ def shop():
         yield connection
 
 
+@pytest.mark.slow
 @needs_server
 def test_the_manuals_command_collects_plans_and_changes_nothing(shop, tmp_path):
     command = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "plans.md").read_text(), re.S)[1]
@@ -137,6 +142,7 @@ def test_the_manuals_command_collects_plans_and_changes_nothing(shop, tmp_path):
     assert shop.execute("SELECT sum(id), to_regclass('d') FROM c").fetchone() == (1275, None)
 
 
+@pytest.mark.slow
 @needs_server
 def test_the_expected_loops_are_those_that_the_server_runs(shop, write):
     for query in (

@@ -42,7 +42,7 @@ def test_odd_cells_in_a_task_s_own_column_of_sentences_are_sentences():
     assert inputs(rows, input_names=("review",)) == ODD + PLAIN
 
 
-@pytest.mark.parametrize("is_exported", [False, True])
+@pytest.mark.parametrize("is_exported", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_model_of_text_reads_markup_and_json_as_text(tmp_path, is_exported):
     model = dt.fit("classify", [(text, n % 2) for n, text in enumerate(PLAIN)], **SMALL)
     if is_exported:

@@ -40,7 +40,7 @@ def tree_groups(lines: Iterable[Line], balance: Balance) -> Iterator[list[Line]]
             after_blank = True
             continue
         indent, change = len(text) - len(body), balance(text)
-        if depth > 0:
+        if depth > 0:  # ``wraps`` says that the tree goes on at its own margin.
             wraps = wraps or indent <= margin
         elif group and (indent <= margin or after_blank or (len(group), change) == (1, 0)):
             yield from _unmerged(group) if wraps else [group]
@@ -59,7 +59,10 @@ def tree_groups(lines: Iterable[Line], balance: Balance) -> Iterator[list[Line]]
 
 
 def _pieces(lines: Iterable[Line], after_blank: bool = False) -> Iterator[list[Line]]:
-    """A line that is indented no more than the first starts a piece."""
+    """The lines, cut before each that is indented no more than the first.
+
+    With ``after_blank``, they are cut only where a blank line stands too.
+    """
     piece: list[Line] = []
     margin = -1
     for number, text in lines:
@@ -76,6 +79,7 @@ def _pieces(lines: Iterable[Line], after_blank: bool = False) -> Iterator[list[L
 
 
 def _by_layout(group: list[Line], rest: Iterator[Line], balance: Balance) -> Iterator[list[Line]]:
+    """The trees from a ``group`` that is never closed on, by their indentation and blank lines."""
     # Where a tree's later lines are not indented, its last piece closes more than it opens.
     closing = sum(sum(balance(text) for _, text in piece) < 0 for piece in _pieces(group))
     spaced = group[-1][0] - group[0][0] >= len(group)
@@ -83,7 +87,10 @@ def _by_layout(group: list[Line], rest: Iterator[Line], balance: Balance) -> Ite
 
 
 def _unmerged(group: list[Line]) -> list[list[Line]]:
-    """A ``)`` too few in one tree and one too many in a later one would make a tree of them all."""
+    """A group whose lines are not indented, cut up if its pieces all start as trees of one kind.
+
+    A ``)`` too few in one tree and one too many in a later one would make a tree of them all.
+    """
     pieces = list(_pieces(group))
     starts = [_OPENING.match(piece[0][1]) for piece in pieces]
     openings = {re.sub(r"\d+", "0", start[1]) if start else "" for start in starts}

@@ -75,28 +75,23 @@ def _documents(text: str, name: str, is_one: Callable[[Any], bool]) -> Iterator[
     """The items of JSON documents, which may follow one another as ``jq`` prints them."""
     number, counted, end = 1, 0, 0
 
-    def line_at(place: int) -> int:
+    def start_after(gap: re.Pattern[str], place: int) -> int:
+        """Where the next value starts. It also brings ``number`` up to that value's line."""
         nonlocal number, counted
+        place = match.end() if (match := gap.match(text, place)) else place
         number, counted = number + text.count("\n", counted, place), place
-        return number
+        return place
 
-    while (start := _after(_GAP, text, end)) < len(text):
+    while (start := start_after(_GAP, end)) < len(text):
         try:
             end = _DECODER.raw_decode(text, start)[1]
         except (ValueError, RecursionError):
             end = len(text)
-        document = decode(text[start:end], name, line_at(start))
-        if isinstance(document, InputError):
+        if isinstance(document := decode(text[start:end], name, number), InputError):
             raise document
         if not isinstance(document, list) or is_one(document):
             yield number, document
             continue
         for item in document:
-            start = _after(_SEPARATOR, text, start)
-            yield line_at(start), item
-            start = _DECODER.raw_decode(text, start)[1]
-
-
-def _after(pattern: re.Pattern[str], text: str, place: int) -> int:
-    match = pattern.match(text, place)
-    return match.end() if match else place
+            start = _DECODER.raw_decode(text, start_after(_SEPARATOR, start))[1]
+            yield number, item

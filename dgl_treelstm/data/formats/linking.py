@@ -74,13 +74,21 @@ def roots_of(
     """
     rows: dict[str, Edge] = {}
     for edge in edges:
-        if (earlier := rows.setdefault(edge.child, edge)) is not edge:
+        earlier = rows.pop(edge.child, None)
+        if earlier and earlier.node:
+            cause = (
+                f"the id {edge.child!r} is on line {earlier.line} too. If trees share ids, name "
+                """the column that tells them apart, as in --keys '{"tree": "tree_id"}'"""
+            )
+            raise InputError(cause, name, edge.line)
+        if earlier and earlier.parent is not None:
             cause = (
                 f"{edge.child!r} already has the parent {earlier.parent!r} on line {earlier.line}. "
                 "If edges point upwards, head them child,parent; if trees share names, add a "
-                "tree_id column, or in a table of nodes give yours the role 'tree' with --keys"
+                "tree_id column"
             )
             raise InputError(cause, name, edge.line)
+        rows[edge.child] = edge
     for edge in edges:
         if edge.parent is not None and edge.parent not in rows:
             rows[edge.parent] = Edge(edge.line, None, edge.parent)

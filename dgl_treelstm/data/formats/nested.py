@@ -172,6 +172,7 @@ def _nodes_in(value: Any, parent: dict[str, Any], tag_keys: Sequence[str]) -> li
 
 
 def _text(value: Any) -> str:
+    """A value as a word. What is no string, or an empty one, is written as JSON."""
     return value if isinstance(value, str) and value else json.dumps(value)
 
 
@@ -203,9 +204,10 @@ def _place_labels(
     keys: Keys,
     ignored: set[str],
 ) -> None:
-    """A ``label`` beside a type is the tree's if only the root has one, and else its node's word.
+    """Give each ``label`` its role: the tree's label if only the root has one, and else a word.
 
-    A tree's label must never become a word: a model would read the answer.
+    A tree's label must never become a word, or a model would read the answer. ``labelled`` has
+    each such node, its label and the key of its tag. ``root`` is None if it cannot have the label.
     """
     for node, label, tag_key in labelled:
         if type(label) not in (str, int, float):

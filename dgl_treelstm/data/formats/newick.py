@@ -64,7 +64,7 @@ class Newick(Brackets):
 
     def finish(self, root: Node, reading: Reading) -> Node:
         """Version 1 took a missing length for 0."""
-        if reading.keys.version > 1:
+        if reading.settings.reading_version > 1:
             mark_missing(root)
         return root
 

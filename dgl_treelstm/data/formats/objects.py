@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dgl_treelstm.data.reading.keys import INPUT_ROLES, Keys
@@ -125,38 +125,33 @@ def _from_columns(value: dict[str, Any]) -> Tree:
 
 
 def _linked(items: list[Any], keys: Keys) -> dict[str, Any]:
-    """A list of nodes as one nested object."""
+    """A list of nodes as one nested object. Nodes without ids are numbered from 0."""
     items = items[:-1] if items[-1] == 0 else items  # js150 ends each tree so.
     check_size(len(items))
     if not all(isinstance(item, dict) for item in items):
         raise InputError("a list of nodes holds only objects")
     id_key, child_key, parent_keys = _links(keys)
-    keys.found.update(key for key in (id_key, *parent_keys) if key in items[-1])
-    named = all(type(item.get(id_key)) in (int, str) for item in items)
-    if "id" in keys and not named:
+    keys.found.update(items[-1].keys() & {id_key, *parent_keys})
+    has_ids = all(type(item.get(id_key)) in (int, str) for item in items)
+    if "id" in keys and not has_ids:
         raise InputError(f"a node has no {id_key!r}, which --keys names as its id")
-    names = [str(item[id_key] if named else number) for number, item in enumerate(items)]
-    nodes = {name: {**item, child_key: []} for name, item in zip(names, items, strict=True)}
-    if len(nodes) != len(items):
+    by_id = {str(item[id_key] if has_ids else number): item for number, item in enumerate(items)}
+    if len(by_id) != len(items):
         raise InputError(
             f"two nodes have the same {id_key!r}: name the key that tells them apart, as in "
             """--keys '{"id": "ref"}'"""
         )
-    edges: list[tuple[str, str]] = []
-    by_children = any(item.get(child_key) for item in items)
-    for name, item in zip(names, items, strict=True):
-        parent = next((item[key] for key in parent_keys if key in item), None)
-        if not isinstance(children := item.get(child_key) or [], list):
-            raise InputError(f"{child_key!r} must be a list")
-        edges += [(name, str(child)) for child in children]
-        if not by_children and parent not in (None, -1, "", *[0] * ("0" not in nodes)):
-            edges.append((str(parent), name))
-        for key in {*parent_keys, *[id_key] * named} - {*keys.names(INPUT_ROLES)}:
-            nodes[name].pop(key, None)
+    hidden = {*parent_keys, *[id_key] * has_ids} - set(keys.names(INPUT_ROLES))
+    nodes = {
+        name: {key: item[key] for key in item if key not in hidden} | {child_key: []}
+        for name, item in by_id.items()
+    }
     roots = dict(nodes)
-    for parent, child in edges:
-        if unknown := [name for name in (parent, child) if name not in nodes]:
-            raise InputError(f"there is no node {unknown[0][:40]} in the list")
+    for parent, child in _edges(by_id, child_key, parent_keys):
+        if parent not in nodes or child not in nodes:
+            raise InputError(
+                f"there is no node {child if parent in nodes else parent:.40} in the list"
+            )
         if roots.pop(child, None) is None:
             raise InputError(f"node {child} has two parents")
         nodes[parent][child_key].append(nodes[child])
@@ -166,3 +161,19 @@ def _linked(items: list[Any], keys: Keys) -> dict[str, Any]:
     if len(roots) != 1 or len(reached) != len(nodes):
         raise InputError(f"the list of nodes has {len(roots)} roots, or a cycle: it is no one tree")
     return reached[0]
+
+
+def _edges(
+    by_id: dict[str, Any], child_key: str, parent_keys: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """The ids of each parent and child: as the nodes name their children, or else their parents."""
+    by_children = any(item.get(child_key) for item in by_id.values())
+    for name, item in by_id.items():
+        if by_children:
+            if not isinstance(children := item.get(child_key) or [], list):
+                raise InputError(f"{child_key!r} must be a list")
+            yield from ((name, str(child)) for child in children)
+        else:
+            parent = next((item[key] for key in parent_keys if key in item), None)
+            if parent not in (None, -1, "") and (parent != 0 or "0" in by_id):
+                yield str(parent), name

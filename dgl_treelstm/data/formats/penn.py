@@ -72,7 +72,9 @@ class Penn(Brackets):
             root = root.children[0] if len(root.children) == 1 else Node("ROOT", root.children)
         self.interpret(root)
         # Version 1 removed annotations without asking whose tags these are.
-        if simplify and (historical or reading.keys.version == 1 or is_from_treebank(root)):
+        if simplify and (
+            historical or reading.settings.reading_version == 1 or is_from_treebank(root)
+        ):
             remove_annotations(root, reading.removed, historical)
         return root
 

@@ -96,5 +96,8 @@ def derived_estimates(item: Item, loops: float, of_each_child: list[float]) -> d
         "Run Cost": cost - _estimate(item, "Startup Cost"),
     }
     # Costs have two decimals, so what a difference has beyond them is rounding.
-    known = ((name, value) for name, value in found.items() if not math.isnan(value))
-    return {name: round(min(max(value, 0), _LARGEST), 2) for name, value in known}
+    return {
+        name: round(min(max(value, 0), _LARGEST), 2)
+        for name, value in found.items()
+        if not math.isnan(value)
+    }

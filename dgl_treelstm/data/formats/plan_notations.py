@@ -37,7 +37,9 @@ _NOTATIONS = {
         "keep only the JSON, in a column that --tree-column names, or give the log as a file",
     ),
 }
-_PATTERNS = {name: f"{_HEADER}(?P<plan>{pattern})" for name, (pattern, _) in _NOTATIONS.items()}
+_PATTERNS = {
+    name: re.compile(f"{_HEADER}(?P<plan>{pattern})") for name, (pattern, _) in _NOTATIONS.items()
+}
 
 
 def refuse_plan(text: str, version: int, is_tree: bool) -> None:
@@ -48,7 +50,7 @@ def refuse_plan(text: str, version: int, is_tree: bool) -> None:
     if version == 1 or (is_tree and re.match(r'[\[{\s]+"[^"]', text)):
         return
     for notation, pattern in _PATTERNS.items():
-        if found := re.match(pattern, text):
+        if found := pattern.match(text):
             raise _refusal(notation, found)
 
 
@@ -69,7 +71,7 @@ def refuse_plans(file: DataFile) -> None:
     for notation, pattern in _PATTERNS.items():
         if notation == _WRAPPED or (file.settings.reading_version == 1 and notation != _TEXT):
             continue
-        if (found := re.search(start + pattern, text)) and not _has_cells(file):
+        if (found := re.search(start + pattern.pattern, text)) and not _has_cells(file):
             line, _ = file.sample.lines[text.count("\n", 0, found.start("plan"))]
             raise _refusal(notation, found).at(file.name, line)
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from dgl_treelstm.data.reading.keys import READING_VERSION
@@ -143,16 +144,25 @@ class _Predicate:
         return None if is_swapped and operator not in _COMPARISONS else self.words[-1]
 
 
-def _tokens(given: Any) -> list[Token]:
-    text = " , ".join(map(str, given)) if isinstance(given, list) else str(given)
-    return [(kind, match[kind]) for match in _TOKEN.finditer(text) if (kind := match.lastgroup)]
+def _tokens(given: Any) -> tuple[Token, ...]:
+    return _split(" , ".join(map(str, given)) if isinstance(given, list) else str(given))
 
 
-def _parts(name: str) -> list[str]:
-    return [part.strip('"') for part in re.findall(_NAME, name)]
+@lru_cache(1024)  # The candidate plans of one query have the same predicates.
+def _split(text: str) -> tuple[Token, ...]:
+    return tuple(
+        (kind, match[kind]) for match in _TOKEN.finditer(text) if (kind := match.lastgroup)
+    )
+
+
+@lru_cache(1024)
+def _parts(name: str) -> tuple[str, ...]:
+    """The names in ``schema.table.column``, without their quotes."""
+    return tuple(part.strip('"') for part in re.findall(_NAME, name))
 
 
 def _column(name: str, table: str | None, tables: Mapping[str, str]) -> str:
+    """A column's name, with its table in place of an alias."""
     *owners, column = _parts(name)
     owner = tables.get(owners[-1], owners[-1]) if owners else table
     return f"{owner}.{column}" if owner else column

@@ -11,6 +11,7 @@ from dgl_treelstm.data.formats.format import Format
 from dgl_treelstm.data.formats.registry import FORMATS
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
+from dgl_treelstm.support.lines import display_name
 from dgl_treelstm.support.logs import log
 
 from .context import Reading
@@ -56,6 +57,7 @@ def file_items(given: PathLike, paths: Sequence[PathLike], reading: Reading) -> 
             yield item
         if item is None:
             raise InputError("the file holds no examples", file.name, 1)
+    reading.keys.warn_of_absent(display_name(given), reading.needs.lenient)
 
 
 def _is_document(file: DataFile) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import advise, log
@@ -120,12 +121,13 @@ def _header_of_pairs(sample: Sample) -> Header:
     if is_header and len(first) == 2 and not any(map(_has_word, first, (_OF_TARGETS, _OF_SOURCES))):
         log.info("%s: taking the columns %s as source and target", name, shown)
         return Header(line, delimiter, ["source", "target"])
-    # Other single words may be a header too, if hardly any other row has only such.
-    wordy = [row for row in rows if sum(not cell.isidentifier() for cell in row) > 1]
+    # Other single words may be a header too, above two columns that hardly have a single word.
+    columns = zip_longest(*rows, fillvalue="")
+    unlike = [cells for cells in columns if 10 * sum(map(str.isidentifier, cells)) < len(cells)]
     are_words = all(_NAME.fullmatch(cell) and " " not in cell for cell in first)
-    stands_out = are_words and len(rows) > 2 and len(wordy) > 0.8 * len(rows)
-    formal = [row for row in rows if any(map(_NOT_PROSE.search, row))]
-    if is_header or (stands_out and 2 * len(formal) > len(rows)):
+    stands_out = are_words and len(rows) > 2 and len(unlike) > 1
+    is_formal = any(2 * len([*filter(_NOT_PROSE.search, cells)]) > len(rows) for cells in unlike)
+    if is_header or (stands_out and is_formal):
         cause = (
             f"no columns 'source' and 'target'; the columns are {shown}. Name yours with "
             "--text-column SOURCE,TARGET, or if this row is no header, with --text-column 1,2"

@@ -102,23 +102,33 @@ class Keys:
 
     def first(self, item: Attributes, role: str) -> str | None:
         """The first value that the item has for a role, as one word."""
-        return next((_word(*pair) for pair in self.values(item, role)), None)
+        for name, value in self.values(item, role):
+            return _word(name, value)
+        return None
 
     def fill(self, node: Node, item: Attributes, is_text: bool = False) -> None:
         """Give a node all but its children, from the roles. ``is_text``: values have no types."""
-        for role in ("tag", "word", "relation"):
-            setattr(node, role, self.first(item, role) or getattr(node, role))
-        for name, value in self.values(item, "text"):
-            node.children += [Node(UNTAGGED, word=word) for word in _words(name, value)]
-        if self["bag"]:
-            node.bag = [word for pair in self.values(item, "bag") for word in _words(*pair)]
-        if self["features"]:
-            node.features = self._numbers(item, "features")
-        if not isinstance(self.roles.get("target", ""), str):
-            node.target_values = self._numbers(item, "target")
-        else:
-            for _, value in self.values(item, "target"):
-                node.target = as_node_target(value, is_text)
+        for role, names in self.roles.items():
+            if role in ("tag", "word", "relation"):
+                setattr(node, role, self.first(item, role) or getattr(node, role))
+            elif role == "text":
+                node.children += [Node(UNTAGGED, word=word) for word in self._words(item, role)]
+            elif role == "bag" and names:
+                node.bag = list(self._words(item, role))
+            elif role == "features" and names:
+                node.features = self._numbers(item, role)
+            elif role == "target" and isinstance(names, str):
+                for _, value in self.values(item, role):
+                    node.target = as_node_target(value, is_text)
+            elif role == "target":
+                node.target_values = self._numbers(item, role)
+
+    def _words(self, item: Attributes, role: str) -> Iterator[str]:
+        """The words of all the role's values, each of which is a text or a list."""
+        for name, value in self.values(item, role):
+            for part in value if isinstance(value, list) else _word(name, value).split():
+                if part not in (None, ""):
+                    yield _word(name, part)
 
     def _numbers(self, item: Attributes, role: str) -> dict[str, float | None]:
         """A role's numbers by name. A list or an object gives one a part, such as ``size.0``."""
@@ -178,11 +188,6 @@ def _word(name: str, value: Any) -> str:
     if isinstance(value, list | dict):
         raise InputError(f"{name!r} must be one word or number, not {value!s:.40}")
     return json.dumps(value) if isinstance(value, bool) else str(value)
-
-
-def _words(name: str, value: Any) -> list[str]:
-    parts = value if isinstance(value, list) else _word(name, value).split()
-    return [_word(name, part) for part in parts if part not in (None, "")]
 
 
 def _number(name: str, value: Any) -> float | None:

@@ -54,4 +54,5 @@ def python_items(rows: Iterable[Any], reading: Reading) -> Iterator[Item]:
                     value = error.at(OF_PYTHON, line)
             yield line, value
 
-    return examples_of(records(), reading, OF_PYTHON)
+    yield from examples_of(records(), reading, OF_PYTHON)
+    reading.keys.warn_of_absent(OF_PYTHON, reading.needs.lenient)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from dgl_treelstm.data.formats.brackets import Brackets
 from dgl_treelstm.data.formats.format import Format
 from dgl_treelstm.data.formats.notation import Notation
@@ -18,6 +16,9 @@ from .context import Reading
 from .data_file import DataFile
 from .settings import ReadingSettings
 from .tables import grid
+
+#: For a string that belongs to no file, by whether its annotations are removed.
+_SETTINGS = {True: ReadingSettings(), False: ReadingSettings(keep_annotations=True)}
 
 
 def format_of(file: DataFile) -> Format:
@@ -70,9 +71,5 @@ def parse_tree(text: str, *, format: str | None = None, simplify: bool = True) -
     """What `Tree.from_brackets` does: `parse_string`, for a string that belongs to no file."""
     if format and format not in NOTATIONS:
         raise InputError(f"the format of brackets is one of {', '.join(NOTATIONS)}, not {format!r}")
-    return parse_string(text, NOTATIONS.get(format or ""), _reading_of_strings(simplify))
-
-
-@cache
-def _reading_of_strings(simplify: bool) -> Reading:
-    return Reading(ReadingSettings(keep_annotations=not simplify), Needs())
+    reading = Reading(_SETTINGS[bool(simplify)], Needs())
+    return parse_string(text, NOTATIONS.get(format or ""), reading)

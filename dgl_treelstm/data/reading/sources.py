@@ -76,8 +76,6 @@ def open_source(
         if not needs.raw_text:
             items = checked_prose(items, reading, may_refuse=is_path)
         yield from _reported(items, reading)
-        if not variant:
-            reading.keys.warn_of_absent(name, needs.lenient)
 
     return Source(name, read, tuple(paths), variant, unread)
 
@@ -114,11 +112,9 @@ def _reported(items: Iterable[Item], reading: Reading) -> Iterator[Item]:
 def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
     """Examples that hold nothing but trees: one each, or two for a table of pairs."""
     reading = Reading(settings, Needs("either"), trees_only=True)
-    items = map(_only_trees, file_items(path, files_under(path), reading))
-    yield from _with_same_names(
-        _reported(refuse_bare_leaves(items, reading, is_pipe(path)), reading)
-    )
-    reading.keys.warn_of_absent(display_name(path), is_remembered=False)
+    items: Iterator[Item] = map(_only_trees, file_items(path, files_under(path), reading))
+    items = refuse_bare_leaves(items, reading, is_pipe(path))
+    return _with_same_names(_reported(items, reading))
 
 
 def _only_trees(item: Item) -> Item:

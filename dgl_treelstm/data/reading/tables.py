@@ -149,17 +149,23 @@ def _split(sample: Sample, header: Header) -> Iterator[tuple[int, list[str]]]:
         if _is_one_quoted_column(body, sample):  # A comma needs no quotes here.
             return _split_csv(lines, _NO_DELIMITER, sample.name)
         return ((number, [line] if line.strip() else []) for number, line in lines)
-    is_header_quoted = dict(sample.lines).get(header.line, "").startswith('"')
-    if header.delimiter != "\t" or is_header_quoted or _needs_quotes(body, width):
+    if header.delimiter != "\t" or _starts_quoted(sample, header) or _needs_quotes(body, width):
         return _split_csv(lines, header.delimiter, sample.name)
-    cells = [cell for _, line in body for cell in _tsv_cells(line, width) if cell]
-    is_quoted = _are_quoted_by_program(cells)
+    marked = [cell for _, line in body for cell in _tsv_cells(line, width) if '"' in cell]
+    is_quoted = _are_quoted_by_program(marked)
 
     def split(line: str) -> list[str]:
         cells = _tsv_cells(line, width)
         return [_unquoted(cell) if is_quoted or "\t" in cell else cell for cell in cells]
 
     return ((number, split(line)) for number, line in lines)
+
+
+def _starts_quoted(sample: Sample, header: Header) -> bool:
+    """Whether a TSV's header is in quotes or, without one, each cell of its first rows is."""
+    if header.line:
+        return dict(sample.lines)[header.line].startswith('"')
+    return all(map(_QUOTED.fullmatch, "\t".join(sample.filled[:5]).split("\t")))
 
 
 def _is_one_quoted_column(body: Sequence[Line], sample: Sample) -> bool:
@@ -173,13 +179,12 @@ def _is_one_quoted_column(body: Sequence[Line], sample: Sample) -> bool:
     return not opened or bool(_OPEN_ROW.fullmatch(rest, opened.start()))
 
 
-def _are_quoted_by_program(cells: list[str]) -> bool:
-    """Whether a TSV's quotation marks enclose cells, and do so for a reason that a program has."""
-    marked = [cell for cell in cells if '"' in cell]
+def _are_quoted_by_program(marked: list[str]) -> bool:
+    """Whether a TSV's cells with quotation marks are all enclosed, for a program's reasons."""
     if not marked or not all(map(_QUOTED.fullmatch, marked)):
         return False
     is_needed = any('"' in cell[1:-1] or "\t" in cell for cell in marked)
-    return is_needed or marked == cells or all("," in cell for cell in marked)
+    return is_needed or all("," in cell for cell in marked)
 
 
 def _tsv_cells(line: str, width: int = 2) -> list[str]:

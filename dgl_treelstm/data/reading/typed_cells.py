@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -66,19 +67,20 @@ def _with_one_spelling(
 ) -> Iterator[Record]:
     """Labels that differ only in case or spacing take the commonest spelling of the first rows."""
 
-    def labels_in(row: Any) -> Sequence[str]:
+    @lru_cache(1024)
+    def labels_in(cell: str) -> Sequence[str]:
         with suppress(InputError):  # The row is refused later.
-            labels: Any = as_target(_cell(row, column), "labels" if are_lists else "label")
+            labels: Any = as_target(cell, "labels" if are_lists else "label")
             return labels if are_lists else [labels]
         return []
 
-    start = list(islice(rows, 2000))
-    counts = Counter(label for _, row in start for label in labels_in(row))
-    usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
+    start, key_of = list(islice(rows, 2000)), cache(label_key)
+    counts = Counter(label for _, row in start for label in labels_in(_cell(row, column)))
+    usual = {key_of(label): label for label, _ in reversed(counts.most_common())}
     merged: dict[str, None] = {}
     for line, row in chain(start, rows):
-        given = labels_in(row)
-        spelt = [usual.setdefault(label_key(label), label) for label in given]
+        given = labels_in(_cell(row, column))
+        spelt = [usual.setdefault(key_of(label), label) for label in given]
         if changes := [f"{a!r} as {b!r}" for a, b in zip(given, spelt, strict=True) if a != b]:
             row[column] = json.dumps(spelt) if are_lists else spelt[0]
             merged |= dict.fromkeys(changes)
