@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dgl_treelstm.support.errors import InputError
 
+from .options import Options
 from .tables import column_key
-
-if TYPE_CHECKING:  # The settings list the formats, which import this module.
-    from .settings import ReadingSettings
 
 #: For each kind of target, the usual names of its column.
 TARGET_COLUMNS: dict[str, tuple[str, ...]] = {
@@ -119,7 +117,7 @@ def named_columns(setting: str) -> list[str]:
     return list(map(column_key, setting.split(","))) if setting else []
 
 
-def choose_columns(present: Sequence[str], needs: Needs, settings: ReadingSettings) -> Columns:
+def choose_columns(present: Sequence[str], needs: Needs, settings: Options) -> Columns:
     """The columns that the settings name, or else those with the usual names.
 
     It raises if one that is needed is not ``present``, or is there twice.

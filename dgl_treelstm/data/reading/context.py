@@ -6,21 +6,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from .columns import TARGET_COLUMNS, USUAL_COLUMNS, Needs, named_columns
 from .keys import Keys
+from .options import Options
 from .tables import column_key
-
-if TYPE_CHECKING:  # The settings list the formats, which import this module.
-    from .settings import ReadingSettings
 
 
 @dataclass(frozen=True)
 class Reading:
     """One pass over a file, a folder or a list: what is wanted, and what has been left out."""
 
-    settings: ReadingSettings
+    settings: Options
     needs: Needs
     #: Text is of no use here, as for ``convert``.
     trees_only: bool = False

@@ -53,8 +53,9 @@ class InputReader:
 
     def learn_from(self, rows: Sequence[Sequence[Any]]) -> None:
         """Without a trained model to go by, the first rows' values say what each side holds."""
-        sides = islice(zip_longest(*rows), max(self._needs.counts))
-        self._holds = self._holds or tuple(map(self._held_by_most, sides))
+        if not self._holds and self._keys.version > 1:
+            sides = islice(zip_longest(*rows), max(self._needs.counts))
+            self._holds = tuple(map(self._held_by_most, sides))
 
     def tree(self, value: Any, notation: Notation | None = None) -> Tree:
         """The tree that a string writes in any notation, or that a JSON value describes."""
