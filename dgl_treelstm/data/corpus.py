@@ -132,7 +132,8 @@ def _write(items: Iterable[Item], name: str, records: IO[bytes], index: IO[bytes
         # The source's own name is not stored, since a copy of it shares the entry in the cache.
         start, file = records.tell(), "" if item.file == name else item.file
         records.write(pack((inputs, file, item.line)))
-        index.write(np.array([start, records.tell(), sum(map(len, item.inputs))], np.int64))
+        size = sum(map(len, item.inputs))
+        index.write(np.array([start, records.tell(), size], np.int64).tobytes())
         labels.append(item.label)
         content.update(pack([item.label, *(columns[:-1] for columns in inputs)]))  # Not the spans.
     if not labels:
@@ -164,6 +165,7 @@ def write_corpus(items: Iterable[Item], name: str, folder: Path) -> CorpusInfo:
 
 
 def write_info(folder: Path, info: CorpusInfo) -> None:
+    """Complete a corpus's folder with its description."""
     (folder / "info.json").write_text(json.dumps(vars(info)))
 
 

@@ -52,4 +52,5 @@ def cached_entry(
 
 
 def _state(file: PathLike) -> tuple[tuple[int, ...], str]:
+    """A file's stamp, which shows any write, and the hash of its content."""
     return file_stamp(file), file_digest(file)

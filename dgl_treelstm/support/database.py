@@ -74,6 +74,7 @@ def remembered(
 
 
 def _checksum(key: str, value: bytes) -> bytes:
+    """Four bytes that are stored before a value, and show damage to it or to its key."""
     return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4)
 
 

@@ -35,10 +35,12 @@ def _plain(match: re.Match[str]) -> str:
 
 
 def escape_word(word: str) -> str:
+    """A word as it is written inside brackets."""
     return _UNSAFE_IN_WORD.sub(lambda match: _PENN.get(match[0]) or _hex(match), word)
 
 
 def escape_tag(tag: str) -> str:
+    """A tag as it is written inside brackets."""
     return _UNSAFE_IN_TAG.sub(_hex, tag)
 
 

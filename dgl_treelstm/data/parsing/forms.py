@@ -110,6 +110,7 @@ def form_text(nested: Tree) -> str:
 
 
 def _bare_tokens(nested: Tree) -> list[tuple[str, int]]:
+    """Each token of a nested form without its spaces, and its step."""
     return [(text.strip(), step) for text, step in _written(nested) if text.strip()]
 
 

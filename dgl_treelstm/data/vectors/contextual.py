@@ -59,6 +59,7 @@ class ContextualVectors(EncoderFiles):
 
     @functools.cached_property
     def _cache(self) -> Path:
+        """The cache's file for this encoder, these layers and these versions of the libraries."""
         options = self.signature, self._layers, str(self._precision)
         libraries = [importlib.metadata.version(name) for name in ("transformers", "tokenizers")]
         return cache_folder("features") / f"{digest(options, libraries, DATA_CODE)}.db"

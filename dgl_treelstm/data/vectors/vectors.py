@@ -158,7 +158,7 @@ class FileVectors(StaticVectors):
         return super().matches(recorded) or version_of(recorded) == self._hash_of_ends()
 
     def _hash_of_ends(self) -> str:
-        """All that models of format 1 recorded: the size, and a mebibyte at each end."""
+        """The hash that models of format 1 recorded: of the size, and a mebibyte at each end."""
         with self._path.open("rb") as file:
             size, start = self._path.stat().st_size, file.read(1 << 20)
             file.seek(max(size - (1 << 20), 0))
@@ -166,6 +166,7 @@ class FileVectors(StaticVectors):
 
     @functools.cached_property
     def _cache(self) -> Path:
+        """The cache's table of this file's vectors, which is built on first use."""
         self._check_path()
         folder, _ = cached_entry("vectors", [self._path], None, self._build)
         return folder / _TABLE
