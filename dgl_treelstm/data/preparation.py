@@ -29,7 +29,7 @@ _CHUNK = 1000
 
 @dataclass(frozen=True, slots=True)
 class Prepared(Example):
-    """An example on its way to a model, with its inputs as they were read."""
+    """An example whose inputs have become a model's trees. ``given`` has them as they were read."""
 
     given: tuple[Any, ...] = ()
 
@@ -47,7 +47,7 @@ def given_tree(example: Example) -> Tree:
 
 @dataclass(frozen=True)
 class Preparation:
-    """What is done to one side of every example."""
+    """How one input of every example becomes a model's tree: it is parsed or tagged, and shaped."""
 
     settings: ParsingSettings
     shape: Shape
@@ -75,12 +75,16 @@ class Preparation:
 
     @property
     def signature(self) -> str:
+        """The parser's name and version."""
         if self.settings.uses_spacy:
             return self._spacy.signature
         return f"{self.settings.parser} {getattr(self.own_parser, 'version', '')}".strip()
 
     def describe(self) -> dict[str, Any] | None:
-        """For a cache's key. None with a user's parser, whose code may change unseen."""
+        """All that decides the trees, as a cache's key.
+
+        It is None with a user's parser, whose code may change unseen.
+        """
         if not is_built_in(self.settings.parser):
             return None
         described = {**asdict(self.settings), **asdict(self.shape)}
@@ -89,9 +93,11 @@ class Preparation:
         return described | {"wants_tags": self.wants_tags, "keeps_given": self.keeps_given}
 
     def input_of(self, example: Example, side: int) -> Any:
+        """The text or tree to prepare. A subclass may take the cell as the file has it."""
         return example.inputs[side]
 
     def needs_parser(self, given: Tree | Sentence) -> bool:
+        """Whether it is text, or a sentence's tree that lacks the tags that the model reads."""
         if not isinstance(given, Tree):
             return True
         settings = self.settings
@@ -99,6 +105,7 @@ class Preparation:
         return self.wants_tags and adds_tags and needs_tags(given)
 
     def prepare(self, column: Sequence[Tree | Sentence]) -> list[Tree | InputError]:
+        """Each input's tree, or the error with which the parser refused it."""
         wanted = [self.needs_parser(given) for given in column]
         parses = iter(self._parse([g for g, want in zip(column, wanted, strict=True) if want]))
         results: list[Tree | InputError] = []
@@ -128,7 +135,10 @@ class Preparation:
 
 
 def _check_projection(trees: list[Tree]) -> None:
-    """The phrase rules know only some schemes of labels, and a few sentences do not show which."""
+    """Warn if dependency trees have labels that the phrase rules do not know.
+
+    A few sentences do not show their scheme of labels.
+    """
     tags = [tag for tree in trees for tag in tree.tags]
     relations = [name for tree in trees for name in tree.relations or () if name]
     if len(tags) >= 100 and not (are_known_tags(tags) and are_known_relations(relations)):
@@ -139,7 +149,7 @@ def _check_projection(trees: list[Tree]) -> None:
 
 
 def _placed(error: InputError, example: Example) -> InputError:
-    """A parser counts lines within its text, which may be a whole file."""
+    """A parser's error at its place in the file. The parser counts lines within its own text."""
     if error.line and example.is_whole_file:
         return InputError(error.cause, example.file, error.line, error.column)
     return placed_text(error, example.file, example.line)
@@ -157,6 +167,7 @@ class Preparer:
         self.text_inputs: list[bool] = []
 
     def __call__(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The items in their order. A row that is skipped keeps its place, as its error."""
         source, failures, recovered = iter(items), [], list[InputError]()
         while chunk := list(islice(source, _CHUNK * max(self._sides[0].workers, 1))):
             examples = [item for item in chunk if isinstance(item, Example)]
@@ -186,15 +197,17 @@ class Preparer:
         warn_of_syntax_errors(recovered)
 
     def _side(self, number: int) -> Preparation:
-        """One preparation serves both inputs of a pair."""
+        """The preparation of this input. The last one serves all further inputs."""
         return self._sides[min(number, len(self._sides) - 1)]
 
     def _recovered(self, example: Example) -> Iterator[InputError]:
+        """The syntax errors in an example that the parser has read past."""
         for number, given in enumerate(example.inputs):
             if error := syntax_error(self._side(number).own_parser, given):
                 yield _placed(error, example)
 
     def _column(self, number: int, examples: list[Example]) -> list[Tree | InputError]:
+        """Prepare the input of this number in all the examples."""
         side = self._side(number)
         column = [side.input_of(example, number) for example in examples]
         trees = side.prepare(column)

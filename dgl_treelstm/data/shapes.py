@@ -12,6 +12,8 @@ from dgl_treelstm.trees.tree import Side, Tree, with_column
 
 
 class Traced(NamedTuple):
+    """A shaped tree, with the place to which each node of the given tree has gone."""
+
     tree: Tree
     #: For each node of the tree as given, the node of ``tree`` that stands for it.
     nodes: list[int]
@@ -21,6 +23,8 @@ class Traced(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
+    """The trees that a model takes, and the way in which any other is made into one."""
+
     #: ``binary`` (two children or none), ``sentences`` (binary if the data are sentences),
     #: ``phrases`` (words only at leaves) or ``any``.
     kind: Literal["binary", "sentences", "phrases", "any"] = "any"
@@ -32,7 +36,7 @@ class Shape:
 
     @classmethod
     def taken_by(cls, part: Any) -> Shape:
-        """From a cell's or an encoder's ``min_children`` and ``max_children``."""
+        """The shape that follows from a cell's or an encoder's limits on children."""
         most = getattr(part, "max_children", None)
         if getattr(part, "min_children", 1) > 1:
             return cls("binary", most)
@@ -44,6 +48,7 @@ class Shape:
         return self.kind == "any" and self.max_children is None
 
     def apply(self, tree: Tree) -> Tree:
+        """The tree in this shape."""
         of_sentence = self.kind == self.data_kind == "sentences" and has_only_words(tree)
         if self.kind == "binary" or of_sentence:
             return strictly_binary(tree, self.side, self.data_kind)
@@ -53,7 +58,7 @@ class Shape:
         return binarize(tree, self.side, self.data_kind) if too_wide else tree
 
     def trace(self, tree: Tree) -> Traced:
-        """The result's targets are not the tree's: each node's number travels as its target."""
+        """Shape a tree, and follow its nodes. The result's targets are the given nodes' numbers."""
         numbers = range(len(tree))
         shaped = self.apply(with_column(tree, "targets", numbers))
         found = {given: node for node, given in enumerate(shaped.targets or ())}
@@ -68,8 +73,11 @@ class Shape:
 
 
 def given_nodes(shape: Shape, trees: Iterable[Tree]) -> list[tuple[int, int, int]]:
-    """For each node of the trees, its row once they are shaped and batched, its place among its
-    siblings, and its place in a unary chain that became one node."""
+    """Where each node of the trees is, once they are shaped and batched.
+
+    That is its row, its place among its siblings, and its place in a unary chain that became one
+    node.
+    """
     start, rows = 0, list[tuple[int, int, int]]()
     for tree in trees:
         trace, places = shape.trace(tree), [0] * len(tree)

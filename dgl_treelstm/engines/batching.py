@@ -141,6 +141,7 @@ class Batch:
             return to_device(indices, self.device)
 
     def _positions(self) -> Indices:
+        """For each edge, its child's place among its siblings."""
         up = self._schedules["up"]
         return up.edge_ids - up.first_edges[up.destinations]
 

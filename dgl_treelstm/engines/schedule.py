@@ -27,7 +27,7 @@ def running_total(counts: Any) -> Indices:
 
 
 def outside_inference_mode() -> AbstractContextManager[Any]:
-    """For tensors that are kept, since a later sweep may need gradients."""
+    """A context for making tensors that are kept, since a later sweep may need gradients."""
     return torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext()
 
 
@@ -93,12 +93,12 @@ class Schedule:
         self._plans: dict[Hashable, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plans hold addresses, which mean nothing in a copy."""
+        """Leave out the plans. They hold addresses, which mean nothing in a copy."""
         return vars(self) | {"_plans": {}}
 
     @cached_property
     def levels(self) -> Indices:
-        """-1 for a node that is on a cycle or leads to one."""
+        """Each node's level, or -1 for a node that is on a cycle or leads to one."""
         sources, first = self.sources.tolist(), self.first_edges.tolist()
         readers = np.bincount(self.sources, minlength=self.num_nodes).tolist()
         # Peel the graph from its sinks, then walk that order backwards.
@@ -130,6 +130,7 @@ class Schedule:
         return list(order.split(np.bincount(self.levels).tolist()))
 
     def describe(self, node: int) -> str:
+        """A node's tree and its number in it, for a message."""
         tree = int(np.searchsorted(self.offsets, node, side="right")) - 1
         return f"tree {tree}, node {node - self.offsets[tree]}"
 

@@ -28,7 +28,10 @@ _FREQUENCIES, _WAVE = (2, 5), 0.35
 
 
 def has_heavy_tail(values: NDArray[Any]) -> bool:
-    """By Box and Cox's likelihood, of the magnitudes that are not zero."""
+    """Whether a normal distribution fits the logarithms clearly better than the values.
+
+    It compares Box and Cox's likelihoods of the magnitudes that are not zero.
+    """
     sizes = np.abs(values[values != 0], dtype=np.float64)
     if not len(sizes) or sizes.max() / 20 < sizes.min():
         return False
@@ -41,6 +44,7 @@ def _signed_log(x: Tensor, unit: Tensor) -> Tensor:
 
 
 def _scale_of(values: Tensor) -> Values:
+    """How :class:`ScaledFeatures` is to scale a feature that has these values in training."""
     if not len(values) or values.min() == values.max():
         return {"unit": 0.0, "center": 0.0, "spread": 0.0}
     unit = 0.0

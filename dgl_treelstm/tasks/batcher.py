@@ -46,7 +46,7 @@ class Collated(NamedTuple):
     whole: Batch | None = None
 
     def to(self, device: torch.device) -> Collated:
-        """On the device, with any targets that ``prepare_batch`` has made tensors of."""
+        """Move it from the host, with any targets that ``prepare_batch`` has made tensors of."""
         if device.type == "cpu":
             return self
         targets = [x.to(device) if hasattr(x, "to") else x for x in self.targets]
@@ -62,6 +62,7 @@ class Batcher:
     facts: Facts
     #: Numbers the words and the tags.
     collator: Collator
+    #: Aligns the trees' features, and warns of what training never saw.
     checker: InputChecker
     #: The vocabularies of relations and of bags, where the model reads them.
     symbols: dict[str, Vocabulary]
@@ -99,7 +100,10 @@ class Batcher:
     def collate(
         self, examples: Sequence[Example], labelled: bool = False, seed: int | None = None
     ) -> Collated:
-        """With ``labelled``, the targets too. Only a step of training has a ``seed``."""
+        """Make one batch of the examples, and with ``labelled`` their targets.
+
+        Only a step of training has a ``seed``, with which the task may change them at random.
+        """
         if seed is not None and self.augment is not None:
             examples = self._augmented(examples, seed)
         rows = map(self.reader.targets_of, examples if labelled else ())
@@ -114,10 +118,11 @@ class Batcher:
         return Collated(self._batch(examples[rank::size] or examples[:1]), targets, given, batch)
 
     def for_step(self, examples: Sequence[Example], seed: int) -> Collated:
-        """The examples of one step of training."""
+        """Make the batch of one step of training."""
         return self.collate(examples, True, seed)
 
     def _augmented(self, examples: Sequence[Example], seed: int) -> list[Example]:
+        """The examples with the trees that the task's ``augment`` makes of theirs."""
         trees = [tree for each in examples for tree in each.inputs]
         with blaming(contract := self.reader.task.contract("augment")):
             changed = list(self.augment(trees.copy(), seed))

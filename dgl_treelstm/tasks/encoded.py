@@ -64,6 +64,7 @@ class Encoded:
 
 
 def encode(encoder: Backbone, batch: Batch, trees: Sequence[Tree] = ()) -> Encoded:
+    """Run an encoder on a batch. ``trees`` are those that were given, if they are not its own."""
     if type(encoder).forward is not Backbone.forward:  # It has a read-out of its own.
         return Encoded(encoder(batch), lambda: encoder.node_states(batch), batch, trees)
     states = encoder.node_states(batch)
@@ -73,7 +74,7 @@ def encode(encoder: Backbone, batch: Batch, trees: Sequence[Tree] = ()) -> Encod
 def by_input(
     whole: Encoded, count: int, collate: Callable[[Sequence[Tree]], Batch] = Batch
 ) -> list[Encoded]:
-    """From a batch that has each example's ``count`` trees one after the other."""
+    """Divide a batch, which has each example's ``count`` trees in a row, into its inputs."""
 
     def side(number: int) -> Encoded:
         return Encoded(

@@ -15,6 +15,7 @@ Row = dict[str, Any]
 
 
 def label_rows(probabilities: NDArray[Any], labels: Sequence[str]) -> list[Row]:
+    """Rows with the likeliest label, from ``(rows, labels)``."""
     return [
         {"label": labels[best], "probabilities": dict(zip(labels, row, strict=True))}
         for best, row in zip(probabilities.argmax(1).tolist(), probabilities.tolist(), strict=True)
@@ -22,6 +23,7 @@ def label_rows(probabilities: NDArray[Any], labels: Sequence[str]) -> list[Row]:
 
 
 def multi_label_rows(probabilities: NDArray[Any], labels: Sequence[str]) -> list[Row]:
+    """Rows with every label that is more likely than not, from ``(rows, labels)``."""
     return [
         {
             "labels": list(compress(labels, (chance > 0.5 for chance in row))),
@@ -34,7 +36,7 @@ def multi_label_rows(probabilities: NDArray[Any], labels: Sequence[str]) -> list
 def tag_rows(
     probabilities: NDArray[Any], labels: Sequence[str], trees: Iterable[Tree]
 ) -> list[Row]:
-    """``probabilities`` has a row for each node of the trees."""
+    """A row for each tree with its nodes' labels, from ``(nodes, labels)``."""
     nodes, rows = iter(label_rows(probabilities, labels)), []
     for tree in trees:
         own = list(islice(nodes, len(tree)))
@@ -45,6 +47,6 @@ def tag_rows(
 
 
 def score_rows(outputs: Mapping[str, Any]) -> list[Row]:
-    """From ``score``, and perhaps ``low`` and ``high``: each ``(rows,)`` or ``(rows, scores)``."""
+    """Rows with a value from each output, such as ``score``, ``low`` and ``high``."""
     columns = [values.tolist() for values in outputs.values()]
     return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]

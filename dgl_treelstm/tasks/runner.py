@@ -52,6 +52,7 @@ class Outcome(NamedTuple):
 
 @cache
 def _takes_call(method: Any) -> bool:
+    """Whether a task's method asks for the options of the call."""
     parameter = inspect.signature(method).parameters.get("call")
     return parameter is not None and parameter.kind is parameter.KEYWORD_ONLY
 
@@ -85,7 +86,7 @@ class TaskRunner:
         return hasattr(self.network, method)
 
     def with_call(self, **options: Any) -> TaskRunner:
-        """With some fields of its :class:`Call` replaced."""
+        """A copy with some fields of its :class:`Call` replaced."""
         return replace(self, call=self.call._replace(**options))
 
     def for_nodes(self) -> TaskRunner:
@@ -144,7 +145,7 @@ class TaskRunner:
         return gathered(encoded, collated.whole, self.setup.facts.arity, collated.given)
 
     def inputs(self, encoded: Encoded) -> list[Encoded]:
-        """One for each of the task's inputs."""
+        """Divide an encoded batch into one part for each of the task's inputs."""
         return by_input(encoded, self.setup.facts.arity, self.batcher.numbered)
 
     def vectors(self, encoded: Encoded) -> Tensor:

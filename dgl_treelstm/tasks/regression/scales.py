@@ -74,7 +74,7 @@ class Scales(nn.Module):
         return (torch.where(self.is_log, logs, scores) - self.center) / self.spread
 
     def _scores(self, z: Tensor) -> Tensor:
-        values = self.center + self.spread * z.to(self.center.dtype)
+        values = self.center + self.spread * z
         grown = ((values * self.is_log).clamp(-700, 700).exp() - self.offset).clamp(min=0)
         return torch.where(self.is_log, grown, values)
 
