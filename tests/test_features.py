@@ -8,7 +8,7 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.models.features import ScaledFeatures, survey_features
-from dgl_treelstm.training.inference.trained import inference
+from dgl_treelstm.training.inference.calls import inference
 
 from .helpers import T
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import dgl_treelstm as dt
+from dgl_treelstm.training.batches import cut
 from dgl_treelstm.training.inference.calls import inference
 
 from .helpers import TINY, examples, json_lines, process_options
@@ -70,3 +71,41 @@ def test_a_model_of_trees_needs_no_second_line_to_know_a_flat_tree(line, write):
     model = dt.fit("classify", table, engine="planned", hidden_width=4, epochs=1)
     alone, among = write("alone", f"{line}\n"), write("among", f"{line}\n(* (f x) 3)\n")
     assert model.embed(alone)[0] == pytest.approx(model.embed(among)[0], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("most_items", "most_nodes", "expected"),
+    [
+        (2, 0, [[3, 3], [9, 1], [1]]),
+        (9, 6, [[3, 3], [9], [1, 1]]),
+        (1, 6, [[3], [3], [9], [1], [1]]),
+    ],
+)
+def test_batches_keep_to_both_limits(most_items, most_nodes, expected):
+    assert list(cut([3, 3, 9, 1, 1], int, most_items, most_nodes)) == expected
+
+
+def test_a_full_batch_does_not_wait_for_the_next_item():
+    sizes = iter([1, 2, 3])
+    assert next(cut(sizes, int, 2, 0)) == [1, 2]
+    assert list(sizes) == [3]
+
+
+def test_the_options_of_one_call_reach_no_other():
+    model, inputs = dt.load(SAVED / "classify"), [A, "(S (A"]
+    assert "error" in model.predict(inputs, skip_invalid=True)[1]
+    with pytest.raises(dt.InputError, match="skip-invalid"):
+        model.predict(inputs)
+
+
+def test_threads_share_a_model_of_features():
+    def chain(kg):
+        return dt.Tree([1, -1], ["A", "B"], ["a", None], features=[[kg], [2 * kg]])
+
+    trees = [chain(kg) for kg in range(1, 41)]
+    rows = [(tree, 3.0 * kg) for kg, tree in enumerate(trees, 1)]
+    model = dt.fit("regress", rows, cell="child-sum", hidden_width=4, epochs=1, engine="planned")
+    assert model.network.trend is not None
+    with ThreadPoolExecutor(4) as pool:
+        found = [row["score"] for (row,) in pool.map(lambda x: model.predict([x]), trees * 5)]
+    assert found == pytest.approx([row["score"] for row in model.predict(trees)] * 5, rel=1e-4)

@@ -44,11 +44,11 @@ class InputChecker:
                 trees += map(self._with_features, trees_of(example))
             except InputError as error:
                 raise InputError(error.cause, example.file, example.line) from None
-        for tree in trees if self._facts.reads_tags else ():
-            if not self.known_tags.issuperset(tree.tags):
-                # Tags that start with @ come from binarising, and are none of the user's.
-                new = (tag for tag in tree.tags if tag not in self.known_tags and tag[0] != "@")
-                self._warn("tags that training never saw are all read alike: %s", new)
+        known = self.known_tags
+        if self._facts.reads_tags and not all(known.issuperset(tree.tags) for tree in trees):
+            # Tags that start with @ come from binarising, and are none of the user's.
+            new = (tag for tree in trees for tag in tree.tags if tag not in known and tag[0] != "@")
+            self._warn("tags that training never saw are all read alike: %s", new)
         return trees
 
     def _warn(self, message: str, names: Iterable[str]) -> None:
