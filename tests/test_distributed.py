@@ -70,6 +70,7 @@ def train_everything(folder):
     )
 
 
+@pytest.mark.slow
 def test_two_processes_have_the_gradients_of_one(write, tmp_path):
     """At a learning rate of zero, Adam's first moment averages every step's gradient."""
     script = write(
@@ -101,6 +102,7 @@ def test_two_processes_have_the_gradients_of_one(write, tmp_path):
         assert counts == [1 if name == "words" else 7] * 2
 
 
+@pytest.mark.slow
 def test_a_killed_run_of_two_resumes(write, tmp_path):
     data = write("a.jsonl", as_jsonl("classify", ROWS))  # Both ranks ask the cache for it at once.
     command = [

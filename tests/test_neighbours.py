@@ -31,6 +31,7 @@ assert all(torch.allclose(first, h) for h in rest)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("llvmlite", ["absent", "old"])
 def test_without_a_recent_llvmlite_cells_run_on_planned(llvmlite):
     done = python("-c", WITHOUT_LLVM, llvmlite, cwd=ROOT)
@@ -74,6 +75,7 @@ def test_triton_is_left_alone_on_cards_that_it_does_not_support(capability, is_t
             engine.backend_for(*given)
 
 
+@pytest.mark.slow
 def test_torchs_compiler_leaves_propagate_opaque(said):
     cell, head, graphs = MeanCell(input_width=2, hidden_width=3), nn.Linear(3, 1), []
 

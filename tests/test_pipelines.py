@@ -257,6 +257,7 @@ def test_cross_validation_resumes_fold_by_fold(run, tmp_path):
     assert (tmp_path / "fold-0" / "checkpoint.safetensors").stat().st_mtime_ns == finished
 
 
+@pytest.mark.slow
 @needs_english
 def test_the_ablation_table(run, tmp_path):
     table = [line for line in run("ablations --seeds 2").splitlines() if line.startswith("|")]
@@ -292,6 +293,7 @@ def test_a_pipeline_replaces_no_file_of_the_users(run, write, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == [mine.read_text()] == ["mine"]
 
 
+@pytest.mark.slow
 def test_a_pipeline_under_torchrun(data, tmp_path):
     done = python(
         *torchrun(),

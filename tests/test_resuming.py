@@ -59,6 +59,7 @@ def same_files(one, other):
     return (one / "model.safetensors").read_bytes() == (other / "model.safetensors").read_bytes()
 
 
+@pytest.mark.slow
 def test_kills_and_signals_change_no_bit(write, tmp_path, cli):
     data = write("a.jsonl", as_jsonl("classify", ROWS))
     command = ["train", "classify", "--train", data, "--resume", *flags(**NOISY), "--out"]
@@ -81,6 +82,7 @@ def test_kills_and_signals_change_no_bit(write, tmp_path, cli):
     assert not list(out.glob(".*.partial"))
 
 
+@pytest.mark.slow
 def test_a_signal_to_the_whole_group_saves_beside_workers(write, tmp_path):
     data, out = write("a.jsonl", as_jsonl("classify", ROWS)), tmp_path / "run"
     settings = flags(**NOISY | {"epochs": 500, "workers": 2})
@@ -157,6 +159,15 @@ def test_more_epochs_extend_a_run(tmp_path, task, optimizer):
             **settings | {"epochs": epochs},
         )
     assert same_files(tmp_path / "whole", tmp_path / "extended")
+
+
+def test_a_setting_that_is_left_out_keeps_the_value_that_the_run_began_with(tmp_path):
+    settings = NOISY | {"schedule": "constant", "engine": "planned", "epochs": 2}
+    dt.fit("classify", ROWS[:12], out=tmp_path / "whole", **settings)
+    dt.fit("classify", ROWS[:12], out=tmp_path / "parts", **settings | {"epochs": 1})
+    machine = {"device": "cpu", "engine": "planned"}
+    dt.fit("classify", ROWS[:12], out=tmp_path / "parts", resume=True, epochs=2, **machine)
+    assert same_files(tmp_path / "whole", tmp_path / "parts")
 
 
 def test_a_run_is_never_overwritten_or_changed_unasked(tmp_path):

@@ -38,6 +38,7 @@ print(json.dumps([codes, values, sorted({task for task, _ in entry.defaults})]))
 """
 
 
+@pytest.mark.slow
 def test_one_line_gives_a_setting_its_flag_help_checks_and_reference(tmp_path, write):
     package = shutil.copytree(ROOT / "dgl_treelstm", tmp_path / "dgl_treelstm")
     source, owner = package / "tasks" / "settings.py", "class MatchSettings(LabelSettings):\n"

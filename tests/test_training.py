@@ -35,7 +35,7 @@ def saved(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("engine", ["prop_nodes", "auto"])
+@pytest.mark.parametrize("engine", [pytest.param("prop_nodes", marks=pytest.mark.slow), "auto"])
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_from_the_command_line(task, engine, cli, write, tmp_path):
     data, out = write("a.jsonl", as_jsonl(task, examples(task, 12))), tmp_path / "run"
@@ -272,6 +272,7 @@ def test_cells_learn_from_tags_and_features(cell, inputs):
     assert dt.fit("classify", rows, cell=cell, **LEARN).evaluate(rows)["accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_loading_imports_no_code_unasked(write, tmp_path):
     write("mine.py", "print('imported')\nfrom tests.own_cells import MeanCell\n")
     data = write("a.jsonl", as_jsonl("classify", examples("classify", 8)))

@@ -63,6 +63,7 @@ own.kill()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_workers_last_for_the_run_and_leave_nothing_behind(method, write):
     done = python(write("script.py", SCRIPT), method, cwd=ROOT)
@@ -111,6 +112,7 @@ def test_a_worker_is_sent_neither_weights_nor_the_callers_code(task, monkeypatch
     assert b"torch.nn" not in payload and b"_rebuild_tensor" not in payload
 
 
+@pytest.mark.slow
 def test_only_the_main_process_runs_a_frozen_encoder(tmp_path, monkeypatch):
     """The views that retrieve learns from are sentences that are not in the cache."""
     pytest.importorskip("transformers")
