@@ -24,6 +24,11 @@ LEARN = TINY | {
 }
 
 
+def slow_but_the_first(cases):
+    first, *others = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return [pytest.param(*first), *(pytest.param(*x, marks=pytest.mark.slow) for x in others)]
+
+
 def weights_of(owner):
     return {name: tensor.clone() for name, tensor in owner.network.state_dict().items()}
 
@@ -57,16 +62,18 @@ def test_every_task_from_the_command_line(task, engine, cli, write, tmp_path):
 
 @pytest.mark.parametrize(
     ("task", "options"),
-    [
-        ("classify", {}),
-        ("match", {}),
-        ("regress", {}),
-        ("tag", {}),
-        ("classify", {"model": "gumbel"}),
-        ("classify", {"optimizer": "adadelta", "learning_rate": 3.0, "epochs": 25}),
-        ("classify", {"model": "lstm"}),
-        ("classify", {"cell": "child-sum", "readout": "max", "bidirectional": True}),
-    ],
+    slow_but_the_first(
+        [
+            ("classify", {}),
+            ("match", {}),
+            ("regress", {}),
+            ("tag", {}),
+            ("classify", {"model": "gumbel"}),
+            ("classify", {"optimizer": "adadelta", "learning_rate": 3.0, "epochs": 25}),
+            ("classify", {"model": "lstm"}),
+            ("classify", {"cell": "child-sum", "readout": "max", "bidirectional": True}),
+        ]
+    ),
 )
 def test_a_toy_task_is_learned(task, options):
     model = dt.fit(task, examples(task, 120), examples(task, 30, seed=2), **LEARN | options)
@@ -96,7 +103,7 @@ def test_the_best_epoch_is_kept_and_patience_stops():
     assert len(scores) == scores.index(max(scores)) + 7
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", slow_but_the_first(TASKS))
 def test_holding_nothing_out_keeps_the_last_epoch_of_training_on_everything(task):
     data, last = examples(task), {}
     options = TINY | {"epochs": 3, "averaging": 0.0, "device": "cpu"}
@@ -258,7 +265,10 @@ def test_a_users_cell_trains_every_task(task):
 
 
 @pytest.mark.parametrize(
-    "cell", ["binary", "child-sum", "recursive", "gru", "tag-gated", "tree-memory", MeanCell]
+    "cell",
+    slow_but_the_first(
+        ["binary", "child-sum", "recursive", "gru", "tag-gated", "tree-memory", MeanCell]
+    ),
 )
 @pytest.mark.parametrize("inputs", ["tags", "features"])
 def test_cells_learn_from_tags_and_features(cell, inputs):
