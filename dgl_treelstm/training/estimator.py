@@ -24,7 +24,8 @@ from dgl_treelstm.trees.tree import Tree
 
 from .fitting import fit
 from .flat_settings import SPECS, check_names
-from .inference.trained import TrainedModel, inference
+from .inference.calls import inference
+from .inference.trained import TrainedModel
 from .naming import named_metrics
 
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Settings, Values
 from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
@@ -18,7 +17,7 @@ from dgl_treelstm.tasks.rows import label_rows
 from dgl_treelstm.tasks.settings import ClassifySettings, MatchSettings
 from dgl_treelstm.trees.tree import Target, Tree
 
-from .labelling import LabellingTask, survey_classes
+from .labelling import LabellingTask, survey_classes, warn_of_many_classes
 
 
 def _below_roots(trees: Iterable[Tree]) -> list[Target]:
@@ -45,11 +44,10 @@ class Classify(LabellingTask):
         at_nodes = dict.fromkeys(_below_roots(whole["tree"] if _node_loss(setup.settings) else ()))
         if len(at_nodes) == 1:
             raise InputError("node_loss is set, but no node below a root has a target")
-        facts = survey_classes(label, at_nodes, setup)
-        if (count := len(facts["labels"])) > max(50, len(label) / 2):
-            question = "is that the right column, or the task regress?"
-            log.warning("%d classes for %d examples; %s", count, len(label), question)
-        return facts
+        learned = survey_classes(label, at_nodes, setup)
+        advice = "is that the right column, or the task regress?"
+        warn_of_many_classes(len(learned["labels"]), len(label), "examples", advice)
+        return learned
 
     def check_targets(self, label: Any) -> None:
         self.check_known(label)

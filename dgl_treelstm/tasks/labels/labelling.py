@@ -59,6 +59,12 @@ def survey_classes(
     return {"labels": labels, "class_weights": weights}
 
 
+def warn_of_many_classes(count: int, uses: int, what: str, advice: str) -> None:
+    """Point out labels that are nearly all different, as amounts or names would be."""
+    if count > max(50, uses / 2):
+        log.warning("%d classes for %d %s; %s", count, uses, what, advice)
+
+
 class _ClassNumbers(dict[Any, int]):
     """The number of the class with a name, or else of the only one that spells it another way."""
 

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.encoded import GIVEN_NODES, Encoded
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
@@ -19,7 +18,7 @@ from dgl_treelstm.tasks.rows import tag_rows
 from dgl_treelstm.tasks.settings import TagSettings
 from dgl_treelstm.trees.tree import Target, Tree
 
-from .labelling import LabellingTask, survey_classes
+from .labelling import LabellingTask, survey_classes, warn_of_many_classes
 
 _NO_TARGETS = (
     "no node has a target: give trees in JSON with the key target at their nodes, "
@@ -56,11 +55,10 @@ class Tag(LabellingTask):
         distinct = dict.fromkeys(_targets(whole["tree"]))
         if sum(isinstance(x, float) and x % 1 > 0 for x in distinct) > _MOST_FRACTIONS:
             raise InputError(_NUMBERS)
-        facts = survey_classes(trained, distinct, setup)
-        if (count := len(facts["labels"])) > max(50, len(trained) / 2):
-            question = "if they are amounts, train regress with --node-loss 1"
-            log.warning("%d classes for %d labelled nodes; %s", count, len(trained), question)
-        return facts
+        learned = survey_classes(trained, distinct, setup)
+        advice = "if they are amounts, train regress with --node-loss 1"
+        warn_of_many_classes(len(learned["labels"]), len(trained), "labelled nodes", advice)
+        return learned
 
     def __init__(
         self, *, width: int, setup: Setup, labels: list[str], class_weights: Any = None

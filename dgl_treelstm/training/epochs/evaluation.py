@@ -11,9 +11,9 @@ from dgl_treelstm.support.logs import log
 from dgl_treelstm.tasks.protocol import Metrics
 from dgl_treelstm.tasks.runner import Outcome
 from dgl_treelstm.tasks.splitting import Splitter
+from dgl_treelstm.training.batches import cut
 from dgl_treelstm.training.starting import Run
 
-from .steps import cut
 from .team import Team
 
 #: Words that, in the name of a metric, suggest that less of it is better.
@@ -41,7 +41,7 @@ class Judge:
             settings.select or settings.patience
         )
         # Without gradients, four batches take no more memory than one does in training.
-        self._most_examples, self._most_nodes = 4 * settings.batch_size, 4 * settings.batch_nodes
+        self._batch_limits = 4 * settings.batch_size, 4 * settings.batch_nodes
         self._is_cost = self.metric in getattr(network, "lower_is_better", ("loss",))
         #: The rows that the metrics are of, and those that calibrate, with their distinct inputs.
         self._scored, self._calibrating, self._inputs = list(range(len(self._dev))), list[int](), 0
@@ -110,7 +110,7 @@ class Judge:
             )
 
     def _outcomes(self, indices: range) -> list[Outcome]:
-        chunks = cut(list(indices), self._dev, self._most_examples, self._most_nodes)
+        chunks = cut(indices, self._dev.sizes.tolist().__getitem__, *self._batch_limits)
         with self._runner.evaluating():
             return [
                 outcome

@@ -9,6 +9,7 @@ from functools import partial
 import torch
 from torch import nn, optim
 
+from dgl_treelstm.support.start_up import without_garbage_collection
 from dgl_treelstm.training.settings import TrainingSettings
 
 #: Older versions of torch have no fused Adam for the CPU.
@@ -47,4 +48,5 @@ def make_optimizer(network: nn.Module, settings: TrainingSettings) -> optim.Opti
         if weight.requires_grad:
             by_rate[own_rates.get(weight, settings.learning_rate)].append(weight)
     groups = [{"params": weights, "initial_lr": rate} for rate, weights in by_rate.items()]
-    return _CLASSES[settings.optimizer](groups, weight_decay=settings.weight_decay)
+    with without_garbage_collection():  # The first optimiser imports torch's compiler.
+        return _CLASSES[settings.optimizer](groups, weight_decay=settings.weight_decay)

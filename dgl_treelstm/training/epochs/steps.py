@@ -18,6 +18,7 @@ from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.errors import InputError, MainProcessOnly
 from dgl_treelstm.tasks.batcher import Collated
+from dgl_treelstm.training.batches import cut
 from dgl_treelstm.training.settings import TrainingSettings
 
 from .signals import deaf_children
@@ -32,25 +33,13 @@ def derived_seed(*parts: int) -> int:
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 
 
-def cut(order: list[int], corpus: Corpus, most_examples: int, most_nodes: int) -> list[list[int]]:
-    """Batches of the examples in this order. 0 nodes stands for no limit."""
-    batches: list[list[int]] = []
-    nodes = 0
-    for index, size in zip(order, corpus.sizes[order].tolist(), strict=True):
-        if not batches or len(batches[-1]) == most_examples or 0 < most_nodes < nodes + size:
-            batches.append([])
-            nodes = 0
-        batches[-1].append(index)
-        nodes += size
-    return batches
-
-
 def epoch_batches(corpus: Corpus, settings: TrainingSettings, epoch: int) -> list[list[int]]:
     """An epoch's examples, shuffled and cut into batches. A curriculum starts with small ones."""
     order = np.random.RandomState(derived_seed(settings.seed, epoch)).permutation(len(corpus))
     if epoch < int(settings.curriculum * settings.epochs):
         order = order[corpus.sizes[order] <= np.median(corpus.sizes)]
-    return cut(order.tolist(), corpus, settings.batch_size, settings.batch_nodes)
+    size_of = corpus.sizes.tolist().__getitem__
+    return list(cut(order.tolist(), size_of, settings.batch_size, settings.batch_nodes))
 
 
 class Step(NamedTuple):

@@ -23,7 +23,8 @@ from dgl_treelstm.tasks.splitting import Splitter, log_overlap
 from dgl_treelstm.training.devices import choose_device
 from dgl_treelstm.training.epochs.team import join_team
 from dgl_treelstm.training.fitting import train_model
-from dgl_treelstm.training.inference.trained import TrainedModel, inference
+from dgl_treelstm.training.inference.calls import inference
+from dgl_treelstm.training.inference.trained import TrainedModel
 from dgl_treelstm.training.reading import TrainingData, read_training_data
 from dgl_treelstm.training.request import Request
 from dgl_treelstm.training.saving.ownership import METRICS, check_ours

@@ -11,7 +11,8 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.files import write_text
 from dgl_treelstm.tasks.protocol import Metrics
 from dgl_treelstm.tasks.runner import Outcome
-from dgl_treelstm.training.inference.trained import TrainedModel, inference
+from dgl_treelstm.training.inference.calls import inference
+from dgl_treelstm.training.inference.trained import TrainedModel
 from dgl_treelstm.trees.drawing import draw
 
 FILES = ("hypotheses.txt", "references.txt", "comparison.svg")
