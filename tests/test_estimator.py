@@ -16,6 +16,7 @@ TREES, WORDS = zip(*examples("classify", 90), strict=True)
 Y = np.array([word == "yes" for word in WORDS])
 
 
+@pytest.mark.slow
 def test_cross_validation_and_search():
     assert cross_val_score(dt.sklearn.TreeClassifier(**LEARN), TREES, Y, cv=2).min() > 0.8
     grid = {"learning_rate": np.array([0, 0.03]), "cell": ["child-sum"]}

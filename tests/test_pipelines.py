@@ -146,6 +146,7 @@ def run(data, tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "rows", "shown"),
     [
@@ -209,6 +210,7 @@ def test_pipeline(run, tmp_path, command, rows, shown):
         assert predictions[0]["probabilities"].keys() == {"negative", "positive"}
 
 
+@pytest.mark.slow
 @needs_english
 @pytest.mark.parametrize(
     ("own", "expected"),
@@ -225,6 +227,7 @@ def test_a_datasets_settings_give_way_as_the_recipes_do(run, tmp_path, own, expe
     assert dt.load(tmp_path).settings.items() >= expected.items()
 
 
+@pytest.mark.slow
 @needs_english
 @pytest.mark.parametrize(("own", "share"), [("", 0), ("--patience 2", 0.1), ("--select loss", 0.1)])
 def test_examples_are_held_out_for_the_flags_that_need_them(run, tmp_path, own, share):
@@ -238,6 +241,7 @@ def test_geo_holds_examples_out_for_patience(run, tmp_path):
     assert dt.load(tmp_path).settings["dev_share"] == 0.05
 
 
+@pytest.mark.slow
 @needs_english
 def test_phrases_become_examples_once_each(run, tmp_path):
     run("sst --model lstm --split-phrases")
@@ -245,6 +249,7 @@ def test_phrases_become_examples_once_each(run, tmp_path):
     assert dt.load(tmp_path).metrics["train_examples"] == 10 + 4
 
 
+@pytest.mark.slow
 @needs_english
 def test_cross_validation_resumes_fold_by_fold(run, tmp_path):
     first = run("mr --folds 3")

@@ -177,11 +177,6 @@ class LabellingTask(HeadTask):
     def predict(self, *inputs: Encoded) -> list[Row]:
         return label_rows(self.outputs(*inputs)["probabilities"].detach().numpy(), self.labels)
 
-    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
-        """The log-odds of the predicted class."""
-        best = decided.argmax(1, keepdim=True)
-        return logits.gather(1, best).squeeze(1) - logits.scatter(1, best, -math.inf).logsumexp(1)
-
     def class_scores(self, gold: Sequence[str], predicted: Sequence[str]) -> Metrics:
         """Accuracy, macro F1 and the confusion matrix."""
         from sklearn import metrics

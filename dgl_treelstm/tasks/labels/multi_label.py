@@ -93,12 +93,10 @@ class MultiLabel(LabellingTask):
         scores["loss"] = sum(row["loss"] for row in rows) / len(rows)
         return scores | {"labels": list(self.labels)}
 
-    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
+    def support_to_explain(self, logits: Tensor, decided: Tensor) -> Tensor:
         """The summed log-odds of the predicted labels, or those of the likeliest if none is."""
         chosen = (decided > 0) | (decided == decided.amax(1, keepdim=True))
         return (logits * chosen).sum(1)
-
-    support_to_explain = support
 
 
 class MultiLabelPairs(MultiLabel):
