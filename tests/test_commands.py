@@ -44,6 +44,7 @@ def test_a_closed_pipe_ends_quietly(write):
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_the_demo_learns_and_keeps_a_model_for_the_commands_that_it_prints(cli, write, monkeypatch):
     own = write("runs/demo/config.json", "mine")
     monkeypatch.chdir(own.parents[2])
@@ -57,6 +58,7 @@ def test_the_demo_learns_and_keeps_a_model_for_the_commands_that_it_prints(cli, 
     assert own.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_doctor_tries_every_engine(cli):
     assert len(re.findall(r"ok +\w+ on cpu: works", cli("doctor").out)) == 3
 

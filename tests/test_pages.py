@@ -10,7 +10,6 @@ from .helpers import TINY, T, examples
 from .own_cells import MeanCell
 
 browser, show = browsers.browser, browsers.show
-pytestmark = pytest.mark.slow
 
 WORDS = ["<b>", "&amp;", "</script><script>document.title='run'</script>", "熊猫"]
 HOSTILE = dt.Tree([4] * 4 + [-1], ["<i>", "A", "B", "C", "S"], [*WORDS, None])
@@ -27,6 +26,7 @@ def focused(page):
     return page.evaluate("Number(document.activeElement.dataset.node)")
 
 
+@pytest.mark.slow
 def test_the_page_shows_shares_and_keeps_text_as_text(model, show):
     explanation = dt.explain(model, [HOSTILE])
     page, (explained,) = show(explanation), explanation.examples
@@ -40,6 +40,7 @@ def test_the_page_shows_shares_and_keeps_text_as_text(model, show):
     assert WORDS[2] in page.get_attribute("[data-node='3']", "aria-label")
 
 
+@pytest.mark.slow
 def test_neurons_colour_the_nodes(model, show):
     explanation = dt.explain(model, [HOSTILE, *(tree for tree, _ in examples("classify", 6))])
     page = show(explanation)
@@ -62,6 +63,7 @@ def test_neurons_colour_the_nodes(model, show):
     assert colours() == seen[0]
 
 
+@pytest.mark.slow
 def test_a_tree_is_walked_and_folded_by_keyboard(model, show):
     page = show(dt.explain(model, [T("(S (P (A yes) (B no)) (C w1))")]))
     for _ in range(16):
@@ -75,6 +77,7 @@ def test_a_tree_is_walked_and_folded_by_keyboard(model, show):
     assert page.inner_text("#panel h3") == "C w1"
 
 
+@pytest.mark.slow
 def test_a_large_tree_opens_at_its_cause_without_the_nodes_that_binarising_added(show, monkeypatch):
     monkeypatch.setattr("dgl_treelstm.tools.inspection.subtrees._MOST_NODES", 5000)
     settings = {"cell": "binary"}
@@ -104,11 +107,13 @@ def test_a_large_tree_opens_at_its_cause_without_the_nodes_that_binarising_added
     assert page.locator(rows).count() == 41 * 49 + 4
 
 
+@pytest.mark.slow
 def test_an_answer_grows_and_shows_what_was_copied(show):
     def pair(first, second):
         return T(f"(S (A {first}) (P (B to) (A {second})))"), f"go({second}, {first})"
 
-    rows = [pair(f"a{n}", f"b{n}") for n in range(80)]
+    # After names such as a7 alone, a decoder would copy only numbered names.
+    rows = [pair(f"a{n}a", f"b{n}b") for n in range(80)]
     sizes = {"hidden_width": 16, "word_width": 8, "batch_size": 8, "learning_rate": 0.03}
     plain = {"dropout": 0.0, "input_dropout": 0.0, "averaging": 0.0}
     model = dt.fit("translate", rows, copy=True, epochs=5, **sizes, **plain)
@@ -150,6 +155,7 @@ def test_a_trace_records_what_the_cell_saw():
 
 
 @pytest.mark.parametrize(("direction", "first", "second"), [("up", 4, 1), ("down", 1, 4)])
+@pytest.mark.slow
 def test_the_trace_page_plays(show, direction, first, second):
     cell = MeanCell(input_width=2, hidden_width=3)
     page = show(
@@ -173,6 +179,7 @@ def test_the_trace_page_plays(show, direction, first, second):
     assert page.inner_text("#status").startswith("frontier 1 of 2")
 
 
+@pytest.mark.slow
 def test_the_trace_numbers_nodes_by_their_rows_in_the_batch(show):
     cell, batch = MeanCell(input_width=2, hidden_width=3), dt.batch([T("(S (A a) (B b))")] * 2)
     trace = dt.trace(batch, cell, cell.initial_state(torch.randn(6, 2)))

@@ -16,6 +16,7 @@ from dgl_treelstm.training.inference.trained import TrainedClassifier, TrainedGe
 from .helpers import ROOT, examples, python
 
 pytest.importorskip("sphinx")
+pytestmark = pytest.mark.slow
 
 BUILD = """
 import pathlib, sys

@@ -23,6 +23,8 @@ from dgl_treelstm.support.logs import log
 
 
 class _Notes(logging.Handler):
+    """Prints the log on standard error, above any progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         tqdm.write(
             ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(),
@@ -37,7 +39,10 @@ def _fail(message: object, code: int) -> SystemExit:
 
 @contextmanager
 def console() -> Iterator[None]:
-    """Exit 2 for bad input or set-up, 1 for a run that failed, 128 + N after signal N."""
+    """Run a command with its log shown, and with errors as messages and exit codes.
+
+    The code is 2 for bad input or set-up, 1 for a run that failed, and 128 + N after signal N.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The bytes of a file's name that are not UTF-8 come out as JSON's escapes.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

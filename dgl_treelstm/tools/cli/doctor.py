@@ -34,12 +34,14 @@ def _transformers() -> str:
 
 
 def describe_dgl() -> str:
+    """The version and the folder of the DGL that Python finds."""
     dgl = load_dgl()
     note = " (without GraphBolt: import dgl_treelstm before dgl)" if _dgl_guard.failure else ""
     return f"{dgl.__version__} in {dgl.__path__[0]}{note}"
 
 
 def try_engine(engine: str, device: str) -> str:
+    """Run a small propagation and its gradient, and raise if the result is wrong."""
     import torch
 
     from dgl_treelstm.cells import ChildSumTreeLSTMCell
@@ -80,6 +82,7 @@ def _parser(language: str) -> str:
 
 
 def _check(name: str, probe: Callable[[], str], cure: str = "", needed: bool = True) -> bool:
+    """Print what a probe returns, or its error and the cure. Returns whether it worked."""
     try:
         print(f"ok       {name}: {probe()}", flush=True)
     except Exception as error:  # Whatever breaks is what this command reports.

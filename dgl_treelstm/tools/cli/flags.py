@@ -1,4 +1,4 @@
-"""Flags made from the settings."""
+"""The flags that commands share, most of which are made from the settings."""
 
 from __future__ import annotations
 
@@ -8,22 +8,16 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from dgl_treelstm.data.reading.settings import ReadingSettings
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import read_json
 from dgl_treelstm.support.settings import GROUPS
 from dgl_treelstm.training.flat_settings import CODE, SPECS, check_names, checked, flag
 
-#: The flags of every command that reads a file of examples or trees.
-FILE_FLAGS = tuple(
-    name for name in ReadingSettings.specs if name not in ("label_column", "keep_annotations")
-)
-
 
 def add_command(
     commands: Any, run: Callable[[argparse.Namespace], None], *settings: str, **options: Any
 ) -> argparse.ArgumentParser:
-    """A command that is named and described after its function."""
+    """Add a command that is named and described after its function, with some settings' flags."""
     parser: argparse.ArgumentParser = commands.add_parser(
         run.__name__.replace("_", "-"),
         help=run.__doc__,
@@ -37,13 +31,17 @@ def add_command(
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
+    """Add the argument that names a command's input."""
     parser.add_argument("file", metavar="FILE", help="a file, a folder, or - for standard input")
 
 
 def add_settings(
     parser: argparse.ArgumentParser, names: Iterable[str], grouped: bool = False
 ) -> None:
-    """A flag that is not given leaves no attribute, so that a recipe or a saved model decides."""
+    """Add a flag for each of these settings.
+
+    One that is not given leaves no attribute, so that a recipe or a saved model decides.
+    """
     wanted = set(names)
     for title in GROUPS:
         group = parser.add_argument_group(title) if grouped else parser
@@ -53,6 +51,7 @@ def add_settings(
 
 
 def _flag_options(name: str) -> dict[str, Any]:
+    """The options of ``add_argument`` that fit a setting's type."""
     spec = SPECS[name]
     kind, options = type(spec.default), {"help": spec.help}
     if kind is bool:
@@ -66,6 +65,7 @@ def _flag_options(name: str) -> dict[str, Any]:
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of a training run: its folder, and every setting."""
     parser.add_argument(
         "--out",
         type=Path,
@@ -82,6 +82,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The settings of ``--config``, overruled by those that were given as flags."""
     config = getattr(arguments, "config", None)
     return (_read_config(config) if config else {}) | {
         name: value for name, value in vars(arguments).items() if name in SPECS
@@ -89,6 +90,7 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    """The checked settings of a TOML or JSON file."""
     try:
         values = (
             read_json(path)

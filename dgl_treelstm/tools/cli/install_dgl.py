@@ -51,12 +51,13 @@ def _python(*arguments: str, first: Path | None = None) -> str:
 
 
 def _destination() -> Path:
+    """Python's folder of packages if it can be written, and otherwise one of the user's."""
     packages = Path(sysconfig.get_path("platlib"))
     return packages if os.access(packages, os.W_OK) else _dgl_guard.users_folder()
 
 
 def _fetch(folder: Path) -> None:
-    """Without its dependencies, which are ours too, so that nothing else changes."""
+    """Download DGL into a folder and check it. Its dependencies are ours, so none is installed."""
     options = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", f"--target={folder}"]
     log.info("running pip install %s '%s'", " ".join(options), REQUIREMENT)
     try:
@@ -69,7 +70,7 @@ def _fetch(folder: Path) -> None:
 
 
 def _move(folder: Path, destination: Path) -> None:
-    """What stood in the way is left in ``folder``."""
+    """Move the new DGL to its place. An older one is moved into ``folder``, to be deleted."""
     for old in importlib.metadata.distributions(name="dgl", path=[str(destination)]):
         print(f"removing DGL {old.version}")
     new = list(folder.glob("dgl*"))

@@ -16,6 +16,7 @@ from .flags import add_command
 
 
 def parser() -> argparse.ArgumentParser:
+    """The parser of all commands. Each puts its function in the attribute ``run``."""
     top = argparse.ArgumentParser(
         prog="dgl-treelstm",
         description="Tree-structured neural networks on DGL.",
@@ -31,6 +32,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    """Run the command in ``argv``, or else the one that this process was started with."""
     if argv is None:
         atexit.register(skip_last_collection)
     with console():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from .task_help import TaskHelp
 
 
 def _data(paths: list[str] | None, task: str) -> Any:
+    """What ``fit`` and ``evaluate`` take for the paths that were given."""
     if paths and len(paths) > 1 + (task == "translate"):
         raise InputError("give one file or folder; only translate takes two, line-aligned")
     return paths and (paths[0] if len(paths) == 1 else paths)
@@ -29,6 +30,7 @@ def _data(paths: list[str] | None, task: str) -> Any:
 
 @without_garbage_collection()
 def open_model(arguments: Namespace, may_be_file: bool = False) -> tuple[Any, dict[str, Any]]:
+    """Load the model that a command names. Returns it with the options of its call."""
     if is_exported(arguments.folder) and not may_be_file:
         raise InputError("this command needs a saved model's folder, not a file", arguments.folder)
     options = given_settings(arguments)
@@ -47,6 +49,7 @@ def open_model(arguments: Namespace, may_be_file: bool = False) -> tuple[Any, di
 
 
 def _inference(arguments: Namespace) -> Any:
+    """Start a call of a saved model or of an exported file."""
     model, options = open_model(arguments, may_be_file=True)
     from dgl_treelstm.training.inference.calls import inference
 
@@ -54,7 +57,7 @@ def _inference(arguments: Namespace) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """The rows of a user's task may hold tensors, arrays and trees."""
+    """JSON's value for a tensor, an array or a tree, which the rows of a user's task may hold."""
     for method in ("tolist", "to_brackets"):
         if hasattr(value, method):
             return getattr(value, method)()
@@ -66,10 +69,12 @@ def _shown(value: Any) -> str:
 
 
 def page_kind(out: Path) -> Output:
+    """Whether an explanation is written to this file as a page or as JSON."""
     return Output.PAGE_DATA if out.suffix == ".json" else Output.PAGE
 
 
 def save_page(explanation: Any, out: Path) -> None:
+    """Write an explanation in the form that the file's name asks for."""
     if page_kind(out) is Output.PAGE:
         explanation.save(out)
     else:
@@ -154,19 +159,8 @@ def explain(arguments: Namespace) -> None:
     )
 
 
-def add_batch_size(own: ArgumentParser) -> None:
-    own.add_argument(
-        "--batch-size",
-        type=int,
-        default=64,
-        dest="rows",
-        metavar="N",
-        help="examples computed together",
-    )
-
-
 def add_model_flags(own: ArgumentParser) -> None:
-    """Those that :func:`open_model` reads, but for ``folder``."""
+    """Add the flags that :func:`open_model` reads, except for ``folder``."""
     for role in ("task", "cell", "model", "parser"):
         own.add_argument(
             f"--{role}",
@@ -185,21 +179,46 @@ def add_model_flags(own: ArgumentParser) -> None:
     )
 
 
+def add_model_command(
+    commands: Any, run: Callable[[Namespace], None], settings: Iterable[str], **options: Any
+) -> ArgumentParser:
+    """Add a command that runs a saved model on batches of examples."""
+    own = add_command(commands, run, *settings, "engine", "device", **options)
+    own.add_argument(
+        "--batch-size",
+        type=int,
+        default=64,
+        dest="rows",
+        metavar="N",
+        help="examples computed together",
+    )
+    add_model_flags(own)
+    return own
+
+
+def settings_of(command: str) -> set[str]:
+    """The settings that a call of this command may change."""
+    return {name for name, spec in SPECS.items() if command in spec.commands}
+
+
 def add_commands(commands: Any) -> None:
-    def command(run: Callable[[Namespace], None]) -> ArgumentParser:
-        settings = (name for name, spec in SPECS.items() if run.__name__ in spec.commands)
-        own = add_command(commands, run, *settings, "engine", "device")
-        about = "a saved model" + ", or its ONNX file" * (run in (predict, embed))
-        own.add_argument("folder", type=Path, metavar="DIR", help=about)
-        add_batch_size(own)
-        add_model_flags(own)
+    """Add ``train``, ``evaluate``, ``predict``, ``embed`` and ``explain``."""
+
+    def command(run: Callable[[Namespace], None], model: str = "a saved model") -> ArgumentParser:
+        own = add_model_command(commands, run, settings_of(run.__name__))
+        own.add_argument("folder", type=Path, metavar="DIR", help=model)
         add_file(own)
         return own
 
+    or_file = "a saved model, or its ONNX file"
     usage = "%(prog)s TASK --train FILE --out DIR [settings]"
     own = add_command(commands, train, add_help=False, usage=usage)
     own.add_argument(
-        "-h", "--help", action=TaskHelp, help="after TASK, only its settings, with their defaults"
+        "-h",
+        "--help",
+        action=TaskHelp,
+        nargs=0,
+        help="after TASK, only its settings, with their defaults",
     )
     own.add_argument("task", help=f"{', '.join(TASKS)}, or MODULE:CLASS for your own")
     own.add_argument(
@@ -228,14 +247,14 @@ def add_commands(commands: Any) -> None:
     )
     own.add_argument("--json", action="store_true", help="print one JSON object")
 
-    own = command(predict)
+    own = command(predict, or_file)
     mode = own.add_mutually_exclusive_group()
     mode.add_argument("--nodes", action="store_true", help="also predict for every node")
     mode.add_argument(
         "--sample", type=int, metavar="SEED", help="draw each tree from the model's distribution"
     )
 
-    command(embed).add_argument("--out", type=Path, required=True, metavar="X.npy")
+    command(embed, or_file).add_argument("--out", type=Path, required=True, metavar="X.npy")
 
     own = command(explain)
     own.add_argument(

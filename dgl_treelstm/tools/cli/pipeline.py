@@ -18,7 +18,7 @@ Flags = dict[str, dict[str, Any]]
 
 
 class Pipeline:
-    """Has each flag as an attribute, and each setting that ``--config`` gave."""
+    """One run of a script in ``pipelines/``, with its flags and settings as attributes."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments, self._given = arguments, given_settings(arguments)
@@ -31,6 +31,7 @@ class Pipeline:
         return self._given.get(name)
 
     def _seeds(self) -> list[int]:
+        """The seeds that ``--seeds`` lists, or as many as it says, from ``--seed`` on."""
         first = self._given.get("seed", 0)
         try:
             numbers = [int(number) for number in ",".join(self._arguments.seeds).split(",")]

@@ -13,8 +13,8 @@ from dgl_treelstm.support.outputs import check_output
 from dgl_treelstm.tasks.retrieval.settings import UNITS
 from dgl_treelstm.training.flat_settings import SPECS
 
-from .flags import add_command, add_file
-from .model_commands import add_batch_size, add_model_flags, open_model, page_kind, save_page
+from .flags import add_file
+from .model_commands import add_model_command, open_model, page_kind, save_page, settings_of
 
 
 def index(arguments: Namespace) -> None:
@@ -57,10 +57,10 @@ def search(arguments: Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    reading = (name for name, spec in SPECS.items() if "embed" in spec.commands)
-    settings = [*(name for name in reading if name != "skip_invalid"), "engine", "device"]
+    """Add ``index`` and ``search``, which always skip what they cannot read."""
+    settings = settings_of("embed") - {"skip_invalid"}
 
-    own = add_command(commands, index, *settings)
+    own = add_model_command(commands, index, settings)
     own.add_argument("folder", type=Path, metavar="DIR", help="a saved model")
     add_file(own)
     own.add_argument("--out", type=Path, required=True, metavar="INDEX", help="the index's file")
@@ -73,11 +73,9 @@ def add_commands(commands: Any) -> None:
     own.add_argument(
         "--overwrite", action="store_true", help="replace an index of another model or other data"
     )
-    add_batch_size(own)
-    add_model_flags(own)
 
-    own = add_command(
-        commands, search, *settings, usage="%(prog)s INDEX (FILE | --duplicates) [flags]"
+    own = add_model_command(
+        commands, search, settings, usage="%(prog)s INDEX (FILE | --duplicates) [flags]"
     )
     own.add_argument("index", type=Path, metavar="INDEX", help="what the command index wrote")
     # With nargs="?", older versions of Python would not take it after a flag.
@@ -102,5 +100,3 @@ def add_commands(commands: Any) -> None:
     own.add_argument(
         "--model-dir", type=Path, dest="folder", metavar="DIR", help="where its model is now"
     )
-    add_batch_size(own)
-    add_model_flags(own)

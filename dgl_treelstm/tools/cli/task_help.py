@@ -10,8 +10,7 @@ from dgl_treelstm.training.flat_settings import SPECS
 
 
 class TaskHelp(Action):
-    def __init__(self, option_strings: list[str], dest: str, help: str) -> None:
-        super().__init__(option_strings, SUPPRESS, nargs=0, default=SUPPRESS, help=help)
+    """The flag ``--help`` of ``train``, which after a task lists only that task's settings."""
 
     def __call__(
         self, parser: ArgumentParser, namespace: Namespace, values: Any, option_string: Any = None
@@ -23,6 +22,7 @@ class TaskHelp(Action):
 
 
 def _narrow(parser: ArgumentParser, given: Namespace) -> None:
+    """Hide the settings that the task does not read, and give the others their defaults."""
     from dgl_treelstm.training.request import Request
     from dgl_treelstm.training.settling import settle
 
@@ -48,11 +48,12 @@ def _narrow(parser: ArgumentParser, given: Namespace) -> None:
             if name == "model":
                 action.help = f"the architecture: {', '.join(kind.models.named)} or MODULE:CLASS"
             if name == "recipe":
-                action.choices = list(config.kind.recipes)
+                action.choices = list(kind.recipes)
             action.help = f"{action.help} (default: {_shown(config[name])})"
 
 
 def _shown(value: Any) -> str:
+    """A default as the help prints it."""
     if isinstance(value, bool):
         return "on" if value else "off"
     if value in ("", {}, []):

@@ -27,7 +27,7 @@ from dgl_treelstm.trees.phrases.transforms import strictly_binary
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 from dgl_treelstm.trees.writing import to_object
 
-from .flags import FILE_FLAGS, add_command, add_file, given_settings
+from .flags import add_command, add_file, given_settings
 
 
 def _preparer(given: Values, shape: Any, add_tags: bool = False) -> Preparer:
@@ -117,7 +117,7 @@ def add_commands(commands: Any) -> None:
         add_file(own)
         return own
 
-    reading = (*(name for name in FILE_FLAGS if name != "text_column"), "keep_annotations")
+    reading = ReadingSettings.specs.keys() - {"label_column", "text_column"}
     own = command(convert, *reading, "binarization", "lang")
     own.add_argument(
         "--to",

@@ -29,7 +29,7 @@ def _plain(value: Any) -> Any:
 
 @dataclass
 class Subject:
-    """How like its final self each input's vector is, which any task can be asked.
+    """The cosine of each input's vector with that of the whole input, which any task has.
 
     An attribution fades some nodes of an example, takes the model's ``outputs`` for that copy, and
     measures their ``support`` for ``decided``, which are the outputs of the whole example.
