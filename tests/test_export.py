@@ -15,8 +15,9 @@ import torch
 from torch import nn
 
 import dgl_treelstm as dt
-from dgl_treelstm.compiler.onnx import checking, graph, words
+from dgl_treelstm.compiler.onnx import graph
 from dgl_treelstm.models.settings import CELLS
+from dgl_treelstm.training.export import checking, words
 
 from .helpers import DATA, ROOT, T, examples, json_lines, parses, python, triples
 from .own_cells import MeanCell
@@ -72,6 +73,7 @@ def planner(tmp_path_factory):
     return model, folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(len(CELLS)), ids=CELLS)
 def test_each_cell_and_each_read_out(number, tmp_path):
     readout, cell = ("root", "mean", "max", "attention")[number % 4], list(CELLS)[number]
@@ -80,6 +82,7 @@ def test_each_cell_and_each_read_out(number, tmp_path):
     exported(fit("classify", cell=cell, readout=readout, inputs=inputs, **width), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -87,14 +90,14 @@ def test_each_cell_and_each_read_out(number, tmp_path):
         {"model": "tag-hyper", "leaf_lstm": False, "hyper_input": "none"},
         {"model": "lstm", "bidirectional": True},
         {"model": "linear", "hidden_width": None},
-        {"model": SumEncoder},
     ],
-    ids=["hyper", "plain", "lstm", "linear", "own"],
+    ids=["hyper", "plain", "lstm", "linear"],
 )
 def test_other_encoders(settings, tmp_path):
     exported(fit("classify", **settings), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", ["child-sum", "gru", "recursive"])
 def test_a_built_in_cell_takes_a_node_of_any_width(cell, tmp_path):
     model, wide = fit("classify", cell=cell), [T("(S" + " (NN-T1 w1)" * 900 + ")")]
@@ -108,11 +111,13 @@ def test_pairs_and_the_vectors_of_single_trees(tmp_path):
     np.testing.assert_allclose(loaded.embed(TREES[:3]), model.embed(TREES[:3]), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_vectors_for_search(tmp_path):
     rows = examples("classify", 12)
     exported(fit("retrieve", rows, detectors=8, vector_width=4, dev_share=0.0), tmp_path)
 
 
+@pytest.mark.slow
 def test_several_labels(tmp_path):
     rows = [(tree, [label, "any"][: 1 + len(tree) % 3]) for tree, label in examples("classify", 12)]
     exported(fit("classify", rows, multi_label=True, cell=MeanCell), tmp_path)
@@ -166,6 +171,7 @@ class Gaps(Ranked):
         return [{"gap": gap, "ordered": gap > 0} for gap in self.gaps(anchor, near, far).tolist()]
 
 
+@pytest.mark.slow
 def test_a_task_of_one_s_own_gives_its_outputs(tmp_path):
     model, rows = fit(Gaps, triples(12), cell="gru"), [row[:3] for row in triples(4, seed=1)]
     model.export(tmp_path / "model.onnx")
@@ -180,6 +186,7 @@ def with_words(*words):
     return [dt.Tree([2, 2, -1], ["A", "B", "S"], [word, "w1", None]) for word in words]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("train_vectors", [False, True])
 def test_every_pretrained_word_is_found_as_the_model_finds_it(train_vectors, tmp_path, write):
     source = str(write("vectors.txt", VECTORS + "NAY 6 1\nyep 1 0\n"))
@@ -222,6 +229,7 @@ def test_a_smaller_file_says_what_it_costs(count, kept, tmp_path, write, said):
         assert line in "\n".join(said())
 
 
+@pytest.mark.slow
 def test_floret_vectors_go_into_a_file_only_without_new_words(tmp_path):
     import spacy
 
@@ -242,6 +250,7 @@ def test_a_file_that_would_be_too_large_names_the_flag(tmp_path, write, monkeypa
         model.export(tmp_path / "model.onnx")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("base", "step"), [(1e9, 0.01), (0, 1e-9)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_scores_are_as_exact_as_their_spread_needs(base, step, dtype, tmp_path):
@@ -272,6 +281,7 @@ def test_the_check_sees_an_error_that_is_small_only_beside_the_scores(base, step
             checking.check(task, lambda examples: run(examples, step / 10), None, 4)
 
 
+@pytest.mark.slow
 def test_a_parser_of_one_s_own_is_imported_only_if_named(tmp_path):
     model = fit("classify", [("abc", "a"), ("bca", "b")] * 6, parser=letters, cell="gru")
     model.export(path := tmp_path / "model.onnx")
@@ -286,7 +296,7 @@ class Sorting(MeanCell):
 
 
 class Counting(nn.Module):
-    """It uses a size in a way that no recording shows."""
+    """It computes with the number of nodes."""
 
     def __init__(self, *, input_width, hidden_width):
         super().__init__()
@@ -294,6 +304,26 @@ class Counting(nn.Module):
 
     def forward(self, batch, x):
         return self.w(x) * (1 + len(x) % 7)
+
+
+class Drifting(Counting):
+    """It changes from call to call, which no recording shows."""
+
+    calls = 0
+
+    def forward(self, batch, x):
+        self.calls += not torch.compiler.is_exporting()
+        return self.w(x) * self.calls
+
+
+class Reading(Counting):
+    def forward(self, batch, x):
+        return self.w(x) * (2 if x.sum() > 0 else 1)
+
+
+class Looping(Counting):
+    def forward(self, batch, x):
+        return self.w(torch.stack([x[n] for n in range(len(x))[:3]]).sum(0) + x)
 
 
 class Branching(Counting):
@@ -313,16 +343,36 @@ class BranchingOnTrees(Counting):
         ("classify", {"cell": Sorting}, "Sorting cannot be traced: it calls sort"),
         ("classify", {"model": "gumbel"}, "works with the batch's trees in Python"),
         ("classify", {"hyper_input": "shuffled"}, "shuffles"),
-        ("classify", {"model": Counting}, "vectors differ from the model's"),
+        ("classify", {"model": Drifting}, "vectors differ from the model's"),
+        ("classify", {"model": Reading}, "the trees' values or sizes in Python"),
+        ("classify", {"model": Looping}, "the trees' values or sizes in Python|another path"),
         ("classify", {"model": Branching}, "another path in Python for many nodes"),
         ("classify", {"model": BranchingOnTrees}, "another path in Python for many nodes"),
     ],
-    ids=["a decoder", "a cell", "an encoder", "shuffled tags", "the check", "nodes", "trees"],
+    ids=["decoder", "cell", "encoder", "shuffled", "check", "values", "loop", "nodes", "trees"],
 )
 def test_a_refusal_gives_its_reason_and_writes_nothing(task, settings, cause, tmp_path):
-    with pytest.raises(dt.InputError, match=f"cannot be exported, because .*{cause}"):
+    with pytest.raises(dt.InputError, match=f"cannot be exported, because .*({cause})"):
         fit(task, **settings).export(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_an_encoder_may_compute_with_the_number_of_nodes(tmp_path):
+    fit("classify", model=Counting).export(tmp_path / "model.onnx")  # Its check would fail.
+    assert dt.load(tmp_path / "model.onnx").embed(TREES).shape == (len(TREES), 5)
+
+
+def test_sums_over_trees_use_no_operator_whose_threads_race(tmp_path):
+    exported(fit("classify", model=SumEncoder), tmp_path)
+    kinds = {node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node}
+    assert "ScatterND" not in kinds
+
+
+def test_an_old_torch_is_named(planner, monkeypatch, tmp_path):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.4.1+cu121"))
+    with pytest.raises(dt.SetupError, match=r"export needs torch 2.9 or later, not 2.4.1"):
+        planner[0].export(tmp_path / "model.onnx")
 
 
 def test_contextual_vectors_are_refused(planner, monkeypatch, tmp_path):
@@ -348,6 +398,7 @@ class FirstChild(MeanCell):
         return {"h": self.u(nodes.mailbox["m"][:, 0]).tanh()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "cause"),
     [
@@ -363,6 +414,7 @@ def test_a_tree_that_the_file_cannot_take_is_named(cell, cause, tmp_path, said):
         loaded.predict([*trees, T("(S" + " (A a)" * 9 + ")")])
 
 
+@pytest.mark.slow
 def test_exporting_leaves_the_model_as_it_was(planner):
     model, folder = planner
     model.network.encoder.engine, state = "prop_nodes", torch.get_rng_state()
@@ -372,6 +424,7 @@ def test_exporting_leaves_the_model_as_it_was(planner):
     model.network.encoder.engine = "planned"
 
 
+@pytest.mark.slow
 def test_a_network_in_double_precision_stays_so(tmp_path):
     model = fit("classify", cell="recursive")
     model.network.double()
@@ -379,6 +432,7 @@ def test_a_network_in_double_precision_stays_so(tmp_path):
     assert {weight.dtype for weight in model.network.parameters()} == {torch.float64}
 
 
+@pytest.mark.slow
 def test_the_commands_predict_without_torch(planner, cli, tmp_path):
     (model, folder), out, file = planner, tmp_path / "plans.onnx", tmp_path / "plans.jsonl"
     file.write_text("".join(json.dumps(each) + "\n" for each in plans(3)))
@@ -419,6 +473,7 @@ def node(*arguments):
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is absent")
 
 
+@pytest.mark.slow
 @needs_node
 def test_javascript_predicts_from_a_plan_s_json(planner, write):
     (model, folder), given = planner, [*plans(2), plan(analysed=False)]
@@ -430,6 +485,7 @@ def test_javascript_predicts_from_a_plan_s_json(planner, write):
     assert_same(json_lines(done.stdout), model.predict(given))
 
 
+@pytest.mark.slow
 @needs_node
 def test_javascript_reads_plans_as_python_does(write):
     given = [plan()]

@@ -11,10 +11,12 @@ from torch import nn
 
 import dgl_treelstm as dt
 from dgl_treelstm.cells import SplitGatedCell
+from dgl_treelstm.compiler.expressions import Array
 from dgl_treelstm.compiler.onnx.forests import Forest
-from dgl_treelstm.compiler.onnx.graph import Output, Unexportable, model_of, parameter
-from dgl_treelstm.compiler.onnx.recorder import Recorder
-from dgl_treelstm.compiler.onnx.stand_in import StandIn
+from dgl_treelstm.compiler.onnx.graph import Output, model_of, op, parameter
+from dgl_treelstm.compiler.onnx.programs import programs_of
+from dgl_treelstm.compiler.onnx.steps import Field
+from dgl_treelstm.compiler.onnx.sweeps import sweep
 from dgl_treelstm.trees.generators import random_parse
 
 from .random_cells import RandomCell
@@ -32,46 +34,47 @@ def star(children):
 
 
 class Exported:
-    """``compute(batch, x, w)`` gets a row of each for every node. ``w`` is also its edge's."""
+    """A cell's sweep from the node fields ``x``, ``h`` and ``c``. An edge has its child's ``w``."""
 
-    def __init__(self, compute, most=8):
-        inputs = [parameter(np.int64, [None], name="parents")]
-        inputs += [parameter(np.float32, [None, WIDTH], name=name) for name in "xw"]
-        self.compute, recorder = compute, Recorder(Forest(inputs[0]), [])
-        batch = StandIn(recorder, 1, most)
-        x, w = (recorder.zeros(v, batch.num_nodes, WIDTH, dtype=torch.float32) for v in inputs[1:])
-        positions = batch._edge_fields()
-        batch._edge_fields = lambda: positions | {"w": w}
-        with torch.no_grad(), recorder:
-            found = compute(batch, x, w)
-        outputs = {f"{key}_": Output(recorder.value(found[key])) for key in found}
-        self.session = onnxruntime.InferenceSession(model_of(inputs, outputs).SerializeToString())
+    def __init__(self, cell, direction="up", most=8):
+        self.cell, self.direction = cell, direction
+        parents = parameter(np.int64, [None], name="parents")
+        inputs = {name: parameter(np.float32, [None, WIDTH], name=name) for name in "xhcw"}
+        shapes, row = Forest(parents), torch.zeros(1, WIDTH)
+        nodes, edges = dict.fromkeys("xhc", row), {"w": row, "position": torch.tensor([0])}
+        fields = {Array("field", name): Field(inputs[name], WIDTH) for name in nodes}
+        fields[Array("edge", "w")] = Field(inputs["w"], WIDTH)
+        positions = op("Unsqueeze", shapes.positions, [1]).to(np.float32)
+        fields[Array("edge", "position")] = Field(positions, 1)
+        with torch.no_grad():
+            programs = programs_of(cell, nodes, edges, False, direction == "up", most)
+            states = sweep(programs, shapes.route(direction), fields, type(cell).__name__)
+        self.keys = list(programs.shapes)
+        outputs = {f"{key}_": Output(x) for key, x in zip(self.keys, states, strict=True)}
+        file = model_of([parents, *inputs.values()], outputs)
+        self.session = onnxruntime.InferenceSession(file.SerializeToString())
 
-    def run(self, parents, x, w):
-        given = {"parents": parents, "x": x.numpy(), "w": w.numpy()}
-        return self.session.run(None, {i.name: given[i.name] for i in self.session.get_inputs()})
+    def run(self, parents):
+        """The random fields that the sweep started from, and those that it wrote."""
+        fields = dict(zip("xhcw", torch.randn(4, len(parents), WIDTH), strict=True))
+        given = {"parents": np.array(parents, np.int64)} | {k: x.numpy() for k, x in fields.items()}
+        found = self.session.run(None, {i.name: given[i.name] for i in self.session.get_inputs()})
+        return fields, dict(zip(self.keys, found, strict=True))
 
     def check(self, trees):
-        batch = dt.batch(trees)
-        starts = np.cumsum([0, *map(len, trees)])
-        parents = [[p + s if p >= 0 else p for p in t.parents] for t, s in zip(trees, starts[:-1])]  # noqa: B905
-        x, w = torch.randn(2, batch.num_nodes, WIDTH)
+        batch, parents = dt.batch(trees), []
+        for tree in trees:
+            parents += [p + len(parents) if p >= 0 else p for p in tree.parents.tolist()]
+        fields, found = self.run(parents)
+        edata = {"w": fields.pop("w")[batch._schedule("up").sources]}
         with torch.no_grad():
-            expected = self.compute(batch, x, w, w=w[batch._schedule("up").sources])
-        found = self.run(np.concatenate(parents).astype(np.int64), x, w)
-        for array, tensor in zip(found, expected.values(), strict=True):
-            np.testing.assert_allclose(array, tensor, atol=1e-4, rtol=1e-4)
-
-
-def sweep_of(cell, direction="up", keys="hc"):
-    def compute(batch, x, w, /, **edata):
-        fields = {"x": x, "h": x.tanh(), "c": w * 0.5}
-        states = dt.propagate(
-            batch, cell, fields, edata=edata, direction=direction, engine="planned"
-        )
-        return {key: states[key] for key in keys}
-
-    return compute
+            expected = dt.propagate(
+                batch, self.cell, fields, edata=edata, direction=self.direction, engine="planned"
+            )
+        assert "h" in found
+        for key, tensor in expected.items():
+            ours = found[key] if key in found else fields[key]
+            np.testing.assert_allclose(ours, tensor, atol=1e-4, rtol=1e-4)
 
 
 class Pool(nn.Module):
@@ -90,16 +93,16 @@ class Pool(nn.Module):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_random_cell_gives_its_own_values(seed):
     cell = RandomCell(seed, WIDTH)
-    exported = Exported(sweep_of(cell, "down" if seed % 4 == 3 else "up"))
+    exported = Exported(cell, "down" if seed % 4 == 3 else "up")
     for trees in (forest(seed), [star(0)], [star(0), star(0)], [star(7)]):
         exported.check(trees)
 
 
 def test_a_cell_reads_each_child_s_position_on_the_way_down():
-    exported = Exported(sweep_of(SplitGatedCell(hidden_width=WIDTH, positions=4), "down"))
+    exported = Exported(SplitGatedCell(hidden_width=WIDTH, positions=4), "down")
     exported.check(forest(0) * 2)
     with pytest.raises(Exception, match="SplitGatedCell takes a position below 4"):
-        exported.run(star(5).parents.astype(np.int64), *torch.zeros(2, 6, WIDTH))
+        exported.run(star(5).parents)
 
 
 def test_a_field_that_a_cell_adds_is_zero_until_it_is_written():
@@ -108,11 +111,11 @@ def test_a_field_that_a_cell_adds_is_zero_until_it_is_written():
         reduce_func=lambda nodes: {"h": nodes.mailbox["m"].sum(1) + nodes.data["new"]},
         apply_node_func=lambda nodes: {"h": nodes.data["h"], "new": nodes.data["h"].tanh()},
     )
-    Exported(sweep_of(cell)).check(forest(4))
+    Exported(cell).check(forest(4))
 
 
 def test_a_cell_that_treats_children_alike_takes_any_number():
-    exported = Exported(sweep_of(Pool(lambda m: m.mean(1) + m.amax(1)), keys="h"))
+    exported = Exported(Pool(lambda m: m.mean(1) + m.amax(1)))
     exported.check([star(1500), *forest(1)])
     exported.check([dt.Tree([*range(1, 300), -1], ["X"] * 300)])
 
@@ -132,7 +135,7 @@ def test_a_cell_that_treats_children_alike_takes_any_number():
     ids=["a constant", "the order", "ten", "the first", "the last", "split", "a branch", "a case"],
 )
 def test_equations_that_change_with_the_children_hold_up_to_a_limit(function, most):
-    exported = Exported(sweep_of(Pool(function), keys="h"), most=12)
+    exported = Exported(Pool(function), most=12)
     exported.check([*map(star, range(most + 1)), *forest(2)])
     with pytest.raises(Exception, match=f"Pool takes nodes with 1 to {most} children"):
         exported.check([star(most + 1)])
@@ -140,7 +143,7 @@ def test_equations_that_change_with_the_children_hold_up_to_a_limit(function, mo
 
 def test_a_cell_may_do_otherwise_for_few_children():
     cell = Pool(lambda m: m.sum(1) if m.shape[1] > 2 else m[:, -1] * 3)
-    Exported(sweep_of(cell, keys="h"), most=40).check([star(40), *forest(3)])
+    Exported(cell, most=14).check([star(14), *forest(3)])
 
 
 @pytest.mark.parametrize(
@@ -149,11 +152,6 @@ def test_a_cell_may_do_otherwise_for_few_children():
     ids=["pre-order", "not counted through", "its own parent", "a cycle", "by level"],
 )
 def test_parents_in_another_order_are_refused(parents):
-    exported = Exported(sweep_of(Pool(lambda m: m.sum(1)), keys="h"))
+    exported = Exported(Pool(lambda m: m.sum(1)))
     with pytest.raises(Exception, match="parents must be in post-order"):
-        exported.run(np.array(parents), *torch.zeros(2, len(parents), WIDTH))
-
-
-def test_a_cell_that_cannot_be_traced_is_refused():
-    with pytest.raises(Unexportable, match="Pool cannot be traced: it calls cumsum"):
-        Exported(sweep_of(Pool(lambda m: m.cumsum(1).sum(1)), keys="h"))
+        exported.run(parents)

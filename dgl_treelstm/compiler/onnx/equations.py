@@ -13,37 +13,21 @@ from dgl_treelstm.compiler.shared import Shared
 from .gates import Gates
 from .graph import Unexportable, Value, constant, filled, op, part
 
-#: A product of a table with no more numbers than this is worked out for all of the table's rows.
-SMALL = 1 << 18
 _SAME_NAME = ("add", "sub", "mul", "div", "exp", "log", "sqrt", "tanh", "erf", "sin", "cos")
 _OPERATORS = {name: name.capitalize() for name in (*_SAME_NAME, "sigmoid")}
 _COMPARISONS = {"gt": "Greater", "ge": "GreaterOrEqual", "eq": "Equal"}
 
 
 def _is_uniform(x: Expression, below: Any) -> bool:
+    """Whether an expression has the same value at all nodes."""
     if x.op == "read":
         return bool(x.detail.array.kind == "shared")
     return x.op not in ("degree", "children") and all(map(below, x.arguments))
 
 
 def columns(x: Value, start: int, width: int, whole_width: int) -> Value:
+    """Some columns of a matrix that has ``whole_width`` of them."""
     return x if width == whole_width else part(x, start, start + width)
-
-
-def _times(rows: Value, matrix: Any, bias: Any) -> Value:
-    """Where the rows begin with embeddings from small tables, their products are looked up."""
-    is_joined = rows.op == "Concat" and rows.attributes["axis"] == 1
-    parts, total = list(rows.inputs) if is_joined else [rows], None
-    while len(parts) > 1 and parts[0].op == "Gather" and not parts[0].attributes:
-        table, ids = parts[0].inputs
-        vectors: Any = table.attributes["array"] if table.op == "constant" else np.empty(0)
-        if vectors.ndim != 2 or len(vectors) * matrix.shape[1] > SMALL:
-            break
-        own, matrix, parts = matrix[: vectors.shape[1]], matrix[vectors.shape[1] :], parts[1:]
-        term, bias = constant(vectors @ own + (0 if bias is None else bias))[ids], None
-        total = term if total is None else total + term
-    rest = op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
-    return op("Gemm", rest, matrix, *(x for x in (bias, total) if x is not None))
 
 
 class Equations:
@@ -51,8 +35,6 @@ class Equations:
 
     A subclass says where the rows are.
     """
-
-    floats: Any = np.float32
 
     def __init__(self, roots: Sequence[Expression], shared: Callable[[Shared], Any]) -> None:
         self.shared, self._gates = shared, Gates(roots)
@@ -72,11 +54,12 @@ class Equations:
         raise NotImplementedError
 
     def operand(self, x: Expression, per_edge: bool) -> Value:
+        """An expression's value, repeated for each edge if an operator on edges takes it."""
         is_of_nodes = per_edge and not x.per_edge and not self.is_uniform(x)
         return self.at_edges(self.value(x)) if is_of_nodes else self.value(x)
 
     def joined(self, parts: Sequence[Expression], per_edge: bool) -> Value:
-        """Side by side, with all their rows."""
+        """The parts side by side, with a row for each node or edge."""
         values = [
             filled(self.shape(per_edge), self.value(x))
             if self.is_uniform(x)
@@ -86,6 +69,7 @@ class Equations:
         return values[0] if len(values) == 1 else op("Concat", *values, axis=1)
 
     def _truth(self, x: Expression, per_edge: bool) -> Value:
+        """An expression as booleans."""
         if x.op not in _COMPARISONS:
             return self.operand(x, per_edge).to(bool)
         return op(_COMPARISONS[x.op], *(self.operand(each, per_edge) for each in x.arguments))
@@ -96,26 +80,15 @@ class Equations:
         else:
             rows = self.joined(x.arguments, x.per_edge)
         matrix, _, bias = x.detail
-        return _times(rows, self.shared(matrix).T, None if bias is None else self.shared(bias))
-
-    def _product_and_rest(self, x: Expression) -> Value | None:
-        """A sum as one operator, if a term is a whole product without a bias."""
-        for term, rest in (x.arguments, x.arguments[::-1]):
-            if term.op != "columns" or self.is_uniform(term):
-                continue
-            whole = term.arguments[0]
-            is_alike = (whole.width, whole.per_edge) == (x.width, x.per_edge)
-            if is_alike and self._gates.is_used_once(whole):
-                product = self.value(term)
-                if product.op == "Gemm" and len(product.inputs) == 2:
-                    return op("Gemm", *product.inputs, self.operand(rest, x.per_edge))
-        return None
+        biases = [] if bias is None else [self.shared(bias)]
+        return op("Gemm", rows, self.shared(matrix).T, *biases)
 
     def compute(self, x: Expression) -> Value:
+        """Translate one expression. ``value`` calls this, and remembers the result."""
         if found := self._gates.whole_of(x):
             return part(self.value(found[0]), found[1], found[1] + x.width)
         if x.op == "constant":
-            return constant(x.detail, self.floats)
+            return constant(x.detail)
         if x.op == "column":
             return constant(np.arange(x.detail, x.detail + x.width, dtype=np.float32)[None])
         if x.op == "read" and x.detail.array.kind == "shared":
@@ -125,10 +98,8 @@ class Equations:
             return self.leaf(x)
         if x.op == "product":
             return self._product(x)
-        if x.op == "add" and (total := self._product_and_rest(x)):
-            return total
         if x.op in _COMPARISONS:
-            return self._truth(x, x.per_edge).to(self.floats)
+            return self._truth(x, x.per_edge).to(np.float32)
         if x.op == "where":
             test, *options = x.arguments
             chosen = (self.operand(option, x.per_edge) for option in options)

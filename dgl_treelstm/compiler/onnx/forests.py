@@ -52,12 +52,13 @@ def _largest(x: Value) -> Value:
 
 
 def _downward(nodes: Value, parents: Value, depths: Value) -> Route:
+    """The route from the roots down, on which a node is computed one step after its parent."""
     steps = depths - 1
     return Route(nodes, parents, False, steps, steps, _largest(depths), (depths > 0).to(np.int64))
 
 
 class Path(NamedTuple):
-    """As :class:`graphs.batching.Chain`."""
+    """The values of a :class:`Chain`, and the route along it."""
 
     route: Route
     nodes: Value
@@ -66,6 +67,8 @@ class Path(NamedTuple):
 
 
 class Forest:
+    """The trees of a batch, with what follows from their ``parents`` as values of the graph."""
+
     def __init__(self, parents: Value) -> None:
         self.size = size_of(parents)
         self.nodes = counting(self.size)
@@ -80,7 +83,7 @@ class Forest:
 
     @cached_property
     def _counts(self) -> Value:
-        """Of each node's children, and then of the roots."""
+        """The number of each node's children, and after them the number of roots."""
         zeros, ones = filled(self.size + 1, 0), filled(self.size, 1)
         return op("ScatterElements", zeros, self.parents, ones, reduction="add")
 
@@ -95,7 +98,10 @@ class Forest:
 
     @cached_property
     def depths(self) -> Value:
-        """Each pass doubles how far up a node's pointer reaches. Past a root, it stays at -1."""
+        """How far each node is below its root.
+
+        Each pass doubles how far up a node's pointer reaches. Past a root, it stays at -1.
+        """
         scope = new_scope()
         number, going_on = loop_inputs(scope)
         above, depths = (parameter(np.int64, [None], scope) for _ in range(2))
@@ -116,6 +122,7 @@ class Forest:
         return results("Loop", [op("Size", stops), True], 1, body=body)[0]
 
     def route(self, direction: str) -> Route:
+        """The order of a sweep that goes ``up`` or ``down``."""
         if direction == "down":
             return _downward(self.nodes, self.parents, self.depths)
         count = _largest(self.depths)
@@ -131,14 +138,14 @@ class Forest:
             part(self._counts, 0, -1, 0),
         )
 
-    def path(self, is_reversed: bool) -> Path:
-        """Each tree's leaves, after a row to start from."""
+    def path(self, order: str) -> Path:
+        """Each tree's ``leaves`` or ``reversed leaves`` as a chain, after a row to start from."""
         rows = op("CumSum", self.is_leaf.to(np.int64), 0) + self.tree_ids
         ends = rows.where(self.is_root)
         starts = op("Concat", [0], ends + 1, axis=0)
         first, length = starts[self.tree_ids], part(starts, -1, END, 0)
         zeros = filled(length, 0)
-        if is_reversed:
+        if order == "reversed leaves":
             rows = first + ends[self.tree_ids] + 1 - rows
         places = rows.where(self.is_leaf)
         depths = op("ScatterElements", zeros, places, (rows - first).where(self.is_leaf))

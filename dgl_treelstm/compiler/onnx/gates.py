@@ -29,6 +29,8 @@ def _pattern(x: Expression, below: Any) -> tuple[Hashable, int | None]:
 
 
 def _widened(x: Expression, width: int) -> Expression:
+    """The same expression, continued over more columns to the right."""
+
     def step(x: Expression, below: Any) -> Expression:
         if x.width == 1:
             return x
@@ -40,16 +42,13 @@ def _widened(x: Expression, width: int) -> Expression:
 
 
 class Gates:
+    """Finds the expressions that compute alike on neighbouring columns."""
+
     def __init__(self, roots: Iterable[Expression]) -> None:
         self._pattern = once(_pattern)
         found: dict[Hashable, list[tuple[int, Expression]]] = {}
-        #: For each product, the patterns of all that uses some of its columns.
-        self._users: dict[Expression, set[Hashable]] = {}
-        for x in in_order(make("result", (root,)) for root in roots):
+        for x in in_order(roots):
             pattern, start = self._pattern(x)
-            for part in x.arguments:
-                if part.op == "columns":
-                    self._users.setdefault(part.arguments[0], set()).add(pattern)
             if start is not None and x.op in _COLUMNWISE:
                 found.setdefault(pattern, []).append((start, x))
         #: For each pattern, the stretches of columns that it covers without a gap.
@@ -62,9 +61,6 @@ class Gates:
                     wholes[-1] = first, _widened(whole, max(whole.width, start + x.width - first))
                 else:
                     wholes.append((start, x))
-
-    def is_used_once(self, product: Expression) -> bool:
-        return len(self._users.get(product, ())) == 1
 
     def whole_of(self, x: Expression) -> tuple[Expression, int] | None:
         """A wider expression of which this is some columns, and the first of them."""

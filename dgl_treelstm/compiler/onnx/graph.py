@@ -16,7 +16,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 #: The first versions in which a scatter can take maxima, and strings can be looked up.
-_OPSETS = {"": 18, "ai.onnx.ml": 2}
+OPSETS = {"": 18, "ai.onnx.ml": 2}
 #: Where a slice stops that runs to the end.
 END = 2**62
 #: Protocol buffers hold 2 GB, of which the operators need a little.
@@ -25,11 +25,15 @@ _NUMBERS, _LARGE = count(), 1 << 22
 
 
 class Unexportable(Exception):
-    """The message completes "the model cannot be exported, because …"."""
+    """A model cannot be exported. The message completes "it cannot be exported, because …"."""
 
 
 class Value:
-    """A tensor. ``scope`` numbers its graph: 0 for the main one, and inner ones higher."""
+    """A tensor of the graph: the result of the operator ``op`` on ``inputs``.
+
+    ``scope`` numbers the graph that computes it: 0 for the main one, and higher for the body of a
+    loop or a branch.
+    """
 
     __array_ufunc__ = None
 
@@ -56,6 +60,7 @@ class Value:
         return op("Less", self, other)
 
     def __getitem__(self, rows: Any) -> Value:
+        """The rows that have these numbers."""
         table = self.attributes["array"] if self.op == "constant" else None
         if table is None or table.ndim != 2 or table.nbytes <= _LARGE:
             return op("Gather", self, rows)
@@ -81,6 +86,9 @@ class Body(NamedTuple):
     shapes: Sequence[Sequence[int]] = ()
 
 
+#: In the place of an operator's optional input.
+ABSENT = Value("input")
+ABSENT.name = ""
 _MADE: WeakValueDictionary[Hashable, Value] = WeakValueDictionary()
 
 
@@ -89,11 +97,12 @@ def _element_type(dtype: Any) -> int:
 
 
 def new_scope() -> int:
+    """A number for the graph of a new loop or branch, higher than those around it."""
     return next(_NUMBERS) + 1
 
 
 def constant(given: Any, floats: Any = np.float32) -> Value:
-    """Python's whole numbers become int64, and all floats get the type ``floats``."""
+    """An array as a value. Python's whole numbers become int64, and floats become ``floats``."""
     if isinstance(given, Value):
         return given
     array = np.asarray(given)
@@ -110,11 +119,12 @@ def parameter(dtype: Any, shape: Sequence[Any] | None, scope: int = 0, name: str
 
 
 def loop_inputs(scope: int) -> tuple[Value, Value]:
-    """The first two of a loop's body: the number of the pass, and whether to go on."""
+    """The first two inputs of a loop's body: the number of the pass, and whether to go on."""
     return parameter(np.int64, [], scope), parameter(bool, [], scope)
 
 
 def op(kind: str, *inputs: Any, scope: int = 0, **attributes: Any) -> Value:
+    """The result of an operator. Its inputs are values, or anything that ``constant`` takes."""
     value = Value(kind, list(map(constant, inputs)), scope, **attributes)
     return _MADE.setdefault((kind, value.inputs, value.scope, repr(attributes)), value)
 
@@ -122,7 +132,7 @@ def op(kind: str, *inputs: Any, scope: int = 0, **attributes: Any) -> Value:
 def results(
     kind: str, inputs: Sequence[Any], number: int, scope: int = 0, **attributes: Any
 ) -> list[Value]:
-    """Of an operator that has several."""
+    """The results of an operator that has ``number`` of them."""
     node = Value(kind, list(map(constant, inputs)), scope, results=number, **attributes)
     return [Value("result", [node], number=place) for place in range(number)]
 
@@ -134,27 +144,32 @@ def either(test: Value, *ways: Callable[[int], Sequence[Value]]) -> list[Value]:
 
 
 def size(x: Value, axis: int = 0) -> Value:
-    """Of the shape ``(1,)``."""
+    """The length of an axis, as a vector of one number."""
     return op("Shape", x, start=axis, end=axis + 1)
 
 
 def filled(shape: Any, number: Any) -> Value:
+    """A number or a tensor, broadcast to a shape."""
     return op("Expand", number, shape)
 
 
 def counting(length: Value) -> Value:
+    """The numbers from 0 to below ``length``."""
     return op("Range", 0, op("Squeeze", length), 1)
 
 
 def column(x: Value) -> Value:
+    """The tensor with a second axis of length 1."""
     return op("Unsqueeze", x, [1])
 
 
 def part(x: Value, start: int, stop: int, axis: int = 1) -> Value:
+    """A slice, by default of columns."""
     return op("Slice", x, [start], [stop], [axis])
 
 
 def numbered(strings: Value, numbers: Mapping[str, int], unknown: int) -> Value:
+    """Each string's number, or ``unknown`` for one that is not listed."""
     if not numbers:
         return filled(op("Shape", strings), unknown)
     keys, values = [key.encode(errors="backslashreplace") for key in numbers], [*numbers.values()]
@@ -163,7 +178,10 @@ def numbered(strings: Value, numbers: Mapping[str, int], unknown: int) -> Value:
 
 
 def checked(x: Value, is_wrong: Value, rule: str, zero: float = 0) -> Value:
-    """Numbers as they are. Where one is wrong, the runtime fails, and quotes the rule."""
+    """The numbers ``x``. Where one ``is_wrong``, the runtime fails and quotes the rule.
+
+    ONNX has no assertion, so this reads beyond an array's end, in a node named after the rule.
+    """
     return x + op("Gather", [zero], is_wrong.to(np.int64), name=rule)
 
 
@@ -183,6 +201,7 @@ def _floats(name: str, shape: Sequence[Any] | None, dtype: Any = np.float32) -> 
 
 
 def _in_order(outputs: Sequence[Value]) -> list[Value]:
+    """All the values that the outputs need, each after its inputs."""
     order: dict[Value, None] = {}
     waiting = [(value, False) for value in reversed(outputs)]
     while waiting:
@@ -196,22 +215,9 @@ def _in_order(outputs: Sequence[Value]) -> list[Value]:
     return list(order)
 
 
-def outline(outputs: Sequence[Value]) -> list[Any]:
-    """A description of a computation, which is equal for two that do the same."""
-    places = {value: place for place, value in enumerate(_in_order(outputs))}
-    return [
-        value
-        if value.op == "constant"
-        else (
-            value.op,
-            [places[x] for x in value.inputs],
-            [x for x in value.attributes.values() if not isinstance(x, Body | np.ndarray)],
-        )
-        for value in places
-    ]
-
-
 class Output(NamedTuple):
+    """An output of the file, with the shape and type that it declares."""
+
     value: Value
     shape: Sequence[Any] | None = None
     dtype: Any = np.float32
@@ -271,5 +277,5 @@ def model_of(inputs: Sequence[Value], outputs: Mapping[str, Output]) -> Any:
         if "array" in value.attributes
     ]
     graph = helper.make_graph(nodes, "trees", list(map(_declared, used)), declared, weights)
-    opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
+    opsets = [helper.make_opsetid(*pair) for pair in OPSETS.items()]
     return helper.make_model(graph, opset_imports=opsets, ir_version=8)

@@ -37,11 +37,15 @@ Writes = dict[str, list[Expression]]
 
 
 class Case(NamedTuple):
+    """What a cell writes at a node that has one of these numbers of children."""
+
     degrees: list[int]
     writes: Writes
 
 
 class Programs(NamedTuple):
+    """A cell's equations at leaves, and at inner nodes in one case or several."""
+
     leaves: Writes
     cases: list[Case]
     #: The last case also holds for all higher numbers of children.
@@ -55,13 +59,14 @@ class Programs(NamedTuple):
 
 
 def _stars(degrees: Sequence[int]) -> Schedule:
+    """A forest with a tree of one level for each of these numbers of children."""
     offsets = running_total(np.add(degrees, 1))
     roots = offsets[1:] - 1
     return Schedule(np.delete(np.arange(offsets[-1]), roots), roots.repeat(degrees), offsets)
 
 
 def _writes(kernels: Mapping[int, Kernel]) -> Writes:
-    """Of kernels that differ in constants at most, which are then looked up by the degree."""
+    """What kernels write that differ only in constants, which are looked up by the degree."""
     first = next(iter(kernels.values()))
     tables = {}
     for same in zip(*(in_order(x for _, x in k.writes) for k in kernels.values()), strict=True):
@@ -95,9 +100,10 @@ def programs_of(
     is_up: bool,
     most: int,
 ) -> Programs:
-    """A cell takes any number of children if it never learns that number, and cuts none off.
+    """Trace a cell for all the numbers of children that its file will take.
 
-    Any other is traced for each number up to ``most``, or as far as it can be, and takes no more.
+    That is any number, if the cell never learns the number and cuts no child off. Any other cell is
+    traced for each number up to ``most``, or as far as it can be, and takes no more.
     """
 
     def traced(degrees: Sequence[int], is_open: bool = False) -> Programs:

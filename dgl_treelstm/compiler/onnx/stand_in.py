@@ -3,69 +3,106 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from dgl_treelstm.compiler.expressions import Array, Unfusable
-from dgl_treelstm.engines.fields import Field as GivenField
 from dgl_treelstm.engines.fields import Fields, Lookup, Tensors, dense, table_of
 
-from .forests import Route
-from .graph import Unexportable, op
-from .programs import programs_of
-from .recorder import Recorder
+from .forests import Forest, Route
+from .graph import Body, Unexportable, Value, new_scope, op, parameter, results
+from .programs import Programs, programs_of
+from .recording import Gaps, Input
 from .steps import Field
 from .sweeps import sweep
 
+#: How many rows each tree has in the example on which a network is recorded. They only differ.
+TREES, LEAVES, NODES, OTHERS = 1, 2, 3, 4
+_ORDERS = ("leaves", "reversed leaves")
+_REDUCTIONS = {"sum": "Sum", "mean": "Mean", "amax": "Max", "amin": "Min"}
+
+
+def structure_of(forest: Forest) -> dict[str, Input]:
+    """The tensors that describe the shapes of a batch's trees, which :class:`StandIn` needs."""
+    inputs = {
+        "roots": Input(forest.roots, TREES),
+        "leaves": Input(forest.leaves, LEAVES),
+        "tree_ids": Input(forest.tree_ids, NODES),
+        "positions": Input(forest.positions, NODES),
+    }
+    for order in _ORDERS:
+        path = forest.path(order)
+        inputs[f"{order} nodes"] = Input(path.nodes, OTHERS)
+        inputs[f"{order} rows"] = Input(path.rows, NODES)
+        inputs[f"{order} ends"] = Input(path.ends, TREES)
+    return inputs
+
+
+def _traced(cell: Any, ndata: Fields, edata: Tensors, *options: Any) -> Programs:
+    """The cell's programs. It is traced in a thread, as torch's exporter watches only its own."""
+
+    def with_data(fields: Fields) -> Tensors:
+        tables = {key: table_of(field) for key, field in fields.items()}
+        return {key: torch.zeros(1, *x.shape[1:], dtype=x.dtype) for key, x in tables.items()}
+
+    with ThreadPoolExecutor(1) as thread:
+        nodes, edges = thread.map(with_data, (ndata, edata))
+        return thread.submit(torch.no_grad()(programs_of), cell, nodes, edges, *options).result()
+
 
 class _Graph:
-    """``propagate`` hands its arguments to ``record_sweep``."""
+    """Something to sweep over: ``propagate`` hands its arguments to ``record_sweep``."""
 
-    def __init__(self, recorder: Recorder, num_nodes: int, max_children: int) -> None:
-        self._recorder, self.num_nodes, self._max_children = recorder, num_nodes, max_children
-        #: The most children that each sweep takes, of those that have a limit.
-        self.limits: list[int] = []
-
-    def _route(self, direction: str) -> Route:
-        raise NotImplementedError
-
-    def _edge_fields(self) -> Tensors:
-        return {}
-
-    def _field(self, given: GivenField) -> Field:
-        table, recorder = table_of(given), self._recorder
-        value, width = recorder.value(table, torch.float32), math.prod(table.shape[1:])
-        value = value if table.dim() == 2 else op("Reshape", value, [-1, width])
-        if not isinstance(given, Lookup) or recorder.is_every_row(given.rows, table):
-            return Field(value, width)
-        return Field(value, width, recorder.value(given.rows))
+    def __init__(
+        self, batch: StandIn, num_nodes: int, route: Callable[[str], Route], edata: Tensors
+    ) -> None:
+        self._batch, self.num_nodes, self._route, self._edata = batch, num_nodes, route, edata
 
     def _swept(self, cell: Any, ndata: Fields, direction: str, starts: bool) -> Tensors:
-        name, route, edata = type(cell).__name__, self._route(direction), self._edge_fields()
-        tables = {key: table_of(field) for key, field in ndata.items()}
-        programs = programs_of(cell, tables, edata, starts, route.is_up, self._max_children)
+        """The fields that the cell writes."""
+        batch, route = self._batch, self._route(direction)
+        programs = _traced(cell, ndata, self._edata, starts, route.is_up, batch.max_children)
         if route.is_up and not programs.is_open:
-            self.limits.append(max(max(case.degrees) for case in programs.cases))
-        fields = {Array("field", key): self._field(field) for key, field in ndata.items()}
-        fields |= {Array("edge", key): self._field(field) for key, field in edata.items()}
-        states = {}
-        for key, value in sweep(programs, route, fields, name).items():
-            shape = programs.shapes[key]
-            value = value if len(shape) == 1 else op("Reshape", value, [-1, *shape])
-            states[key] = self._recorder.zeros(value, self.num_nodes, *shape, dtype=torch.float32)
-        return states
+            batch.limits.append(max(max(case.degrees) for case in programs.cases))
+        given = {Array("field", key): field for key, field in ndata.items()}
+        given |= {Array("edge", key): field for key, field in self._edata.items()}
+        tensors, widths = list[Tensor](), {}
+        for array, field in given.items():
+            table = table_of(field)
+            widths[array] = math.prod(table.shape[1:])
+            tensors.append(table.reshape(-1, widths[array]).float())
+            tensors += [field.rows] if isinstance(field, Lookup) else []
+
+        def fill(*values: Value) -> list[Value]:
+            rest = iter(values)
+            fields = {
+                array: Field(next(rest), widths[array], next(rest) if type(x) is Lookup else None)
+                for array, x in given.items()
+            }
+            return sweep(programs, route, fields, type(cell).__name__)
+
+        shapes = [(self.num_nodes, math.prod(shape)) for shape in programs.shapes.values()]
+        states = batch.gaps.leave(fill, tensors, shapes, torch.float32)
+        pairs = zip(programs.shapes.items(), states, strict=True)
+        return {key: state.view(-1, *shape) for (key, shape), state in pairs}
 
     def record_sweep(
         self, cell: Any, ndata: Fields, edata: Tensors, direction: str, starts: bool
     ) -> Tensors:
-        """If the cell ``starts``, its other fields are what ``initial_state`` makes of ``x``."""
+        """Leave a gap for a sweep, and return the node fields after it.
+
+        If the cell ``starts``, its other fields are what ``initial_state`` makes of ``x``.
+        """
         if edata:
             raise Unexportable("it gives a cell fields of its own at the edges")
         try:
-            with self._recorder.paused():
-                states = self._swept(cell, ndata, direction, starts)
+            states = self._swept(cell, ndata, direction, starts)
         except Unfusable as refusal:
             if not starts:
                 cause = f"{type(cell).__name__} cannot be traced: {refusal}"
@@ -81,31 +118,33 @@ class _Graph:
 
 
 class _Chain(_Graph):
-    def __init__(self, batch: StandIn, is_reversed: bool) -> None:
-        recorder, path = batch._recorder, batch._forest.path(is_reversed)
-        super().__init__(recorder, batch._chain_size, 1)
-        self._own = path.route
-        self.nodes = recorder.zeros(path.nodes, self.num_nodes)
-        self.rows = recorder.zeros(path.rows, batch.num_nodes)
-        self.ends = recorder.zeros(path.ends, len(batch))
+    """Stands in for a :class:`Chain`."""
 
-    def _route(self, direction: str) -> Route:
-        return self._own
+    def __init__(self, batch: StandIn, order: str, route: Route) -> None:
+        self.nodes, self.rows, self.ends = (
+            batch.data[f"{order} {name}"] for name in ("nodes", "rows", "ends")
+        )
+        super().__init__(batch, len(self.nodes), lambda _: route, {})
 
 
 class StandIn(_Graph):
-    """As :class:`Batch`, for examples of ``arity`` trees each."""
+    """Stands in for a :class:`Batch` of any trees.
+
+    Args:
+        data: The tensors of ``structure_of(forest)``, and those that a collator would add.
+        max_children: How far a cell is traced whose equations change with the number of children.
+
+    Attributes:
+        limits: The most children that each sweep so far takes, of those that have a limit.
+    """
 
     device = torch.device("cpu")
 
-    def __init__(self, recorder: Recorder, arity: int, max_children: int) -> None:
-        forest = recorder.forest
-        super().__init__(recorder, recorder.new_size(forest.size), max_children)
-        self._forest, self._chain_size = forest, recorder.new_size()
-        self.data: Tensors = {}
-        self.roots = recorder.zeros(forest.roots, arity * recorder.new_size())
-        self.leaves = recorder.zeros(forest.leaves, recorder.new_size())
-        self.tree_ids = recorder.zeros(forest.tree_ids, self.num_nodes)
+    def __init__(self, forest: Forest, data: Tensors, gaps: Gaps, max_children: int) -> None:
+        self.roots, self.leaves, self.tree_ids = data["roots"], data["leaves"], data["tree_ids"]
+        super().__init__(self, len(self.tree_ids), forest.route, {"position": data["positions"]})
+        self.forest, self.data, self.gaps, self.max_children = forest, data, gaps, max_children
+        self.limits: list[int] = []
 
     def __len__(self) -> int:
         return len(self.roots)
@@ -115,14 +154,61 @@ class StandIn(_Graph):
             raise Unexportable(f"its encoder works with the batch's {name} in Python")
         raise AttributeError(name)
 
-    def _route(self, direction: str) -> Route:
-        return self._forest.route(direction)
-
-    def _edge_fields(self) -> Tensors:
-        return {"position": self._recorder.zeros(self._forest.positions, self.num_nodes)}
-
     def chain(self, order: str = "leaves") -> _Chain:
-        if order not in ("leaves", "reversed leaves"):
+        if order not in _ORDERS:
             raise Unexportable(f"its encoder reads the nodes in {order}")
-        with self._recorder.paused():
-            return _Chain(self, order != "leaves")
+        return _Chain(self, order, self.forest.path(order).route)
+
+
+def _running_maxima(numbers: Value) -> list[Value]:
+    """For each number, the largest one up to it."""
+    scope = new_scope()
+    given = parameter(np.int64, [], scope), parameter(np.int64, [], scope)
+    body = Body(scope, given, (op("Max", *given),) * 2)
+    return results("Scan", [numbers[0], numbers], 2, body=body, num_scan_inputs=1)[1:]
+
+
+class OwnTranslations(TorchFunctionMode):
+    """Within it, two of torch's functions leave gaps, and do not reach its exporter.
+
+    The exporter has no ``cummax``, and it gets a mean by ``scatter_reduce`` wrong.
+    """
+
+    def __init__(self, batch: StandIn) -> None:
+        super().__init__()
+        self._forest, self._gaps = batch.forest, batch.gaps
+
+    def __torch_function__(
+        self, function: Any, types: Any, arguments: Any = (), options: Mapping | None = None
+    ) -> Any:
+        if function in (torch.cummax, Tensor.cummax):
+            function = self._cummax
+        elif function in (torch.scatter_reduce, Tensor.scatter_reduce, Tensor.scatter_reduce_):
+            function = self._scatter_reduce
+        return function(*arguments, **options or {})
+
+    def _cummax(self, x: Tensor, dim: int) -> Any:
+        if x.dim() > 1 or x.dtype != torch.int64:
+            raise Unexportable("it calls torch's cummax on other than a vector of whole numbers")
+        (values,) = self._gaps.leave(_running_maxima, [x], [x.shape], x.dtype)
+        return torch.return_types.cummax((values, None))
+
+    def _scatter_reduce(
+        self,
+        x: Tensor,
+        dim: int,
+        index: Tensor,
+        src: Tensor,
+        reduce: str,
+        include_self: bool = True,
+    ) -> Tensor:
+        """A read-out over each tree's nodes, by slices, which are faster than ONNX's scatter."""
+
+        def fill(ids: Value, values: Value) -> list[Value]:
+            while ids.op in ("Expand", "Reshape", "Unsqueeze"):
+                ids = ids.inputs[0]
+            if dim or include_self or reduce not in _REDUCTIONS or ids is not self._forest.tree_ids:
+                raise Unexportable("it calls torch's scatter_reduce other than over each tree")
+            return [self._forest.per_tree(values, _REDUCTIONS[reduce])]
+
+        return self._gaps.leave(fill, [index, src], [x.shape], x.dtype)[0]

@@ -12,14 +12,17 @@ import numpy as np
 
 from dgl_treelstm.compiler.expressions import EACH, Array, Expression, once, read
 
-from .equations import SMALL, Equations, columns
+from .equations import Equations, columns
 from .forests import Route
 from .graph import Value, column, constant, filled, op, parameter, size
 from .programs import Case, Programs
 
+#: An expression of a table's rows is worked out for all of them, if that gives no more numbers.
+_SMALL = 1 << 18
+
 
 class Field(NamedTuple):
-    """A matrix of floats, or its ``rows``."""
+    """A node or edge field: a matrix of floats, or some ``rows`` of one."""
 
     table: Value
     width: int
@@ -35,13 +38,14 @@ def _parts(writes: Mapping[str, Sequence[Expression]]) -> list[Expression]:
 
 
 def _in_loop(x: Expression, below: Any) -> bool:
+    """Whether an expression needs a state or a node's children, and so belongs in the loop."""
     if x.op == "read":
         return bool(x.detail.array.kind == "state" or x.detail.child != EACH)
     return x.op == "children" or any(map(below, x.arguments))
 
 
 class _Table(Equations):
-    """For what the tracer has found to depend on one field's row alone."""
+    """Equations on the rows of one field, for what depends on such a row alone."""
 
     def __init__(self, root: Expression, shared: Any, table: Value, width: int) -> None:
         super().__init__([root], shared)
@@ -55,7 +59,7 @@ class _Table(Equations):
 
 
 class Before(Equations):
-    """At all nodes, and at all edges. What a root has at its edge is never used."""
+    """Equations before the loop, at all nodes and edges. A root's edge is never used."""
 
     def __init__(
         self, programs: Programs, route: Route, fields: Mapping[Array, Field], shared: Any
@@ -74,7 +78,7 @@ class Before(Equations):
             return self._fields[array]
         source, x = array.name
         field = self._fields[source]
-        if field.table.op != "constant" or len(field.table.attributes["array"]) * x.width > SMALL:
+        if field.table.op != "constant" or len(field.table.attributes["array"]) * x.width > _SMALL:
             field = Field(field.dense, field.width)
         return Field(_Table(x, self.shared, field.table, field.width).value(x), x.width, field.rows)
 
@@ -93,7 +97,10 @@ class Before(Equations):
 
 
 class Step(Equations):
-    """At the nodes of one level that one case is for, and at their edges."""
+    """Equations in the loop, at the nodes of one level and one case, and at their edges.
+
+    ``masks`` marks those nodes, and then those edges.
+    """
 
     def __init__(
         self, before: Before, case: Case, states: Mapping[str, Field], masks: Sequence[Value]
@@ -106,9 +113,11 @@ class Step(Equations):
         return super().compute(x) if self._in_loop(x) or self.is_uniform(x) else self._taken(x)
 
     def _taken(self, x: Expression) -> Value:
+        """This step's rows of what was computed before the loop."""
         return self._before.value(x).where(self._masks[x.per_edge])
 
     def _of_children(self, state: Value) -> Value:
+        """For each edge of this step, the state that it carries."""
         route, mask = self._before.route, self._masks[True]
         return state.where(mask) if route.is_up else state[route.parents.where(mask)]
 
@@ -140,6 +149,7 @@ class Step(Equations):
         return super().joined(parts, per_edge)
 
     def _over_children(self, x: Expression) -> Value:
+        """The sum or the maximum over each node's edges."""
         values = self.joined(x.arguments, True)
         if self._degrees == [1]:
             return values
@@ -160,12 +170,13 @@ class Step(Equations):
         return columns(self._of_children(state), place.start, x.width, width)
 
     def written(self, key: str, parts: Sequence[Expression]) -> Value:
+        """A state of all nodes, with this step's rows replaced by the parts."""
         nodes = self._before.ids.where(self._masks[False])
         return op("ScatterND", self._states[key].table, nodes, self.joined(parts, False))
 
 
 class Link(Step):
-    """At one node of a single chain. ``scanned`` has each input that it takes a row of."""
+    """Equations at one node of a single chain. ``scanned`` has the inputs that give it a row."""
 
     def __init__(self, before: Before, case: Case, states: Mapping[str, Field], scope: int) -> None:
         super().__init__(before, case, states, ())

@@ -35,6 +35,7 @@ from .steps import Before, Field, Link, Step
 
 
 def _parameters(like: Mapping[str, Field], rows: int | None, scope: int) -> dict[str, Field]:
+    """Inputs of a loop's body for these states."""
     return {
         key: Field(parameter(np.float32, [rows, width], scope), width)
         for key, (_, width, _) in like.items()
@@ -58,6 +59,7 @@ def _cases_of_nodes(programs: Programs, route: Route, name: str) -> Value | None
 def _by_levels(
     programs: Programs, before: Before, first: Mapping[str, Field], name: str, scope: int
 ) -> list[Value]:
+    """The final states, from a ``Loop`` that takes one level of all the trees at a time."""
     route, kinds, inner = before.route, len(programs.cases), new_scope()
     number, going_on = loop_inputs(inner)
     states = _parameters(first, None, inner)
@@ -89,7 +91,7 @@ def _by_levels(
 
 
 def _along(case: Case, before: Before, first: Mapping[str, Field], scope: int) -> list[Value]:
-    """On a single chain, each step has one row and reads the step before: nothing is looked up."""
+    """The final states on a single chain, from a ``Scan``, which needs to look nothing up."""
     inner = new_scope()
     states = _parameters(first, 1, inner)
     link = Link(before, case, states, inner)
@@ -107,8 +109,8 @@ def _along(case: Case, before: Before, first: Mapping[str, Field], scope: int) -
 
 def sweep(
     programs: Programs, route: Route, fields: Mapping[Array, Field], name: str
-) -> dict[str, Value]:
-    """The fields that a cell writes, as matrices."""
+) -> list[Value]:
+    """The fields that a cell writes, as matrices, in the order of ``programs.shapes``."""
     known: dict[Shared, Any] = {}
     shared = cache(lambda recipe: recipe.value(programs.tensors, known).numpy(force=True))
     widths = {key: math.prod(shape) for key, shape in programs.shapes.items()}
@@ -125,6 +127,6 @@ def sweep(
     first = {key: Field(before.joined(programs.leaves[key], False), widths[key]) for key in widths}
     by_levels = partial(_by_levels, programs, before, first, name)
     if route.is_one_chain is None:
-        return dict(zip(first, by_levels(0), strict=True))
+        return by_levels(0)
     along = partial(_along, programs.cases[0], before, first)
-    return dict(zip(first, either(route.is_one_chain, along, by_levels), strict=True))
+    return either(route.is_one_chain, along, by_levels)

@@ -38,8 +38,29 @@ from .calls import ModelCall, Vectors, inference
 
 #: The key of the metadata that say how input is read, and their version.
 DESCRIPTION, FORMAT = "dgl_treelstm", 2
-NEEDS_EXTRA = "ONNX files need two more packages: pip install onnx onnxruntime"
+NEEDS_EXTRA = "ONNX files need one more package: pip install onnxruntime"
 _COLUMNS = {"tags": "tags", "words": "node_words", "relations": "relations"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What a file's metadata say of how its model reads input. The fields are the JSON's keys."""
+
+    format: int = FORMAT
+    task: str
+    multi_label: bool
+    per_node: bool
+    #: Those of reading and parsing.
+    settings: Values
+    #: Some fields of the model's ``Facts``, of its reader's ``Needs``, and all of its ``Shape``.
+    facts: Values
+    needs: Values
+    shape: Values
+    #: The most children that the file takes at a node, if there is a limit.
+    max_children: int | None
+    wants_tags: bool
+    #: The tags that training saw.
+    tags: list[str]
 
 
 def open_session(model: str | bytes) -> Any:
@@ -85,10 +106,10 @@ class FileRunner:
     #: A file has no dropout or gradients to turn off.
     evaluating = nullcontext
 
-    def __init__(self, session: Any, description: Values, labels: list[str]) -> None:
+    def __init__(self, session: Any, description: Description, labels: list[str]) -> None:
         self._session, self._description, self._labels = session, description, labels
-        self.facts, self.shape = Facts(**description["facts"]), Shape(**description["shape"])
-        self.checker = InputChecker(self.facts, description["tags"])
+        self.facts, self.shape = Facts(**description.facts), Shape(**description.shape)
+        self.checker = InputChecker(self.facts, description.tags)
         self._inputs = {each.name: each.type for each in session.get_inputs()}
         self._outputs = [each.name for each in session.get_outputs()]
         self._optional = {each.name for each in session.get_overridable_initializers()}
@@ -98,9 +119,9 @@ class FileRunner:
         return False
 
     def _trees(self, example: Example) -> Iterator[Tree]:
-        most = self._description["max_children"]
+        most = self._description.max_children
         for given in example.inputs:
-            tree = self.shape.apply(given) if self._description["per_node"] else given
+            tree = self.shape.apply(given) if self._description.per_node else given
             if most != self.shape.max_children and (count := tree.child_counts.max()) > most:
                 raise InputError(
                     f"a node has {count} children, but the file takes {most}: "
@@ -142,7 +163,7 @@ class FileRunner:
 
     def predict(self, examples: Sequence[Example]) -> list[Row]:
         """A row for each example, as the task's ``predict`` gives it."""
-        outputs, task = self.outputs(examples), self._description["task"]
+        outputs, task = self.outputs(examples), self._description.task
         vectors = outputs.pop("vectors")
         if task == "retrieve":
             return score_rows({"vector": vectors})
@@ -151,7 +172,7 @@ class FileRunner:
         if task == "tag":
             return tag_rows(outputs["probabilities"], self._labels, map(given_tree, examples))
         if task in ("classify", "match"):
-            rows = multi_label_rows if self._description["multi_label"] else label_rows
+            rows = multi_label_rows if self._description.multi_label else label_rows
             return rows(outputs["probabilities"], self._labels)
         return score_rows(outputs)
 
@@ -177,24 +198,26 @@ class ExportedModel:
         labels: The classes, in the order of the file's ``probabilities``; none for other tasks.
     """
 
-    def __init__(self, session: Any, description: Values, labels: list[str], parser: Any) -> None:
-        self.task, self.labels = description["task"], list(labels)
-        runner, needs = FileRunner(session, description, labels), description["needs"]
+    def __init__(
+        self, session: Any, description: Description, labels: list[str], parser: Any
+    ) -> None:
+        self.task, self.labels = description.task, list(labels)
+        runner, needs = FileRunner(session, description, labels), description.needs
         # Files of format 1 record no version of the reading rules.
-        settings = NEUTRAL | {"reading_version": 1} | description["settings"]
+        settings = NEUTRAL | {"reading_version": 1} | description.settings
         names, holds = tuple(needs["names"]), tuple(needs.get("holds", ()))
         reader = _StoredReader(
             stored=Needs(
                 needs["inputs"], raw_text=needs["raw_text"], input_names=names, holds=holds
             ),
-            task=Declaration(self.task, names, per_node=description["per_node"]),
+            task=Declaration(self.task, names, per_node=description.per_node),
             settings=None,
             reading=ReadingSettings.pick(settings),
             parsing=ParsingSettings.pick(settings),
             parser=parser,
             facts=runner.facts,
             shape=runner.shape,
-            wants_tags=description["wants_tags"],
+            wants_tags=description.wants_tags,
         )
         self._call = ModelCall(runner, reader, settings)
         self._call_with = self._call.with_options
@@ -254,10 +277,11 @@ def load_exported(file: PathLike, *, parser: Any = None, allow_code: bool = Fals
     if DESCRIPTION not in metadata:
         raise InputError("this ONNX file was not written by the command export", path)
     try:
-        description = json.loads(metadata[DESCRIPTION])
-        if description["format"] > FORMAT:
+        stored = json.loads(metadata[DESCRIPTION])
+        if stored["format"] > FORMAT:
             raise InputError("a later release wrote this file: upgrade dgl_treelstm", path)
-        own = _parser(description["settings"]["parser"], parser, allow_code, path)
+        description = Description(**stored)
+        own = _parser(description.settings["parser"], parser, allow_code, path)
         return ExportedModel(session, description, json.loads(metadata.get("labels", "[]")), own)
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(f"the file's metadata are damaged ({error!r})", path) from None

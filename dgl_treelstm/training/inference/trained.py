@@ -222,7 +222,7 @@ class TrainedModel:
             test: Inputs, as for ``predict``, on which to compare the file's answers with this
                 model's. The differences are logged.
         """
-        from .exporting import export
+        from dgl_treelstm.training.export.exporting import export
 
         check_output(path, Output.ONNX)
         export(self._config, self._runner, path, extra_words, max_children, test)

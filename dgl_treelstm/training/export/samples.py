@@ -18,6 +18,7 @@ _WIDE, _DEEP, _MANY = 600, 100, 300
 
 
 def _feature(scale: Values, rng: random.Random) -> float:
+    """A random value of a feature, distributed as in the training data."""
     if scale["gaps"] and rng.random() < 0.5:
         return np.nan
     value, unit = rng.gauss(scale["center"], scale["spread"]), scale["unit"]
@@ -26,6 +27,8 @@ def _feature(scale: Values, rng: random.Random) -> float:
 
 
 class Samples:
+    """Makes random trees with a model's words, tags and features, and with some unknown ones."""
+
     def __init__(self, vocabularies: Mapping[str, Sequence[str]], facts: Facts) -> None:
         self._items, self._rng = vocabularies, random.Random(0)
         plain = {"name": None, "gaps": False, "unit": 0, "center": 0, "spread": 1}
@@ -56,6 +59,6 @@ class Samples:
         return [self._tree(shape.parents.tolist()) for shape in shapes]
 
     def extreme(self, most: int | None) -> list[Tree]:
-        """A wide one, a deep one, and so many small ones that the batch is large."""
+        """A wide tree, a deep one, and so many small ones that the batch is large."""
         wide, many = most or _WIDE, self.usual(most, [1, 2, 3] * (_MANY // 3))
         return [self._tree([wide] * wide + [-1]), self._tree([*range(1, _DEEP), -1]), *many]

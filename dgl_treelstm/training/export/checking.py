@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from dgl_treelstm.compiler.onnx.graph import Unexportable
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.vectors.vectors import spellings
 from dgl_treelstm.support.errors import CellError
@@ -17,7 +18,6 @@ from dgl_treelstm.tasks.regression.scales import Levels, Scales
 from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.trees.tree import Tree
 
-from .graph import Unexportable
 from .samples import UNKNOWN, Samples
 from .words import Pretrained
 
@@ -39,7 +39,10 @@ def _in_spreads(task: TaskRunner, name: str, values: Any) -> Any:
 
 
 def _agree(found: Any, right: Any, tolerance: float) -> bool:
-    """Errors count by the distance from the median, so that a large common part hides none."""
+    """Whether two outputs are equal within the tolerance.
+
+    Errors count by the distance from the median, so that a large common part hides none.
+    """
     distances = np.abs(np.nan_to_num(right) - np.median(np.nan_to_num(right)))
     allowed = tolerance * (distances + max(1.0, float(np.median(distances))))
     rounding = 8 * np.finfo(right.dtype).eps
@@ -47,6 +50,7 @@ def _agree(found: Any, right: Any, tolerance: float) -> bool:
 
 
 def _compare(task: TaskRunner, run: Run, trees: list[Tree], tolerance: float) -> None:
+    """Raise unless the file gives the model's outputs on these trees."""
     arity = task.setup.facts.arity
     shaped = (
         trees
@@ -70,11 +74,11 @@ def _compare(task: TaskRunner, run: Run, trees: list[Tree], tolerance: float) ->
 
 
 def _sample_words(task: TaskRunner, pretrained: Pretrained | None) -> list[str]:
-    """Training words, unknown ones, and pretrained ones. A whole file also gets odd spellings."""
+    """Words for the made-up trees: known, unknown and pretrained ones, some oddly spelled."""
     words, vectors = list(task.vocabularies["words"]), task.batcher.collator.vectors
     if pretrained is None:
         return words + [UNKNOWN] * (len(words) // 10 + 1)
-    if vectors.source.is_endless:
+    if vectors.is_endless:
         return words
     listed = list(pretrained.rows)
     new = random.Random(0).sample(listed, min(len(words), len(listed)))

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dgl_treelstm.compiler.onnx.graph import Unexportable, Value, constant, numbered, op, size
 from dgl_treelstm.data.vectors.vectors import StaticVectors, spellings
+from dgl_treelstm.data.vectors.words import WordEmbedding
 from dgl_treelstm.data.vocabulary import Vocabulary
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.trees.escapes import escape_word
-
-from .graph import Unexportable, Value, constant, numbered, op, size
 
 
 class Pretrained(NamedTuple):
@@ -24,7 +27,7 @@ class Pretrained(NamedTuple):
     omitted: set[str]
 
 
-def pretrained_words(
+def _distinct_vectors(
     source: StaticVectors, known: Vocabulary, own: NDArray[np.float32], count: int | None
 ) -> Pretrained:
     """Each distinct vector that is not among the ``known`` words' ``own``, or the first ``count``.
@@ -57,6 +60,29 @@ def pretrained_words(
     return Pretrained(dict(sorted(rows.items())), vectors, omitted)
 
 
+def pretrained_of(task: TaskRunner, count: int | None) -> Pretrained | None:
+    """What a task's file holds of its pretrained vectors, with up to ``count`` of new words."""
+    source, known = task.batcher.collator.vectors, task.batcher.collator.words
+    if not isinstance(source, StaticVectors):
+        if count:
+            raise InputError("extra words need a model with pretrained word vectors")
+        return None
+    own = next(part for part in task.network.modules() if isinstance(part, WordEmbedding))
+    found = _distinct_vectors(source, known, own.weight.numpy(force=True), count)
+    log.info(
+        "the file has the vectors of %s training words and %s more%s",
+        *(f"{len(words):,}" for words in (known.items, found.vectors)),
+        "; --extra-words N keeps only the commonest" * (count is None),
+    )
+    if found.omitted or source.is_endless:
+        log.warning(
+            "the file has no vector for %s words that the model looks up, so its answers differ "
+            "on inputs with one of them; --test FILE measures by how much",
+            "all other" if source.is_endless else f"{len(found.omitted):,}",
+        )
+    return found
+
+
 def _rows_of(table: NDArray[np.float32], rows: Value) -> Value:
     """Some rows of a table that is stored in fewer bytes, without any loss.
 
@@ -80,18 +106,18 @@ def _rows_of(table: NDArray[np.float32], rows: Value) -> Value:
 
 
 def look_up(
-    words: Value, other_spellings: Value, known: list[str], pretrained: Pretrained
+    words: Value, other_spellings: Value, own: Value, count: int, pretrained: Pretrained
 ) -> tuple[Value, Value, Value]:
     """For each node, its row of the model's own vectors, and whether it has a new one instead.
 
-    The third value has those new vectors.
+    The third value has those new vectors. ``own`` has each node's row among the ``count`` training
+    words, or 0.
     """
-    own = numbered(words, {word: row for row, word in enumerate(known, 1)}, unknown=0)
     tried = op("Concat", words, other_spellings, axis=0)
     shape = op("Concat", [-1], size(words), axis=0)
     found = op("Reshape", numbered(tried, pretrained.rows, unknown=0), shape)
     first = op("ArgMax", (found > 0).to(np.int32), axis=0)
     rows = op("Where", own > 0, own, op("Squeeze", op("GatherElements", found, first), [0]))
-    is_new = rows > len(known)
-    vectors = _rows_of(pretrained.vectors, (rows - (len(known) + 1)).where(is_new))
+    is_new = rows > count
+    vectors = _rows_of(pretrained.vectors, (rows - (count + 1)).where(is_new))
     return op("Where", is_new, 0, rows), is_new, vectors

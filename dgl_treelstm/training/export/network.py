@@ -1,0 +1,139 @@
+"""A task's whole network as an ONNX graph, from the columns of trees to its outputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from dgl_treelstm.compiler.onnx.forests import Forest
+from dgl_treelstm.compiler.onnx.graph import (
+    Output,
+    Unexportable,
+    Value,
+    checked,
+    column,
+    constant,
+    filled,
+    model_of,
+    numbered,
+    op,
+    parameter,
+    size,
+)
+from dgl_treelstm.compiler.onnx.recording import Gaps, Input, record
+from dgl_treelstm.compiler.onnx.stand_in import (
+    NODES,
+    OTHERS,
+    OwnTranslations,
+    StandIn,
+    structure_of,
+)
+from dgl_treelstm.engines.fields import Tensors
+from dgl_treelstm.tasks.encoded import GIVEN_NODES
+from dgl_treelstm.tasks.runner import TaskRunner
+
+from .words import Pretrained, look_up
+
+#: Outputs that lose nothing in float32, in whatever type the model gives them.
+_FLOAT32 = ("vectors", "probabilities")
+
+
+def _file_inputs(feature_width: int, feature_type: Any) -> dict[str, Value]:
+    """All the inputs that a file may have."""
+    shapes: dict[str, tuple[Any, list[Any]]] = {
+        "parents": (np.int64, ["nodes"]),
+        **dict.fromkeys(("tags", "words", "relations"), (object, ["nodes"])),
+        "features": (feature_type, ["nodes", feature_width]),
+        "bags": (object, ["nodes", "bag"]),
+        "spellings": (object, ["spellings"]),
+        GIVEN_NODES: (np.int64, ["given_nodes", 3]),
+    }
+    inputs = {name: parameter(*shapes[name], name=name) for name in shapes}
+    inputs["spellings"].attributes["array"] = np.zeros(0, object)  # These are their defaults.
+    inputs[GIVEN_NODES].attributes["array"] = np.zeros((0, 3), np.int64)
+    return inputs
+
+
+def _given_nodes(forest: Forest, given: Value) -> Value:
+    """The nodes that ``tag`` labels. If the caller gives none, each node stands for itself."""
+    places = forest.positions + op("Not", forest.is_root).to(np.int64)
+    own = op("Concat", *map(column, (forest.nodes, places, places * 0)), axis=1)
+    count = op("Where", size(given) > 0, size(given), forest.size)
+    return op("Slice", op("Concat", given, own, axis=0), [0], count)
+
+
+def _collated(
+    task: TaskRunner, inputs: dict[str, Value], forest: Forest, pretrained: Pretrained | None
+) -> dict[str, Input]:
+    """What a collator puts into ``batch.data``, but for the features."""
+
+    def ids(kind: str, **others: int) -> Value:
+        numbers = {item: n for n, item in enumerate(task.vocabularies.get(kind, ()), 1)}
+        return numbered(inputs[kind], numbers | others, unknown=0)
+
+    # The table of words has a row for no word, and then one for each word of the vocabulary.
+    has_word, data = numbered(inputs["words"], {"": 0}, unknown=1), {}
+    rows, count = (ids("words") + 1) * has_word, len(task.vocabularies["words"])
+    word_ids = constant([0, *range(count + 1)])
+    if pretrained:  # It has a row for each node instead, which may get a new word's vector.
+        words = inputs["words"], inputs["spellings"], ids("words"), count
+        own_ids, is_new, vectors = look_up(*words, pretrained)
+        word_ids, rows = op("Concat", [0], own_ids, axis=0), (forest.nodes + 1) * has_word
+        data["new_rows"] = Input(rows.where(is_new), OTHERS)
+        data["new_vectors"] = Input(vectors, OTHERS, pretrained.vectors.shape[1:], torch.float32)
+    bags = ids("bags", **{"": -1})
+    is_item, owners = (
+        op("Reshape", bags, [-1]) > -1,
+        filled(op("Shape", bags), column(forest.nodes)),
+    )
+    return data | {
+        "word_ids": Input(word_ids, OTHERS),
+        "word_rows": Input(rows, NODES),
+        "tag_ids": Input(ids("tags"), NODES),
+        "relation_ids": Input(ids("relations"), NODES),
+        "bag_ids": Input(op("Compress", bags, is_item), OTHERS),
+        "bag_nodes": Input(op("Compress", owners, is_item), OTHERS),
+        GIVEN_NODES: Input(_given_nodes(forest, inputs[GIVEN_NODES]), OTHERS, (3,)),
+    }
+
+
+def onnx_model(
+    task: TaskRunner, pretrained: Pretrained | None, max_children: int
+) -> tuple[Any, int | None]:
+    """A task's ``onnx.ModelProto``, and the most children that it takes at a node, or None.
+
+    The network must be on the CPU, in evaluation mode, without gradients.
+    """
+    facts, limits = task.setup.facts, list[int]()
+    origins = [scale.get("origin", 0.0) for scale in facts.feature_scales or ()]
+    inputs = _file_inputs(facts.feature_width, np.float64 if any(origins) else np.float32)
+    features, parents = inputs["features"], inputs["parents"]
+    if any(origins):
+        features = (features - constant(origins, np.float64)).to(np.float32)
+    if (arity := facts.arity) > 1:
+        trees = op("ReduceSum", (parents < 0).to(np.int64))
+        parents = checked(parents, op("Mod", trees, arity) > 0, f"an example has {arity} trees")
+    forest = Forest(parents)
+    data = structure_of(forest) | _collated(task, inputs, forest, pretrained)
+    data["features"] = Input(features, NODES, (facts.feature_width,), torch.float32)
+
+    def compute(tensors: Tensors, gaps: Gaps) -> Tensors:
+        batch: Any = StandIn(forest, tensors, gaps, max_children)
+        with OwnTranslations(batch):
+            found = task.outputs(batch)
+        limits.extend(batch.limits)
+        for name, x in found.items():
+            if name in inputs or not (torch.is_tensor(x) and x.is_floating_point()):
+                raise Unexportable(
+                    f"its output {name!r} is no float tensor, or has an input's name"
+                )
+        return found
+
+    outputs = {}
+    for name, (value, like) in record(compute, data).items():
+        dtype = np.float64 if like.dtype == torch.float64 and name not in _FLOAT32 else np.float32
+        shape = [n if isinstance(n, int) else None for n in like.shape]
+        outputs[name] = Output(value.to(dtype), shape, dtype)
+    return model_of(list(inputs.values()), outputs), min(limits, default=None)
