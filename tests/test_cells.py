@@ -149,8 +149,8 @@ def test_every_cell_passes_check_cell(cell, options):
     assert len(dt.testing.check_cell(cell, **options)) == 3
 
 
-def called_by_dgl():
-    return any(frame.f_code.co_name == "prop_nodes" for frame, _ in traceback.walk_stack(None))
+def called_by_prop_nodes():
+    return any(frame.filename.endswith("prop_nodes.py") for frame in traceback.extract_stack())
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def called_by_dgl():
         (lambda h, nodes: h.detach() * 0.5 + h * 0.5, "the gradient of the field 'x' is wrong"),
         (lambda h, nodes: h + torch.rand_like(h), "two equal runs"),
         (lambda h, nodes: h / 0 * 0, "'h' is not finite at tree 0"),
-        (lambda h, nodes: h + called_by_dgl(), "engines prop_nodes and planned disagree"),
+        (lambda h, nodes: h + called_by_prop_nodes(), "engines prop_nodes and planned disagree"),
         (lambda h, nodes: h[:, :1], "returned the field 'h' with the shape"),
     ],
 )

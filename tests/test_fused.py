@@ -98,6 +98,7 @@ def test_fused_on_a_dag():
     )
 
 
+@pytest.mark.slow
 @every_kernel
 def test_gradcheck(name):
     make, trees = FUSED[name]

@@ -74,7 +74,11 @@ each_backend = pytest.mark.parametrize(
     ("backend", "dtype"),
     [("triton", torch.float32)]  # The tests of Triton run this file under its interpreter.
     if os.environ.get("TRITON_INTERPRET")
-    else [("compiled", torch.float32), ("compiled", torch.float64), ("torch", torch.float32)],
+    else [
+        ("compiled", torch.float32),
+        pytest.param("compiled", torch.float64, marks=pytest.mark.slow),
+        ("torch", torch.float32),
+    ],
 )
 
 

@@ -55,7 +55,9 @@ def compare(cell, fields, batch=BATCH, variables=(), engine="fused", **options):
     return found
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize(
+    "seed", [n if n % 3 else pytest.param(n, marks=pytest.mark.slow) for n in range(30)]
+)
 def test_a_random_cell_equals_prop_nodes(seed, monkeypatch):
     if seed % 3:  # The stages are the same, and need no compiling.
         monkeypatch.setattr(engine, "backend_for", lambda *_: in_torch)

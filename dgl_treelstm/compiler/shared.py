@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
-
-_RECIPES: dict[str, Shared] = {}
 
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -20,37 +18,22 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-class Shared:
-    """A tensor that is the same for all nodes, as a recipe. Equal recipes are one object.
+class Shared(NamedTuple):
+    """A tensor that is the same for all nodes, as a recipe that a sweep follows under autograd.
 
     It is ``function(*arguments)``, whose first argument is another recipe; or, without a function,
-    the cell's tensor ``number``. A sweep follows each recipe once, under autograd.
+    the cell's tensor ``number``.
     """
 
-    __slots__ = ("_arguments", "_function", "_key", "number")
-    _function: Callable[..., Any] | None
-    _arguments: Sequence[Any]
-    _key: str
-    number: int
-
-    def __new__(
-        cls,
-        function: Callable[..., Any] | None = None,
-        arguments: Sequence[Any] = (),
-        number: int = 0,
-    ) -> Shared:
-        self = super().__new__(cls)
-        self._function, self._arguments, self.number = function, arguments, number
-        self._key = f"{function!r}{arguments!r}" if function else f"tensor {number}"
-        return _RECIPES.setdefault(self._key, self)
-
-    def __repr__(self) -> str:
-        return self._key
+    function: Callable[..., Tensor] | None = None
+    arguments: tuple[Any, ...] = ()
+    number: int = 0
 
     def value(self, tensors: Sequence[Tensor], known: dict[Shared, Tensor]) -> Tensor:
-        if self._function is None:
+        """Follow the recipe from the cell's tensors. Results are kept in ``known``."""
+        if self.function is None:
             return tensors[self.number]
         if self not in known:
-            whole, *numbers = self._arguments
-            known[self] = self._function(whole.value(tensors, known), *numbers)
+            whole, *numbers = self.arguments
+            known[self] = self.function(whole.value(tensors, known), *numbers)
         return known[self]
