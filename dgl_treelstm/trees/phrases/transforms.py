@@ -49,7 +49,8 @@ def _reshaped(
             with_only_child(node)
         else:
             _split(node, side)
-    if kind == "trees":  # Among sentences, added nodes have zeros for features without names.
+    # Among sentences, added nodes have zeros for features without names.
+    if kind == "trees" and tree.features is not None:
         mark_missing(nodes[-1])
     return freeze(nodes[-1], limited=False)
 
