@@ -209,17 +209,17 @@ def test_a_copied_name_may_be_that_of_a_function():
     assert not accepts(targets, "(go (city (size)))", copied=["orva"])
 
 
-@pytest.mark.parametrize("beam", [1, 5])
-def test_a_row_is_marked_if_the_grammar_forbids_what_the_model_would_write(beam):
+def test_a_row_is_marked_if_the_grammar_forbids_what_the_model_would_write():
     pairs = [(f"{f} of {x}", f"{f}({x})") for f in ("mayor", "flag") for x in ("c1", "c2", "c3")]
     settings = {"hidden_width": 24, "word_width": 16, "epochs": 40, "batch_size": 6}
     settings |= {"learning_rate": 0.02, "dropout": 0.0, "input_dropout": 0.0, "word_dropout": 0.0}
     model = dt.fit("translate", pairs * 2, parser="brackets", dev_share=0.0, **TINY | settings)
     sources = ["mayor of c3", "flag of c3"]
-    free = model.predict(sources, beam=beam)
-    bound = model.predict(sources, beam=beam, rules={"mayor": {"leaves": ["c1", "c2"]}})
-    assert [row["text"] for row in free] == ["mayor(c3)", "flag(c3)"]
-    assert [row.get("overruled") for row in free + bound] == [None, None, True, None]
+    for beam in (1, 5):
+        free = model.predict(sources, beam=beam)
+        bound = model.predict(sources, beam=beam, rules={"mayor": {"leaves": ["c1", "c2"]}})
+        assert [row["text"] for row in free] == ["mayor(c3)", "flag(c3)"]
+        assert [row.get("overruled") for row in free + bound] == [None, None, True, None]
 
 
 def test_where_many_functions_vary_the_default_gives_way_to_the_model():

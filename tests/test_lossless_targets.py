@@ -45,6 +45,7 @@ def parser():
     return dt.fit("translate", list(FORMS.items()) * 8, list(FORMS.items()), **FITS)
 
 
+@pytest.mark.slow
 def test_a_file_without_a_header_gives_a_model_that_writes_its_forms(tmp_path, capsys):
     file, out = tmp_path / "pairs.txt", str(tmp_path / "model")
     file.write_text("\n".join([f"{source}\t{form}" for source, form in FORMS.items()] * 8))
@@ -72,6 +73,7 @@ def test_a_file_without_a_header_gives_a_model_that_writes_its_forms(tmp_path, c
 
 
 @pytest.mark.parametrize("given", ["objects", "json"])
+@pytest.mark.slow
 def test_whole_trees_come_back(given, tmp_path):
     pairs = list(TREES.items()) * 8
     if given == "json":
@@ -149,6 +151,7 @@ def routes(names, count):
 
 
 @pytest.mark.parametrize("name", ["tree2tree-plus", "lstm-attention"])
+@pytest.mark.slow
 def test_copying_brings_unseen_names_through(name, tmp_path):
     known, new = routes(list("abcdef"), 200), routes(["orva", "kell", "tor"], 20)
     settings = FITS | {"model": name, "copy": True, "epochs": 6}

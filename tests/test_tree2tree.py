@@ -68,15 +68,23 @@ def test_batched_decoding_equals_unbatched_and_its_own_rescoring(translator, bea
     )
 
 
-def best_trees(model, engine, **options):
+def best_trees(model, engine, sources=SOURCES, **options):
     model.network.engine = engine
-    rows = model.predict(SOURCES, n_best=4, length_penalty=1.5, **options)
+    rows = model.predict(sources, n_best=4, length_penalty=1.5, **options)
     model.network.engine = "auto"
     return [{x["tree"]: pytest.approx(x["score"]) for x in row["n_best"]} for row in rows]
 
 
 def test_the_compiled_search_is_the_plain_one(translator):
     assert best_trees(translator, "auto") == best_trees(translator, "planned")
+
+
+@pytest.mark.parametrize("without", ["memory_maps", "label_feeding"])
+def test_so_it_is_with_three_children_and_a_plainer_cell(without):
+    trees = [T("(A (B) (C (A) (B)) (A))"), T("(B (C))")]
+    model = random_model("reconstruct", trees, max_children=3, **{without: False})
+    assert model.network.decoder.cell.positions == 3
+    assert best_trees(model, "auto", trees) == best_trees(model, "planned", trees)
 
 
 def test_so_it_is_with_copying_many_words_and_a_hook(said):
@@ -233,6 +241,7 @@ def test_a_missing_node_is_wrong():
     assert matching_labels(T("(A (B (C) (D)) (E))"), T("(A (X (C)) (E (F)))")) == 3
 
 
+@pytest.mark.slow
 def test_reconstruction_is_learned():
     trees = dt.random_trees(700, depth=2, labels=4)
     model = dt.fit(
@@ -249,6 +258,7 @@ def test_reconstruction_is_learned():
 
 
 @pytest.mark.parametrize("name", ["tree2tree-plus", "lstm-attention"])
+@pytest.mark.slow
 def test_translation_is_learned(name):
     rows = examples("translate", 100)
     model = dt.fit(
@@ -273,6 +283,7 @@ def test_bleu_is_sacrebleus_on_characters():
 
 
 @needs_english
+@pytest.mark.slow
 def test_bleu_compares_with_the_text_as_it_was_written():
     pairs = [("one", "I can't go, you're late."), ("two", "We don't know what's right.")]
     settings = {"hidden_width": 24, "epochs": 30, "learning_rate": 0.02, "dropout": 0.0}

@@ -195,12 +195,14 @@ def run(write, tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_the_pipeline_learns_to_answer(run):
     printed = run("--epochs 12 --learning-rate 0.03 --min-count 1 --word-dropout 0 --dropout 0")
     assert printed.startswith("accuracy: 100.0  (GTS 29.1")
     assert "\nill formed: 0.0\n" in printed
 
 
+@pytest.mark.slow
 def test_each_fold_has_its_own_test_set(run, tmp_path):
     run("--dataset asdiv-a --model lstm-attention --epochs 1 --hidden-width 8 --max-nodes 12")
     rows = json_lines((tmp_path / "out" / "predictions.jsonl").read_text())

@@ -166,6 +166,7 @@ def test_names_stay_bare_and_usual_gaps_are_not_noted(language, text, noted):
 
 
 @needs_english
+@pytest.mark.slow
 def test_english_comes_back_as_written_around_a_copied_name():
     text = "I can't see {}.".format
     pairs = [(f"miss {name}", text(name)) for name in ("Tom", "Ann", "Bob", "Sue")] * 2

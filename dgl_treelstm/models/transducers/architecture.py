@@ -42,16 +42,13 @@ class TransducerArchitecture(TransducerSettings, WithCell):
         """An encoder to run in place of the upward cell."""
         return None
 
-    def max_children(self) -> int | None:
-        """The most children that the encoder takes at a node, if it has a limit of its own."""
-        return self.sample_cell.max_children if self.cell else None
+    @property
+    def chosen_encoder(self) -> Any:
+        """The user's choice of a cell or an encoder, which may limit a node's children; or None."""
+        return self.sample_cell if self.cell else None
 
     def idle(self) -> dict[str, str]:
         return super().idle() | ({"inverse_start": "the paper's start"} if self.paper_init else {})
-
-    def needs_two_children(self) -> bool:
-        """Whether the encoder refuses a node with one child."""
-        return bool(self.cell) and getattr(self.sample_cell, "min_children", 1) > 1
 
     @staticmethod
     def to_decoded(target: Tree) -> Tree:

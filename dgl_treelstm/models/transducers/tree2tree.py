@@ -87,11 +87,9 @@ class OwnSource(ImprovedTree2Tree, OwnModelSettings):
     def defaults(self) -> Values:
         return dict(getattr(self.code.model, "defaults", {}))
 
-    def max_children(self) -> int | None:
-        return getattr(self.code.model, "max_children", None)
-
-    def needs_two_children(self) -> bool:
-        return getattr(self.code.model, "min_children", 1) > 1
+    @property
+    def chosen_encoder(self) -> Any:
+        return self.code.model
 
     def own_encoder(self, tags: int, engine: str) -> Any:
         width = self.hidden_width

@@ -71,7 +71,7 @@ class ReconstructionReader(TargetReader):
         most = self.settings.max_children
         if learned:
             most = max(2, *(children for children, _ in learned["shapes"]))
-        most = min(most, architecture.max_children() or most)
+        most = min(most, getattr(architecture.chosen_encoder, "max_children", None) or most)
         return replace(self, shape=Shape("phrases", most, data_kind=self.parsing.kind))
 
 
@@ -98,7 +98,7 @@ class TranslationReader(TargetReader):
     def for_model(self, architecture: Any, learned: Values) -> Reader:
         """A sentence loses nothing but tags with its unary chains. Any other tree keeps them."""
         kind = self.parsing.kind
-        if kind == "trees" and not architecture.needs_two_children():
+        if kind == "trees" and getattr(architecture.chosen_encoder, "min_children", 1) <= 1:
             return replace(self, shape=Shape("phrases", 2, data_kind=kind))
         always_merges = self.reading.reading_version == 1
         return replace(
