@@ -26,7 +26,7 @@ import dgl_treelstm as dt
 
 HERE = Path(__file__).resolve().parents[1]
 _FORMS = ("a Tree", "decoded JSON", "JSON text")
-_TRAINING_PLANS, _TIMED_PLANS, _NODES = 350, 40, 5
+_TRAINING_PLANS, _TIMED_PLANS, _NODES = 350, 20, 5
 
 
 def _plans(path: Path) -> list[tuple[dt.Tree, str]]:
@@ -86,7 +86,8 @@ def compare(other: Path, data: Path, rounds: int) -> None:
         for form in _FORMS:
             turns = [_turn(both, form) for _ in range(rounds + 1)][1:]
             there, here = map(statistics.median, zip(*turns, strict=True))
-            print(f"| {form} | {there:.2f} | {here:.2f} | {there / here:.2f}× |", flush=True)
+            ratio = statistics.median(a / b for a, b in turns)  # The machine's speed may drift.
+            print(f"| {form} | {there:.2f} | {here:.2f} | {ratio:.2f}× |", flush=True)
 
 
 def main() -> None:
@@ -94,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="a checkout to compare with, such as a release")
     parser.add_argument("--data", type=Path, default=plans, help="plans, in the column json")
-    parser.add_argument("--rounds", type=int, default=21, help="how many turns each one takes")
+    parser.add_argument("--rounds", type=int, default=41, help="how many turns each one takes")
     parser.add_argument("--contestant", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.contestant:
