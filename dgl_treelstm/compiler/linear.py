@@ -12,7 +12,7 @@ from .cpu import backend
 from .torch_internals import is_ordinary
 
 #: Fewer rows do not repay packing the weights.
-_FEWEST_ROWS = 32
+_FEWEST_ROWS = 16
 
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
