@@ -276,3 +276,20 @@ def test_a_task_with_three_inputs_is_explained(task, quantity):
     assert (len(example["trees"]), example["quantity"].endswith(quantity)) == (3, True)
     assert sum(values) == pytest.approx(example["effect"], abs=1e-4)
     assert ("scores_to_explain" in explanation.to_html()) == (task is Ranked)
+
+
+class Doubled(Scored):
+    quantity_to_explain = "doubled logit"
+
+    def support_to_explain(self, logits, decided):
+        return 2 * logits[:, 0]
+
+
+def test_a_task_of_ones_own_has_the_members_that_built_in_tasks_use(monkeypatch):
+    model, tree = dt.fit(Doubled, examples("classify", 12), **TINY), T("(S (A yes) (B no))")
+    (doubled,) = dt.explain(model, [tree]).examples
+    assert doubled.quantity == "doubled logit"
+    monkeypatch.delattr(Doubled, "support_to_explain")
+    monkeypatch.setattr(Doubled, "scores_to_explain", lambda self, x: self.head(x.vectors)[:, 0])
+    (single,) = dt.explain(model, [tree]).examples
+    assert doubled.effect == pytest.approx(2 * single.effect) != 0

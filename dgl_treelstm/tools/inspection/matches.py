@@ -44,9 +44,10 @@ class _Origin:
         file, line = place["file"], place["line"]
         for item in self._items(file):
             if isinstance(item, Example) and (item.line == line or item.is_whole_file):
-                text, parts = item.inputs[0], iter([item])
-                if self._are_functions:
-                    parts = functions_in([item], self._side, False, True)
+                text = item.inputs[0]
+                parts = (
+                    functions_in([item], self._side, False, True) if self._are_functions else [item]
+                )
                 is_whole = not self._are_functions and item.is_whole_file and "\n" in str(text)
                 wanted = [part for part in parts if part.line == line]
                 for found in Preparer([self._side])(wanted):
