@@ -117,7 +117,7 @@ class Beams:
                 )
                 filled = np.dstack([filled[origin], np.where(is_new, self._hypotheses, -1)])
             level = self._forest.child_slots(filled)
-            level = level[self._retire((level < 0).all(2), np.ones(count, bool))]
+            level = level[self._retire((level >= 0).sum(2) == 0, np.ones(count, bool))]
 
     def grow_depth_first(self) -> None:
         """Fill the trees in pre-order, for a decoder whose nodes see all that came before them.

@@ -71,8 +71,8 @@ class Stepper:
         """Read the contexts in the rows ``before``, write ``rows``, and return the logits."""
         decoder, latest, parent = self._decoder, slots.latest, slots.parent
         # One copy takes all the numbers to the device.
-        numbers = before, *rows, owners.cells, parent.state_row, parent.label, slots.position
-        numbers += latest.label, latest.shape + 1, latest.latest_word
+        numbers = [before, *rows, owners.cells.numpy(), parent.state_row, parent.label]
+        numbers += [slots.position, latest.label, latest.shape + 1, latest.latest_word]
         given = to_device(np.array(numbers), self._states.device)
         read, state_rows, context_rows, cells, parent_rows, parent_labels, positions = given[:7]
         owners = owners._replace(cells=cells)
