@@ -222,15 +222,13 @@ class Regress(HeadTask):
             row |= {"tree": given.to_brackets(), "nodes": own}
         return rows
 
-    def support(self, logits: Tensor, decided: Tensor) -> Tensor:
+    def support_to_explain(self, logits: Tensor, decided: Tensor) -> Tensor:
         """The first score, or on a log scale its logarithm."""
         if self._floors[0]:
             values: Tensor = self.scale.center[0] + self.scale.spread[0] * logits[:, 0]
         else:
             values = self.scale(logits)[:, 0]
         return values.to(logits.dtype)
-
-    support_to_explain = support
 
     # Measuring.
 
