@@ -87,13 +87,13 @@ def trees_of_rows(
         if not isinstance(row, Mapping):
             cause = "every row of a table of nodes must be a node"
             raise row if isinstance(row, InputError) else InputError(cause, name, line)
-        row = row if is_text else with_column_keys(row)
-        parent, child, tree = (_name(row.get(column)) for column in links)
+        cells: Mapping[Any, Any] = row if is_text else with_column_keys(row)
+        parent, child, tree = (_name(cells.get(column)) for column in links)
         if not child:
             raise InputError(f"a node needs its {links.child}", name, line)
         item = {
             spelled.get(key, key): None if (value := plain(cell)) == "" else value
-            for key, cell in row.items()
+            for key, cell in cells.items()
             if key not in hidden
         }
         try:

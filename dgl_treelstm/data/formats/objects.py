@@ -142,7 +142,7 @@ def _linked(items: list[Any], keys: Keys) -> dict[str, Any]:
             """--keys '{"id": "ref"}'"""
         )
     hidden = {*parent_keys, *[id_key] * has_ids} - set(keys.names(INPUT_ROLES))
-    nodes = {
+    nodes: dict[str, dict[str, Any]] = {
         name: {key: item[key] for key in item if key not in hidden} | {child_key: []}
         for name, item in by_id.items()
     }

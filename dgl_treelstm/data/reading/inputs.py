@@ -94,7 +94,7 @@ class InputReader:
         else:
             raise InputError(f"expected a tree, text or a list of words, not {value!s:.40}")
         check_sentence(value, for_spacy=is_for_spacy)
-        return value  # type: ignore[no-any-return]
+        return value
 
     def in_text_column(self, value: Any, side: int) -> Sentence | Tree:
         """Text, unless it reads as a whole tree that says more than brackets in prose would."""
