@@ -13,7 +13,7 @@ from dgl_treelstm.data.vectors.vector_files import read_vectors
 
 from .helpers import DATA, needs_data
 
-pytestmark = needs_data
+pytestmark = [needs_data, pytest.mark.slow]
 
 
 def load(data, *needs, **settings):

@@ -85,12 +85,13 @@ def _words(rows: list[_Row], names: list[str], file: str, removed: Counter[str])
     """A sentence's rows without its multiword ranges and empty nodes."""
     least, id_at = max(map(names.index, _READ.intersection(names))) + 1, names.index("ID")
     words: list[_Row] = []
-    for number, fields in rows:
+    for row in rows:
+        number, fields = row
         if len(fields) < least:
             cause = f"expected {len(names)} tab-separated columns, found {len(fields)}"
             raise InputError(cause, file, number)
         if fields[id_at] == str(len(words) + 1):
-            words.append((number, fields))
+            words.append(row)
         elif match := _NOT_A_WORD.fullmatch(fields[id_at]):
             removed["multiword ranges" if match[1] == "-" else "empty nodes"] += 1
         else:
@@ -110,10 +111,13 @@ def _sentence(rows: list[_Row], names: list[str], file: str) -> Tree:
 
     def filled(*wanted: str, default: str = "_") -> list[str]:
         """For each word, its first value in these columns."""
-        values = [default] * len(rows)
-        for column in filter(None, map(columns.get, reversed(wanted))):
-            values = [b if a in ("", "_") else a for a, b in zip(column, values, strict=True)]
-        return values
+        if not wanted:
+            return [default] * len(rows)
+        values = columns.get(wanted[0]) or [""] * len(rows)
+        if "_" not in values and "" not in values:
+            return list(values)
+        others = zip(values, filled(*wanted[1:], default=default), strict=True)
+        return [other if value in ("", "_") else value for value, other in others]
 
     heads: list[int] = []
     for line, word, head in zip(lines, columns["FORM"], filled("HEAD", "PHEAD"), strict=True):

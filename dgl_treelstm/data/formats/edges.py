@@ -168,9 +168,10 @@ def _with_roots(edges: list[Edge]) -> list[Edge]:
     children = {edge.child for edge in edges}
 
     def node(parent: str) -> str | None:
-        if parent in children:
-            return parent
         whole = parent.removesuffix(".0")  # In a column with a gap, pandas writes 1 as 1.0.
         return None if whole.casefold() in NOBODY else whole if whole in children else parent
 
-    return [Edge(edge.line, node(edge.parent or ""), edge.child) for edge in edges]
+    return [
+        edge if edge.parent in children else edge._replace(parent=node(edge.parent or ""))
+        for edge in edges
+    ]

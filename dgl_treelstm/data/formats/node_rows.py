@@ -120,7 +120,10 @@ def _parent(name: str | None, ids: Collection[str]) -> str | None:
 
 def _with_roots(edges: list[Edge]) -> list[Edge]:
     ids = {edge.child for edge in edges}
-    return [edge._replace(parent=_parent(edge.parent, ids)) for edge in edges]
+    return [
+        edge if edge.parent in ids else edge._replace(parent=_parent(edge.parent, ids))
+        for edge in edges
+    ]
 
 
 def _node(item: dict[Any, Any], keys: Keys, is_text: bool) -> Node:
