@@ -104,23 +104,27 @@ def _words(rows: list[_Row], names: list[str], file: str, removed: Counter[str])
     return words
 
 
+def _column(rows: list[_Row], names: list[str], wanted: list[str], default: str) -> list[str]:
+    """For each word, its first value in the ``wanted`` columns."""
+    if not wanted:
+        return [default] * len(rows)
+    if wanted[0] not in names:
+        return _column(rows, names, wanted[1:], default)
+    at = names.index(wanted[0])
+    values = [fields[at] for _, fields in rows]
+    if "_" not in values and "" not in values:
+        return values
+    others = zip(values, _column(rows, names, wanted[1:], default), strict=True)
+    return [other if value in ("", "_") else value for value, other in others]
+
+
 def _sentence(rows: list[_Row], names: list[str], file: str) -> Tree:
     """The dependency tree of a sentence's words. Its tags are XPOS, or else UPOS."""
-    lines, fields = zip(*rows, strict=True)
-    columns = dict(zip(names, zip(*fields, strict=False), strict=False))
-
-    def filled(*wanted: str, default: str = "_") -> list[str]:
-        """For each word, its first value in these columns."""
-        if not wanted:
-            return [default] * len(rows)
-        values = columns.get(wanted[0]) or [""] * len(rows)
-        if "_" not in values and "" not in values:
-            return list(values)
-        others = zip(values, filled(*wanted[1:], default=default), strict=True)
-        return [other if value in ("", "_") else value for value, other in others]
-
+    word_at = names.index("FORM")
+    words = [fields[word_at] for _, fields in rows]
+    given = _column(rows, names, ["HEAD", "PHEAD"], "_")
     heads: list[int] = []
-    for line, word, head in zip(lines, columns["FORM"], filled("HEAD", "PHEAD"), strict=True):
+    for (line, _), word, head in zip(rows, words, given, strict=True):
         if not word:
             raise InputError("the word is empty", file, line)
         if not head.isdecimal() or len(head) > 9 or int(head) > len(rows):
@@ -130,8 +134,9 @@ def _sentence(rows: list[_Row], names: list[str], file: str) -> Tree:
             cause = f"two roots: words {heads.index(-1) + 1} and {len(heads) + 1} both have head 0"
             raise InputError(cause, file, line)
         heads.append(int(head) - 1)
-    tags, relations = filled("XPOS", "UPOS", default=UNTAGGED), filled("DEPREL", "PDEPREL")
+    tags = _column(rows, names, ["XPOS", "UPOS"], UNTAGGED)
+    relations = _column(rows, names, ["DEPREL", "PDEPREL"], "_")
     try:
-        return dependency_tree(list(columns["FORM"]), tags, heads, relations)
+        return dependency_tree(words, tags, heads, relations)
     except InputError as error:
-        raise InputError(error.cause, file, lines[error.line or 0]) from None
+        raise InputError(error.cause, file, rows[error.line or 0][0]) from None
