@@ -27,6 +27,7 @@ from dgl_treelstm.training.inference.calls import inference
 from dgl_treelstm.training.inference.trained import TrainedModel
 from dgl_treelstm.training.reading import TrainingData, read_training_data
 from dgl_treelstm.training.request import Request
+from dgl_treelstm.training.resuming import RunRecord
 from dgl_treelstm.training.saving.ownership import METRICS, check_ours
 from dgl_treelstm.training.saving.run_folder import ALREADY_A_RUN, RunFolder, locked
 
@@ -90,8 +91,9 @@ class Experiment:
         if leads and check_ours(out, _FILES) and several and not (self.resume or self.overwrite):
             raise InputError(ALREADY_A_RUN, out)
         for seed, request in zip(self.seeds, requests, strict=True):
-            for fold in self._folds(request, seed):
-                folder = out / (f"seed-{seed}" if len(self.seeds) > 1 else "") / fold.name
+            of_seed = out / f"seed-{seed}" if len(self.seeds) > 1 else out
+            for fold in self._folds(request, seed, self._begun(of_seed)):
+                folder = of_seed / fold.name
                 check_ours(folder, _FILES)
                 run_folder = RunFolder(folder, resume=self.resume, overwrite=self.overwrite)
                 model = train_model(request, fold.train, self.splits.get("dev"), run_folder)
@@ -143,13 +145,24 @@ class Experiment:
             return test  # A corpus would not have the targets as they were written.
         return shaped_corpus(parsed, reader.sides()[0], reader.encoded_count)
 
-    def _folds(self, request: Request, seed: int) -> Iterator[Fold]:
+    def _begun(self, folder: Path) -> RunRecord | None:
+        """The record of the first run in this folder, if the experiment is resumed."""
+        first = folder if "train" in self.splits else folder / "fold-0"
+        checkpoint = RunFolder(first, resume=self.resume, overwrite=False).read_checkpoint()
+        return checkpoint.begun if checkpoint else None
+
+    def _folds(self, request: Request, seed: int, begun: RunRecord | None) -> Iterator[Fold]:
+        """A resumed experiment reads and cuts its data as it did when it began."""
+        request = request.resuming(begun.settings) if begun else request
         if "folds" in self.splits:
             for number, (train, test) in enumerate(self.splits["folds"]):
                 yield Fold(f"fold-{number}", read_training_data(request, train), test)
         elif "all" in self.splits:
             yield from _random_folds(
-                read_training_data(request, self.splits["all"]), self.folds, seed
+                read_training_data(request, self.splits["all"]),
+                self.folds,
+                seed,
+                bool(begun and begun.split.by_row),
             )
         else:
             train = read_training_data(request, self.splits["train"])
@@ -161,9 +174,9 @@ class Experiment:
             yield Fold("", train.subset(range(self.size or len(train.corpus))), self.splits["test"])
 
 
-def _random_folds(whole: TrainingData, wanted: int, seed: int) -> Iterator[Fold]:
+def _random_folds(whole: TrainingData, wanted: int, seed: int, by_row: bool) -> Iterator[Fold]:
     """The folds of a cross-validation. Examples with equal inputs are tested in the same one."""
-    splitter = Splitter(whole.corpus, whole.reader)
+    splitter = Splitter(whole.corpus, whole.reader, by_row)
     groups = splitter.groups()
     if not 2 <= wanted <= (distinct := len(set(groups))) // 2:
         raise InputError(
