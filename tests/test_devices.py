@@ -65,7 +65,7 @@ def test_one_move_takes_everything_along(task, options):
     inputs = training_batches(model, examples(task, 4))
     model.network.to("meta").train()
     with OneDevice():
-        loss = model._runner.loss(inputs.to("meta"))
+        loss = model._runner.loss(inputs.to(torch.device("meta")))
         loss.backward()
     assert loss.is_meta
 
