@@ -45,7 +45,7 @@ class Gates:
     """Finds the expressions that compute alike on neighbouring columns."""
 
     def __init__(self, roots: Iterable[Expression]) -> None:
-        self._pattern = once(_pattern)
+        self._pattern: Any = once(_pattern)
         found: dict[Hashable, list[tuple[int, Expression]]] = {}
         for x in in_order(roots):
             pattern, start = self._pattern(x)

@@ -97,8 +97,9 @@ def _program(
     return program, gaps, outputs
 
 
-def _scatter_by_element(data: Value, indices: Value, updates: Value, reduction: bytes) -> Value:
+def _scatter_by_element(given: Sequence[Value], reduction: bytes) -> Value:
     """As ``ScatterND``, whose threads in onnxruntime race where a row is named twice."""
+    data, indices, updates = given
     shape = op("Shape", data)
     places = op("GatherND", op("Reshape", counting(op("Size", data)), shape), indices)
     flat = (op("Reshape", x, [-1]) for x in (data, places, updates))
@@ -112,11 +113,12 @@ def _read_node(node: Any, given: list[Value], gaps: Gaps) -> Sequence[Value]:
         return gaps.fillers[options["number"]](*given)
     if all(x.op == "constant" for x in given):  # A sweep is faster if it knows its tables.
         arrays = {name: x.attributes["array"] for name, x in zip(node.input, given, strict=True)}
-        return [constant(x, x.dtype) for x in ReferenceEvaluator(node).run(None, arrays)]
+        computed: Any = ReferenceEvaluator(node).run(None, arrays)
+        return [constant(x, x.dtype) for x in computed]
     if kind == "Gather" and not options.get("axis"):
         return [given[0][given[1]]]
     if kind == "ScatterND" and options.get("reduction", b"none") != b"none":
-        return [_scatter_by_element(*given, **options)]
+        return [_scatter_by_element(given, options["reduction"])]
     if len(node.output) == 1:
         return [op(kind, *given, **options)]
     return results(kind, given, len(node.output), **options)

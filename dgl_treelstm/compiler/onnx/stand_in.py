@@ -191,7 +191,8 @@ class OwnTranslations(TorchFunctionMode):
         if x.dim() > 1 or x.dtype != torch.int64:
             raise Unexportable("it calls torch's cummax on other than a vector of whole numbers")
         (values,) = self._gaps.leave(_running_maxima, [x], [x.shape], x.dtype)
-        return torch.return_types.cummax((values, None))
+        without_indices: Any = values, None
+        return torch.return_types.cummax(without_indices)
 
     def _scatter_reduce(
         self,

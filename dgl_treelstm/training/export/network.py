@@ -26,6 +26,7 @@ from dgl_treelstm.compiler.onnx.recording import Gaps, Input, record
 from dgl_treelstm.compiler.onnx.stand_in import (
     NODES,
     OTHERS,
+    TREES,
     OwnTranslations,
     StandIn,
     structure_of,
@@ -81,8 +82,8 @@ def _collated(
         words = inputs["words"], inputs["spellings"], ids("words"), count
         own_ids, is_new, vectors = look_up(*words, pretrained)
         word_ids, rows = op("Concat", [0], own_ids, axis=0), (forest.nodes + 1) * has_word
-        data["new_rows"] = Input(rows.where(is_new), OTHERS)
-        data["new_vectors"] = Input(vectors, OTHERS, pretrained.vectors.shape[1:], torch.float32)
+        data["new_rows"] = Input(rows.where(is_new), TREES)
+        data["new_vectors"] = Input(vectors, TREES, pretrained.vectors.shape[1:], torch.float32)
     bags = ids("bags", **{"": -1})
     is_item, owners = (
         op("Reshape", bags, [-1]) > -1,
