@@ -187,6 +187,12 @@ def test_every_built_in_cell_is_sealed(name):
     assert Code(Contents(cell).holders).is_sealed
 
 
+def test_a_method_that_another_library_adds_to_modules_leaves_a_cell_sealed(monkeypatch):
+    monkeypatch.setattr(torch.nn.Module, "never_called", lambda self: None, raising=False)
+    cell = dt.cells.ChildSumTreeLSTMCell(input_width=2, hidden_width=2)
+    assert Code(Contents(cell).holders).is_sealed
+
+
 class TanhAsSigmoid(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function, types, arguments=(), keywords=None):
         return (torch.sigmoid if function is torch.tanh else function)(*arguments, **keywords or {})

@@ -241,7 +241,7 @@ class TaskRunner:
             rows = self._rows("predict", examples, encoded)
         outcomes, loss = [], 0.0 if encoded.vectors.isfinite().all() else math.nan
         for row, targets in zip(rows, map(self.setup.reader.targets_of, examples), strict=True):
-            own = row if self.compares else {"prediction": row}
+            own: Row = row if self.compares else {"prediction": row}
             gold = own.get("gold", targets[0] if len(targets) == 1 else tuple(targets))
             predicted, prediction = own.get("predicted", row), own.get("prediction")
             outcomes.append(

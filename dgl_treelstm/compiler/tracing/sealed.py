@@ -9,7 +9,7 @@ from __future__ import annotations
 import gc
 import sys
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -64,17 +64,22 @@ class Code:
         self.is_sealed = all(k in _LAYERS or k.__module__.startswith(_CELLS) for k in kinds)
         if not self.is_sealed:
             return
+        for kind in kinds:
+            for name, value in vars(kind).items():
+                if isinstance(value, FunctionType) and name != "__init__":
+                    self._follow(value)
+        called = {name for _, names in self._lookups.values() for name in names}
         for kind in {base for k in kinds | {nn.Parameter} for base in k.__mro__}:
             if not kind.__flags__ & _IMMUTABLE:
-                self._watch_class(kind, follows=kind in kinds)
+                self._watch_class(kind, vars(kind).keys() if kind in kinds else called)
 
-    def _watch_class(self, kind: type, follows: bool) -> None:
+    def _watch_class(self, kind: type, called: Container[str]) -> None:
+        """A public method that is never called may be anyone's: transformers adds one."""
         self._holders += gc.get_referents(vars(kind))
         for name, value in vars(kind).items():
-            if callable(value) or hasattr(value, "__get__"):
+            is_used = name.startswith("_") or name in called
+            if is_used and (callable(value) or hasattr(value, "__get__")):
                 self.is_sealed &= _is_original(value)
-            if follows and isinstance(value, FunctionType) and name != "__init__":
-                self._follow(value)
 
     def _follow(self, function: FunctionType) -> None:
         """Watch a function, its globals, and what it takes from modules, as in ``torch.tanh``."""
