@@ -82,7 +82,9 @@ def as_jsonl(task, rows):
 def training_batches(model, rows):
     """What the loop would give the model's loss."""
     run = inference(model, len(rows))
-    return run.runner.batcher.collate(next(run.chunks(rows, run.needs(True))), labelled=True)
+    return run.runner.batcher.collate(
+        next(run.prepared_batches(rows, run.needs(True))), labelled=True
+    )
 
 
 def tensors_in(path):

@@ -34,7 +34,7 @@ def test_files_are_mapped_and_cached_by_content_and_options(write):
     def prepared(content, **settings):
         request = Request.of("classify", {"kind": "sentences"} | settings)
         data = read_training_data(request, write("a.csv", "label,tree\n" + content))
-        (side,) = data.reader.for_model(request.so_far().architecture, {}).sides()
+        (side,) = data.reader.for_model(request.so_far().architecture, {}).preparations()
         return shaped_corpus(data.corpus, side, None)
 
     wide = "x,(S (A a) (B b) (C c))\n" * 500

@@ -21,7 +21,9 @@ SAVED = Path(__file__).parent / "saved_models" / "v2"
 @pytest.mark.parametrize("name", ["classify", "regress", "tag", "reconstruct", "translate"])
 def test_a_list_of_trees_is_read_as_any_other_data(name):
     run, trees = inference(dt.load(SAVED / name), 3), [A, B, BARE, *TAGGED]
-    found, expected = (list(run.chunks(data, run.needs(False))) for data in (trees, iter(trees)))
+    found, expected = (
+        list(run.prepared_batches(data, run.needs(False))) for data in (trees, iter(trees))
+    )
     assert [len(chunk) for chunk in found] == [3, 1]
     assert found == expected
 

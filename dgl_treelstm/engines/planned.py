@@ -27,6 +27,7 @@ def run(
         results: Tensors = {}
         if number or checked.reduces_leaves:
             messages = checked.message(state.edges(number))
+            # This calls the cell's reduce_func, once for each number of children.
             results = checked.reduce_all(state.buckets(number, messages))
         state.write(number, checked.finish(level.nodes, state.nodes(number), results))
     return state.finish()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dgl_treelstm.data.vectors.presence import PRESENCE, faded
+from dgl_treelstm.data.vectors.presence import PRESENCE, faded_if_explaining
 from dgl_treelstm.data.vectors.words import dropped
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.engines.fields import Field, Lookup, dense
@@ -62,7 +62,7 @@ class SymbolInput(nn.Embedding):
             nn.init.zeros_(self.weight[0])
 
     def lookup(self, batch: Batch) -> Lookup:
-        return faded(Lookup(self.weight, batch.data[self.key]), batch)
+        return faded_if_explaining(Lookup(self.weight, batch.data[self.key]), batch)
 
 
 class BagInput(_OwnVectors):

@@ -56,7 +56,10 @@ class Collated(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Batcher:
-    """Makes a model's batches on the host. It has no weights, so a worker can be given it."""
+    """Makes a model's batches on the host. It has no weights, so a worker can be given it.
+
+    ``collate`` is the entry. Its ``collator`` only turns words and tags into ids.
+    """
 
     reader: Reader
     facts: Facts
@@ -74,7 +77,7 @@ class Batcher:
     #: This process's rank and the number of processes, where each encodes a share of a batch.
     share: tuple[int, int] | None = None
 
-    def numbered(self, trees: Sequence[Tree]) -> Batch:
+    def batch_with_ids(self, trees: Sequence[Tree]) -> Batch:
         """One batch of trees that have their final shape, with ids for all that the model reads."""
         batch, scales = self.collator(trees), self.facts.feature_scales
         if scales and any("origin" in scale for scale in scales):
@@ -91,7 +94,7 @@ class Batcher:
 
     def _batch(self, examples: Sequence[Example]) -> Batch:
         trees = self.checker.trees(examples, partial(trees_to_encode, reader=self.reader))
-        batch = self.numbered(list(map(self.edit, trees)))
+        batch = self.batch_with_ids(list(map(self.edit, trees)))
         if self.reader.task.per_node:
             nodes = given_nodes(self.reader.shape, (each.inputs[0] for each in examples))
             batch.data[GIVEN_NODES] = torch.tensor(nodes)
@@ -117,7 +120,7 @@ class Batcher:
         rank, size = self.share
         return Collated(self._batch(examples[rank::size] or examples[:1]), targets, given, batch)
 
-    def for_step(self, examples: Sequence[Example], seed: int) -> Collated:
+    def training_batch(self, examples: Sequence[Example], seed: int) -> Collated:
         """Make the batch of one step of training."""
         return self.collate(examples, True, seed)
 

@@ -42,6 +42,7 @@ class HeadTask(nn.Module):
         self.head = feed_forward(features, hidden_width, outputs, self.settings.dropout)
 
     def logits(self, *inputs: Encoded) -> Tensor:
+        """The head's output for each example, from its tree's vector or from a pair's two."""
         vectors = [each.vectors for each in inputs]
         logits: Tensor = self.head(vectors[0] if len(vectors) == 1 else pair_features(*vectors))
         return logits

@@ -48,6 +48,7 @@ class Metric(Protocol):
 
 
 def mean_loss(loss: Loss, logits: Tensor, targets: Tensor) -> Tensor:
+    """The checked result of a user's loss function."""
     contract = (
         f"the loss {code_name(loss)} must take tensors of the shapes {tuple(logits.shape)} and "
         f"{tuple(targets.shape)}, and return a scalar tensor, of the shape ()"
@@ -56,6 +57,7 @@ def mean_loss(loss: Loss, logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def checked_loss(contract: str, loss: Any, arguments: Sequence[Any], trains: bool) -> Tensor:
+    """Call a loss, and raise unless it gives a scalar that, in training, has a gradient."""
     with blaming(contract):
         value = loss(*arguments)
     if not isinstance(value, Tensor) or value.dim():
@@ -66,6 +68,7 @@ def checked_loss(contract: str, loss: Any, arguments: Sequence[Any], trains: boo
 
 
 def metric_value(name: str, metric: Metric, gold: list[Any], predicted: list[Any]) -> float | None:
+    """The checked result of a user's metric."""
     contract = f"the metric {name} must take (gold, predicted), two lists, and return a float"
     with blaming(contract):
         return as_metric(metric(list(gold), list(predicted)), contract)

@@ -99,7 +99,7 @@ class Reader:
         """The examples of a file, a folder or a list, before anything is parsed."""
         return open_source(data, needs, self.reading)
 
-    def sides(self) -> list[Preparation]:
+    def preparations(self) -> list[Preparation]:
         """How each of an example's inputs becomes a tree. The last serves all further inputs."""
         options = self.wants_tags, self.task.per_node, self.parser, self.workers
         return [Preparation(self.parsing, self.shape, *options)]
@@ -107,7 +107,7 @@ class Reader:
     def corpus(self, data: Any) -> Corpus:
         """Labelled examples as trees, from the cache if they have been read before."""
         needs = self.needs(True)
-        return prepared_corpus(self.source(data, needs), needs, self.sides(), self.reading)
+        return prepared_corpus(self.source(data, needs), needs, self.preparations(), self.reading)
 
     def choices(self, examples: Sequence[Example]) -> Values:
         """The settings that the first training examples decide, before anything is parsed."""

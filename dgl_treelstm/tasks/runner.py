@@ -134,7 +134,7 @@ class TaskRunner:
         """The encoder's input, on the device."""
         return self.batcher.collate(examples).batch.to(self.device)
 
-    def encoded(self, collated: Collated) -> Encoded:
+    def run_encoder(self, collated: Collated) -> Encoded:
         """Run the encoder on all the trees of a batch."""
         if self.setup.reader.task.builds_encoder:
             own: Encoded = self.network.encode_batch(collated.batch)
@@ -146,7 +146,7 @@ class TaskRunner:
 
     def inputs(self, encoded: Encoded) -> list[Encoded]:
         """Divide an encoded batch into one part for each of the task's inputs."""
-        return by_input(encoded, self.setup.facts.arity, self.batcher.numbered)
+        return by_input(encoded, self.setup.facts.arity, self.batcher.batch_with_ids)
 
     def vectors(self, encoded: Encoded) -> Tensor:
         """A vector for each tree: the task's own ``embed``, or else the encoder's."""
@@ -154,25 +154,27 @@ class TaskRunner:
         vectors: Tensor = embed(encoded) if inspect.ismethod(embed) else encoded.vectors
         return vectors
 
-    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def vectors_and_states(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """A vector for each tree, and one for each node."""
-        encoded = self.encoded(Collated(batch))
+        encoded = self.run_encoder(Collated(batch))
         return self.vectors(encoded), encoded.states
 
     def node_states(self, examples: Sequence[Example]) -> list[tuple[Tree, NDArray[np.float32]]]:
         """Each tree as the encoder read it, with the state of each of its nodes."""
         batch = self.batch(examples)
-        states = self.encode(batch)[1].float().numpy(force=True)
+        states = self.vectors_and_states(batch)[1].float().numpy(force=True)
         ends = np.cumsum([len(tree) for tree in batch.trees])
         return list(zip(batch.trees, np.split(states, ends[:-1]), strict=True))
 
     def embed(self, examples: Sequence[Example]) -> NDArray[np.float32]:
         """A row for each tree of each example."""
-        return self.vectors(self.encoded(Collated(self.batch(examples)))).float().numpy(force=True)
+        return (
+            self.vectors(self.run_encoder(Collated(self.batch(examples)))).float().numpy(force=True)
+        )
 
     def outputs(self, batch: Batch) -> dict[str, Tensor]:
         """What an exported model gives: ``vectors``, and the task's own ``outputs``."""
-        encoded, own = self.encoded(Collated(batch)), getattr(self.network, "outputs", None)
+        encoded, own = self.run_encoder(Collated(batch)), getattr(self.network, "outputs", None)
         found = own(*self.inputs(encoded)) if inspect.ismethod(own) else {}
         return {"vectors": self.vectors(encoded), **found}
 
@@ -180,7 +182,7 @@ class TaskRunner:
 
     def loss(self, collated: Collated) -> Tensor:
         """The mean loss of one step's examples."""
-        encoded, contract = self.encoded(collated), self.setup.reader.task.contract("loss")
+        encoded, contract = self.run_encoder(collated), self.setup.reader.task.contract("loss")
         columns = *self.inputs(encoded), *collated.targets
         return checked_loss(contract, self.network.loss, columns, encoded.vectors.requires_grad)
 
@@ -209,7 +211,7 @@ class TaskRunner:
     ) -> list[Row]:
         """A row for each example, from the task's ``predict`` or from a method like it."""
         collated = self.batcher.collate(examples, labelled).to(self.device)
-        return self._rows(method, examples, self.encoded(collated), collated.targets)
+        return self._rows(method, examples, self.run_encoder(collated), collated.targets)
 
     def check_targets(self, examples: Iterable[Example]) -> None:
         """Raise for an example that the model cannot be scored on, as with a label unseen."""
@@ -234,7 +236,7 @@ class TaskRunner:
         """Run the model on labelled examples."""
         self.check_targets(examples)
         collated = self.batcher.collate(examples, labelled=True).to(self.device)
-        encoded = self.encoded(collated)
+        encoded = self.run_encoder(collated)
         if self.compares:
             rows = self._rows("rows_for_metrics", examples, encoded, collated.targets)
         else:

@@ -35,7 +35,7 @@ def make_runner(
     config: Configuration, found: Findings, words: WordSource, device: torch.device
 ) -> TaskRunner:
     """A network with new weights, on the host. Training and loading both make it here."""
-    setup, task = setup_for(config, found.facts, found.learned), config.kind.module_type
+    setup, task = setup_for(config, found.facts, found.learned), config.task_kind.module_type
     network = build_network(task, setup, found.vocabularies, found.learned, words)
     return TaskRunner(
         network=network,

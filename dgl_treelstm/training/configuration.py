@@ -44,7 +44,7 @@ class TaskKind(NamedTuple):
     defaults_for: Callable[[Summary, Any], Values]
 
 
-def task_kind(name: str, own: Any = None, multi_label: bool = False) -> TaskKind:
+def find_task(name: str, own: Any = None, multi_label: bool = False) -> TaskKind:
     """Look up the task of this name, or take ``own``, the class of a user's task."""
     if own is None and name not in TASKS:
         raise InputError(f"the task is one of {', '.join(TASKS)} or MODULE:CLASS, not {name!r}")
@@ -91,13 +91,13 @@ class Configuration:
     # The parts, each of which is given only its own settings.
 
     @cached_property
-    def kind(self) -> TaskKind:
-        return task_kind(self.task, self.code.task, self["multi_label"])
+    def task_kind(self) -> TaskKind:
+        return find_task(self.task, self.code.task, self["multi_label"])
 
     @cached_property
     def architecture(self) -> Architecture:
         """The model's settings, with the methods that build it."""
-        models, model, code = self.kind.models, self["model"], self.code
+        models, model, code = self.task_kind.models, self["model"], self.code
         if code.model is None and model not in models.named:
             raise InputError(
                 f"the model for {self.task} is one of {', '.join(models.named)} or "
@@ -113,7 +113,7 @@ class Configuration:
 
     @cached_property
     def task_settings(self) -> Settings:
-        return self.kind.settings_type.pick(self.values)
+        return self.task_kind.settings_type.pick(self.values)
 
     @property
     def training(self) -> TrainingSettings:
@@ -130,8 +130,8 @@ class Configuration:
     def reader(self) -> Reader:
         """The task's reader, which does not yet shape trees for the model."""
         parser = self["parser"]
-        return self.kind.reader_type(
-            task=self.kind.declared,
+        return self.task_kind.reader_type(
+            task=self.task_kind.declared,
             settings=self.task_settings,
             reading=ReadingSettings.pick(self.values),
             parsing=ParsingSettings.pick(self.values),
@@ -149,7 +149,7 @@ class Configuration:
     @cached_property
     def of_the_task(self) -> set[str]:
         """The settings that the task reads with one model or another."""
-        models = self.kind.models
+        models = self.task_kind.models
         kinds = map(
             resolve_name, filter(None, (models.own, models.with_cell, *models.named.values()))
         )
@@ -159,7 +159,7 @@ class Configuration:
     def unread(self) -> dict[str, str]:
         """The settings that nothing reads, each with what it does not apply to."""
         read = {name for owner in self._owners for name in owner.specs}
-        has_cell = self["cell"] and self.kind.models.with_cell and "cell" in read
+        has_cell = self["cell"] and self.task_kind.models.with_cell and "cell" in read
         model = "a model with --cell" if has_cell else f"the model {self['model']}"
         unread = {
             name: model if name in self.of_the_task else f"the task {self.task}"

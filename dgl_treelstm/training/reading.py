@@ -54,7 +54,9 @@ def read_training_data(request: Request, data: Any) -> TrainingData:
     for name, value in choices.items():
         log.info("taking the %s as %s; --%s says otherwise", _CHOSEN_FOR[name], value, name)
     if config["reading_version"] > 1:
-        choices |= detected_languages(examples, request.so_far(choices).reader().sides(), unset)
+        choices |= detected_languages(
+            examples, request.so_far(choices).reader().preparations(), unset
+        )
     reader = request.so_far(choices).reader()
     corpus = reader.corpus(source)
     if config["reading_version"] > 1 and not config["keys"].keys() & INPUT_ROLES:

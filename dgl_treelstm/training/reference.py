@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dgl_treelstm.tasks import TASKS
 
-from .configuration import task_kind
+from .configuration import find_task
 from .flat_settings import SPECS, flag
 from .request import Request
 from .settling import settle
@@ -30,7 +30,7 @@ def settings_reference() -> Iterator[Entry]:
     configs = {
         (task, recipe): settle(Request.of(task, {"recipe": recipe}))
         for task in TASKS
-        for recipe in task_kind(task).recipes
+        for recipe in find_task(task).recipes
     }
     for name, spec in SPECS.items():
         defaults = {key: each[name] for key, each in configs.items() if name in each.of_the_task}

@@ -13,7 +13,7 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.support.user_code import UserCode
 
-from .configuration import Configuration, TaskKind, task_kind
+from .configuration import Configuration, TaskKind, find_task
 from .epochs.callbacks import check_callback
 from .flat_settings import CODE, NEUTRAL, check_names, checked
 from .naming import is_own_code, named_class, separate_code
@@ -31,7 +31,7 @@ class Request:
 
     #: The task's name, and its class with what follows from it.
     task: str
-    kind: TaskKind
+    task_kind: TaskKind
     #: The classes and functions that the settings name.
     code: UserCode
     #: The defaults of the recipe, which the data may still change.
@@ -51,7 +51,7 @@ class Request:
         name, own_task = named_class(task, "task")
         given, code = separate_code(settings, UserCode(task=own_task))
         given = _plain(given)
-        kind = task_kind(name, own_task, given.get("multi_label", False))
+        kind = find_task(name, own_task, given.get("multi_label", False))
         inherited = inherited_settings(name, kind, given) if given.get("init_from") else {}
         recipe, preset = _recipe(name, kind, inherited | given, presets or {})
         # An earlier model's own code is imported only if the caller names it again.
@@ -61,7 +61,7 @@ class Request:
             check_callback(callback)
         request = Request(
             task=name,
-            kind=kind,
+            task_kind=kind,
             code=code,
             recipe=_plain(recipe),
             preset=_plain(preset),

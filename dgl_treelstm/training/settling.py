@@ -23,7 +23,7 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
     """
     from_data = {} if data is None else _from_data(request, data)
     draft = request.so_far(from_data)
-    architecture, models = draft.architecture, request.kind.models
+    architecture, models = draft.architecture, request.task_kind.models
     given = _with_model_options(draft, request.given)
 
     owners = architecture, draft.task_settings
@@ -51,7 +51,7 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
 def _from_data(request: Request, data: TrainingData) -> Values:
     """What reading chose, and the defaults that the task takes from the summary."""
     values = data.choices | {"kind": data.summary.kind}
-    values |= request.kind.defaults_for(data.summary, request.so_far(values).task_settings)
+    values |= request.task_kind.defaults_for(data.summary, request.so_far(values).task_settings)
     if "cell" in values and not _may_take_a_cell(request):
         del values["cell"]
     if "kind" not in request.fixed:
@@ -63,7 +63,7 @@ def _from_data(request: Request, data: TrainingData) -> Values:
 
 def _may_take_a_cell(request: Request) -> bool:
     """Not if a model was named, or a setting that only the default one has, as hyper_input."""
-    models = request.kind.models
+    models = request.task_kind.models
     if not models.with_cell or request.recipe["recipe"] == "paper":
         return False
     default, with_cell = resolve_name(models.named[models.default]), resolve_name(models.with_cell)

@@ -53,7 +53,7 @@ def build_run(
     """Shape and divide the data, survey them, and build the network with its first weights."""
     with within_memory():  # A cell is made here, to ask which trees it takes.
         reader = config.reader().for_model(config.architecture, {})
-    whole = train = shaped_corpus(data.corpus, reader.sides()[0], reader.encoded_count)
+    whole = train = shaped_corpus(data.corpus, reader.preparations()[0], reader.encoded_count)
     split, is_given = begun.split if begun else RunSplit(), dev is not None
     if not is_given:
         if split.held_out is None:
@@ -111,7 +111,9 @@ def _survey(
     if begun and begun.learned is not None:
         return Findings(facts, vocabularies, begun.learned)
     setup = setup_for(config, facts, {}, earlier=earlier.found.learned if earlier else {})
-    return Findings(facts, vocabularies, survey_task(config.kind.module_type, setup, train, whole))
+    return Findings(
+        facts, vocabularies, survey_task(config.task_kind.module_type, setup, train, whole)
+    )
 
 
 def _warn_of_unread(

@@ -18,7 +18,7 @@ from dgl_treelstm.support.settings import GENERATION, MODEL, Values
 from dgl_treelstm.tasks import TASKS
 from dgl_treelstm.tasks.facts import Findings
 
-from .configuration import Configuration, TaskKind, task_kind
+from .configuration import Configuration, TaskKind, find_task
 from .flat_settings import in_groups
 from .naming import is_own_code, unnamed_code
 from .saving.code_digests import warn_of_changed_code
@@ -41,7 +41,7 @@ def inherited_settings(task: str, kind: TaskKind, given: Values) -> Values:
     """The settings that shaped the earlier model. Its own code must be named again."""
     folder = Path(given["init_from"])
     config = read_config(folder)
-    models = task_kind(config["task"]).models if config["task"] in TASKS else ENCODER_FAMILY
+    models = find_task(config["task"]).models if config["task"] in TASKS else ENCODER_FAMILY
     if models.own != kind.models.own:
         raise InputError(f"a model for {config['task']} cannot start one for {task}", folder)
     values = {name: value for name, value in config["settings"].items() if name in _INHERITED}

@@ -10,7 +10,7 @@ from dgl_treelstm.data.reading.columns import choose_columns
 from dgl_treelstm.data.reading.data_file import DataFile, Record
 from dgl_treelstm.data.reading.headers import header_by_position
 from dgl_treelstm.data.reading.tables import read_delimited
-from dgl_treelstm.data.reading.typed_cells import with_one_reading, without_totals
+from dgl_treelstm.data.reading.typed_cells import with_normalised_targets, without_totals
 from dgl_treelstm.support.errors import InputError
 
 from .format import Format
@@ -35,7 +35,7 @@ class Table(Format):
         rows = read_delimited(file.sample, header, strip=not needs.raw_text)
         kinds = [kind for _, kind in needs.target_names] or repeat(needs.target)
         for column, kind in zip(columns.targets, kinds, strict=False):
-            rows = with_one_reading(rows, column, kind, file, header)
+            rows = with_normalised_targets(rows, column, kind, file, header)
             if kind.startswith("score"):
                 rows = without_totals(rows, column, file.name)
         return rows

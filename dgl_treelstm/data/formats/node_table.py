@@ -11,7 +11,7 @@ from dgl_treelstm.data.reading.tables import (
     find_header,
     read_delimited,
 )
-from dgl_treelstm.data.reading.typed_cells import with_one_reading
+from dgl_treelstm.data.reading.typed_cells import with_normalised_targets
 from dgl_treelstm.support.errors import InputError
 
 from .format import Format
@@ -49,7 +49,7 @@ class NodeTable(Format):
         kinds |= dict.fromkeys(targets, "score" if are_numbers else "label")
         for column, kind in kinds.items():
             if column_key(column) in header.columns:
-                rows = with_one_reading(rows, column_key(column), kind, file, header)
+                rows = with_normalised_targets(rows, column_key(column), kind, file, header)
         return trees_of_rows(rows, links, keys, file.name, is_text=True)
 
 

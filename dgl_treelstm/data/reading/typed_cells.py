@@ -32,10 +32,13 @@ _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
 
 
-def with_one_reading(
+def with_normalised_targets(
     rows: Iterator[Record], column: str, kind: str, file: DataFile, header: Header
 ) -> Iterator[Record]:
-    """The rows, with a column rewritten as a program would write it. ``kind`` is as in `Needs`."""
+    """The rows, with one spelling for each label in this column, or plain numbers for scores.
+
+    ``kind`` is as in `Needs`.
+    """
     if kind in ("score", "scores"):
         return _with_plain_numbers(rows, column, file.name, header.delimiter)
     if kind in ("label", "labels") and file.settings.reading_version > 1:

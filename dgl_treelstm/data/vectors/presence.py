@@ -11,7 +11,7 @@ from dgl_treelstm.engines.fields import Lookup, dense
 PRESENCE = "presence"
 
 
-def faded(x: Lookup, batch: Batch) -> Lookup:
+def faded_if_explaining(x: Lookup, batch: Batch) -> Lookup:
     """The nodes' inputs, each scaled by its presence if the batch is being explained."""
     if PRESENCE not in batch.data:
         return x

@@ -14,7 +14,7 @@ from dgl_treelstm.engines.fields import Lookup, dense
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 
-from .presence import faded
+from .presence import faded_if_explaining
 from .pretrained_encoder import PretrainedEncoder
 from .vectors import StaticVectors, static_vectors
 
@@ -55,7 +55,7 @@ class WordInput(nn.Module):
         if self.training and self.word_dropout:
             replaced = (torch.rand(rows.shape, device=rows.device) < self.word_dropout) & (rows > 0)
             table, rows = torch.cat([table, unknown]), rows.masked_fill(replaced, table.shape[0])
-        return faded(Lookup(dropped(table, self.dropout, self.training), rows), batch)
+        return faded_if_explaining(Lookup(dropped(table, self.dropout, self.training), rows), batch)
 
     def forward(self, batch: Batch) -> Tensor:
         """The ``(nodes, width)`` vectors."""

@@ -56,7 +56,7 @@ def output_width(encoder: Any) -> int:
     return width
 
 
-def encode(encoder: Any, batch: Batch, x: Tensor) -> Tensor:
+def checked_states(encoder: Any, batch: Batch, x: Tensor) -> Tensor:
     """Call an encoder, and check the shape of the states that it returns."""
     wanted = (batch.num_nodes, encoder.output_width)
     contract = (
@@ -78,4 +78,4 @@ class EncoderBackbone(Backbone):
         self.module, self.inputs = module, inputs
 
     def node_states(self, batch: Batch) -> Tensor:
-        return encode(self.module, batch, dense(self.inputs.lookup(batch)))
+        return checked_states(self.module, batch, dense(self.inputs.lookup(batch)))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dgl_treelstm.cells import HypernetworkCell, LeafLSTMCell, RowScaledCell
-from dgl_treelstm.data.vectors.presence import faded
+from dgl_treelstm.data.vectors.presence import faded_if_explaining
 from dgl_treelstm.data.vectors.words import SMALL
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.engines.dispatch import propagate
@@ -118,7 +118,7 @@ class TagHyperTreeLSTM(Backbone):
         """What the hypernetwork reads at each node: its tag, its word, or both side by side."""
         if self.hyper_input == "words":
             return words
-        tags = faded(Lookup(self.tags, batch.data["tag_ids"]), batch)
+        tags = faded_if_explaining(Lookup(self.tags, batch.data["tag_ids"]), batch)
         if self.hyper_input == "tags":
             return tags
         both = torch.cat([dense(tags), dense(words)], dim=1)

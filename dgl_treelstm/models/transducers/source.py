@@ -14,7 +14,7 @@ from dgl_treelstm.engines.fields import Lookup, dense
 from dgl_treelstm.engines.initial_state import run_cell
 from dgl_treelstm.models.chains import run_lstm
 from dgl_treelstm.models.decoders.attention import EncodedSource
-from dgl_treelstm.models.encoders.protocol import encode, output_width
+from dgl_treelstm.models.encoders.protocol import checked_states, output_width
 
 #: Unknown words beyond so many share their marks.
 _MARKS = 16
@@ -137,7 +137,7 @@ class SourceEncoder(nn.Module):
         tags = self.tags(batch.data["tag_ids"])
         inputs = tags if x is None else torch.where(worded.unsqueeze(1), x, tags)
         if self.module is not None:
-            h = c = self.to_width(encode(self.module, batch, inputs)).to(tags.dtype)
+            h = c = self.to_width(checked_states(self.module, batch, inputs)).to(tags.dtype)
         else:
             more = {"tag": tags} if hasattr(self.cell, "tag_width") else {}
             states = run_cell(self.cell, batch, inputs, engine, "up", **more)

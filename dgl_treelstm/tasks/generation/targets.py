@@ -105,8 +105,8 @@ class TranslationReader(TargetReader):
             self, shape=Shape("binary", data_kind="sentences" if always_merges else kind)
         )
 
-    def sides(self) -> list[Preparation]:
-        (source,) = super().sides()
+    def preparations(self) -> list[Preparation]:
+        (source,) = super().preparations()
         return [source, self.notation.preparation(source)]
 
     @property

@@ -53,6 +53,7 @@ class Classify(LabellingTask):
         self.check_known(label)
 
     def loss(self, *columns: Any) -> Tensor:
+        """The mean cross-entropy. It gets an ``Encoded`` for each input, then the labels."""
         *inputs, labels = columns
         loss = self.summed_loss(self(*inputs), labels)
         if weight := _node_loss(self.settings):

@@ -31,7 +31,7 @@ class RetrieveReader(UsualColumns):
     def corpus(self, data: Any) -> Corpus:
         corpus = super().corpus(data)
         if self.settings.unit == "function":  # They were parsed before they were cut.
-            corpus.info.parser = self.sides()[0].signature
+            corpus.info.parser = self.preparations()[0].signature
         return corpus
 
     def source(self, data: Any, needs: Needs) -> Source:
@@ -52,7 +52,7 @@ class RetrieveReader(UsualColumns):
             are_pairs, items = has_pairs(given.read())
             items = groups_of_pairs(items) if are_pairs else items
             if settings.unit == "function":
-                items = functions_in(items, self.sides()[0], self.reading.skip_invalid)
+                items = functions_in(items, self.preparations()[0], self.reading.skip_invalid)
             for item in items:
                 if isinstance(item, Example) and wanted == "trees":
                     item = replace(item, label=None)
@@ -68,7 +68,7 @@ class RetrieveReader(UsualColumns):
         """Open the data with their labels, unless they have none or ``wanted`` ignores them."""
         files: list[PathLike] | None = None
         if isinstance(data, str | os.PathLike) and is_folder(data):
-            files = files_for(self.sides()[0], data)
+            files = files_for(self.preparations()[0], data)
         elif isinstance(data, Iterator):
             data = list(data)
         needs = replace(needs, inputs={"pairs": "pair", "groups": "one"}.get(wanted, "either"))

@@ -33,7 +33,7 @@ def _narrow(parser: ArgumentParser, given: Namespace) -> None:
         if name in ("recipe", "model", "cell", "multi_label", "optimizer") and ":" not in str(value)
     }
     config = settle(Request.of(given.task, chosen))
-    kind, read = config.kind, config.of_the_task
+    kind, read = config.task_kind, config.of_the_task
     parser.usage = str(parser.usage).replace("TASK", given.task)
     parser.description = (
         f"{parser.description} The defaults are those of the recipe {config['recipe']} and the "

@@ -251,7 +251,8 @@ class Index:
         embed = Embedder(self.model, self.unit, batch_size, **options)
         files = files_for(embed.side, data) if is_data_folder(data) else None
         parts = (
-            embed(part, files, or_whole=True) for part in embed.run.as_it_comes(data, embed.needs)
+            embed(part, files, or_whole=True)
+            for part in embed.run.arriving_parts(data, embed.needs)
         )
         return (row for queries in parts for row in self._answers(queries, top))
 

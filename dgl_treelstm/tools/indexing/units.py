@@ -67,7 +67,7 @@ class Embedder:
     ) -> None:
         RetrieveSettings.specs["unit"].check("unit", unit)
         self.run = run = inference(model, batch_size, **{"skip_invalid": True} | options)
-        self.unit, self.side = unit, run.reader.sides()[0]
+        self.unit, self.side = unit, run.reader.preparations()[0]
         names = {role: model.settings[role] for role in ("parser", "cell", "model")}
         self._runs_own_code = any(starmap(is_own_code, (names | {"task": model.task}).items()))
         needs = run.needs(False)
@@ -95,7 +95,7 @@ class Embedder:
         if self.unit == "function":
             read = source.read
             source = Source(source.name, lambda: functions_in(read(), self.side, skips, or_whole))
-        return self.run.each(source, self.needs, self._units)
+        return self.run.run_batches(source, self.needs, self._units)
 
     def _units(self, examples: list[Example]) -> list[Unit]:
         return list(map(self._placed, examples, unit_length(self.run.runner.embed(examples))))

@@ -72,7 +72,7 @@ def explain(
     needs = run.needs(False)
     if getattr(model.network, "explains_pairs", False):
         needs = replace(needs, inputs="either")
-    for item in run.each(data, needs, note):
+    for item in run.run_batches(data, needs, note):
         files[item.file] += 1
         if isinstance(item, InputError):
             skipped.append(_skipped(item, data))

@@ -41,7 +41,7 @@ class Subject:
 
     def outputs(self, batch: Batch) -> Tensor:
         """What the model computes: one row or several for each example."""
-        return self.runner.encode(batch)[0].float()
+        return self.runner.vectors_and_states(batch)[0].float()
 
     def support(self, outputs: Tensor, decided: Tensor) -> Tensor:
         """A number for each row. Those of an example's rows are added up."""
@@ -68,7 +68,7 @@ class Scores(Subject):
 
     def outputs(self, batch: Batch) -> Tensor:
         runner, network = self.runner, self.runner.network
-        inputs = runner.inputs(runner.encoded(Collated(batch)))
+        inputs = runner.inputs(runner.run_encoder(Collated(batch)))
         contract = (
             f"{type(network).__name__}.scores_to_explain must return a tensor with a number, "
             "or with a row of logits, for each example"

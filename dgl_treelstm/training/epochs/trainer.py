@@ -49,7 +49,7 @@ class Trainer:
     def __init__(self, run: Run, judge: Judge, team: Team, folder: RunFolder | None) -> None:
         self._run, self._judge, self._team, self._folder = run, judge, team, folder
         self._settings = settings = run.config.training
-        whole_epoch = self._batches(replace(settings, curriculum=0.0), 0)
+        whole_epoch = self._batch_indices(replace(settings, curriculum=0.0), 0)
         self._weights = Weights(run.runner.network, settings, len(whole_epoch))
         #: A loss that compares examples needs whole batches. Each process then encodes its share
         #: of one, and gathers the rest.
@@ -136,13 +136,14 @@ class Trainer:
     # Training.
 
     def _step_loader(self) -> StepLoader:
+        """It calls the batcher's ``training_batch`` for each step, in workers if there are any."""
         run, team = self._run, self._team
         share = (team.rank, team.size) if self._gathers else None
-        inputs = StepInputs(run.train, replace(run.runner.batcher, share=share).for_step)
+        inputs = StepInputs(run.train, replace(run.runner.batcher, share=share).training_batch)
         return StepLoader(inputs, team.device, run.config["workers"])
 
-    def _batches(self, settings: TrainingSettings, epoch: int) -> list[list[int]]:
-        """An epoch's batches. A task's own may depend on chance, so the first process's count."""
+    def _batch_indices(self, settings: TrainingSettings, epoch: int) -> list[list[int]]:
+        """Each batch's row numbers. Where the task composes them, the first process decides."""
         plain = epoch_batches(self._run.train, settings, epoch)
         made = self._run.runner.epoch_batches(self._run.train, plain, settings.batch_size)
         return plain if made is plain else self._team.leaders(made)
@@ -153,7 +154,7 @@ class Trainer:
         sharing = Team(self._team.device) if self._gathers else self._team
         steps = [
             share_of(batch, sharing, derived_seed(settings.seed, state.epoch, number, sharing.rank))
-            for number, batch in enumerate(self._batches(settings, state.epoch), 1)
+            for number, batch in enumerate(self._batch_indices(settings, state.epoch), 1)
         ]
         self._run.runner.network.train()
         self._bar.set_description_str(f"epoch {state.epoch + 1}/{settings.epochs}", False)

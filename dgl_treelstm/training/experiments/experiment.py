@@ -143,7 +143,7 @@ class Experiment:
         log_overlap(train.corpus, parsed, reader, "test")
         if parsed is not test and self.breakdown is None:
             return test  # A corpus would not have the targets as they were written.
-        return shaped_corpus(parsed, reader.sides()[0], reader.encoded_count)
+        return shaped_corpus(parsed, reader.preparations()[0], reader.encoded_count)
 
     def _begun(self, folder: Path) -> RunRecord | None:
         """The record of the first run in this folder, if the experiment is resumed."""

@@ -41,7 +41,7 @@ def _robustness(model: TrainedModel, test: Any, scores: Metrics) -> Metrics:
     known = model.vocabularies["words"].items
     if not known or {model.settings[name] for name in ("kind", "targets")} != {"sentences"}:
         return {}
-    for chunk in run.chunks(test, run.needs(True)):
+    for chunk in run.prepared_batches(test, run.needs(True)):
         for example in (item for item in chunk if isinstance(item, Example)):
             words = example.inputs[0].words
             words[rng.randrange(len(words))] = rng.choice(known)

@@ -47,7 +47,7 @@ def _refuse_python_parts(config: Configuration, task: TaskRunner) -> None:
 def _description(config: Configuration, task: TaskRunner, max_children: int | None) -> Description:
     """How the model reads its input, which ``load`` needs to know of a file."""
     reader = task.setup.reader
-    side, needs = reader.sides()[0], reader.needs(False)
+    side, needs = reader.preparations()[0], reader.needs(False)
     return Description(
         task=config.task,
         multi_label=config["multi_label"],
@@ -116,7 +116,7 @@ def checked_contents(
         raise InputError(f"the model cannot be exported, because {error}") from None
     if test is not None:
         call = ModelCall(task, task.setup.reader, config.values).with_options({})
-        chunks = call.chunks(test, call.needs(False))
+        chunks = call.prepared_batches(test, call.needs(False))
         batches = ([item for item in chunk if isinstance(item, Example)] for chunk in chunks)
         report_differences(task, runner.outputs, batches, config["multi_label"])
     return data

@@ -82,19 +82,19 @@ class ModelCall:
             pairs = zip(examples, (predict or self.runner.predict)(examples), strict=True)
             return [{"file": e.relative_path} | row if e.relative_path else row for e, row in pairs]
 
-        for part in self.as_it_comes(data, self._unlabelled):
-            for row in self.each(part, self._unlabelled, compute):
+        for part in self.arriving_parts(data, self._unlabelled):
+            for row in self.run_batches(part, self._unlabelled, compute):
                 yield _error_row(row, data) if isinstance(row, InputError) else row
 
-    def each(self, data: Any, needs: Needs, compute: Compute[T]) -> Iterator[T | InputError]:
+    def run_batches(self, data: Any, needs: Needs, compute: Compute[T]) -> Iterator[T | InputError]:
         """Run each batch, and give a result for each input, or the error that it is skipped for."""
-        for items in self.chunks(data, needs):
+        for items in self.prepared_batches(data, needs):
             examples = [item for item in items if isinstance(item, Example)]
             with self.runner.evaluating():
                 results = iter(compute(examples) if examples else ())
             yield from (next(results) if isinstance(item, Example) else item for item in items)
 
-    def chunks(self, data: Any, needs: Needs) -> Iterator[list[Item]]:
+    def prepared_batches(self, data: Any, needs: Needs) -> Iterator[list[Item]]:
         """Read the data, prepare their trees, and cut them into the items of each batch."""
         items = data if isinstance(data, Corpus) else self._prepare(self._read(data, needs))
         # Without gradients, four times the nodes take no more memory than in training.
@@ -127,7 +127,7 @@ class ModelCall:
             100 * (len(tags) - known) / max(len(tags), 1),
         )
 
-    def as_it_comes(self, data: Any, needs: Needs) -> Iterator[Any]:
+    def arriving_parts(self, data: Any, needs: Needs) -> Iterator[Any]:
         """The data in parts, each of which is answered before the next is waited for.
 
         A part of a pipe is a source of the rows that have arrived. Other data is one part.
@@ -173,7 +173,7 @@ class ModelCall:
 
     @cached_property
     def _sides(self) -> list[Preparation]:
-        return self.reader.sides()
+        return self.reader.preparations()
 
     @property
     def facts(self) -> Facts:
@@ -202,7 +202,7 @@ class ModelCall:
 
     def evaluate(self, data: Any) -> tuple[Values, list[Any]]:
         """The metrics on labelled examples, and each example's ``Outcome``."""
-        results = list(self.each(data, self.needs(True), self.runner.outcomes))
+        results = list(self.run_batches(data, self.needs(True), self.runner.outcomes))
         outcomes = [result for result in results if not isinstance(result, InputError)]
         if not outcomes:
             raise InputError("there are no examples to evaluate")
@@ -222,7 +222,7 @@ class ModelCall:
 
         needs = self._unlabelled
         needs = replace(needs, inputs="either") if max(needs.counts) > 1 else needs
-        return self.each(data, needs, by_example)
+        return self.run_batches(data, needs, by_example)
 
     def embeddings(self, data: Any) -> Iterator[Vectors]:
         """Consecutive parts of the array that ``embed`` gives. A skipped row is filled with NaN."""

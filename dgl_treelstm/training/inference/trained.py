@@ -54,7 +54,7 @@ class ModelCollator:
         self.words, self.tags = collator.words, collator.tags
 
     def __call__(self, inputs: Iterable[Any]) -> Batch:
-        chunks = self._call.chunks(inputs, self._call.needs(False))
+        chunks = self._call.prepared_batches(inputs, self._call.needs(False))
         examples = [item for chunk in chunks for item in chunk if isinstance(item, Example)]
         if not examples:
             raise InputError("a batch needs at least one input")
@@ -294,7 +294,7 @@ class TrainedGenerator(TrainedModel):
         call = inference(self, batch_size, **options)
         needs = replace(call.needs(True), inputs="translation")
         compute = partial(call.runner.predict, method="scores", labelled=True)
-        scores: Iterable[Row | InputError] = call.each(data, needs, compute)
+        scores: Iterable[Row | InputError] = call.run_batches(data, needs, compute)
         return [math.nan if isinstance(row, InputError) else row["score"] for row in scores]
 
 
