@@ -27,6 +27,7 @@ LIGHTLY_REGULARISED: Values = TUNED | {
 
 
 def recipes_from(tuned: Values, **contextual: Any) -> dict[str, Values]:
+    """The three recipes, given the tuned one and the task's changes to the contextual one."""
     paper = {"optimizer": "adadelta", "learning_rate": 1.0, "epochs": 20}
     encoder = {"vectors": "hf:FacebookAI/roberta-base", "learning_rate": 2e-3, "epochs": 8}
     return {

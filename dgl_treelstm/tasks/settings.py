@@ -20,6 +20,8 @@ _SEARCH: Values = {"commands": ("evaluate", "predict", "explain"), "may_change":
 
 
 class TaskSettings(Settings):
+    """The settings that every task has."""
+
     group = OBJECTIVE
 
     model: str = setting(
@@ -37,10 +39,14 @@ class TaskSettings(Settings):
 
 
 class OwnTaskSettings(TaskSettings):
+    """The settings of a task that names no ``settings_type``, and takes its options as keywords."""
+
     task_options: Values = setting({}, "keywords for the constructor of a task of your own")
 
 
 class LossSettings(TaskSettings):
+    """The settings of a task whose loss a user may replace."""
+
     loss: str = setting("", "a loss of your own, as MODULE:FUNCTION")
     dropout: float = setting(
         0.0, "dropout on the encoder's output and in the head", below=1, group=TRAINING
@@ -48,12 +54,16 @@ class LossSettings(TaskSettings):
 
 
 class HeadSettings(LossSettings):
+    """The settings of a task that ends in a small feed-forward network."""
+
     head_width: int = setting(
         100, "the width of the head's hidden layer", least=1, below=2**31, group=MODEL
     )
 
 
 class SmoothingSettings(LossSettings):
+    """The settings of a task that chooses among labels, or writes them."""
+
     label_smoothing: float = setting(
         0.0, "the share of a label's probability that is spread over all classes", below=1
     )
@@ -64,27 +74,37 @@ class SmoothingSettings(LossSettings):
 
 
 class LabelSettings(HeadSettings, SmoothingSettings):
+    """The settings of the tasks that choose among classes."""
+
     class_weights: str = setting("", "balanced, or a JSON object of labels and their weights")
 
 
 class TagSettings(LabelSettings):
+    """The settings of ``tag``."""
+
     def idle(self) -> dict[str, str]:
         return super().idle() | {"readout": "the task tag, which reads every node"}
 
 
 class MatchSettings(LabelSettings):
+    """The settings of ``match``, and of any task with several labels an example."""
+
     multi_label: bool = setting(False, "an example has any number of labels")
 
 
 class NodeLossSettings(LossSettings):
+    """The settings of a task that can also learn from targets at nodes."""
+
     node_loss: float = setting(0.0, "the weight of the targets at nodes below the root")
 
 
 class ClassifySettings(NodeLossSettings, MatchSettings):
-    pass
+    """The settings of ``classify``."""
 
 
 class RegressSettings(NodeLossSettings, HeadSettings):
+    """The settings of ``regress``."""
+
     scale: str = setting(
         "auto",
         "learn scores as they are, by their logarithms, or as five levels within their range",
@@ -100,6 +120,8 @@ class RegressSettings(NodeLossSettings, HeadSettings):
 
 
 class GenerationSettings(SmoothingSettings):
+    """The settings of the tasks that generate trees, mostly of their search."""
+
     group = GENERATION
 
     content_weight: float = setting(1.0, "λ in the loss structure + λ · content")
@@ -123,6 +145,8 @@ class GenerationSettings(SmoothingSettings):
 
 
 class ReconstructSettings(GenerationSettings):
+    """The settings of ``reconstruct``."""
+
     max_children: int = setting(
         8, "a tree to reconstruct is binarised if a node has more children", least=2
     )
@@ -136,6 +160,8 @@ class ReconstructSettings(GenerationSettings):
 
 
 class TranslateSettings(GenerationSettings):
+    """The settings of ``translate``."""
+
     targets: str = setting(
         "auto",
         "what targets are: sentences, forms (any text with brackets), prefix notation or trees",

@@ -9,6 +9,8 @@ UNITS = ("example", "function")
 
 
 class RetrieveSettings(TaskSettings):
+    """The settings of ``retrieve``."""
+
     unit: str = setting(
         "example",
         "what gets a vector: each file or row, or each function in it",
