@@ -86,3 +86,12 @@ def test_a_line_has_a_limit(write, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE", 20)
     with pytest.raises(InputError, match=":2: the line is longer"):
         text_of(write("a", "a\n" + "a" * 21))
+
+
+@pytest.mark.parametrize("line", ["Le café était très bon.", "这部电影很好看。"])
+def test_one_stray_byte_does_not_garble_a_file_in_utf8(line, write):
+    path = write("mixed.txt", f"{line}\n".encode() * 50 + b"caf\xe9\n")
+    with pytest.raises(InputError, match=r"mixed\.txt:1: this line is UTF-8, but a later"):
+        list(lines.read_lines(path))
+    with pytest.raises(InputError, match=r"mixed\.txt:51: the text is not UTF-8"):
+        list(lines.read_lines(path, "utf-8"))

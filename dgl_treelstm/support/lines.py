@@ -96,7 +96,10 @@ def _encoding_of(start: bytes) -> str:
 
 
 def _numbered(text: io.TextIOWrapper, name: str, is_guess: bool) -> Iterator[Line]:
-    """With ``is_guess``, a warning shows the first line that another encoding would change."""
+    """With ``is_guess``, a warning shows the first line that another encoding would change.
+
+    If that line is UTF-8, the file mixes encodings, and any guess would garble it.
+    """
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
         line = line.removesuffix("\n")
         if len(line) > MAX_LINE:
@@ -108,6 +111,11 @@ def _numbered(text: io.TextIOWrapper, name: str, is_guess: bool) -> Iterator[Lin
             cause = f"the text is not {text.encoding.upper()}: name its encoding with --encoding"
             raise InputError(cause, name, number)
         if is_guess and not line.isascii():
+            if "\ufffd" not in line.encode(text.encoding).decode(errors="replace"):
+                cause = (
+                    "this line is UTF-8, but a later one is not: --encoding utf-8 finds that one"
+                )
+                raise InputError(cause, name, number)
             is_guess, word = False, next(word for word in line.split(" ") if not word.isascii())
             message = "%s:%d: not UTF-8; as %s it has %r (else pass --encoding)"
             log.warning(message, name, number, text.encoding, word[:60])
