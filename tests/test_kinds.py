@@ -58,7 +58,10 @@ def test_the_default_model_sees_the_order_of_operands():
 def test_the_kind_is_logged_and_a_setting_overrules_it(said):
     rows = [(ONCE, "x"), (T("(OR (VAR a) (VAR b))"), "y")] * 3
     dt.fit("classify", rows, **SMALL)
-    assert "taking the inputs as trees; --kind says otherwise" in said()
+    assert (
+        "defaults: --kind trees for inputs like these; --cell binary for children in order"
+        in said()
+    )
     once, twice = chances(dt.fit("classify", rows, kind="sentences", **SMALL), ONCE, TWICE)
     assert once == pytest.approx(twice)
 

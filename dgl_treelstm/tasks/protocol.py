@@ -28,8 +28,8 @@ class Task(Protocol):
     guide to extending has the usual optional members. These further ones are open to any task:
 
     - ``settings_type`` is a class of flat settings, in place of ``task_options``; ``recipes`` has
-      defaults by recipe; and the static ``defaults_for(summary, settings)`` has those that follow
-      from the training data.
+      defaults by recipe; and the static ``defaults_for(summary, settings)`` gives the table of
+      those that follow from the training data, as a list of ``Default``.
     - ``reader_type`` is the subclass of ``Reader`` that reads its examples.
     - ``survey`` and the constructor get a ``Setup`` if they have a parameter ``setup``. ``predict``
       and ``rows_for_metrics`` get a ``Call`` if they have the keyword-only parameter ``call``.

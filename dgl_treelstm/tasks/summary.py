@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.support.settings import Values
@@ -60,14 +60,27 @@ def summarise(corpus: Corpus, reader: Reader) -> Summary:
     )
 
 
-def usual_defaults(summary: Summary, settings: Any) -> Values:
-    """The defaults of a task without ``defaults_for``. They were chosen on development data."""
-    values: Values = {}
-    if summary.kind == "trees":
-        # Where no relation says what a child is to its parent, its place does, as in (SUB a b).
-        is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
-        values["cell"] = "binary" if is_ordered else "child-sum"
-    if summary.corpus.info.feature_width:
-        epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
-        values |= _WITH_FEATURES | {"epochs": min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS)}
-    return values
+class Default(NamedTuple):
+    """A row of a table of defaults. Of the rows that apply, a later one wins."""
+
+    applies: bool
+    #: What the data are, in a few words. The log gives it as the reason for the values.
+    reason: str
+    values: Values
+
+
+def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
+    """The table of a task without ``defaults_for``. Its values were chosen on development data."""
+    are_trees = summary.kind == "trees"
+    # Where no relation says what a child is to its parent, its place does, as in (SUB a b).
+    is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
+    epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
+    return [
+        Default(are_trees and is_ordered, "children in order", {"cell": "binary"}),
+        Default(are_trees and not is_ordered, "many or named children", {"cell": "child-sum"}),
+        Default(
+            summary.corpus.info.feature_width > 0,
+            "nodes with features",
+            _WITH_FEATURES | {"epochs": min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS)},
+        ),
+    ]

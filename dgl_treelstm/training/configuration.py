@@ -25,7 +25,7 @@ from dgl_treelstm.tasks.declaration import Declaration, declaration
 from dgl_treelstm.tasks.reader import Reader
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
 from dgl_treelstm.tasks.settings import OwnTaskSettings
-from dgl_treelstm.tasks.summary import Summary, usual_defaults
+from dgl_treelstm.tasks.summary import Default, Summary, usual_defaults
 
 from .flat_settings import NEUTRAL
 from .settings import MachineSettings, TrainingSettings
@@ -41,7 +41,7 @@ class TaskKind(NamedTuple):
     models: ModelFamily
     recipes: dict[str, Values]
     defaults: Values
-    defaults_for: Callable[[Summary, Any], Values]
+    defaults_for: Callable[[Summary, Any], list[Default]]
 
 
 def find_task(name: str, own: Any = None, multi_label: bool = False) -> TaskKind:

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
+from dgl_treelstm.tasks.summary import Default
 
 from .configuration import Configuration
 from .flat_settings import NEUTRAL, checked
@@ -21,7 +22,7 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
     Raises:
         InputError: The caller gave a setting that nothing in this run reads.
     """
-    from_data = {} if data is None else _from_data(request, data)
+    from_data, reasons = ({}, {}) if data is None else _from_data(request, data)
     draft = request.so_far(from_data)
     architecture, models = draft.architecture, request.task_kind.models
     given = _with_model_options(draft, request.given)
@@ -43,22 +44,46 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
                 raise InputError(f"{name} does not apply to {where}")
             warn_unread(name, where)
     values = config.values | {name: NEUTRAL[name] for name in config.unread}
+    _log_defaults(
+        {name: why for name, why in reasons.items() if values[name] == from_data[name]}, values
+    )
     return Configuration(
         request.task, values, request.code, frozenset(chosen - config.unread.keys())
     )
 
 
-def _from_data(request: Request, data: TrainingData) -> Values:
-    """What reading chose, and the defaults that the task takes from the summary."""
+def _from_data(request: Request, data: TrainingData) -> tuple[Values, dict[str, str]]:
+    """The values that follow from the data, and the reason for each that was left open."""
     values = data.choices | {"kind": data.summary.kind}
-    values |= request.task_kind.defaults_for(data.summary, request.so_far(values).task_settings)
-    if "cell" in values and not _may_take_a_cell(request):
-        del values["cell"]
-    if "kind" not in request.fixed:
-        log.info("taking the inputs as %s; --kind says otherwise", values["kind"])
-    if "cell" in values:
-        log.info("the cell %s reads these trees as they are; --cell says otherwise", values["cell"])
-    return values
+    table = request.task_kind.defaults_for(data.summary, request.so_far(values).task_settings)
+    if isinstance(table, dict):
+        table = [Default(True, "this many examples", table)]
+    fixed = request.fixed.keys() | (set() if _may_take_a_cell(request) else {"cell"})
+    reasons = {} if "kind" in fixed else {"kind": "inputs like these"}
+    for row in table:
+        if row.applies:
+            values |= {name: value for name, value in row.values.items() if name not in fixed}
+            reasons |= {name: row.reason for name in row.values if name not in fixed}
+    return values, reasons
+
+
+def _log_defaults(reasons: dict[str, str], values: Values) -> None:
+    """Say in one line what the data chose and why, as the flags that would choose otherwise."""
+    flags: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        flag, value = name.replace("_", "-"), values[name]
+        as_typed = (
+            f"--{flag}"
+            if value is True
+            else f"--no-{flag}"
+            if value is False
+            else f"--{flag} {value}"
+        )
+        flags.setdefault(reason, []).append(as_typed)
+    if flags:
+        log.info(
+            "defaults: %s", "; ".join(f"{' '.join(own)} for {why}" for why, own in flags.items())
+        )
 
 
 def _may_take_a_cell(request: Request) -> bool:

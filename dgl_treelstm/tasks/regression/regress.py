@@ -23,7 +23,7 @@ from dgl_treelstm.tasks.reader import ONE_OR_PAIR
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
 from dgl_treelstm.tasks.rows import score_rows
 from dgl_treelstm.tasks.settings import RegressSettings
-from dgl_treelstm.tasks.summary import Summary, usual_defaults
+from dgl_treelstm.tasks.summary import Default, Summary, usual_defaults
 from dgl_treelstm.trees.tree import Tree
 
 from .metrics import combined, conformal_quantile, cost_names, score_metrics
@@ -57,15 +57,16 @@ class Regress(HeadTask):
     recipes = recipes_from(LIGHTLY_REGULARISED)
 
     @staticmethod
-    def defaults_for(summary: Summary, settings: RegressSettings) -> Values:
+    def defaults_for(summary: Summary, settings: RegressSettings) -> list[Default]:
         """An interval gets enough distinct development inputs for three to lie outside it."""
-        corpus, values = summary.corpus, usual_defaults(summary, settings)
-        if corpus.info.target_names and corpus.info.arity == 1:
-            values["node_loss"] = 2.0
+        corpus, table = summary.corpus, usual_defaults(summary, settings)
+        has_node_targets = bool(corpus.info.target_names) and corpus.info.arity == 1
+        table.append(Default(has_node_targets, "targets at nodes", {"node_loss": 2.0}))
         if settings.interval:
             inputs = len({input_digest(example.inputs) for example in corpus})
-            values["dev_share"] = min(max(3 / (1 - settings.interval) / inputs, 0.1), 0.3)
-        return values
+            share = min(max(3 / (1 - settings.interval) / inputs, 0.1), 0.3)
+            table.append(Default(True, "the interval", {"dev_share": share}))
+        return table
 
     @staticmethod
     def survey(

@@ -20,7 +20,7 @@ from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.reader import ONE
 from dgl_treelstm.tasks.recipes import recipes_from
-from dgl_treelstm.tasks.summary import Summary
+from dgl_treelstm.tasks.summary import Default, Summary
 from dgl_treelstm.trees.tree import Tree
 
 from .cosines import Rows, group_numbers, ranking_scores
@@ -105,10 +105,14 @@ class Retrieve(nn.Module):
     encoder: Any
 
     @staticmethod
-    def defaults_for(summary: Summary, settings: RetrieveSettings) -> Values:
+    def defaults_for(summary: Summary, settings: RetrieveSettings) -> list[Default]:
         """Without labels nothing can be scored, so nothing is held out."""
-        epochs = {"epochs": min(max(round(_EXAMPLES / len(summary.corpus)), 1), _MOST_EPOCHS)}
-        return epochs if any(summary.corpus.labels) else epochs | {"dev_share": 0.0}
+        corpus = summary.corpus
+        epochs = min(max(round(_EXAMPLES / len(corpus)), 1), _MOST_EPOCHS)
+        return [
+            Default(True, f"{len(corpus):,} examples", {"epochs": epochs}),
+            Default(not any(corpus.labels), "examples without labels", {"dev_share": 0.0}),
+        ]
 
     @staticmethod
     def survey(whole: dict[str, Labels]) -> Values:
