@@ -8,6 +8,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from dgl_treelstm.data.corpus import Corpus
+from dgl_treelstm.data.parsing.spacy_models import anchored, load_spacy, model_name
+from dgl_treelstm.data.vectors.vectors import SpacyVectors
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.trees.phrases.sentences import are_sentences, has_attributes
 
@@ -29,6 +31,8 @@ _WITH_FEATURES: Values = {
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
 #: A binary cell would make wider nodes into long chains, which are slow to learn.
 _MOST_ORDERED = 8
+#: The share of the running words that must have a vector. All others would look alike.
+_LEAST_COVERED = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +47,27 @@ class Summary:
     has_attributes: bool
     #: The most children that a node has.
     widest: int
+    #: The table of pretrained vectors that was named, or else the parser's if it fits; or empty.
+    vectors: str = ""
+
+
+def _is_text(corpus: Corpus, reader: Reader) -> bool:
+    """Whether spaCy has parsed all that the encoder reads."""
+    return reader.parsing.uses_spacy and all(corpus.info.text_inputs[: reader.encoded_count])
+
+
+def parser_vectors(corpus: Corpus, reader: Reader) -> str:
+    """The vectors of the pipeline that parsed this text, if they cover enough of it; or empty."""
+    if not _is_text(corpus, reader):
+        return ""
+    name = anchored(model_name(reader.parsing.lang))
+    if not load_spacy(name).vocab.vectors.size:
+        return ""
+    trees = (tree for each in islice(corpus, SAMPLE) for tree in reader.inputs_of(each))
+    vectors, words = SpacyVectors(name), [word for tree in trees for word in tree.words]
+    covered = vectors.lookup(words)
+    is_enough = sum(word in covered for word in words) >= _LEAST_COVERED * len(words)
+    return vectors.place if is_enough else ""
 
 
 def summarise(corpus: Corpus, reader: Reader) -> Summary:
@@ -50,8 +75,7 @@ def summarise(corpus: Corpus, reader: Reader) -> Summary:
     trees = [tree for each in islice(corpus, SAMPLE) for tree in reader.inputs_of(each)]
     kind = reader.parsing.kind
     if kind == "auto":
-        is_text = reader.parsing.uses_spacy and all(corpus.info.text_inputs[: reader.encoded_count])
-        kind = "sentences" if is_text or are_sentences(trees) else "trees"
+        kind = "sentences" if _is_text(corpus, reader) or are_sentences(trees) else "trees"
     return Summary(
         corpus=corpus,
         kind=kind,
@@ -67,6 +91,13 @@ class Default(NamedTuple):
     #: What the data are, in a few words. The log gives it as the reason for the values.
     reason: str
     values: Values
+    #: Settings that need other values. If the caller gave one, the row does not apply.
+    unless: tuple[str, ...] = ()
+
+
+def pretrained_vectors(summary: Summary) -> Default:
+    """The row that gives text the vectors of its parser."""
+    return Default(bool(summary.vectors), "words that they cover", {"vectors": summary.vectors})
 
 
 def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
@@ -76,6 +107,7 @@ def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
     is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
     epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
     return [
+        pretrained_vectors(summary),
         Default(are_trees and is_ordered, "children in order", {"cell": "binary"}),
         Default(are_trees and not is_ordered, "many or named children", {"cell": "child-sum"}),
         Default(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pkgutil import resolve_name
 
+from dgl_treelstm.data.vectors.settings import WordSettings
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.summary import Default
+from dgl_treelstm.tasks.summary import Default, parser_vectors
 
 from .configuration import Configuration
 from .flat_settings import NEUTRAL, checked
@@ -44,9 +46,7 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
                 raise InputError(f"{name} does not apply to {where}")
             warn_unread(name, where)
     values = config.values | {name: NEUTRAL[name] for name in config.unread}
-    _log_defaults(
-        {name: why for name, why in reasons.items() if values[name] == from_data[name]}, values
-    )
+    _log_defaults(reasons, {name: x for name, x in from_data.items() if values[name] == x})
     return Configuration(
         request.task, values, request.code, frozenset(chosen - config.unread.keys())
     )
@@ -54,36 +54,48 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
 
 def _from_data(request: Request, data: TrainingData) -> tuple[Values, dict[str, str]]:
     """The values that follow from the data, and the reason for each that was left open."""
-    values = data.choices | {"kind": data.summary.kind}
-    table = request.task_kind.defaults_for(data.summary, request.so_far(values).task_settings)
+    values, reasons = data.choices | {"kind": data.summary.kind}, {"kind": "inputs like these"}
+    draft = request.so_far(values)
+    summary = replace(data.summary, vectors=_static_vectors(request, draft, data))
+    table = request.task_kind.defaults_for(summary, draft.task_settings)
     if isinstance(table, dict):
         table = [Default(True, "this many examples", table)]
-    fixed = request.fixed.keys() | (set() if _may_take_a_cell(request) else {"cell"})
-    reasons = {} if "kind" in fixed else {"kind": "inputs like these"}
     for row in table:
-        if row.applies:
-            values |= {name: value for name, value in row.values.items() if name not in fixed}
-            reasons |= {name: row.reason for name in row.values if name not in fixed}
-    return values, reasons
+        if row.applies and request.fixed.keys().isdisjoint(row.unless):
+            values |= row.values
+            reasons |= dict.fromkeys(row.values, row.reason)
+    if "cell" in values and not _may_take_a_cell(request):
+        del values["cell"]
+    return values, {name: why for name, why in reasons.items() if name not in request.fixed}
 
 
 def _log_defaults(reasons: dict[str, str], values: Values) -> None:
     """Say in one line what the data chose and why, as the flags that would choose otherwise."""
     flags: dict[str, list[str]] = {}
     for name, reason in reasons.items():
-        flag, value = name.replace("_", "-"), values[name]
-        as_typed = (
-            f"--{flag}"
-            if value is True
-            else f"--no-{flag}"
-            if value is False
-            else f"--{flag} {value}"
-        )
-        flags.setdefault(reason, []).append(as_typed)
-    if flags:
-        log.info(
-            "defaults: %s", "; ".join(f"{' '.join(own)} for {why}" for why, own in flags.items())
-        )
+        if name in values:
+            flags.setdefault(reason, []).append(_as_flag(name, values[name]))
+    if choices := [f"{' '.join(own)} for {reason}" for reason, own in flags.items()]:
+        log.info("defaults: %s", "; ".join(choices))
+
+
+def _as_flag(name: str, value: object) -> str:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag} {value:g}" if isinstance(value, float) else f"--{flag} {value}"
+
+
+def _static_vectors(request: Request, draft: Configuration, data: TrainingData) -> str:
+    """The table of vectors that was named. If that was left open, the parser's, where it fits."""
+    if "vectors" in draft.values:
+        is_table = draft["vectors"] != "none" and not WordSettings.pick(draft.values).is_contextual
+        return draft["vectors"] if is_table else ""
+    architecture = draft.changed(_with_model_options(draft, request.given)).architecture
+    inputs = architecture.choose_inputs(["words", "tags"], ["words"])
+    if "word_width" in request.fixed or "words" not in inputs:
+        return ""
+    return parser_vectors(data.corpus, data.reader)
 
 
 def _may_take_a_cell(request: Request) -> bool:

@@ -11,7 +11,9 @@ class WordSettings(Settings):
     group = MODEL
 
     vectors: str = setting(
-        "none", "a GloVe, word2vec or fastText file, spacy:NAME, hf:NAME or none"
+        "none",
+        "a GloVe, word2vec or fastText file, spacy:NAME, hf:NAME or none; unless it is set, text "
+        "gets those of its parser",
     )
     encoder_layers: str = setting(
         "upper",

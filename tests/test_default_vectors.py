@@ -1,0 +1,90 @@
+"""Text gets the word vectors of the pipeline that parses it, unless something speaks against it."""
+
+import pytest
+
+import dgl_treelstm as dt
+from dgl_treelstm.data.parsing.spacy_models import installed_model
+from dgl_treelstm.training.reading import read_training_data
+from dgl_treelstm.training.request import Request
+from dgl_treelstm.training.settling import settle
+
+from .helpers import needs_chinese
+
+pytestmark = pytest.mark.skipif(
+    installed_model("en") != "en_core_web_lg", reason="en_core_web_lg is not installed"
+)
+LARGE = "spacy:en_core_web_lg"
+SMALL = {"hidden_width": 8, "tag_width": 4, "epochs": 1}
+REVIEWS = [
+    (f"The {thing} was {how}.", how) for thing in ("film", "plot") for how in ("good", "bad")
+]
+
+
+def settled(rows=REVIEWS, task="classify", **settings):
+    request = Request.of(task, settings)
+    return settle(request, read_training_data(request, rows))
+
+
+def test_text_gets_the_vectors_of_its_parser_and_the_log_says_so(said, tmp_path):
+    dt.fit("classify", REVIEWS, out=tmp_path, **SMALL)
+    (line,) = [line for line in said() if line.startswith("defaults: ")]
+    assert f"--vectors {LARGE} for words that they cover" in line
+    model = dt.load(tmp_path)
+    assert model.settings["vectors"] == LARGE
+    superb, awful = model.embed(["The film was superb.", "The film was awful."])
+    assert (superb != awful).any()  # Training saw neither word.
+
+
+@pytest.mark.parametrize("task", ["classify", "match", "regress", "retrieve"])
+def test_every_task_that_encodes_text_gets_them(task):
+    rows = {
+        "match": [(text, text, label) for text, label in REVIEWS],
+        "regress": [(text, len(label)) for text, label in REVIEWS],
+    }
+    assert settled(rows.get(task, REVIEWS), task)["vectors"] == LARGE
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"vectors": "none"},
+        {"word_width": 300},
+        {"inputs": "tags"},
+        {"model_options": {"inputs": "tags"}},
+        {"parser": "brackets"},
+    ],
+)
+def test_a_setting_that_leaves_no_room_for_them_turns_them_off(settings, said):
+    assert settled(**settings)["vectors"] == "none"
+    assert not any("--vectors" in line for line in said())
+
+
+def test_named_vectors_are_kept(write):
+    path = str(write("vectors.txt", "good 1 0\nbad 0 1\n"))
+    assert settled(vectors=path)["vectors"] == path
+    request = Request.of("classify", {"recipe": "contextual"})
+    data = read_training_data(Request.of("classify", {}), REVIEWS)
+    assert settle(request, data)["vectors"].startswith("hf:")
+
+
+def test_words_that_they_do_not_cover_are_learned():
+    rows = [(f"xqzv{number} qqzzt wvvkx the", label) for number, label in enumerate("abab")]
+    assert settled(rows)["vectors"] == "none"
+
+
+def test_trees_that_are_already_parsed_need_no_pipeline():
+    texts, labels = zip(*REVIEWS, strict=True)
+    assert settled(list(zip(dt.parse(list(texts)), labels, strict=True)))["vectors"] == "none"
+
+
+@needs_chinese
+@pytest.mark.skipif(installed_model("zh") != "zh_core_web_sm", reason="it has vectors")
+def test_a_pipeline_without_vectors_gives_none():
+    assert settled([("这部电影很好。", "good"), ("这部电影很差。", "bad")])["vectors"] == "none"
+
+
+def test_a_run_that_goes_on_from_another_keeps_its_learned_vectors(tmp_path):
+    dt.fit("classify", REVIEWS, out=tmp_path, vectors="none", **SMALL)
+    started = dt.fit("classify", REVIEWS, init_from=str(tmp_path), epochs=1)
+    resumed = dt.fit("classify", REVIEWS, out=tmp_path, resume=True, epochs=2)
+    assert started.settings["vectors"] == resumed.settings["vectors"] == "none"
