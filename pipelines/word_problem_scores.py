@@ -14,6 +14,10 @@ TOLERANCE = 1e-3
 Row = dict[str, Any]
 
 
+def is_right(answer: float | None, right_answer: float) -> bool:
+    return answer is not None and abs(answer - right_answer) <= TOLERANCE
+
+
 def judged(problem: Problem, row: Row) -> Row:
     """A prediction with its answer, and with the first plausible answer of its ``n_best``."""
     answers = [value(each["text"], problem.numbers) for each in row["n_best"]]
@@ -31,10 +35,7 @@ def scores(rows: Sequence[Row]) -> dict[str, Any]:
     """Of rows from :func:`judged`. An equation without a value is a wrong answer."""
 
     def share(key: str) -> float:
-        return fmean(
-            row[key] is not None and abs(row[key] - row["right_answer"]) <= TOLERANCE
-            for row in rows
-        )
+        return fmean(is_right(row[key], row["right_answer"]) for row in rows)
 
     return {
         "examples": len(rows),
