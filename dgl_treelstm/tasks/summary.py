@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from itertools import islice
+from statistics import median
 from typing import Any, NamedTuple
 
 from dgl_treelstm.data.corpus import Corpus
@@ -31,6 +32,9 @@ _WITH_FEATURES: Values = {
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
 #: A binary cell would make wider nodes into long chains, which are slow to learn.
 _MOST_ORDERED = 8
+#: From this size and width on, a root's state misses what one line of a program says. Formulas are
+#: narrower, and there the root's state is the answer, which a maximum over all nodes would bury.
+_LARGE, _WIDE = 40, 7
 #: The share of the running words that must have a vector. All others would look alike.
 _LEAST_COVERED = 0.95
 
@@ -47,6 +51,8 @@ class Summary:
     has_attributes: bool
     #: The most children that a node has.
     widest: int
+    #: The median number of nodes in a tree.
+    size: float
     #: The table of pretrained vectors that was named, or else the parser's if it fits; or empty.
     vectors: str = ""
 
@@ -81,6 +87,7 @@ def summarise(corpus: Corpus, reader: Reader) -> Summary:
         kind=kind,
         has_attributes=any(tree.relations or has_attributes(tree) for tree in trees),
         widest=max(tree.child_counts.max() for tree in trees),
+        size=median(map(len, trees)),
     )
 
 
@@ -91,7 +98,8 @@ class Default(NamedTuple):
     #: What the data are, in a few words. The log gives it as the reason for the values.
     reason: str
     values: Values
-    #: Settings that need other values. If the caller gave one, the row does not apply.
+    #: Settings that need other values. If the caller gave one, the row does not apply. The
+    #: recipe counts only if it is not the tuned one.
     unless: tuple[str, ...] = ()
 
 
@@ -105,13 +113,21 @@ def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
     are_trees = summary.kind == "trees"
     # Where no relation says what a child is to its parent, its place does, as in (SUB a b).
     is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
+    is_large = summary.size >= _LARGE and summary.widest >= _WIDE
+    has_features = summary.corpus.info.feature_width > 0
     epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
     return [
         pretrained_vectors(summary),
         Default(are_trees and is_ordered, "children in order", {"cell": "binary"}),
         Default(are_trees and not is_ordered, "many or named children", {"cell": "child-sum"}),
         Default(
-            summary.corpus.info.feature_width > 0,
+            are_trees and is_large and not (is_ordered or has_features),
+            "large, wide trees",
+            {"readout": "max"},
+            unless=("recipe",),
+        ),
+        Default(
+            has_features,
             "nodes with features",
             _WITH_FEATURES | {"epochs": min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS)},
         ),

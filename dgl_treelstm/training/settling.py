@@ -60,8 +60,9 @@ def _from_data(request: Request, data: TrainingData) -> tuple[Values, dict[str, 
     table = request.task_kind.defaults_for(summary, draft.task_settings)
     if isinstance(table, dict):
         table = [Default(True, "this many examples", table)]
+    asked = request.fixed.keys() - ({"recipe"} if draft["recipe"] == "tuned" else set())
     for row in table:
-        if row.applies and request.fixed.keys().isdisjoint(row.unless):
+        if row.applies and asked.isdisjoint(row.unless):
             values |= row.values
             reasons |= dict.fromkeys(row.values, row.reason)
     if "cell" in values and not _may_take_a_cell(request):
