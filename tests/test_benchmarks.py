@@ -1,4 +1,5 @@
 import ast
+import csv
 import inspect
 import json
 
@@ -6,11 +7,12 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
-from benchmarks import baselines, topological, trees_or_tokens
+from benchmarks import baselines, defaults, topological, trees_or_tokens
 from benchmarks.contestants import contestants, make_encoder
 from benchmarks.own_cells import CELLS
+from pipelines.word_problem_files import Problem
 
-from .helpers import ROOT, parses, python
+from .helpers import DATA, ROOT, needs_data, parses, python
 
 
 @pytest.mark.parametrize("family", ["tag-hyper", "child-sum", *CELLS])
@@ -91,3 +93,28 @@ def test_the_figures_show_each_models_own_score_time_and_sizes(tmp_path):
     assert [bar.get_width() for bar in times.patches] == [2, 1, 0.5]
     (panel,) = trees_or_tokens.by_size(runs).axes
     assert panel.lines[0].get_xydata().tolist() == [[1, 100], [2, 50]]
+
+
+def test_the_benchmark_of_defaults_scores_equations_by_their_answers():
+    class Model:
+        def predict(self, questions):
+            return [{"text": text} for text in ("+ number1 number0", "- number0 number1", "+")]
+
+    problems = [Problem("?", [2.0, 3.0], "+ number0 number1", 5.0)] * 3
+    assert defaults._answered(problems, Model()) == {"accuracy": pytest.approx(1 / 3)}
+
+
+def test_the_benchmark_of_defaults_prints_means_and_each_time():
+    seeds = [{"accuracy": 0.7, "seconds": 9.8}, {"accuracy": 0.8, "seconds": 12.1}]
+    assert defaults.cells(seeds) == ["75.0 ± 7.1", "", "10, 12"]
+    assert defaults.cells([seeds[0] | {"calibration_error": 0.0314}]) == ["70.0", "0.031", "10"]
+
+
+@needs_data
+def test_the_benchmark_of_defaults_never_trains_on_its_test_rows(tmp_path):
+    (job,) = defaults.mr(DATA, 0, tmp_path)
+    with job.train.open(encoding="utf-8") as file:
+        train = [row["text"] for row in csv.DictReader(file)]
+    test = [text for text, _ in job.test.args[0]]
+    assert (len(train), len(test)) == (1000, 2000)
+    assert set(train).isdisjoint(test)

@@ -36,7 +36,7 @@ _MOST_ORDERED = 8
 #: narrower, and there the root's state is the answer, which a maximum over all nodes would bury.
 _LARGE, _WIDE = 40, 7
 #: The share of the running words that must have a vector. All others would look alike.
-_LEAST_COVERED = 0.95
+_LEAST_COVERED = 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
