@@ -51,7 +51,7 @@ floors() {
 import re, sys, tomllib
 
 project = tomllib.load(open("source/pyproject.toml", "rb"))["project"]
-extras = [each for name, own in project["optional-dependencies"].items() if name != "dev" for each in own]
+extras = [each for name, own in project["optional-dependencies"].items() if name not in ("all", "dev") for each in own]
 for needed in project["dependencies"] + extras:
     found = re.match(r"([\w-]+)\S*?>=([\d.]+)", needed)
     if found and found[1] not in sys.argv and "3.12" not in needed.partition(";")[2]:
