@@ -117,9 +117,9 @@ def test_bad_spans_are_refused(spans):
 
 
 def test_tree_sitter_parses_a_text_once(monkeypatch, caplog):
-    real, asked = tree_sitter_parser._parser("c"), []
+    real, asked = tree_sitter_parser.load_grammar("c"), []
     counting = SimpleNamespace(parse=lambda text: asked.append(text) or real.parse(text))
-    monkeypatch.setattr(tree_sitter_parser, "_parser", lambda _: counting)
+    monkeypatch.setattr(tree_sitter_parser, "load_grammar", lambda _: counting)
     dt.parse(["int a;", "int b;\nint f( {", "// nothing"], parser="tree-sitter:c")
     assert len(asked) == 3
     assert "<examples>:2: a syntax error (line 2" in caplog.text

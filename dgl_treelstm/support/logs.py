@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -34,6 +35,17 @@ def advising_once(advised: set[str], items: Iterator[T]) -> Iterator[T]:
     context = copy_context()
     context.run(_advised.set, advised)
     return iter(lambda: context.run(next, items), object())
+
+
+@contextmanager
+def silence() -> Iterator[None]:
+    """Log nothing, for a first look at data that will be read again."""
+    refuse: Callable[[logging.LogRecord], bool] = lambda _: False  # noqa: E731
+    log.addFilter(refuse)
+    try:
+        yield
+    finally:
+        log.removeFilter(refuse)
 
 
 def _bar(**options: Any) -> tqdm[Any]:

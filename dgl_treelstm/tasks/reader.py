@@ -15,10 +15,13 @@ from dgl_treelstm.data.parsing.settings import ParsingSettings
 from dgl_treelstm.data.preparation import Preparation
 from dgl_treelstm.data.reading.columns import Needs
 from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.folders import is_data_folder
+from dgl_treelstm.data.reading.programs import files_in_language
 from dgl_treelstm.data.reading.settings import ReadingSettings
 from dgl_treelstm.data.reading.sources import Source, open_source
 from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.trees.tree import Tree
 
@@ -97,7 +100,13 @@ class Reader:
 
     def source(self, data: Any, needs: Needs) -> Source:
         """The examples of a file, a folder or a list, before anything is parsed."""
-        return open_source(data, needs, self.reading)
+        may_pass_over = is_data_folder(data) and self.reading.reading_version > 1
+        return open_source(data, needs, self.reading, self.files(data) if may_pass_over else None)
+
+    def files(self, folder: PathLike, even_strays: bool = False) -> list[PathLike]:
+        """The files to read in a folder. If it has programs for the parser, only those."""
+        language = getattr(self.parser, "grammar", self.parsing.parser)
+        return files_in_language(folder, language, even_strays)
 
     def preparations(self) -> list[Preparation]:
         """How each of an example's inputs becomes a tree. The last serves all further inputs."""

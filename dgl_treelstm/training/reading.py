@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,7 @@ from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.languages import detected_languages
 from dgl_treelstm.data.losses import check_still_distinct
 from dgl_treelstm.data.reading.keys import INPUT_ROLES
+from dgl_treelstm.data.reading.programs import parser_by_endings
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.reader import Reader
@@ -43,16 +45,23 @@ class TrainingData:
 
 
 def read_training_data(request: Request, data: Any) -> TrainingData:
-    """Choose by the first examples how all are read, read them, and check that nothing was lost."""
+    """Choose by endings and first examples how all are read, read them, and check for losses."""
     if isinstance(data, TrainingData):
         return data
     config = request.so_far()
     config.word_source().signature  # noqa: B018  A wrong path is to fail before any parsing.
-    reader, unset = config.reader(), NEUTRAL.keys() - request.fixed.keys()
+    unset = NEUTRAL.keys() - request.fixed.keys()
+    choices: Values = {}
+    may_be_programs = "parser" in unset and isinstance(data, str | os.PathLike)
+    if may_be_programs and (parser := parser_by_endings(data)):
+        log.info("taking the files as programs, by their endings: --parser %s", parser)
+        choices["parser"] = parser
+    reader = request.so_far(choices).reader()
     examples, source = first_examples(reader.source(data, reader.needs(True)), SAMPLE)
-    choices = {name: x for name, x in reader.choices(examples).items() if name in unset}
-    for name, value in choices.items():
-        log.info("taking the %s as %s; --%s says otherwise", _CHOSEN_FOR[name], value, name)
+    for name, value in reader.choices(examples).items():
+        if name in unset:
+            log.info("taking the %s as %s; --%s says otherwise", _CHOSEN_FOR[name], value, name)
+            choices[name] = value
     if config["reading_version"] > 1:
         choices |= detected_languages(
             examples, request.so_far(choices).reader().preparations(), unset

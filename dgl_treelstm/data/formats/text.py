@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from dgl_treelstm.data.reading.data_file import DataFile, Record
+from dgl_treelstm.data.reading.programs import PROGRAM_ENDINGS
 from dgl_treelstm.data.reading.sample import TABULAR
 from dgl_treelstm.data.reading.tables import grid
 from dgl_treelstm.support.errors import InputError
 
 from .brackets import Brackets
 from .format import Format
-
-_OF_CODE = re.compile(r"\.(py|c|cc|cpp|h|hpp|cs|java|js|ts|go|rs|rb|php)")
 
 
 class Text(Format):
@@ -62,7 +60,7 @@ class Document(Text):
 
     def claims(self, file: DataFile) -> bool:
         """A program for a parser of code may look like anything."""
-        is_code = file.is_whole or bool(_OF_CODE.fullmatch(file.suffix))
+        is_code = file.is_whole or file.suffix in PROGRAM_ENDINGS
         return file.needs.raw_text and is_code and file.suffix not in (*TABULAR, *Brackets.hints)
 
     def recognises(self, file: DataFile) -> bool:

@@ -28,7 +28,7 @@ Kind = tuple[str, str | None, bool]
 
 
 @functools.cache
-def _parser(grammar: str) -> Any:
+def load_grammar(grammar: str) -> Any:
     """The parser of tree-sitter for a grammar, or a SetupError that says what to install."""
     wanted = f"tree-sitter tree-sitter-{grammar.replace('_', '-')}"
     try:
@@ -161,7 +161,7 @@ class TreeSitterParser:
 
     @property
     def version(self) -> str:
-        _parser(self.grammar)
+        load_grammar(self.grammar)
         return metadata.version(f"tree_sitter_{self.grammar}")
 
     def __call__(self, texts: list[str]) -> list[Tree]:
@@ -170,7 +170,7 @@ class TreeSitterParser:
         trees = []
         for text in texts:
             source = text.encode(errors="replace")
-            root = _parser(self.grammar).parse(source).root_node
+            root = load_grammar(self.grammar).parse(source).root_node
             self._error_lines[hash(text)] = _error_line(root)
             trees.append(_tree(root, source, self._kinds))
         return trees
@@ -179,7 +179,9 @@ class TreeSitterParser:
         """The line of the first syntax error, or 0. A recent text is not parsed again."""
         if (line := self._error_lines.get(hash(text))) is not None:
             return line
-        return _error_line(_parser(self.grammar).parse(text.encode(errors="replace")).root_node)
+        return _error_line(
+            load_grammar(self.grammar).parse(text.encode(errors="replace")).root_node
+        )
 
 
 def syntax_error(parser: object, text: object) -> InputError | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
@@ -17,6 +18,11 @@ _README_OR_LICENCE = re.compile(r"(readme|licen[cs]e)([-_][\w-]*)?(\.(txt|md|rst
 def is_folder(path: PathLike) -> bool:
     """Whether a path is a folder. ``-`` is standard input, even beside a folder of that name."""
     return display_name(path) != "<stdin>" and os.path.isdir(path)
+
+
+def is_data_folder(data: Any) -> bool:
+    """Whether data, which may also be examples in memory, are the path of a folder."""
+    return isinstance(data, str | os.PathLike) and is_folder(data)
 
 
 def files_under(path: PathLike) -> list[PathLike]:

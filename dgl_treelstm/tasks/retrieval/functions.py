@@ -6,14 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from dgl_treelstm.data.parsing.tree_sitter_parser import PREFIX
 from dgl_treelstm.data.preparation import Preparation, Preparer, as_given
 from dgl_treelstm.data.reading.examples import OF_PYTHON, Example, Item
-from dgl_treelstm.data.reading.folders import files_under, is_folder
 from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.support.files import PathLike
-from dgl_treelstm.support.logs import log
 from dgl_treelstm.trees.spans import line_numbers
 from dgl_treelstm.trees.tree import Tree, subtree, subtree_sizes, with_column
 
@@ -23,33 +19,6 @@ _FUNCTIONS = {
     *("function_item", "function_expression", "generator_function_declaration", "arrow_function"),
     *("method_declaration", "method_definition", "constructor_declaration", "method"),
 }
-_ENDINGS = {
-    "python": ".py .pyw .ipynb",
-    "c": ".c .h",
-    "cpp": ".cpp .cc .cxx .c .hpp .hh .hxx .h",
-    "c_sharp": ".cs",
-    "go": ".go",
-    "java": ".java",
-    "javascript": ".js .mjs .cjs .jsx",
-    "php": ".php",
-    "ruby": ".rb",
-    "rust": ".rs",
-    "typescript": ".ts",
-}
-
-
-def files_for(side: Preparation, path: PathLike) -> list[PathLike]:
-    """The files to read at a path. If a folder has some in the parser's language, only those."""
-    files = files_under(path)
-    language = getattr(side.own_parser, "grammar", side.settings.parser.removeprefix(PREFIX))
-    endings = _ENDINGS.get(language, "").split()
-    code = [file for file in files if Path(file).suffix.lower() in endings]
-    if not (is_folder(path) and 0 < len(code) < len(files)):
-        return files
-    others = sorted({Path(file).suffix or "no ending" for file in files} - {*endings})
-    note = "%s: passed over %d files that are not %s: %s"
-    log.info(note, path, len(files) - len(code), language, ", ".join(others)[:200])
-    return code
 
 
 def is_whole_file(example: Example) -> bool:

@@ -5,10 +5,8 @@ All three become single examples. The label names an example's group, and is Non
 
 from __future__ import annotations
 
-import logging
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, tee
 from pathlib import Path
@@ -21,22 +19,11 @@ from dgl_treelstm.data.reading.settings import ReadingSettings
 from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
-from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.logs import log, silence
 from dgl_treelstm.trees.tree import Tree
 
 _ALIKE = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _LOOKED_AT = 50
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """Log nothing, for a first look at data that will be read again."""
-    refuse: Callable[[logging.LogRecord], bool] = lambda _: False  # noqa: E731
-    log.addFilter(refuse)
-    try:
-        yield
-    finally:
-        log.removeFilter(refuse)
 
 
 def why_unlabelled(
@@ -54,7 +41,7 @@ def why_unlabelled(
     if files:
         files = [file for file in files if Path(file).parent == Path(data)] or files
     try:
-        with _silence():
+        with silence():
             source = open_source(data, needs, replace(reading, skip_invalid=True), files)
             items = list(islice(source.read(), _LOOKED_AT))
     except InputError as error:

@@ -10,7 +10,7 @@ from typing import Any
 from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.reading.columns import Needs
 from dgl_treelstm.data.reading.examples import Example, Item
-from dgl_treelstm.data.reading.folders import is_folder
+from dgl_treelstm.data.reading.folders import is_data_folder
 from dgl_treelstm.data.reading.sources import Source, open_source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
@@ -18,7 +18,7 @@ from dgl_treelstm.support.hashes import code_digest
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.tasks.reader import UsualColumns
 
-from .functions import files_for, functions_in
+from .functions import functions_in
 from .groups import groups_of_pairs, has_pairs, why_unlabelled
 
 #: A change to these retires the prepared examples in the cache.
@@ -37,7 +37,7 @@ class RetrieveReader(UsualColumns):
     def source(self, data: Any, needs: Needs) -> Source:
         """Single examples, each with its group as its label."""
         if not needs.target:
-            return open_source(data, needs, self.reading)
+            return super().source(data, needs)
         if isinstance(data, Source) and data.variant.endswith(_CODE):
             return data
         settings, is_scored = self.settings, self.facts is not None
@@ -67,8 +67,8 @@ class RetrieveReader(UsualColumns):
     def _opened(self, data: Any, needs: Needs, wanted: str) -> Source:
         """Open the data with their labels, unless they have none or ``wanted`` ignores them."""
         files: list[PathLike] | None = None
-        if isinstance(data, str | os.PathLike) and is_folder(data):
-            files = files_for(self.preparations()[0], data)
+        if is_data_folder(data):
+            files = self.files(data, even_strays=True)
         elif isinstance(data, Iterator):
             data = list(data)
         needs = replace(needs, inputs={"pairs": "pair", "groups": "one"}.get(wanted, "either"))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from dgl_treelstm.data.reading.examples import OF_PYTHON
+from dgl_treelstm.data.reading.folders import is_data_folder
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import display_name
@@ -19,13 +20,12 @@ from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.retrieval.cosines import Vectors, nearest
-from dgl_treelstm.tasks.retrieval.functions import files_for
 from dgl_treelstm.training.inference.trained import TrainedModel
 from dgl_treelstm.training.saving.loading import load
 
 from .duplicates import alike_pairs
 from .index_file import Description, Entry, IndexFile, write_index
-from .units import Embedder, Unit, fingerprint, is_data_folder
+from .units import Embedder, Unit, fingerprint
 from .updating import Update, current_digest
 
 _QUERIES_AT_ONCE = 256
@@ -121,7 +121,8 @@ class Index:
         reusable = None if old is None else old._reusable(description, data)
         files: dict[str, PathLike] = {OF_PYTHON: OF_PYTHON}
         if is_data_folder(data):
-            found = (f for f in files_for(embed.side, data) if Path(f).resolve() != out.resolve())
+            found = embed.run.reader.files(data, even_strays=True)
+            found = [file for file in found if Path(file).resolve() != out.resolve()]
             files = {Path(file).relative_to(data).as_posix(): file for file in found}
         elif _is_path(data):
             files = {display_name(data): data}
@@ -249,7 +250,7 @@ class Index:
         """
         _check_top(top)
         embed = Embedder(self.model, self.unit, batch_size, **options)
-        files = files_for(embed.side, data) if is_data_folder(data) else None
+        files = embed.run.reader.files(data, even_strays=True) if is_data_folder(data) else None
         parts = (
             embed(part, files, or_whole=True)
             for part in embed.run.arriving_parts(data, embed.needs)

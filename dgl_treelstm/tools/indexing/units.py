@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import starmap
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 
 from dgl_treelstm.data.preparation import as_given
 from dgl_treelstm.data.reading.examples import Example
-from dgl_treelstm.data.reading.folders import is_folder
 from dgl_treelstm.data.reading.sources import Source, open_source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike, digest
@@ -42,11 +40,6 @@ class Unit(NamedTuple):
     file: str
     shown_file: str
     entry: Entry
-
-
-def is_data_folder(data: Any) -> bool:
-    """Whether the data is a folder, and not a file or a Python value."""
-    return isinstance(data, str | os.PathLike) and is_folder(data)
 
 
 def fingerprint(model: TrainedModel) -> str:

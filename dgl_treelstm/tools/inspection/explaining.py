@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.folders import is_data_folder
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import progress
 from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tools.indexing.index import Index
-from dgl_treelstm.tools.indexing.units import is_data_folder
 from dgl_treelstm.training.inference.calls import inference
 from dgl_treelstm.training.inference.trained import TrainedModel
 

@@ -10,12 +10,13 @@ from typing import Any
 
 from dgl_treelstm.data.preparation import Prepared, Preparer
 from dgl_treelstm.data.reading.examples import Example, Item
+from dgl_treelstm.data.reading.folders import is_data_folder
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log, progress
 from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.retrieval.functions import functions_in
 from dgl_treelstm.tools.indexing.index import Index
-from dgl_treelstm.tools.indexing.units import Embedder, is_data_folder
+from dgl_treelstm.tools.indexing.units import Embedder
 
 from .explained import Explained
 from .explanation import Explanation
