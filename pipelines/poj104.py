@@ -5,8 +5,6 @@ from dgl_treelstm.tools.cli.pipeline import pipeline
 from dgl_treelstm.training.experiments.breakdown import Breakdown
 
 TUNED = {
-    "cell": "child-sum",
-    "readout": "max",
     "inputs": "words+tags+relations",
     "hidden_width": 96,
     "head_width": 256,

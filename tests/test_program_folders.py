@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import dgl_treelstm as dt
-from benchmarks.one_line import DECIDING_LINES, program
+from benchmarks.one_line import DECIDING_LINES, program, write_programs
 from dgl_treelstm.data.parsing.tree_sitter_parser import load_grammar
 from dgl_treelstm.data.reading.programs import parser_by_endings
 from dgl_treelstm.support.errors import InputError, SetupError
@@ -113,3 +113,28 @@ def test_one_line_of_a_generated_program_has_its_label(label):
         ast.parse(source)
         assert source == program(random.Random(seed), label) and source.count("\n") == 20
         assert {name: source.count(x) for name, x in calls.items() if x in source} == {label: 1}
+
+
+def test_with_no_flags_a_model_sees_one_line_among_twenty(tmp_path):
+    model = dt.fit("classify", write_programs(tmp_path / "train", 330, seed=5))
+    assert model.settings["readout"] == "max"
+    assert model.evaluate(write_programs(tmp_path / "dev", 90, seed=6))["accuracy"] >= 0.97
+
+
+def nested_calls(depth):
+    return f"max({nested_calls(depth - 1)}, {nested_calls(depth - 1)})" if depth else "1"
+
+
+@pytest.mark.parametrize(
+    ("source", "settings"),
+    [
+        (program(random.Random(0), "eval", lines=4), {}),
+        (program(random.Random(0), "eval"), {"readout": "root"}),
+        (nested_calls(6), {}),
+    ],
+    ids=["small", "asked", "formula"],
+)
+def test_small_programs_and_large_formulas_keep_the_root(source, settings):
+    rows = [(f"{source}\nx = {number}", number % 2) for number in range(4)]
+    model = dt.fit("classify", rows, parser="python", **TINY | settings)
+    assert model.settings["readout"] == "root"
