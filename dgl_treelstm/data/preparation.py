@@ -185,10 +185,10 @@ class Preparer:
                 error = next((tree for tree in trees if isinstance(tree, InputError)), None)
                 if error is None:
                     recovered += self._recovered(item)
-                    place = (item.file, item.line, item.raw, item.relative_path)
+                    place = (item.file, item.line, item.raw, item.relative_path, item.row_id)
                     yield Prepared(trees, item.label, *place, given=item.inputs)
                     continue
-                failures.append(_placed(error, item))
+                failures.append(_placed(error, item).of_row(item.row_id))
                 if not self._skip_invalid:
                     raise failures[0] from error.__cause__
                 yield failures[-1]

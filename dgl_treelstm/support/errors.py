@@ -15,6 +15,9 @@ class InputError(ValueError):
         column: The fault's character in that line, counted from 1.
     """
 
+    #: The id that a table gives the row with the fault, if it gives one.
+    row_id: str | float | None = None
+
     def __init__(
         self,
         cause: str,
@@ -41,6 +44,15 @@ class InputError(ValueError):
         """
         where = f" (character {self.column} of the value)" if self.column else ""
         return InputError(self.cause + where, file, line)
+
+    def of_row(self, row_id: str | float | None) -> InputError:
+        """This error, marked as that of a table's row.
+
+        Args:
+            row_id: The row's cell in the column ``id``, or None.
+        """
+        self.row_id = row_id
+        return self
 
 
 class MainProcessOnly(InputError):

@@ -120,6 +120,18 @@ class Batcher:
         rank, size = self.share
         return Collated(self._batch(examples[rank::size] or examples[:1]), targets, given, batch)
 
+    def unknown_shares(self, examples: Sequence[Example]) -> list[float]:
+        """For each example, the share of its input that the model does not know."""
+        trees = [tree for each in examples for tree in trees_to_encode(each, self.reader)]
+        known, vectors, words = self.collator.words, self.collator.vectors, set[str]()
+        if known.items:  # A model without a vocabulary reads no words, or reads any in pieces.
+            words = {
+                word for tree in trees for word in tree.node_words if word and word not in known
+            }
+        if words and vectors is not None:
+            words -= vectors.lookup(list(words)).keys()
+        return self.checker.unknown_shares(trees, words)
+
     def training_batch(self, examples: Sequence[Example], seed: int) -> Collated:
         """Make the batch of one step of training."""
         return self.collate(examples, True, seed)

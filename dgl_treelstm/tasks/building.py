@@ -109,7 +109,7 @@ def build_batcher(
         reader=replace(setup.reader, parser=None),
         facts=facts,
         collator=words.collator(numbered["words"], numbered["tags"]),
-        checker=InputChecker(facts, numbered["tags"]),
+        checker=InputChecker(facts, vocabularies),
         symbols={kind: numbered[kind] for kind in kinds},
         edit=replace(setup.architecture, code=UserCode()).edit,
         augment=getattr(network, "augment", None),

@@ -58,4 +58,4 @@ class HeadTask(nn.Module):
 
     def scores_to_explain(self, *inputs: Encoded) -> Tensor:
         """The logits, of which an explanation divides the largest one's log-odds among nodes."""
-        return self.logits(*inputs)
+        return self.forward(*inputs)

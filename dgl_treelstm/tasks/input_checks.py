@@ -1,9 +1,9 @@
-"""Checking new trees against the features and tags that training saw. This imports no torch."""
+"""Checking new trees against the features and symbols that training saw. This imports no torch."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import compress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain, compress
 
 import numpy as np
 
@@ -13,6 +13,17 @@ from dgl_treelstm.support.logs import log
 from dgl_treelstm.trees.tree import Tree, with_names
 
 from .facts import Facts
+
+#: Unseen tags get a warning if a batch has at least so many, and they are this share of its tags.
+_MANY_TAGS, _LARGE_SHARE = 10, 0.2
+
+
+def _symbols(kind: str, trees: Iterable[Tree]) -> list[str]:
+    """All the ``words``, ``tags``, ``relations`` or words in ``bags`` of some trees."""
+    if kind == "tags":  # Those that start with @ come from binarising, and are none of the user's.
+        return [tag for tree in trees for tag in tree.tags if tag[0] != "@"]
+    columns = (getattr(tree, "node_words" if kind == "words" else kind) or () for tree in trees)
+    return list(filter(None, chain(*chain(*columns)) if kind == "bags" else chain(*columns)))
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -24,11 +35,15 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 class InputChecker:
     """Gives trees the features that a model reads, in its order, and refuses those that lack them.
 
-    It warns once of each feature and each tag that training never saw.
+    It warns once of each feature that training never saw, and of such tags where they are many.
     """
 
-    def __init__(self, facts: Facts, known_tags: Iterable[str]) -> None:
-        self._facts, self.known_tags = facts, frozenset(known_tags)
+    def __init__(self, facts: Facts, vocabularies: Mapping[str, Iterable[str]]) -> None:
+        self._facts, self.known_tags = facts, frozenset(vocabularies["tags"])
+        kinds = {"relations", "bags"}.intersection(facts.inputs.split("+"), vocabularies)
+        #: For each kind of symbol that the model reads, but for words, those that training saw.
+        self._known = {kind: frozenset(vocabularies[kind]) for kind in kinds}
+        self._known |= {"tags": self.known_tags} if facts.reads_tags else {}
         scales = facts.feature_scales or []
         self._names = tuple(scale["name"] or f"column {n}" for n, scale in enumerate(scales, 1))
         self._never_missing = np.array([not scale["gaps"] for scale in scales], bool)
@@ -46,10 +61,28 @@ class InputChecker:
                 raise InputError(error.cause, example.file, example.line) from None
         known = self.known_tags
         if self._facts.reads_tags and not all(known.issuperset(tree.tags) for tree in trees):
-            # Tags that start with @ come from binarising, and are none of the user's.
-            new = (tag for tree in trees for tag in tree.tags if tag not in known and tag[0] != "@")
-            self._warn("tags that training never saw are all read alike: %s", new)
+            tags = _symbols("tags", trees)
+            new = [tag for tag in tags if tag not in known]
+            if len(new) >= max(_MANY_TAGS, _LARGE_SHARE * len(tags)):
+                self._warn("tags that training never saw are all read alike: %s", new)
         return trees
+
+    def unknown_shares(self, trees: Sequence[Tree], unknown_words: Collection[str]) -> list[float]:
+        """For each example among a batch's trees, the share that the model does not know.
+
+        Words, tags, relations and the words in bags each have their own share, and the largest
+        counts. Familiar tags therefore do not hide that all the words are new.
+        """
+        arity = self._facts.arity
+        examples = [trees[start : start + arity] for start in range(0, len(trees), arity)]
+        unknown = {kind: set(_symbols(kind, trees)) - known for kind, known in self._known.items()}
+        shares = [0.0] * len(examples)
+        for kind, new in {**unknown, "words": unknown_words}.items():
+            for number, own in enumerate(examples if new else ()):
+                symbols = _symbols(kind, own)
+                share = sum(map(new.__contains__, symbols)) / max(len(symbols), 1)
+                shares[number] = max(shares[number], share)
+        return shares
 
     def _warn(self, message: str, names: Iterable[str]) -> None:
         if new := [name for name in dict.fromkeys(names) if (message, name) not in self._warned]:

@@ -46,6 +46,13 @@ def tag_rows(
     return rows
 
 
+def with_unknown(rows: Iterable[Row], shares: Iterable[float]) -> list[Row]:
+    """Each row with the share of its input that the model does not know, where that is not 0."""
+    return [
+        row | {"unknown": share} if share else row for row, share in zip(rows, shares, strict=True)
+    ]
+
+
 def score_rows(outputs: Mapping[str, Any]) -> list[Row]:
     """Rows with a value from each output, such as ``score``, ``low`` and ``high``."""
     columns = [values.tolist() for values in outputs.values()]

@@ -31,6 +31,7 @@ from .facts import Vocabularies
 from .input_checks import InputChecker
 from .objectives import Metric, as_metric, checked_loss, metric_value
 from .protocol import Call, Metrics, Row, Setup
+from .rows import with_unknown
 
 #: Among a task's metrics, these are whole numbers that are no scores.
 _COUNTS = ("examples", "nodes", "truncated")
@@ -75,6 +76,8 @@ class TaskRunner:
     learned: dict[str, Any]
     #: The user's metrics, which are measured beside the task's.
     own_metrics: dict[str, Metric] = field(default_factory=dict)
+    #: The task is a user's, so its rows stay as it makes them.
+    is_own_task: bool = False
 
     @property
     def checker(self) -> InputChecker:
@@ -213,6 +216,13 @@ class TaskRunner:
         collated = self.batcher.collate(examples, labelled).to(self.device)
         return self._rows(method, examples, self.run_encoder(collated), collated.targets)
 
+    def answers(self, examples: Sequence[Example], method: str = "predict") -> list[Row]:
+        """The rows that a user gets. A built-in task's say how much of the input is unknown."""
+        rows = self.predict(examples, method)
+        return (
+            rows if self.is_own_task else with_unknown(rows, self.batcher.unknown_shares(examples))
+        )
+
     def check_targets(self, examples: Iterable[Example]) -> None:
         """Raise for an example that the model cannot be scored on, as with a label unseen."""
         if not hasattr(self.network, "check_targets"):
@@ -272,7 +282,7 @@ class TaskRunner:
             scores[str(name)] = value if stays else as_metric(value, f"{contract}, also for {name}")
         return scores
 
-    def _answers(self, outcomes: Sequence[Outcome]) -> tuple[list[Any], list[Any]]:
+    def _gold_and_predicted(self, outcomes: Sequence[Outcome]) -> tuple[list[Any], list[Any]]:
         """The gold and the predicted answers, as a metric of the user's takes them."""
         labelled = [outcome for outcome in outcomes if outcome.gold is not None]
         gold, predicted = [each.gold for each in labelled], [each.predicted for each in labelled]
@@ -283,13 +293,13 @@ class TaskRunner:
     def measure(self, outcomes: Sequence[Outcome]) -> Metrics:
         """The task's metrics, then the user's."""
         return self.task_scores(outcomes) | {
-            name: metric_value(name, metric, *self._answers(outcomes))
+            name: metric_value(name, metric, *self._gold_and_predicted(outcomes))
             for name, metric in self.own_metrics.items()
         }
 
     def is_cost(self, name: str, outcomes: Sequence[Outcome]) -> bool:
         """Whether a metric of the user's gives the right answers less than these outcomes."""
-        (gold, predicted), metric = self._answers(outcomes), self.own_metrics[name]
+        (gold, predicted), metric = self._gold_and_predicted(outcomes), self.own_metrics[name]
         score, perfect = metric_value(name, metric, gold, predicted), None
         with suppress(InputError):  # It may divide by the error.
             perfect = metric_value(name, metric, gold, gold)

@@ -77,10 +77,13 @@ class LabelSettings(HeadSettings, SmoothingSettings):
     """The settings of the tasks that choose among classes."""
 
     class_weights: str = setting("", "balanced, or a JSON object of labels and their weights")
+    calibrate: bool = setting(False, "fit the probabilities to the development data")
 
 
 class TagSettings(LabelSettings):
     """The settings of ``tag``."""
+
+    calibrate: bool = True
 
     def idle(self) -> dict[str, str]:
         return super().idle() | {"readout": "the task tag, which reads every node"}
@@ -89,6 +92,7 @@ class TagSettings(LabelSettings):
 class MatchSettings(LabelSettings):
     """The settings of ``match``, and of any task with several labels an example."""
 
+    calibrate: bool = True
     multi_label: bool = setting(False, "an example has any number of labels")
 
 

@@ -93,6 +93,8 @@ def take_over_weights(network: nn.Module, earlier: Earlier, folder: str) -> None
     """
     names, fresh = _row_names(network), []
     for name, new in network.state_dict().items():
+        if name in getattr(network, "not_inherited", ()):
+            continue
         old = earlier.weights.get(name)
         if old is None or old.dim() != new.dim() or old.shape[1:] != new.shape[1:]:
             fresh.append(name)

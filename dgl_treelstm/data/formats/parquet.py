@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from dgl_treelstm.data.reading.columns import choose_columns
+from dgl_treelstm.data.reading.columns import ID_COLUMN, choose_columns
 from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.data.reading.data_file import DataFile, Record
 from dgl_treelstm.data.reading.tables import column_key
@@ -40,6 +40,7 @@ def columns_in_use(names: list[str], reading: Reading) -> list[str]:
     if links_in(keys, reading.keys):
         return names
     used = choose_columns(keys, reading.needs, reading.settings).used
+    used |= set() if reading.needs.target else {ID_COLUMN}
     return [name for name in names if column_key(name) in used]
 
 

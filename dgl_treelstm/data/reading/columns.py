@@ -21,6 +21,8 @@ TARGET_COLUMNS: dict[str, tuple[str, ...]] = {
 TARGET_COLUMNS["scores"] = TARGET_COLUMNS["score"]
 #: Where a table has no other input, these hold query plans. ``QUERY PLAN`` is psql's name.
 PLAN_COLUMNS = ("query_plan", "plan", "json")
+#: The column that names a row. ``predict`` repeats it.
+ID_COLUMN = "id"
 _TREES = ("tree", "tagged_parse", "parse", "ast")
 _TEXTS = ("text", "sentence")
 Names = Sequence[str]

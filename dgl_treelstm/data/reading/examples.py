@@ -32,6 +32,8 @@ class Example:
     raw: tuple[str | None, ...] = ()
     #: The file's path below the folder that was given, with ``/``; empty if no folder was.
     relative_path: str = ""
+    #: Its row's cell in a table's column ``id``, if there is one.
+    row_id: str | float | None = None
 
     @property
     def is_whole_file(self) -> bool:

@@ -96,5 +96,6 @@ def _without_broken_trees(items: Iterable[Item], side: int) -> Iterator[Item]:
     for item in items:
         given = item.inputs[side] if isinstance(item, Example) and item.inputs[side:] else None
         if isinstance(given, str) and balance(given) and looks_like_brackets(given):
-            item = InputError("the brackets of this tree do not balance", item.file, item.line)
+            cause = "the brackets of this tree do not balance"
+            item = InputError(cause, item.file, item.line).of_row(item.row_id)
         yield item

@@ -16,7 +16,7 @@ from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.pipes import look_ahead
 from dgl_treelstm.trees.tree import Tree
 
-from .columns import Columns, choose_columns
+from .columns import ID_COLUMN, Columns, choose_columns
 from .context import Reading
 from .data_file import Record
 from .examples import OF_PYTHON, Example, Item
@@ -63,9 +63,9 @@ def examples_of(
         try:
             item = value if isinstance(value, InputError) else maker.example(line, value)
         except NoConsensus as error:
-            item = NoConsensus(error.cause, name, line)
+            item = NoConsensus(error.cause, name, line).of_row(_id_of(value))
         except InputError as error:
-            item = error.at(name, line)
+            item = error.at(name, line).of_row(_id_of(value))
             if isinstance(error, _NoLabel) and (line, value) in early[:1]:  # No row will do better.
                 raise item from None
         yield item
@@ -132,14 +132,17 @@ class _ExampleMaker:
             self._needs = self._needs.settled(len(inputs))
             self._chosen.clear()
         raw = tuple([each if isinstance(each, str) else None for each in given])
-        return Example(tuple(inputs), label, self._name, line, raw, self._relative_path)
+        return Example(
+            tuple(inputs), label, self._name, line, raw, self._relative_path, _id_of(value)
+        )
 
     def _columns_of(self, row: dict[str, Any]) -> Columns:
         if (keys := tuple(row)) not in self._chosen:
             columns = self._columns or choose_columns(keys, self._needs, self._settings)
             self._chosen[keys] = columns
+            used = columns.used if self._needs.target else columns.used | {ID_COLUMN}
             for key in keys:
-                if key not in columns.used and (key or row[key] != ""):
+                if key not in used and (key or row[key] != ""):
                     self.unused_columns[key] = None
         return self._chosen[keys]
 
@@ -246,6 +249,12 @@ class _ExampleMaker:
         if self._needs.node_labels and self._needs.target == "scores" and isinstance(given, Tree):
             for target in filter(None, (given.targets or ())[:-1]):
                 as_number(str(target), "a node's target")
+
+
+def _id_of(value: Any) -> str | float | None:
+    """The id in a table's row. A number stays one, and anything else becomes a string."""
+    cell = plain(value.get(ID_COLUMN)) if type(value) is dict else None
+    return cell if cell is None or isinstance(cell, int | float) else str(cell).strip()
 
 
 def _filled(cell: Any) -> Any:

@@ -126,7 +126,9 @@ def read_delimited(sample: Sample, header: Header, strip: bool = True) -> Iterat
                 f"{len(cells)} cells under {len(columns)} columns: "
                 f"put quotes around text that holds {header.delimiter!r}"
             )
-            yield number, InputError(cause, name, number)
+            # Only the first cell is sure to stand under its own column.
+            row_id = cells[0] if columns[0] == "id" else None
+            yield number, InputError(cause, name, number).of_row(row_id)
         else:
             yield number, header.named(cells if strip else given)
     if blanks:

@@ -67,7 +67,7 @@ class Classify(LabellingTask):
         The last node has the label of the whole, even where that node is a head word.
         """
         rows, start = self.predict(tree), 0
-        chances = self.head(tree.states).detach().cpu().double().softmax(1).numpy()
+        chances = self.tempered(self.head(tree.states)).detach().cpu().double().softmax(1).numpy()
         for row, given, root in zip(rows, tree.trees, tree.batch.roots.tolist(), strict=True):
             own = [*tree.node_rows[start : (start := start + len(given)) - 1].tolist(), root]
             nodes = zip(
@@ -80,7 +80,7 @@ class Classify(LabellingTask):
     def rows_for_metrics(self, *columns: Any) -> list[Row]:
         """With ``node_loss``, ``nodes`` says of each labelled node whether it is right."""
         *inputs, labels = columns
-        rows = self.compared(self(*inputs), labels)
+        rows = self.compared(self.logits(*inputs), labels)
         if _node_loss(self.settings):
             trees = inputs[0].trees
             nodes = self.compared_by_tree(self.head(inputs[0].states), _below_roots(trees), trees)
@@ -95,7 +95,7 @@ class Classify(LabellingTask):
         scores: Metrics = {"examples": len(rows), "accuracy": sum(nodes) / max(len(nodes), 1)}
         if rows:
             scores |= self.class_scores(*([row[k] for row in rows] for k in ("gold", "predicted")))
-            scores["loss"] = sum(row["loss"] for row in rows) / len(rows)
+            scores |= self.probability_scores(rows, len(rows))
         if nodes:
             scores["node_accuracy"] = sum(nodes) / len(nodes)
         return scores | {"labels": list(self.labels)}

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import groupby, islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -24,6 +25,8 @@ from dgl_treelstm.tasks.head import HeadTask
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.rows import label_rows
 from dgl_treelstm.trees.tree import Tree
+
+from .calibration import Choices
 
 UNLABELLED = -100
 #: With more classes, metrics leave out the confusion matrix.
@@ -101,9 +104,18 @@ def _given_weights(setting: str, labels: list[str]) -> list[float]:
 
 
 class LabellingTask(HeadTask):
-    """A task whose head has a logit for each class. ``labels`` names them in that order."""
+    """A task whose head has a logit for each class. ``labels`` names them in that order.
+
+    Outside training, ``forward`` divides the logits by a temperature that calibrates them.
+    """
 
     select = "accuracy"
+    lower_is_better = ("loss", "calibration_error")
+    # A temperature changes no label, so the rows that pick the epoch can fit it too.
+    calibrates_on_all = True
+    not_inherited = ("temperature",)
+
+    temperature: Tensor
 
     def __init__(
         self,
@@ -115,7 +127,16 @@ class LabellingTask(HeadTask):
     ) -> None:
         super().__init__(outputs=len(labels), width=width, setup=setup)
         self.labels, self._weights = labels, class_weights
-        self._numbers = _ClassNumbers(labels)
+        self._numbers, self.calibrates = _ClassNumbers(labels), self.settings.calibrate
+        if self.calibrates:
+            self.register_buffer("temperature", torch.ones(1))
+
+    def tempered(self, logits: Tensor) -> Tensor:
+        """The logits from which probabilities are made. Training gets them as they are."""
+        return logits / self.temperature if self.calibrates and not self.training else logits
+
+    def forward(self, *inputs: Any) -> Tensor:
+        return self.tempered(super().forward(*inputs))
 
     def classes(self, labels: Iterable[Any]) -> Tensor:
         """The number of each label's class, or ``UNLABELLED``."""
@@ -149,7 +170,7 @@ class LabellingTask(HeadTask):
         return self.own_loss(logits, targets) * len(targets) if len(targets) else logits.sum()
 
     def compared(self, logits: Tensor, labels: Sequence[Any]) -> list[Row]:
-        """For each row of logits, the right label, the predicted one and the loss.
+        """For each row of logits, the right label, the predicted one, the loss and the logits.
 
         A label that training never saw stays as it is, and so counts as a mistake.
         """
@@ -159,10 +180,29 @@ class LabellingTask(HeadTask):
             self.labels[number] if number >= 0 else None if label is None else str(label)
             for number, label in zip(classes.tolist(), labels, strict=True)
         ]
+        columns = gold, logits.argmax(1).tolist(), losses, logits.detach().float().numpy()
         return [
-            {"gold": right, "predicted": self.labels[best], "loss": loss}
-            for right, best, loss in zip(gold, logits.argmax(1).tolist(), losses, strict=True)
+            {"gold": right, "predicted": self.labels[best], "loss": loss, "logits": own}
+            for right, best, loss, own in zip(*columns, strict=True)
         ]
+
+    def choices(self, rows: list[Row]) -> Choices:
+        """The choices that were made in some of the task's ``rows_for_metrics``."""
+        logits = torch.from_numpy(np.stack([row["logits"] for row in rows]))
+        return Choices(logits, self.classes(row["gold"] for row in rows))
+
+    def calibrate(self, rows: list[Row], repeats: float) -> None:
+        """Fit the temperature to those of the rows that have a label."""
+        if labelled := [row for row in rows if row["gold"] is not None and len(row["logits"])]:
+            self.temperature.fill_(self.choices(labelled).best_temperature())
+
+    def probability_scores(self, rows: list[Row], count: int) -> Metrics:
+        """The calibration error of labelled rows, and their loss for each of ``count`` examples."""
+        choices, temperature = self.choices(rows), float(getattr(self, "temperature", 1))
+        return {
+            "calibration_error": choices.calibration_error(temperature),
+            "loss": choices.summed_loss(temperature) / count,
+        }
 
     def compared_by_tree(
         self, logits: Tensor, labels: Sequence[Any], trees: Iterable[Tree]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, compress
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -16,6 +17,7 @@ from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.rows import multi_label_rows
 from dgl_treelstm.tasks.settings import MatchSettings
 
+from .calibration import Choices
 from .classify import Classify, Match
 from .labelling import LabellingTask, survey_classes
 
@@ -72,13 +74,21 @@ class MultiLabel(LabellingTask):
         return multi_label_rows(chances.detach().numpy(), self.labels)
 
     def rows_for_metrics(self, *columns: Any) -> list[Row]:
-        logits = self(*columns[:-1]).cpu().double()
+        logits = self.logits(*columns[:-1]).cpu().double()
         targets = self._multi_hot(columns[-1]).double()
         losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        found = targets, logits > 0, losses.sum(1).tolist(), logits.detach().float().numpy()
         return [
-            {"gold": self._named(gold), "predicted": self._named(chosen), "loss": loss}
-            for gold, chosen, loss in zip(targets, logits > 0, losses.sum(1).tolist(), strict=True)
+            {"gold": self._named(gold), "predicted": self._named(chosen)}
+            | {"loss": loss, "logits": own}
+            for gold, chosen, loss, own in zip(*found, strict=True)
         ]
+
+    def choices(self, rows: list[Row]) -> Choices:
+        """A choice between no and yes for each class of each example."""
+        logits = torch.from_numpy(np.concatenate([row["logits"] for row in rows]))
+        is_in = self._multi_hot([row["gold"] for row in rows]).flatten().long()
+        return Choices(torch.stack([torch.zeros_like(logits), logits], dim=1), is_in)
 
     def metrics(self, rows: list[Row], labels: list[Any]) -> Metrics:
         """Accuracy is the share of examples whose whole set is right."""
@@ -90,8 +100,7 @@ class MultiLabel(LabellingTask):
         scores: Metrics = {"accuracy": accuracy_score(gold, predicted)}
         for average in ("micro", "macro"):
             scores[f"{average}_f1"] = f1_score(gold, predicted, average=average, zero_division=0)
-        scores["loss"] = sum(row["loss"] for row in rows) / len(rows)
-        return scores | {"labels": list(self.labels)}
+        return scores | self.probability_scores(rows, len(rows)) | {"labels": list(self.labels)}
 
     def support_to_explain(self, logits: Tensor, decided: Tensor) -> Tensor:
         """The summed log-odds of the predicted labels, or those of the likeliest if none is."""

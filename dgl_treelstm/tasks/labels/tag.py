@@ -18,6 +18,7 @@ from dgl_treelstm.tasks.rows import tag_rows
 from dgl_treelstm.tasks.settings import TagSettings
 from dgl_treelstm.trees.tree import Target, Tree
 
+from .calibration import Choices
 from .labelling import LabellingTask, survey_classes, warn_of_many_classes
 
 _NO_TARGETS = (
@@ -85,10 +86,15 @@ class Tag(LabellingTask):
 
     def rows_for_metrics(self, tree: Encoded) -> list[Row]:
         return [
-            {key: [node[key] for node in nodes] for key in ("gold", "predicted")}
+            {key: [node[key] for node in nodes] for key in ("gold", "predicted", "logits")}
             | {"loss": sum(node["loss"] for node in nodes)}
-            for nodes in self.compared_by_tree(self(tree), _targets(tree.trees), tree.trees)
+            for nodes in self.compared_by_tree(self.logits(tree), _targets(tree.trees), tree.trees)
         ]
+
+    def choices(self, rows: list[Row]) -> Choices:
+        """A choice for each labelled node."""
+        nodes = (pair for row in rows for pair in zip(row["gold"], row["logits"], strict=True))
+        return super().choices([{"gold": gold, "logits": logits} for gold, logits in nodes])
 
     def metrics(self, rows: list[Row]) -> Metrics:
         gold, predicted = ([x for row in rows for x in row[key]] for key in ("gold", "predicted"))
@@ -99,5 +105,5 @@ class Tag(LabellingTask):
             "nodes": len(gold),
             **self.class_scores(gold, predicted),
             "exact_match": sum(whole) / len(whole),
-            "loss": sum(row["loss"] for row in rows) / len(gold),
+            **self.probability_scores(rows, len(gold)),
         }

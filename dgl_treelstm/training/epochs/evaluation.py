@@ -10,7 +10,7 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.tasks.protocol import Metrics
 from dgl_treelstm.tasks.runner import Outcome
-from dgl_treelstm.tasks.splitting import Splitter
+from dgl_treelstm.tasks.splitting import Splitter, input_digests
 from dgl_treelstm.training.batches import cut
 from dgl_treelstm.training.starting import Run
 
@@ -48,7 +48,8 @@ class Judge:
         #: The untrained model's score, where it is only assumed that more is better.
         self._untrained: float | None = None
         if getattr(network, "calibrates", False):
-            self._plan_calibration(run)
+            on_all = getattr(network, "calibrates_on_all", False)
+            (self._calibrate_on_new_rows if on_all else self._calibrate_on_half)(run)
         is_usual = self.metric == network.select and not run.runner.own_metrics
         if not (is_usual and run.runner.setup.reader.task.costly_metrics):
             self._try_metrics()
@@ -59,7 +60,16 @@ class Judge:
         picks = self._has_dev and self._picks
         return f"choosing the epoch on {len(self._scored)}" if picks else "keeping the last epoch"
 
-    def _plan_calibration(self, run: Run) -> None:
+    def _calibrate_on_new_rows(self, run: Run) -> None:
+        """Calibrate on all the development rows whose inputs the model is not trained on."""
+        reader = run.runner.setup.reader
+        inputs = input_digests(run.dev, reader)
+        is_held_out = bool(run.split.held_out)  # Equal inputs were then held out together.
+        trained = set(input_digests(run.train, reader) if inputs and not is_held_out else ())
+        self._calibrating = [row for row, digest in enumerate(inputs) if digest not in trained]
+        self._inputs = len(set(inputs) - trained)
+
+    def _calibrate_on_half(self, run: Run) -> None:
         """Set aside half of the development rows to calibrate on.
 
         The errors on the rows that picked the epoch are too small for that.

@@ -64,6 +64,7 @@ def _description(config: Configuration, task: TaskRunner, max_children: int | No
         max_children=max_children or side.shape.max_children,
         wants_tags=side.wants_tags,
         tags=task.vocabularies["tags"],
+        symbols={kind: known.items for kind, known in task.batcher.symbols.items()},
     )
 
 

@@ -34,6 +34,7 @@ from dgl_treelstm.compiler.onnx.stand_in import (
 from dgl_treelstm.engines.fields import Tensors
 from dgl_treelstm.tasks.encoded import GIVEN_NODES
 from dgl_treelstm.tasks.runner import TaskRunner
+from dgl_treelstm.training.inference.exported import UNKNOWN_WORDS
 
 from .words import Pretrained, look_up
 
@@ -67,8 +68,8 @@ def _given_nodes(forest: Forest, given: Value) -> Value:
 
 def _collated(
     task: TaskRunner, inputs: dict[str, Value], forest: Forest, pretrained: Pretrained | None
-) -> dict[str, Input]:
-    """What a collator puts into ``batch.data``, but for the features."""
+) -> tuple[dict[str, Input], Value]:
+    """What a collator puts into ``batch.data``, but for features; and the unknown words."""
 
     def ids(kind: str, **others: int) -> Value:
         numbers = {item: n for n, item in enumerate(task.vocabularies.get(kind, ()), 1)}
@@ -77,11 +78,12 @@ def _collated(
     # The table of words has a row for no word, and then one for each word of the vocabulary.
     has_word, data = numbered(inputs["words"], {"": 0}, unknown=1), {}
     rows, count = (ids("words") + 1) * has_word, len(task.vocabularies["words"])
-    word_ids = constant([0, *range(count + 1)])
+    word_ids, is_unknown = constant([0, *range(count + 1)]), op("Equal", rows, 1)
     if pretrained:  # It has a row for each node instead, which may get a new word's vector.
         words = inputs["words"], inputs["spellings"], ids("words"), count
         own_ids, is_new, vectors = look_up(*words, pretrained)
         word_ids, rows = op("Concat", [0], own_ids, axis=0), (forest.nodes + 1) * has_word
+        is_unknown = op("And", is_unknown, op("And", own_ids < 1, op("Not", is_new)))
         data["new_rows"] = Input(rows.where(is_new), TREES)
         data["new_vectors"] = Input(vectors, TREES, pretrained.vectors.shape[1:], torch.float32)
     bags = ids("bags", **{"": -1})
@@ -89,7 +91,7 @@ def _collated(
         op("Reshape", bags, [-1]) > -1,
         filled(op("Shape", bags), column(forest.nodes)),
     )
-    return data | {
+    data |= {
         "word_ids": Input(word_ids, OTHERS),
         "word_rows": Input(rows, NODES),
         "tag_ids": Input(ids("tags"), NODES),
@@ -98,6 +100,7 @@ def _collated(
         "bag_nodes": Input(op("Compress", owners, is_item), OTHERS),
         GIVEN_NODES: Input(_given_nodes(forest, inputs[GIVEN_NODES]), OTHERS, (3,)),
     }
+    return data, is_unknown
 
 
 def onnx_model(
@@ -117,7 +120,8 @@ def onnx_model(
         trees = op("ReduceSum", (parents < 0).to(np.int64))
         parents = checked(parents, op("Mod", trees, arity) > 0, f"an example has {arity} trees")
     forest = Forest(parents)
-    data = structure_of(forest) | _collated(task, inputs, forest, pretrained)
+    collated, is_unknown = _collated(task, inputs, forest, pretrained)
+    data = structure_of(forest) | collated
     data["features"] = Input(features, NODES, (facts.feature_width,), torch.float32)
 
     def compute(tensors: Tensors, gaps: Gaps) -> Tensors:
@@ -137,4 +141,6 @@ def onnx_model(
         dtype = np.float64 if like.dtype == torch.float64 and name not in _FLOAT32 else np.float32
         shape = [n if isinstance(n, int) else None for n in like.shape]
         outputs[name] = Output(value.to(dtype), shape, dtype)
+    if task.vocabularies["words"] and not task.is_own_task:
+        outputs[UNKNOWN_WORDS] = Output(is_unknown, [None], np.bool_)
     return model_of(list(inputs.values()), outputs), min(limits, default=None)

@@ -76,11 +76,11 @@ class ModelCall:
     # From data to rows.
 
     def rows(self, data: Any, predict: Compute[Row] | None = None) -> Iterator[Row]:
-        """A row for each input, from the runner's ``predict`` or from a function like it."""
+        """A row for each input, from the runner's ``answers`` or from a function like it."""
 
         def compute(examples: list[Example]) -> list[Row]:
-            pairs = zip(examples, (predict or self.runner.predict)(examples), strict=True)
-            return [{"file": e.relative_path} | row if e.relative_path else row for e, row in pairs]
+            pairs = zip(examples, (predict or self.runner.answers)(examples), strict=True)
+            return [_origin(each.relative_path, each.row_id) | row for each, row in pairs]
 
         for part in self.arriving_parts(data, self._unlabelled):
             for row in self.run_batches(part, self._unlabelled, compute):
@@ -192,13 +192,13 @@ class ModelCall:
             )
         runner = self.runner.for_nodes()
         call = replace(self, reader=replace(self.reader, task=runner.setup.reader.task))
-        return call.rows(data, partial(runner.predict, method="predict_nodes"))
+        return call.rows(data, partial(runner.answers, method="predict_nodes"))
 
     def samples(self, data: Any, seed: int) -> Iterator[Row]:
         """A row for each input, whose tree is drawn from the model's distribution."""
         if not self.runner.offers("generate"):
             raise InputError("--sample needs the folder of a model that generates trees")
-        return self.rows(data, self.runner.for_sampling(seed).predict)
+        return self.rows(data, self.runner.for_sampling(seed).answers)
 
     def evaluate(self, data: Any) -> tuple[Values, list[Any]]:
         """The metrics on labelled examples, and each example's ``Outcome``."""
@@ -251,8 +251,15 @@ def _node_count(item: Item) -> int:
     return sum(map(len, item.inputs)) if isinstance(item, Example) else 0
 
 
+def _origin(relative_path: str, row_id: str | float | None) -> Row:
+    """What a row says of where its input is from: a file in a folder, and an id in a table."""
+    origin: Row = {"file": relative_path} if relative_path else {}
+    return origin if row_id is None else origin | {"id": row_id}
+
+
 def _error_row(error: InputError, data: Any) -> Row:
-    """The row of an input that was skipped. In a folder, it says which file it is of."""
+    """The row of an input that was skipped."""
+    relative_path = ""
     if error.file and isinstance(data, str | os.PathLike) and is_folder(data):
-        return {"file": Path(os.path.relpath(error.file, data)).as_posix(), "error": str(error)}
-    return {"error": str(error)}
+        relative_path = Path(os.path.relpath(error.file, data)).as_posix()
+    return _origin(relative_path, error.row_id) | {"error": str(error)}

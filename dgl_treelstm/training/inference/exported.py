@@ -7,8 +7,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, field
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,14 @@ from dgl_treelstm.tasks.declaration import Declaration
 from dgl_treelstm.tasks.facts import Facts
 from dgl_treelstm.tasks.input_checks import InputChecker
 from dgl_treelstm.tasks.reader import Reader
-from dgl_treelstm.tasks.rows import Row, label_rows, multi_label_rows, score_rows, tag_rows
+from dgl_treelstm.tasks.rows import (
+    Row,
+    label_rows,
+    multi_label_rows,
+    score_rows,
+    tag_rows,
+    with_unknown,
+)
 from dgl_treelstm.training.flat_settings import NEUTRAL
 from dgl_treelstm.training.naming import named_parser
 from dgl_treelstm.trees.tree import Tree
@@ -38,6 +45,8 @@ from .calls import ModelCall, Vectors, inference
 
 #: The key of the metadata that say how input is read, and their version.
 DESCRIPTION, FORMAT = "dgl_treelstm", 2
+#: The output that has, for each node, whether the file has no vector for its word.
+UNKNOWN_WORDS = "unknown_words"
 NEEDS_EXTRA = "ONNX files need one more package: pip install onnxruntime"
 _COLUMNS = {"tags": "tags", "words": "node_words", "relations": "relations"}
 
@@ -61,6 +70,8 @@ class Description:
     wants_tags: bool
     #: The tags that training saw.
     tags: list[str]
+    #: The relations and the words in bags that it saw. Format 1 has neither, nor ``UNKNOWN_WORDS``.
+    symbols: dict[str, list[str]] = field(default_factory=dict)
 
 
 def open_session(model: str | bytes) -> Any:
@@ -109,7 +120,7 @@ class FileRunner:
     def __init__(self, session: Any, description: Description, labels: list[str]) -> None:
         self._session, self._description, self._labels = session, description, labels
         self.facts, self.shape = Facts(**description.facts), Shape(**description.shape)
-        self.checker = InputChecker(self.facts, description.tags)
+        self.checker = InputChecker(self.facts, description.symbols | {"tags": description.tags})
         self._inputs = {each.name: each.type for each in session.get_inputs()}
         self._outputs = [each.name for each in session.get_outputs()]
         self._optional = {each.name for each in session.get_overridable_initializers()}
@@ -131,9 +142,11 @@ class FileRunner:
 
     def outputs(self, examples: Sequence[Example]) -> dict[str, Any]:
         """The file's outputs by name, for one batch."""
-        trees = self.checker.trees(examples, self._trees)
+        return self._run(examples, self.checker.trees(examples, self._trees))
+
+    def _run(self, examples: Sequence[Example], trees: list[Tree]) -> dict[str, Any]:
         count = len(trees)
-        trees += trees[:1] * (-count % self.facts.arity)  # Single trees, for their vectors.
+        trees = trees + trees[:1] * (-count % self.facts.arity)  # Single trees, for their vectors.
         given = {name: _column(name, trees) for name in self._inputs}
         if "features" in given:
             is_double = self._inputs["features"] == "tensor(double)"
@@ -161,10 +174,20 @@ class FileRunner:
         vectors: Vectors = self.outputs(examples)["vectors"]
         return vectors
 
-    def predict(self, examples: Sequence[Example]) -> list[Row]:
-        """A row for each example, as the task's ``predict`` gives it."""
-        outputs, task = self.outputs(examples), self._description.task
-        vectors = outputs.pop("vectors")
+    def answers(self, examples: Sequence[Example]) -> list[Row]:
+        """A row for each example, as the saved model gives it."""
+        trees = self.checker.trees(examples, self._trees)
+        outputs = self._run(examples, trees)
+        if ":" in self._description.task:  # The rows of a user's task stay as they are.
+            return self._task_rows(examples, outputs)
+        words: Any = (word for tree in trees for word in tree.node_words)
+        unknown = set(compress(words, outputs.pop(UNKNOWN_WORDS, np.zeros(0)).tolist()))
+        shares = self.checker.unknown_shares(trees, unknown)
+        return with_unknown(self._task_rows(examples, outputs), shares)
+
+    def _task_rows(self, examples: Sequence[Example], outputs: dict[str, Any]) -> list[Row]:
+        """The rows that the task's ``predict`` makes of these outputs."""
+        task, vectors = self._description.task, outputs.pop("vectors")
         if task == "retrieve":
             return score_rows({"vector": vectors})
         if not outputs:
