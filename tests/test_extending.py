@@ -115,7 +115,7 @@ def broken(**members):
         ({"loss": own_parts.always_first, "class_weights": "balanced"}, "a loss of your own"),
         ({"metrics": {"mine": lambda gold, _: gold}}, "the metric mine must .* not a list"),
         ({"metrics": {"accuracy": own_parts.mistakes}}, "has a metric accuracy already"),
-        ({"select": "f1"}, "select is one of accuracy, macro_f1, loss"),
+        ({"select": "f1"}, "select is one of accuracy, macro_f1, calibration_error, loss"),
         ({"callbacks": [lambda: None]}, "must take one argument"),
         ({"inputs": "words+relations"}, "the trees have no relations"),
         ({"inputs": "words+colours"}, "joined by"),

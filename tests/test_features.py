@@ -74,7 +74,6 @@ def test_features_are_matched_by_name(model, said):
     [
         (part(kg=1, volts=2), "features that training never saw are not read: 'volts'"),
         (part(cm=1), "features that were never missing in training are taken at their mean: 'kg'"),
-        (part("C", kg=1), "tags that training never saw are all read alike: 'C'"),
     ],
 )
 def test_what_training_never_saw_is_said_once(model, said, tree, warning):

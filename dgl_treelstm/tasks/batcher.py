@@ -125,9 +125,8 @@ class Batcher:
         trees = [tree for each in examples for tree in trees_to_encode(each, self.reader)]
         known, vectors, words = self.collator.words, self.collator.vectors, set[str]()
         if known.items:  # A model without a vocabulary reads no words, or reads any in pieces.
-            words = {
-                word for tree in trees for word in tree.node_words if word and word not in known
-            }
+            read = list(filter(None, set().union(*(tree.node_words for tree in trees))))
+            words = {word for word, number in zip(read, known.ids(read), strict=True) if not number}
         if words and vectors is not None:
             words -= vectors.lookup(list(words)).keys()
         return self.checker.unknown_shares(trees, words)

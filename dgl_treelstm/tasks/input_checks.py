@@ -20,10 +20,13 @@ _MANY_TAGS, _LARGE_SHARE = 10, 0.2
 
 def _symbols(kind: str, trees: Iterable[Tree]) -> list[str]:
     """All the ``words``, ``tags``, ``relations`` or words in ``bags`` of some trees."""
-    if kind == "tags":  # Those that start with @ come from binarising, and are none of the user's.
-        return [tag for tree in trees for tag in tree.tags if tag[0] != "@"]
-    columns = (getattr(tree, "node_words" if kind == "words" else kind) or () for tree in trees)
+    columns = [getattr(tree, "node_words" if kind == "words" else kind) or () for tree in trees]
     return list(filter(None, chain(*chain(*columns)) if kind == "bags" else chain(*columns)))
+
+
+def _given(kind: str, symbols: Collection[str]) -> Collection[str]:
+    """The user's own symbols. Tags that start with @ come from binarising."""
+    return [tag for tag in symbols if tag[0] != "@"] if kind == "tags" else symbols
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -61,13 +64,13 @@ class InputChecker:
                 raise InputError(error.cause, example.file, example.line) from None
         known = self.known_tags
         if self._facts.reads_tags and not all(known.issuperset(tree.tags) for tree in trees):
-            tags = _symbols("tags", trees)
+            tags = _given("tags", _symbols("tags", trees))
             new = [tag for tag in tags if tag not in known]
             if len(new) >= max(_MANY_TAGS, _LARGE_SHARE * len(tags)):
                 self._warn("tags that training never saw are all read alike: %s", new)
         return trees
 
-    def unknown_shares(self, trees: Sequence[Tree], unknown_words: Collection[str]) -> list[float]:
+    def unknown_shares(self, trees: Sequence[Tree], unknown_words: set[str]) -> list[float]:
         """For each example among a batch's trees, the share that the model does not know.
 
         Words, tags, relations and the words in bags each have their own share, and the largest
@@ -78,10 +81,11 @@ class InputChecker:
         unknown = {kind: set(_symbols(kind, trees)) - known for kind, known in self._known.items()}
         shares = [0.0] * len(examples)
         for kind, new in {**unknown, "words": unknown_words}.items():
-            for number, own in enumerate(examples if new else ()):
-                symbols = _symbols(kind, own)
-                share = sum(map(new.__contains__, symbols)) / max(len(symbols), 1)
-                shares[number] = max(shares[number], share)
+            for number, own in enumerate(examples if _given(kind, new) else ()):
+                if not new.isdisjoint(symbols := _symbols(kind, own)):
+                    given = _given(kind, symbols)
+                    share = sum(map(new.__contains__, given)) / max(len(given), 1)
+                    shares[number] = max(shares[number], share)
         return shares
 
     def _warn(self, message: str, names: Iterable[str]) -> None:
