@@ -15,6 +15,7 @@ from dgl_treelstm.data.collator import Collator, ids_tensor
 from dgl_treelstm.data.preparation import given_tree
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.shapes import given_nodes
+from dgl_treelstm.data.vectors.contextual import ContextualVectors
 from dgl_treelstm.data.vocabulary import Vocabulary
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.models.features import narrowed
@@ -124,7 +125,8 @@ class Batcher:
         """For each example, the share of its input that the model does not know."""
         trees = [tree for each in examples for tree in trees_to_encode(each, self.reader)]
         known, vectors, words = self.collator.words, self.collator.vectors, set[str]()
-        if known.items:  # A model without a vocabulary reads no words, or reads any in pieces.
+        # A pretrained encoder reads any word, in pieces.
+        if "words" in self.facts.inputs and not isinstance(vectors, ContextualVectors):
             read = list(filter(None, set().union(*(tree.node_words for tree in trees))))
             words = {word for word, number in zip(read, known.ids(read), strict=True) if not number}
         if words and vectors is not None:

@@ -40,6 +40,8 @@ class Task(Protocol):
       Workers get it by pickling, as they get ``augment``.
     - With ``calibrates = True``, ``calibrate(rows, repeats)`` is called after each epoch with
       development rows that did not pick it, and ``check_calibration(count)`` before the first.
+      With ``calibrates_on_all = True`` too, it gets all that are not in training, with no check.
+    - ``not_inherited`` names weights and buffers that ``init_from`` leaves as they start.
     - ``surveys_held_out = True`` puts the held-out examples' words and tags in the vocabularies.
     - ``costly_metrics = True`` spares the trial of ``metrics`` on the untrained model.
     - ``reset_encoder()`` starts the encoder's weights anew, and ``embed_width`` is the width of

@@ -83,8 +83,6 @@ class LabelSettings(HeadSettings, SmoothingSettings):
 class TagSettings(LabelSettings):
     """The settings of ``tag``."""
 
-    calibrate: bool = True
-
     def idle(self) -> dict[str, str]:
         return super().idle() | {"readout": "the task tag, which reads every node"}
 
@@ -92,7 +90,6 @@ class TagSettings(LabelSettings):
 class MatchSettings(LabelSettings):
     """The settings of ``match``, and of any task with several labels an example."""
 
-    calibrate: bool = True
     multi_label: bool = setting(False, "an example has any number of labels")
 
 

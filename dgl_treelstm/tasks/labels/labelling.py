@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -111,6 +111,7 @@ class LabellingTask(HeadTask):
 
     select = "accuracy"
     lower_is_better = ("loss", "calibration_error")
+    defaults: ClassVar[Values] = {"calibrate": True}
     # A temperature changes no label, so the rows that pick the epoch can fit it too.
     calibrates_on_all = True
     not_inherited = ("temperature",)

@@ -31,7 +31,7 @@ class MultiLabel(LabellingTask):
     settings_type = MatchSettings
     recipes = Classify.recipes
     # With many classes, smoothing would outweigh the few positive examples of each.
-    defaults: ClassVar = {"label_smoothing": 0.0}
+    defaults: ClassVar = LabellingTask.defaults | {"label_smoothing": 0.0}
 
     @staticmethod
     def survey(labels: list[Any], whole: Mapping[str, Sequence[Any]], setup: Setup) -> Values:

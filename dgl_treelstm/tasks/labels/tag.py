@@ -46,7 +46,7 @@ class Tag(LabellingTask):
     per_node = True
     settings_type = TagSettings
     recipes = recipes_from(LIGHTLY_REGULARISED)
-    defaults: ClassVar = {"cell": "child-sum", "bidirectional": True}
+    defaults: ClassVar = LabellingTask.defaults | {"cell": "child-sum", "bidirectional": True}
 
     @staticmethod
     def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], setup: Setup) -> Values:
