@@ -80,7 +80,7 @@ class Classify(LabellingTask):
     def rows_for_metrics(self, *columns: Any) -> list[Row]:
         """With ``node_loss``, ``nodes`` says of each labelled node whether it is right."""
         *inputs, labels = columns
-        rows = self.compared(self.logits(*inputs), labels)
+        rows = self.compared(self(*inputs), labels)
         if _node_loss(self.settings):
             trees = inputs[0].trees
             nodes = self.compared_by_tree(self.head(inputs[0].states), _below_roots(trees), trees)

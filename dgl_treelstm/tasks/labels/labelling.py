@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -136,6 +137,14 @@ class LabellingTask(HeadTask):
         """The logits from which probabilities are made. Training gets them as they are."""
         return logits / self.temperature if self.calibrates and not self.training else logits
 
+    def untempered(self, logits: Tensor) -> NDArray[np.float32]:
+        """What ``tempered`` was given, for a row to keep: the temperature may change afterwards."""
+        return (logits.detach() * self._temperature_now).float().numpy()
+
+    @property
+    def _temperature_now(self) -> float:
+        return self.temperature.item() if self.calibrates else 1.0
+
     def forward(self, *inputs: Any) -> Tensor:
         return self.tempered(super().forward(*inputs))
 
@@ -181,7 +190,7 @@ class LabellingTask(HeadTask):
             self.labels[number] if number >= 0 else None if label is None else str(label)
             for number, label in zip(classes.tolist(), labels, strict=True)
         ]
-        columns = gold, logits.argmax(1).tolist(), losses, logits.detach().float().numpy()
+        columns = gold, logits.argmax(1).tolist(), losses, self.untempered(logits)
         return [
             {"gold": right, "predicted": self.labels[best], "loss": loss, "logits": own}
             for right, best, loss, own in zip(*columns, strict=True)
@@ -199,7 +208,7 @@ class LabellingTask(HeadTask):
 
     def probability_scores(self, rows: list[Row], count: int) -> Metrics:
         """The calibration error of labelled rows, and their loss for each of ``count`` examples."""
-        choices, temperature = self.choices(rows), float(getattr(self, "temperature", 1))
+        choices, temperature = self.choices(rows), self._temperature_now
         return {
             "calibration_error": choices.calibration_error(temperature),
             "loss": choices.summed_loss(temperature) / count,

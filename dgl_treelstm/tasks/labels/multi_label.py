@@ -74,10 +74,10 @@ class MultiLabel(LabellingTask):
         return multi_label_rows(chances.detach().numpy(), self.labels)
 
     def rows_for_metrics(self, *columns: Any) -> list[Row]:
-        logits = self.logits(*columns[:-1]).cpu().double()
+        logits = self(*columns[:-1]).cpu().double()
         targets = self._multi_hot(columns[-1]).double()
         losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        found = targets, logits > 0, losses.sum(1).tolist(), logits.detach().float().numpy()
+        found = targets, logits > 0, losses.sum(1).tolist(), self.untempered(logits)
         return [
             {"gold": self._named(gold), "predicted": self._named(chosen)}
             | {"loss": loss, "logits": own}

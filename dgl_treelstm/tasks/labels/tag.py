@@ -88,7 +88,7 @@ class Tag(LabellingTask):
         return [
             {key: [node[key] for node in nodes] for key in ("gold", "predicted", "logits")}
             | {"loss": sum(node["loss"] for node in nodes)}
-            for nodes in self.compared_by_tree(self.logits(tree), _targets(tree.trees), tree.trees)
+            for nodes in self.compared_by_tree(self(tree), _targets(tree.trees), tree.trees)
         ]
 
     def choices(self, rows: list[Row]) -> Choices:
