@@ -13,10 +13,8 @@ FLAGS: Flags = {
         "help": "add N pairs, each made of two training pairs; they flatter a --dev-share",
     }
 }
-#: The questions are stemmed, which neither spaCy's parser nor its vectors are made for.
-SETTINGS = {"parser": "brackets", "vectors": "none", "unordered": "and,or"}
-TUNED = {"dev_share": 0.0, "dropout": 0.25, "input_dropout": 0.1, "word_dropout": 0.0}
-TUNED |= {"hidden_width": 128, "word_width": 128, "learning_rate": 6e-3}
+#: The questions are stemmed, which spaCy's vectors are not made for.
+SETTINGS = {"vectors": "none", "unordered": "and,or"}
 
 if __name__ == "__main__":
     with pipeline(__doc__, **FLAGS) as job:
@@ -27,5 +25,4 @@ if __name__ == "__main__":
             split=f"official test set, up to {job.recombined} recombined training pairs",
             published={"exact_match": "Dong and Lapata 2016, Seq2Tree: 87.1"},
             settings=SETTINGS,
-            tuned=TUNED,
         )

@@ -32,23 +32,8 @@ FLAGS: Flags = {
     },
 }
 SETTINGS = {"parser": "brackets", "vectors": "none", "targets": "prefix"}
-TUNED = {
-    "copy": True,
-    "source_tree": False,
-    "min_count": 8,
-    "hidden_width": 64,
-    "word_width": 64,
-    "batch_size": 32,
-    "epochs": 40,
-    "learning_rate": 0.01,
-    "weight_decay": 0.3,
-    "dropout": 0.2,
-    "input_dropout": 0.2,
-    "word_dropout": 0.2,
-    "averaging": 0.0,
-    "dev_share": 0.0,
-}
-#: What replaces those values on an hf: encoder.
+TUNED = {"source_tree": False, "mark_repeats": False, "epochs": 40}
+#: What replaces those values and the defaults on an hf: encoder.
 ON_ENCODER = {
     "hidden_width": 128,
     "epochs": 15,

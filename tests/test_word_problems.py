@@ -197,7 +197,8 @@ def run(write, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_the_pipeline_learns_to_answer(run):
-    printed = run("--epochs 12 --learning-rate 0.03 --min-count 1 --word-dropout 0 --dropout 0")
+    plain = "--averaging 0 --word-dropout 0 --dropout 0 --input-dropout 0"
+    printed = run(f"--epochs 20 --learning-rate 0.02 --batch-size 32 {plain}")
     assert printed.startswith("accuracy: 100.0  (GTS 29.1")
     assert "\nill formed: 0.0\n" in printed
 

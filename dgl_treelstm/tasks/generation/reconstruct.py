@@ -16,7 +16,7 @@ from dgl_treelstm.models.decoders.node_labels import NodeLabels
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.protocol import Call, Metrics, Row, Setup
 from dgl_treelstm.tasks.settings import ReconstructSettings
-from dgl_treelstm.tasks.summary import Summary
+from dgl_treelstm.tasks.summary import Default, Summary
 from dgl_treelstm.trees.tree import Tree, retagged
 
 from .generating import GENERATING, EncodedTrees, GeneratingTask, survey_targets
@@ -64,8 +64,8 @@ class Reconstruct(GeneratingTask):
     surveys_held_out = True
 
     @staticmethod
-    def defaults_for(summary: Summary, settings: ReconstructSettings) -> Values:
-        return {}
+    def defaults_for(summary: Summary, settings: ReconstructSettings) -> list[Default]:
+        return []
 
     @staticmethod
     def survey(whole: Mapping[str, Sequence[Target]], setup: Setup) -> Values:

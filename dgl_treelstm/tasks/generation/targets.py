@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -22,6 +23,10 @@ from dgl_treelstm.trees.tree import Tree
 
 from .name_dropout import hide_words, names_to_hide
 from .notations import Sentences, Trees, notation
+
+_BARE_WORDS = re.compile(r"[a-z0-9_'/ -]+")
+#: Fewer sources may lack capitals and punctuation by chance.
+_LEAST_BARE = 100
 
 
 class Target(NamedTuple):
@@ -93,7 +98,20 @@ class TranslationReader(TargetReader):
         is_text = 2 * sum(isinstance(source, Tree) for source in sources) <= len(sources)
         if is_text and self.parsing.uses_spacy and are_prefix(sources, self.parsing.operators):
             values["parser"] = "prefix"
+        elif values.get("targets", self.settings.targets) != "sentences" and self._are_bare(
+            sources
+        ):
+            values["parser"] = "brackets"
         return values
+
+    def _are_bare(self, sources: Sequence[Any]) -> bool:
+        """Whether English's parser would get no capital and no punctuation, as in stemmed text."""
+        parsing = self.parsing
+        return (
+            (parsing.parser, parsing.lang, parsing.tokenizer) == ("spacy", "en", "auto")
+            and len(sources) >= _LEAST_BARE
+            and all(isinstance(text, str) and _BARE_WORDS.fullmatch(text) for text in sources)
+        )
 
     def for_model(self, architecture: Any, learned: Values) -> Reader:
         """A sentence loses nothing but tags with its unary chains. Any other tree keeps them."""

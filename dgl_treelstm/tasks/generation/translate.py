@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from statistics import fmean
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from dgl_treelstm.data.parsing.forms import has_calls
 from dgl_treelstm.data.vectors.words import WordInput
@@ -25,38 +25,23 @@ from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.protocol import Call, Metrics, Row, Setup
 from dgl_treelstm.tasks.settings import TranslateSettings
-from dgl_treelstm.tasks.summary import Summary
 from dgl_treelstm.trees.nesting import child_count, nesting_depth
 from dgl_treelstm.trees.tree import Tree
 
 from .constraints import Constraints
-from .generating import GENERATING, EncodedTrees, GeneratingTask, survey_targets
+from .generating import EncodedTrees, GeneratingTask, survey_targets
 from .name_dropout import name_shares
 from .notations import Sentences, Trees, notation
 from .operands import is_operand, operand_kinds
+from .pair_defaults import TUNED, defaults_for_pairs
 from .targets import Target, Targets, TranslationReader
 from .translation_scores import bleu_for, translation_scores
 
-_TUNED = GENERATING | {
-    "epochs": 7,
-    "train_vectors": True,
-    "dropout": 0.2,
-    "input_dropout": 0.2,
-    "word_dropout": 0.02,
-    "label_smoothing": 0.1,
-    "length_penalty": 1.0,
-    "dev_share": 0.05,
+#: These win over what follows from the data, so the paper's model stays as it is printed.
+_BY_MODEL: dict[str, Values] = {
+    "tree2tree-plus": {"attention": True, "source_context": True},
+    "tree2tree": {"source_tree": True, "copy": False, "mark_repeats": False},
 }
-_ATTENTIVE = {"attention": True, "source_context": True}
-#: For fewer pairs than each number, in turn, what replaces the values above.
-_BY_SIZE: dict[int, Values] = {
-    10_000: {"batch_size": 32, "hidden_width": 128, "word_width": 128, "learning_rate": 4e-3},
-    2_000: {"batch_size": 16, "hidden_width": 96, "word_width": 64, "learning_rate": 0.01}
-    | {"dropout": 0.4, "input_dropout": 0.4, "word_dropout": 0.1, "averaging": 3.0},
-    100: {"batch_size": 4, "dropout": 0.1, "input_dropout": 0.1, "word_dropout": 0.02},
-}
-#: Epochs are as many as give so many steps, up to a limit that only the fewest steps override.
-_STEPS, _MOST_EPOCHS, _FEWEST_STEPS = 2500, 40, 120
 
 
 def _is_copied(fits: Callable[[str], bool], kinds: Collection[str], word: str) -> bool:
@@ -116,28 +101,11 @@ class Translate(GeneratingTask):
     inputs = ("source",)
     lower_is_better = ("perplexity",)
     settings_type, reader_type = TranslateSettings, TranslationReader
-    recipes: ClassVar = {"tuned": _TUNED, "paper": _TUNED | {"model": "tree2tree"}}
+    recipes: ClassVar = {"tuned": TUNED, "paper": TUNED | {"model": "tree2tree"}}
     model_family = ModelFamily(
-        TREE_TRANSDUCERS | SEQUENCE_TRANSDUCERS, OWN_SOURCE, defaults={"tree2tree-plus": _ATTENTIVE}
+        TREE_TRANSDUCERS | SEQUENCE_TRANSDUCERS, OWN_SOURCE, defaults=_BY_MODEL
     )
-
-    @staticmethod
-    def defaults_for(summary: Summary, settings: TranslateSettings) -> Values:
-        """Fewer pairs get a smaller model, smaller batches and more epochs."""
-        corpus, values = summary.corpus, dict[str, Any]()
-        for size, own in _BY_SIZE.items():
-            values |= own if len(corpus) < size else {}
-        steps = math.ceil(len(corpus) / (_TUNED | values)["batch_size"])
-        epochs = min(round(_STEPS / steps), _MOST_EPOCHS)
-        values["epochs"] = max(epochs, _TUNED["epochs"], _FEWEST_STEPS // steps)
-        if settings.targets != "sentences":
-            targets = [corpus[at].inputs[1] for at in corpus.sizes.argsort()[-100:].tolist()]
-            values |= {
-                "length_penalty": 0.7,
-                "max_nodes": max(settings.max_nodes, 2 * max(map(len, targets))),
-                "max_depth": max(settings.max_depth, 2 * max(map(nesting_depth, targets))),
-            }
-        return values
+    defaults_for = staticmethod(defaults_for_pairs)
 
     @staticmethod
     def survey(source: Sequence[Tree], target: Sequence[Target], setup: Setup) -> Values:
