@@ -62,6 +62,7 @@ def test_the_endings_name_the_parser(tmp_path, endings, parser):
 def test_a_model_keeps_the_parser_and_passes_over_strays(tmp_path, caplog, task, ending, parser):
     data = folder_of(tmp_path / "data", *[ending] * 8)
     (data / "README.md").write_text("# Programs")
+    (data / "0" / "__init__.py").touch()
     (data / "marks.csv").write_text("name,mark\nAda,1\n")
     (data / "0" / "a.out").write_bytes(b"\x7fELF\0\0\0")
     with caplog.at_level(logging.INFO, "dgl_treelstm"):

@@ -26,7 +26,7 @@ def is_data_folder(data: Any) -> bool:
 
 
 def files_under(path: PathLike) -> list[PathLike]:
-    """The file itself, or a folder's files by name, without hidden ones, READMEs and licences."""
+    """The file itself, or a folder's files by name, but none that is hidden or is no data."""
     if not is_folder(path):
         return [path]
     found: list[Path] = []
@@ -48,13 +48,19 @@ def files_under(path: PathLike) -> list[PathLike]:
     notes_are_data = 2 * sum(file.suffix == ".md" for file in found) > len(found)
     files: list[PathLike] = []
     for file in sorted(found):
-        if _README_OR_LICENCE.fullmatch(file.name) or (file.suffix == ".md" and not notes_are_data):
+        if _is_no_data(file) or (file.suffix == ".md" and not notes_are_data):
             log.info("%s: passed over", file)
         else:
             files.append(file)
     if not files:
         raise InputError("the folder holds no data files", path)
     return files
+
+
+def _is_no_data(file: Path) -> bool:
+    """Whether it is a README, a licence, or the empty file that marks a package of Python."""
+    is_marker = file.name == "__init__.py" and file.is_file() and not file.stat().st_size
+    return is_marker or bool(_README_OR_LICENCE.fullmatch(file.name))
 
 
 def _is_hidden(name: str) -> bool:
