@@ -88,3 +88,18 @@ def test_a_run_that_goes_on_from_another_keeps_its_learned_vectors(tmp_path):
     started = dt.fit("classify", REVIEWS, init_from=str(tmp_path), epochs=1)
     resumed = dt.fit("classify", REVIEWS, out=tmp_path, resume=True, epochs=2)
     assert started.settings["vectors"] == resumed.settings["vectors"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("copies", "settings", "dropout"),
+    [
+        (50, {}, 0.5),
+        (50, {"recipe": "tuned"}, 0.5),
+        (50, {"input_dropout": 0.1}, 0.1),
+        (50, {"vectors": "none"}, 0.3),
+        (50, {"recipe": "paper"}, 0.0),
+        (501, {}, 0.3),
+    ],
+)
+def test_few_sentences_on_pretrained_vectors_get_more_dropout(copies, settings, dropout):
+    assert settled(REVIEWS * copies, **settings)["input_dropout"] == dropout

@@ -29,6 +29,9 @@ _WITH_FEATURES: Values = {
     "clip": 1.0,
     "least_dev": 100,
 }
+#: Few sentences are soon learned by heart, and too few are held out to tell the best epoch.
+_WITH_FEW_SENTENCES: Values = {"input_dropout": 0.5, "word_dropout": 0.15, "least_dev": 300}
+_FEW_SENTENCES = range(200, 2001)
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
 #: A binary cell would make wider nodes into long chains, which are slow to learn.
 _MOST_ORDERED = 8
@@ -53,6 +56,8 @@ class Summary:
     widest: int
     #: The median number of nodes in a tree.
     size: float
+    #: Whether each example is one tree with its class.
+    has_classes: bool
     #: The table of pretrained vectors that was named, or else the parser's if it fits; or empty.
     vectors: str = ""
 
@@ -88,6 +93,7 @@ def summarise(corpus: Corpus, reader: Reader) -> Summary:
         has_attributes=any(tree.relations or has_attributes(tree) for tree in trees),
         widest=max(tree.child_counts.max() for tree in trees),
         size=median(map(len, trees)),
+        has_classes=corpus.info.arity == 1 and bool(reader.task.stratify),
     )
 
 
@@ -115,9 +121,16 @@ def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
     is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
     is_large = summary.size >= _LARGE and summary.widest >= _WIDE
     has_features = summary.corpus.info.feature_width > 0
+    are_few = not are_trees and summary.has_classes and len(summary.corpus) in _FEW_SENTENCES
     epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
     return [
         pretrained_vectors(summary),
+        Default(
+            are_few and bool(summary.vectors),
+            "few sentences",
+            _WITH_FEW_SENTENCES,
+            unless=("recipe",),
+        ),
         Default(are_trees and is_ordered, "children in order", {"cell": "binary"}),
         Default(are_trees and not is_ordered, "many or named children", {"cell": "child-sum"}),
         Default(

@@ -9,7 +9,7 @@ from dgl_treelstm.data.vectors.settings import WordSettings
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.summary import Default, parser_vectors
+from dgl_treelstm.tasks.summary import parser_vectors
 
 from .configuration import Configuration
 from .flat_settings import NEUTRAL, checked
@@ -58,8 +58,6 @@ def _from_data(request: Request, data: TrainingData) -> tuple[Values, dict[str, 
     draft = request.so_far(values)
     summary = replace(data.summary, vectors=_static_vectors(request, draft, data))
     table = request.task_kind.defaults_for(summary, draft.task_settings)
-    if isinstance(table, dict):
-        table = [Default(True, "this many examples", table)]
     asked = request.fixed.keys() - ({"recipe"} if draft["recipe"] == "tuned" else set())
     for row in table:
         if row.applies and asked.isdisjoint(row.unless):
