@@ -113,7 +113,7 @@ class Translate(GeneratingTask):
         found = {}
         if setup.settings.copy:
             found["names"] = name_shares(zip(source, (each.tree for each in target), strict=True))
-            if not found["names"]:
+            if not found["names"] and not setup.earlier:  # An earlier model goes on copying.
                 raise InputError("there is nothing to copy: no target has a word of its source")
         if setup.settings.targets != "sentences":
             return found | _survey_nested(source, target, setup)
