@@ -35,8 +35,8 @@ _FEW_FORMAL: Values = {"hidden_width": 128, "word_width": 128, "learning_rate": 
 _FEW_FORMAL |= {"dropout": 0.25, "input_dropout": 0.1, "word_dropout": 0.0}
 #: Most words of such a source are names and things, by which a model would learn a pair by heart.
 _WORDY: Values = {"min_count": 8, "mark_repeats": True, "weight_decay": 0.3, "averaging": 0.0}
-_WORDY |= {"batch_size": 32, "hidden_width": 64, "word_width": 64, "learning_rate": 0.01}
-_WORDY |= {"dropout": 0.2, "input_dropout": 0.2, "word_dropout": 0.2}
+_WORDY |= {"batch_size": 32, "hidden_width": 96, "word_width": 64, "learning_rate": 0.01}
+_WORDY |= {"dropout": 0.25, "input_dropout": 0.15, "word_dropout": 0.1}
 #: Sources are wordy if they have so many distinct words for each distinct label of the targets.
 _WORDS_PER_LABEL = 20
 #: Fewer distinct words than this are a closed list, which is better learned than copied.
