@@ -32,8 +32,8 @@ FLAGS: Flags = {
     },
 }
 SETTINGS = {"parser": "brackets", "vectors": "none", "targets": "prefix"}
-TUNED = {"source_tree": False, "mark_repeats": False, "epochs": 40, "hidden_width": 64}
-TUNED |= {"dropout": 0.2, "input_dropout": 0.2, "word_dropout": 0.2}
+TUNED: dict[str, Any] = {"source_tree": False, "mark_repeats": False, "epochs": 40}
+TUNED |= {"hidden_width": 64, "dropout": 0.2, "input_dropout": 0.2, "word_dropout": 0.2}
 #: What replaces those values and the defaults on an hf: encoder.
 ON_ENCODER = {
     "hidden_width": 128,
