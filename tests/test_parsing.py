@@ -86,7 +86,9 @@ def test_given_tokens_are_kept_and_blank_lines_reported(cli, write):
     assert dt.parse([["New York", "can't", "``"]])[0].words == ["New York", "can't", "``"]
     path = write("a.txt", "well-known can't\n\nb\n")
     assert ":2: the text is empty" in cli("parse", path, code=2).err
-    first, blank, _ = cli("parse", path, "--tokenizer=whitespace", "--skip-invalid").out.splitlines()
+    first, blank, _ = cli(
+        "parse", path, "--tokenizer=whitespace", "--skip-invalid"
+    ).out.splitlines()
     assert (T(first).words, blank) == (["well-known", "can't"], "")
 
 

@@ -78,7 +78,7 @@ def demo(_: Namespace) -> None:
         )
     print(
         f"Then, with a table of your own that has the columns label and text:\n"
-        f"  {program} train classify --train yours.csv --vectors spacy:en_core_web_lg --out "
+        f"  {program} train classify --train yours.csv --out "
         "runs/yours\n"
         f"'{program} doctor' checks the set-up, and docs/tour.md shows the Python side."
     )
