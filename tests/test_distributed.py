@@ -51,6 +51,7 @@ def train_everything(folder):
     """Batches of 5, 5 and 1 leave uneven shards and an empty one. Most trees are one word."""
     for task in TASKS:
         own = QUIET | ({"renaming": 0.0, "subtree_dropout": 0.0} if task == "retrieve" else {})
+        own |= {"copy": False} if task == "translate" else {}  # It hides names at random.
         dt.fit(task, examples(task, 11), examples(task, 7), out=f"{folder}/{task}", **own)
     rows = triples(11)
     pairs = [row[:2] for row in rows]

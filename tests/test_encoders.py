@@ -196,7 +196,7 @@ def test_fine_tuning_starts_from_the_frozen_vectors(bert):
         options = {"vectors": f"hf:{bert}", "train_vectors": tuned, "learning_rate": 1e-9}
         rate = {"encoder_learning_rate": 1e-9} if tuned else {}
         model = dt.fit("classify", rows, rows, **options, **rate, **SMALL)
-        (words,) = (part for part in model.network.modules() if hasattr(part, "calibrate"))
+        (words,) = (part for part in model.network.encoder.modules() if hasattr(part, "calibrate"))
         found.append(words.eval()(model.collator(trees)).detach())
     np.testing.assert_allclose(*found, atol=0.01)
     assert found[0].abs().max() > 0.5
