@@ -11,7 +11,7 @@ from hypothesis import strategies
 
 import dgl_treelstm as dt
 from dgl_treelstm.data.parsing.spacy_models import installed_model
-from dgl_treelstm.training.inference.trained import inference
+from dgl_treelstm.training.inference.calls import inference
 from dgl_treelstm.trees.generators import random_parse
 from dgl_treelstm.trees.nodes import Node, freeze
 from dgl_treelstm.trees.writing import to_object

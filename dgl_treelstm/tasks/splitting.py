@@ -58,8 +58,10 @@ class Splitter:
 
     def held_out(self, share: float, seed: int) -> list[int]:
         """The rows to hold out for development."""
+        if not share:
+            return []
         target, groups = self.reader.task.hold_out_together, self.groups()
-        if not share or len(set(groups)) < self.reader.fewest_to_split:
+        if len(set(groups)) < self.reader.fewest_to_split:
             return []
         if not target:
             return hold_out(self.strata(), groups, share, seed)[1]

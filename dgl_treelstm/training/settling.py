@@ -12,7 +12,7 @@ from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.summary import parser_vectors
 
 from .configuration import Configuration
-from .flat_settings import NEUTRAL, checked
+from .flat_settings import NEUTRAL, checked, flag
 from .reading import TrainingData
 from .request import WIDTHS, Request
 from .settings import OPTIMIZERS
@@ -79,10 +79,10 @@ def _log_defaults(reasons: dict[str, str], values: Values) -> None:
 
 
 def _as_flag(name: str, value: object) -> str:
-    flag = name.replace("_", "-")
+    """A setting as it is written on the command line."""
     if isinstance(value, bool):
-        return f"--{flag}" if value else f"--no-{flag}"
-    return f"--{flag} {value:g}" if isinstance(value, float) else f"--{flag} {value}"
+        return flag(name if value else f"no_{name}")
+    return f"{flag(name)} {value:g}" if isinstance(value, float) else f"{flag(name)} {value}"
 
 
 def _static_vectors(request: Request, draft: Configuration, data: TrainingData) -> str:
