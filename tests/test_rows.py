@@ -10,6 +10,7 @@ import pytest
 import dgl_treelstm as dt
 
 from .helpers import TINY, T, json_lines, python
+from .own_tasks import Ranked
 
 SETTINGS = TINY | {"epochs": 1, "dev_share": 0, "engine": "planned", "device": "cpu"}
 KNOWN = "(S (A a) (B b))"
@@ -41,6 +42,20 @@ def test_the_kind_of_symbol_with_the_largest_unknown_share_counts(model, is_file
     trees = [KNOWN, "(S (A a) (B z))", "(S (A y) (B z))", "(S (A a) (Q b))", "(R (Q a) (B z))"]
     assert unknown(model, list(map(T, trees))) == [0, 1 / 2, 1, 1 / 3, 2 / 3]
     assert model.predict([T(KNOWN)])[0].keys() == {"label", "probabilities"}
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_task_of_ones_own_reports_the_unknown_share_if_it_asks(asks, tmp_path):
+    class Gaps(Ranked):
+        reports_unknown = asks
+
+        def outputs(self, *inputs):
+            return {"gap": self.gaps(*inputs)}
+
+    model, new = fit(Gaps, [(T(KNOWN),) * 3 + (1,)] * 2), (T("(S (A a) (B z))"),) * 3
+    for each in (model, exported(model, tmp_path)):
+        (row,) = each.predict([new])
+        assert row.get("unknown") == (1 / 2 if asks else None) and "unknown_words" not in row
 
 
 @pytest.mark.parametrize("is_file", [False, True])

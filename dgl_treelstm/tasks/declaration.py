@@ -18,7 +18,10 @@ _RESULTS = {
     "compose_batches": "a list of batches, each a list of at least one number from order",
     "augment": "a list with a Tree for each of trees",
 }
-_SWITCHES = ("separable", "per_node", "builds_encoder", "surveys_held_out", "costly_metrics")
+_SWITCHES = (
+    *("separable", "per_node", "builds_encoder"),
+    *("surveys_held_out", "costly_metrics", "reports_unknown"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Declaration:
     builds_encoder: bool = False
     surveys_held_out: bool = False
     costly_metrics: bool = False
+    reports_unknown: bool = False
 
     def contract(self, method: str) -> str:
         """A sentence that says what the method takes and returns, for an error."""

@@ -26,7 +26,7 @@ class HeadTask(nn.Module):
     #: The defaults of all owners' settings, by recipe.
     recipes: ClassVar[dict[str, Values]]
     reader_type = UsualColumns
-    separable = True
+    separable = reports_unknown = True
     lower_is_better: Collection[str] = ("loss",)
 
     encoder: Backbone

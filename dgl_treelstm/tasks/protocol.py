@@ -43,6 +43,7 @@ class Task(Protocol):
       With ``calibrates_on_all = True`` too, it gets all that are not in training, with no check.
     - ``not_inherited`` names weights and buffers that ``init_from`` leaves as they start.
     - ``surveys_held_out = True`` puts the held-out examples' words and tags in the vocabularies.
+    - ``reports_unknown = True`` adds ``unknown`` to the rows of inputs that are partly new.
     - ``costly_metrics = True`` spares the trial of ``metrics`` on the untrained model.
     - ``reset_encoder()`` starts the encoder's weights anew, and ``embed_width`` is the width of
       what ``embed`` gives.

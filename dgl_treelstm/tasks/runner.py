@@ -76,8 +76,6 @@ class TaskRunner:
     learned: dict[str, Any]
     #: The user's metrics, which are measured beside the task's.
     own_metrics: dict[str, Metric] = field(default_factory=dict)
-    #: The task is a user's, so its rows stay as it makes them.
-    is_own_task: bool = False
 
     @property
     def checker(self) -> InputChecker:
@@ -217,11 +215,11 @@ class TaskRunner:
         return self._rows(method, examples, self.run_encoder(collated), collated.targets)
 
     def answers(self, examples: Sequence[Example], method: str = "predict") -> list[Row]:
-        """The rows that a user gets. A built-in task's say how much of the input is unknown."""
+        """The rows that a user gets, with ``unknown`` if the task has ``reports_unknown``."""
         rows = self.predict(examples, method)
-        return (
-            rows if self.is_own_task else with_unknown(rows, self.batcher.unknown_shares(examples))
-        )
+        if not self.setup.reader.task.reports_unknown:
+            return rows
+        return with_unknown(rows, self.batcher.unknown_shares(examples))
 
     def check_targets(self, examples: Iterable[Example]) -> None:
         """Raise for an example that the model cannot be scored on, as with a label unseen."""

@@ -46,5 +46,4 @@ def make_runner(
         vocabularies=found.vocabularies,
         learned=found.learned,
         own_metrics=config.code.metrics,
-        is_own_task=config.code.task is not None,
     )

@@ -63,7 +63,7 @@ class GeneratingTask(nn.Module):
     """
 
     targets: ClassVar = ("target",)
-    builds_encoder = separable = costly_metrics = True
+    builds_encoder = separable = costly_metrics = reports_unknown = True
 
     def __init__(
         self,

@@ -94,6 +94,7 @@ class Retrieve(nn.Module):
     inputs = ONE
     targets: ClassVar = {"label": str}
     select, hold_out_together = "map_at_r", "label"
+    reports_unknown = True
     settings_type, reader_type = RetrieveSettings, RetrieveReader
     recipes: ClassVar = {
         name: values for name, values in recipes_from(_TUNED).items() if name != "paper"

@@ -52,6 +52,7 @@ def _description(config: Configuration, task: TaskRunner, max_children: int | No
         task=config.task,
         multi_label=config["multi_label"],
         per_node=reader.task.per_node,
+        reports_unknown=reader.task.reports_unknown,
         settings={name: config[name] for name in _SETTINGS},
         facts={name: getattr(task.setup.facts, name) for name in _FACTS},
         needs={

@@ -141,6 +141,6 @@ def onnx_model(
         dtype = np.float64 if like.dtype == torch.float64 and name not in _FLOAT32 else np.float32
         shape = [n if isinstance(n, int) else None for n in like.shape]
         outputs[name] = Output(value.to(dtype), shape, dtype)
-    if "words" in facts.inputs and not task.is_own_task:
+    if "words" in facts.inputs and task.setup.reader.task.reports_unknown:
         outputs[UNKNOWN_WORDS] = Output(is_unknown, [None], np.bool_)
     return model_of(list(inputs.values()), outputs), min(limits, default=None)

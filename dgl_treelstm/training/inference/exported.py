@@ -59,6 +59,7 @@ class Description:
     task: str
     multi_label: bool
     per_node: bool
+    reports_unknown: bool
     #: Those of reading and parsing.
     settings: Values
     #: Some fields of the model's ``Facts``, of its reader's ``Needs``, and all of its ``Shape``.
@@ -178,7 +179,7 @@ class FileRunner:
         """A row for each example, as the saved model gives it."""
         trees = self.checker.trees(examples, self._trees)
         outputs = self._run(examples, trees)
-        if ":" in self._description.task:  # The rows of a user's task stay as they are.
+        if not self._description.reports_unknown:
             return self._task_rows(examples, outputs)
         words: Any = (word for tree in trees for word in tree.node_words)
         unknown = set(compress(words, outputs.pop(UNKNOWN_WORDS, np.zeros(0)).tolist()))
@@ -303,6 +304,8 @@ def load_exported(file: PathLike, *, parser: Any = None, allow_code: bool = Fals
         stored = json.loads(metadata[DESCRIPTION])
         if stored["format"] > FORMAT:
             raise InputError("a later release wrote this file: upgrade dgl_treelstm", path)
+        # Format 1 does not say, and then only the rows of a built-in task get it.
+        stored.setdefault("reports_unknown", ":" not in stored["task"])
         description = Description(**stored)
         own = _parser(description.settings["parser"], parser, allow_code, path)
         return ExportedModel(session, description, json.loads(metadata.get("labels", "[]")), own)
