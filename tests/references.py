@@ -1,4 +1,6 @@
-"""The papers' equations, written as plain recursion on one tree. No engine is involved."""
+"""The papers' equations, written as plain recursion on one graph. No engine is involved."""
+
+from functools import cache
 
 import torch
 from torch import cat, sigmoid, tanh
@@ -14,6 +16,17 @@ def upward(tree, unit):
 
     visit(len(tree) - 1)
     return [results[node] for node in range(len(tree))]
+
+
+def along_edges(size, edges, unit):
+    """``unit(node, its sources' results, their edges' numbers)`` at every node of a DAG."""
+
+    @cache
+    def visit(node):
+        into = [number for number, (_, end) in enumerate(edges) if end == node]
+        return unit(node, [visit(edges[number][0]) for number in into], into)
+
+    return [visit(node) for node in range(size)]
 
 
 def downward(tree, at_root, unit):
@@ -163,6 +176,25 @@ def tree_memory(cell, x, below):
         f[k] * (cell.memory_maps[k](c) if cell.memory_maps else c) for k, (_, c) in enumerate(below)
     )
     return c * sigmoid(cell.output_gate(c)), c
+
+
+def dagnn(cell, x, below, edges=()):
+    """``edges`` has the numbers of the edge from each node ``below``, if the cell reads any."""
+    messages = [h for (h,) in below]
+    for k, e in enumerate(edges):
+        s, b = cell.from_edge.weight.chunk(2)
+        messages[k] = tanh((1 + s @ e) * messages[k] + b @ e)
+    scores = [(cell.score.weight[0] @ z).exp() for z in messages]
+    gru = cell.gru
+    m = sum(
+        (score / sum(scores) * z for score, z in zip(scores, messages, strict=True)),
+        x.new_zeros(gru.hidden_size),
+    )
+    given = cat([x, x.new_tensor([1 + len(below)]).log()])
+    x_r, x_z, x_n = (gru.weight_ih @ given + gru.bias_ih).chunk(3)
+    m_r, m_z, m_n = (gru.weight_hh @ m + gru.bias_hh).chunk(3)
+    z = sigmoid(x_z + m_z)
+    return (z * m + (1 - z) * tanh(x_n + sigmoid(x_r + m_r) * m_n),)
 
 
 def split_gated(cell, h, c, position, label=None):

@@ -6,11 +6,12 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm import cells
+from dgl_treelstm.engines.dgl_backend import load_dgl
 
 from . import references
 from .helpers import GENERAL_ENGINES, parses
 from .own_cells import MeanCell, TutorialCell
-from .references import assert_same_with_gradients, downward, upward
+from .references import along_edges, assert_same_with_gradients, downward, upward
 
 engines = pytest.mark.parametrize("engine", [*GENERAL_ENGINES, "auto"])
 UPWARD = {
@@ -20,6 +21,7 @@ UPWARD = {
     "recursive": (cells.RecursiveCell, references.recursive),
     "gated-recursive": (cells.GatedRecursiveCell, references.gated_recursive),
     "gru": (cells.TreeGRUCell, references.tree_gru),
+    "dagnn": (cells.DAGNNCell, references.dagnn),
     "tag-gated": (partial(cells.TagGatedTreeLSTMCell, tag_width=5), references.tag_gated),
     "tree-memory": (partial(cells.TreeMemoryCell, max_children=3), references.tree_memory),
     "memory maps": (partial(cells.TreeMemoryCell, memory_maps=True), references.tree_memory),
@@ -46,6 +48,26 @@ def test_upward_cells_match_their_recursion(name, engine):
 
     expected = [state[0] for tree, own in parts for state in upward(tree, partial(reference, own))]
     assert_same_with_gradients(found, torch.stack(expected), [x, *cell.parameters()])
+
+
+@engines
+@pytest.mark.parametrize("direction", ["up", "down"])
+def test_dagnn_matches_its_recursion_on_a_dag_with_edge_data(engine, direction):
+    edges = [(4, 0), (4, 2), (0, 1), (2, 1), (2, 1), (4, 1), (3, 2), (1, 5), (0, 6)]
+    graph = load_dgl().graph(edges, num_nodes=8)
+    cell = cells.DAGNNCell(input_width=5, hidden_width=3, edge_width=2).double()
+    x, e = (torch.randn(shape).double().requires_grad_() for shape in [(8, 5), (9, 2)])
+    found = dt.propagate(
+        graph, cell, cell.initial_state(x), edata={"edge": e}, direction=direction, engine=engine
+    )["h"]
+    expected = along_edges(
+        8,
+        edges if direction == "up" else [edge[::-1] for edge in edges],
+        lambda node, below, into: references.dagnn(cell, x[node], below, e[into]),
+    )
+    assert_same_with_gradients(
+        found, torch.stack([h for (h,) in expected]), [x, e, *cell.parameters()]
+    )
 
 
 @engines

@@ -2,6 +2,7 @@
 
 from .bidirectional import Bidirectional
 from .child_sum import ChildSumTreeLSTMCell
+from .dagnn import DAGNNCell
 from .gated_recursive import GatedRecursiveCell
 from .hypernetwork import HypernetworkCell
 from .leaf_lstm import LeafLSTMCell
@@ -18,6 +19,7 @@ from .unfolding import UnfoldingCell
 __all__ = [
     "Bidirectional",
     "ChildSumTreeLSTMCell",
+    "DAGNNCell",
     "GatedRecursiveCell",
     "HypernetworkCell",
     "LeafLSTMCell",

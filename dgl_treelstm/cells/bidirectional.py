@@ -11,9 +11,12 @@ from torch import Tensor, nn
 from dgl_treelstm.engines.dispatch import propagate
 
 
-def with_top_down(graph: Any, down: Any, above: Tensor, engine: str) -> Tensor:
+def with_top_down(
+    graph: Any, down: Any, above: Tensor, engine: str, edata: Mapping[str, Tensor] | None = None
+) -> Tensor:
     """The upward states, beside those of ``down`` run over them from the root."""
-    below = propagate(graph, down, down.initial_state(above), direction="down", engine=engine)
+    start = down.initial_state(above)
+    below = propagate(graph, down, start, edata=edata, direction="down", engine=engine)
     return torch.cat([above, below[down.output_field]], dim=1)
 
 
@@ -24,7 +27,14 @@ class Bidirectional(nn.Module):
         super().__init__()
         self.up, self.down = up, down
 
-    def forward(self, graph: Any, ndata: Mapping[str, Tensor], *, engine: str = "auto") -> Tensor:
+    def forward(
+        self,
+        graph: Any,
+        ndata: Mapping[str, Tensor],
+        *,
+        edata: Mapping[str, Tensor] | None = None,
+        engine: str = "auto",
+    ) -> Tensor:
         """``ndata`` is the upward cell's initial state. Returns both outputs side by side."""
-        above = propagate(graph, self.up, ndata, engine=engine)[self.up.output_field]
-        return with_top_down(graph, self.down, above, engine)
+        above = propagate(graph, self.up, ndata, edata=edata, engine=engine)[self.up.output_field]
+        return with_top_down(graph, self.down, above, engine, edata)

@@ -11,7 +11,8 @@ class Cell(Protocol):
     """DGL's message and reduce functions, and the state that each node starts from.
 
     Its constructor takes the keywords ``input_width`` and ``hidden_width``, then ``cell_options``.
-    It may also have ``apply_node_func``, ``min_children`` and ``tag_width``.
+    It may also have ``apply_node_func``, ``min_children``, ``tag_width`` and ``edge_width``. With
+    ``tag_width`` it gets the node field ``tag``, and with ``edge_width`` the edge field ``edge``.
 
     >>> import torch, dgl_treelstm as dt
     >>> class MaxCell(torch.nn.Module):

@@ -22,20 +22,26 @@ from .schedule import uncompiled
 
 @uncompiled
 def run_cell(
-    cell: Any, batch: Batch, x: Field, engine: str, direction: Direction = "up", **more: Tensor
+    cell: Any,
+    batch: Batch,
+    x: Field,
+    engine: str,
+    direction: Direction = "up",
+    edata: Tensors | None = None,
+    **more: Tensor,
 ) -> Tensors:
-    """Run a cell that has ``initial_state`` and ``output_field``; ``more`` are further fields.
+    """Run a cell that has ``initial_state`` and ``output_field``; ``more`` are further node fields.
 
     Returns at least the fields that the cell wrote, and its output.
     """
     if record := getattr(batch, "record_sweep", None):  # An export's stand-in.
-        return record(cell, {"x": x, **more}, {}, direction, starts=True)
+        return record(cell, {"x": x, **more}, edata or {}, direction, starts=True)
     name = type(cell).__name__
     if isinstance(x, Lookup) and engine in ("auto", "fused"):
-        schedule, given, edata = prepared(batch, {"x": x, **more}, None, direction)
+        schedule, given, in_order = prepared(batch, {"x": x, **more}, edata, direction)
         check_cell_fits(cell, schedule, given)
         with suppress(Unfusable):  # Then the way below runs, and says what is wrong.
-            states = fused.run(schedule, cell, given, edata, engine == "fused", starts=True)
+            states = fused.run(schedule, cell, given, in_order, engine == "fused", starts=True)
             if cell.output_field in states:
                 return states
     if isinstance(x, Lookup) and starts_row_by_row(cell, x.table, batch.num_nodes):
@@ -47,7 +53,7 @@ def run_cell(
             f"{name}.initial_state must return a dict of tensors, not {type(state).__name__}"
         )
     fields = {"x": x, **more, **state}
-    states = propagate(batch, cell, fields, direction=direction, engine=engine)
+    states = propagate(batch, cell, fields, edata=edata, direction=direction, engine=engine)
     if cell.output_field in fields.keys() - states.keys():
         states[cell.output_field] = dense(fields[cell.output_field])
     if cell.output_field not in states:

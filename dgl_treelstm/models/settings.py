@@ -10,6 +10,7 @@ CELLS = {
     "recursive": "dgl_treelstm.cells:RecursiveCell",
     "gated-recursive": "dgl_treelstm.cells:GatedRecursiveCell",
     "gru": "dgl_treelstm.cells:TreeGRUCell",
+    "dagnn": "dgl_treelstm.cells:DAGNNCell",
     "tag-gated": "dgl_treelstm.cells:TagGatedTreeLSTMCell",
     "tree-memory": "dgl_treelstm.cells:TreeMemoryCell",
 }

@@ -76,7 +76,8 @@ class Equations:
 
     def _product(self, x: Expression) -> Value:
         if self.is_uniform(x):
-            rows = op("Concat", *map(self.value, x.arguments), axis=1)
+            parts = (filled([1, each.width], self.value(each)) for each in x.arguments)
+            rows = op("Concat", *parts, axis=1)
         else:
             rows = self.joined(x.arguments, x.per_edge)
         matrix, _, bias = x.detail

@@ -200,6 +200,8 @@ class Shadows:
             if pieces == [(value, node, child) for child in range(self._degree)]:
                 total = over_children(kind, value)
                 return _Piece(total / DEGREE if how == "mean" else total, node, EACH)
+            if how == "sum" and pieces == [(value, node, EACH)] * self._degree:  # It counts them.
+                return _Piece(value * DEGREE, node, EACH)
             values = [ZERO] * (kind == "sum") + [piece.value for piece in pieces]
             return _Piece(reduce(_FOLDS[kind], values) / divisor, *_owner(pieces))
 
