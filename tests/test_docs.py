@@ -74,18 +74,21 @@ def test_code_in_the_docs(path, tmp_path, monkeypatch, cli):
                 assert cli(*shlex.split(command)).out == printed
 
 
+def git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8")
+
+
+def released_pages():
+    """The last release's pages that have Python. A clone without that commit has none."""
+    return git("grep", "-l", "```python", LAST_RELEASE, "--", "README.md", "docs").stdout.split()
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "path", [page for page in PAGES if "```python" in page.read_text()], ids=lambda path: path.name
-)
-def test_the_python_in_the_last_releases_manual_still_runs(path, tmp_path, monkeypatch):
-    page = f"{LAST_RELEASE}:{path.relative_to(ROOT).as_posix()}"
-    shown = subprocess.run(["git", "show", page], cwd=ROOT, capture_output=True, encoding="utf-8")
-    if "```python" not in shown.stdout:
-        pytest.skip(f"{page} has no Python, or is not in this clone's history")
+@pytest.mark.parametrize("page", released_pages())
+def test_the_python_in_the_last_releases_manual_still_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "docs"}
-    for language, title, code in BLOCK.findall(shown.stdout):
+    for language, title, code in BLOCK.findall(git("show", page).stdout):
         if title:
             (tmp_path / title).write_text(code)
         if language == "python":
