@@ -30,6 +30,7 @@ from .tools.inspection.tracing import trace as trace
 from .training.experiments.plots import learning_curve as learning_curve
 from .training.fitting import fit as fit
 from .training.saving.loading import load as load
+from .trees.dag import Dag as Dag
 from .trees.digraphs import from_networkx as from_networkx
 from .trees.digraphs import to_networkx as to_networkx
 from .trees.drawing import draw as draw

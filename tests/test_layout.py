@@ -21,8 +21,8 @@ PATHS = {
 def imports(source, package):
     """The dotted names that a module's text imports, or holds as a string."""
     module = ast.parse(source)
-    # The one exception: a method of Tree imports the function for which it is a shortcut.
-    module.body = [part for part in module.body if getattr(part, "name", "") != "Tree"]
+    # The one exception: a method of a Graph imports the function for which it is a shortcut.
+    module.body = [x for x in module.body if getattr(x, "name", "") not in ("Graph", "Tree")]
     for node in ast.walk(module):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)

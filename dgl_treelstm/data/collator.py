@@ -15,6 +15,7 @@ from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike, read_json, write_json
 from dgl_treelstm.support.outputs import Output
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.phrases.sentences import kind_for_merging
 from dgl_treelstm.trees.phrases.transforms import strictly_binary
 from dgl_treelstm.trees.tree import Tree
@@ -31,13 +32,25 @@ def ids_tensor(ids: Iterable[int]) -> Tensor:
     return torch.from_numpy(np.fromiter(ids, np.int64))
 
 
+def _stacked(name: str, graphs: Iterable[Graph]) -> dict[str, Tensor]:
+    """The graphs' matrices of this name as one, or nothing unless all have one of equal width."""
+    matrices = [getattr(graph, name) for graph in graphs]
+    widths = {None if matrix is None else matrix.shape[1] for matrix in matrices}
+    if len(widths) != 1 or None in widths:
+        return {}
+    return {name: torch.from_numpy(np.concatenate(matrices)).float()}
+
+
 class Collator:
-    """A ``collate_fn`` from trees to a :class:`Batch`.
+    """A ``collate_fn`` from trees or DAGs to a :class:`Batch`.
 
     The batch's ``data`` gets ``tag_ids`` for each node; ``word_ids`` for each distinct word, with
     ``word_rows`` pointing from each node into them (0 for no word); and ``features`` if all the
     trees have equally many. These are unscaled and in float32, with NaN for a missing one, so in
     a loop of your own, centre numbers such as Unix times in the trees first.
+
+    DAGs also give ``edge_relation_ids`` and ``edge_features``, for each row of the batch's
+    ``edges``. They are never binarised.
 
     Args:
         words: The vocabulary of words.
@@ -47,7 +60,11 @@ class Collator:
             gets an empty sibling, so that nothing is lost.
         kind: ``sentences`` or ``trees``. With ``auto``, each tree is judged by its tags and words.
         vectors: Where words outside ``words`` get their vectors: a file or ``spacy:NAME``.
+        edge_relations: The vocabulary of the kinds of DAGs' edges.
     """
+
+    #: For a collator that was pickled without one.
+    edge_relations = Vocabulary()
 
     def __init__(
         self,
@@ -57,7 +74,9 @@ class Collator:
         binarize: bool = True,
         vectors: Any = None,
         kind: str = "auto",
+        edge_relations: Vocabulary | None = None,
     ) -> None:
+        self.edge_relations = edge_relations or Vocabulary()
         self.words, self.tags, self.binarize, self.kind = words, tags, binarize, kind
         is_named = isinstance(vectors, str | os.PathLike)
         self.vectors: Any = static_vectors(vectors) if is_named else vectors
@@ -65,7 +84,7 @@ class Collator:
     @classmethod
     def from_trees(
         cls,
-        trees: Iterable[Tree],
+        trees: Iterable[Graph],
         *,
         binarize: bool = True,
         vectors: PathLike | None = None,
@@ -77,7 +96,7 @@ class Collator:
         """
         trees = list(trees)
         if kind == "auto":
-            kind = kind_for_merging(trees[:1000])
+            kind = kind_for_merging([tree for tree in trees[:1000] if isinstance(tree, Tree)])
         collator = cls(Vocabulary(), Vocabulary(), binarize=binarize, vectors=vectors, kind=kind)
         words: dict[str, None] = {}
         tags: dict[str, None] = {}
@@ -85,6 +104,8 @@ class Collator:
             words.update(dict.fromkeys(filter(None, tree.node_words)))
             tags.update(dict.fromkeys(tree.tags))
         collator.words, collator.tags = Vocabulary(words), Vocabulary(tags)
+        relations = chain.from_iterable(tree.edge_relations or () for tree in trees)
+        collator.edge_relations = Vocabulary(filter(None, relations))
         return collator
 
     def save(self, path: PathLike) -> None:
@@ -104,6 +125,7 @@ class Collator:
             },
             "words": stored_items(self.words.items, path),
             "tags": stored_items(self.tags.items, path),
+            "edge_relations": stored_items(self.edge_relations.items, path),
         }
         write_json(path, stored, Output.COLLATOR)
 
@@ -124,34 +146,37 @@ class Collator:
                 words, tags = (Vocabulary(stored_items(items, path)) for items in (words, tags))
             case _:
                 raise InputError("this is not a file that Collator.save wrote", path)
-        shaping = {
+        options = {
             "binarize": binarize,
-            "kind": stored.get("kind", "sentences"),
-        }  # As format 1 was.
+            "kind": stored.get("kind", "sentences"),  # As format 1 was.
+            "edge_relations": Vocabulary(stored_items(stored.get("edge_relations", []), path)),
+        }
         match saved:
             case None if vectors is None:
-                return cls(words, tags, **shaping)
+                return cls(words, tags, **options)
             case {"place": str(place), "signature": str(signature), "width": int(width)}:
                 source = static_vectors(vectors or place)
                 check_vectors(source, signature, width, is_named=vectors is not None)
-                return cls(words, tags, vectors=source, **shaping)
+                return cls(words, tags, vectors=source, **options)
         raise InputError("this collator records no word vectors that could be found again", path)
 
-    def _shaped(self, tree: Tree) -> Tree:
-        return strictly_binary(tree, kind=self.kind) if self.binarize else tree
+    def _shaped(self, tree: Graph) -> Graph:
+        is_to_split = self.binarize and isinstance(tree, Tree)
+        return strictly_binary(tree, kind=self.kind) if is_to_split else tree
 
-    def __call__(self, trees: Iterable[Tree]) -> Batch:
+    def __call__(self, trees: Iterable[Graph]) -> Batch:
         """The trees as one batch on the host, with their ids in its ``data``."""
         batch = Batch(map(self._shaped, trees) if self.binarize else trees)
         data = batch.data
         data["tag_ids"] = ids_tensor(
             self.tags.ids(chain.from_iterable(tree.tags for tree in batch.trees))
         )
-        widths = {None if tree.features is None else tree.features.shape[1] for tree in batch.trees}
-        if len(widths) == 1 and None not in widths:
-            data["features"] = torch.from_numpy(
-                np.concatenate([np.asarray(tree.features) for tree in batch.trees])
-            ).float()
+        data |= _stacked("features", batch.trees)
+        if batch.has_dags:
+            linked = [graph for graph in batch.trees if len(graph.edges)]
+            relations: Any = chain(*(x.edge_relations or [None] * len(x.edges) for x in linked))
+            data["edge_relation_ids"] = ids_tensor(self.edge_relations.ids(relations))
+            data |= _stacked("edge_features", linked)
         if isinstance(self.vectors, ContextualVectors):
             self._add_contextual(batch)
         else:

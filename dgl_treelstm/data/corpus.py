@@ -20,7 +20,9 @@ from numpy.typing import NDArray
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import read_json
 from dgl_treelstm.support.packing import pack, unpack
-from dgl_treelstm.trees.tree import SharedNames, columns_of, trusted_tree, with_names
+from dgl_treelstm.trees.dag import Dag
+from dgl_treelstm.trees.graph import Graph, trusted
+from dgl_treelstm.trees.tree import SharedNames, Tree, columns_of, with_names
 
 from .reading.examples import Example, Item
 
@@ -47,6 +49,10 @@ class CorpusInfo:
     parser: str | None = None
     #: For each input, whether it was mostly given as text, and not as trees.
     text_inputs: Sequence[bool] = ()
+    #: Whether any input is a DAG, and the numbers on the DAGs' edges.
+    has_dags: bool = False
+    edge_feature_width: int = 0
+    edge_feature_names: Sequence[str] = ()
 
 
 class Corpus:
@@ -67,9 +73,10 @@ class Corpus:
         info, row = self.info, self._rows[number]
         start, end, _ = self._index[row].tolist()
         inputs, file, line = unpack(self._records[start:end])
-        trees = [trusted_tree(*columns) for columns in inputs]
-        if info.feature_names or info.target_names:
-            trees = [with_names(tree, info.feature_names, info.target_names) for tree in trees]
+        # The first column has a tree's parents, or a DAG's pairs of nodes.
+        trees = [trusted(Tree if own[0].ndim == 1 else Dag, *own) for own in inputs]
+        if any(names := (info.feature_names, info.target_names, info.edge_feature_names)):
+            trees = [with_names(tree, *names) for tree in trees]
         return Example(tuple(trees), info.labels[row], file or info.name, line)
 
     def __iter__(self) -> Iterator[Example]:
@@ -111,22 +118,35 @@ class Corpus:
         return hashlib.sha256(self.info.content.encode() + self._rows.tobytes()).hexdigest()[:16]
 
 
+def _other_width(graph: Graph, widths: dict[str, int], names: SharedNames) -> str:
+    """Why a graph's unnamed features do not fit the earlier ``widths``; empty if they do."""
+    is_dag = isinstance(graph, Dag)
+    parts = [("features", "feature_names", "a node")]
+    if is_dag and len(graph.edges):
+        parts.append(("edge_features", "edge_feature_names", "an edge"))
+    for matrix, key, each in parts:
+        values, own_names = getattr(graph, matrix), getattr(graph, key)
+        unnamed = 0 if values is None or own_names else values.shape[1]
+        if widths.setdefault(matrix, unnamed) != unnamed:
+            return (
+                f"this {'graph' if is_dag else 'tree'} has {unnamed} features {each}, "
+                f"but earlier ones have {widths[matrix]}"
+            ) + " (not counting those with names)" * bool(own_names or names.found[key])
+    return ""
+
+
 def _write(items: Iterable[Item], name: str, records: IO[bytes], index: IO[bytes]) -> CorpusInfo:
     """Append each example to the two files, and describe the whole. Other items were skipped."""
     content, names, labels, skipped = hashlib.sha256(), SharedNames(), [], 0
-    width = None
+    widths, has_dags = dict[str, int](), False
     for item in items:
         if not isinstance(item, Example):
             skipped += 1
             continue
         for tree in item.inputs:
-            unnamed = 0 if tree.features is None or tree.feature_names else tree.features.shape[1]
-            if width not in (None, unnamed):
-                cause = f"this tree has {unnamed} features a node, but earlier ones have {width}"
-                if tree.feature_names or names.found["feature_names"]:
-                    cause += " (not counting those with names)"
+            if cause := _other_width(tree, widths, names):
                 raise InputError(cause, item.file, item.line)
-            width = unnamed
+            has_dags |= isinstance(tree, Dag)
             names.add(tree, item.file, item.line)
         inputs = [[*columns_of(tree).values()] for tree in item.inputs]
         # The source's own name is not stored, since a copy of it shares the entry in the cache.
@@ -135,19 +155,24 @@ def _write(items: Iterable[Item], name: str, records: IO[bytes], index: IO[bytes
         size = sum(map(len, item.inputs))
         index.write(np.array([start, records.tell(), size], np.int64).tobytes())
         labels.append(item.label)
-        content.update(pack([item.label, *(columns[:-1] for columns in inputs)]))  # Not the spans.
+        content.update(
+            pack([item.label, *(columns[:-1] for columns in inputs)])
+        )  # No spans or ids.
     if not labels:
         raise InputError("the file holds no usable examples", name, 1)
-    feature_names, target_names = map(list, names.found.values())
+    feature_names, target_names, edge_names = map(list, names.found.values())
     return CorpusInfo(
         name=name,
         arity=len(inputs),
-        feature_width=width or len(feature_names),
+        feature_width=widths["features"] or len(feature_names),
         feature_names=feature_names,
         target_names=target_names,
         skipped=skipped,
         content=content.hexdigest(),
         labels=labels,
+        has_dags=has_dags,
+        edge_feature_width=widths.get("edge_features") or len(edge_names),
+        edge_feature_names=edge_names,
     )
 
 

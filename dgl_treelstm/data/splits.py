@@ -10,6 +10,8 @@ from itertools import chain
 
 import numpy as np
 
+from dgl_treelstm.trees.canonical import node_hashes
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Tree
 
 #: A value for each row, such as its class or the digest of its input.
@@ -30,10 +32,16 @@ class RunSplit:
     by_row: bool = False
 
 
-def input_digest(trees: Iterable[Tree]) -> bytes:
-    """A hash of one example's input trees. Their targets and spans are no input, and left out."""
+def input_digest(trees: Iterable[Graph]) -> bytes:
+    """A hash of one example's input trees. Their targets and spans are no input, and left out.
+
+    A DAG's hash does not depend on the order of its nodes and edges.
+    """
     digest = hashlib.blake2b(digest_size=16)
     for tree in trees:
+        if not isinstance(tree, Tree):
+            digest.update(np.sort(node_hashes(tree)).tobytes())
+            continue
         names, features = tree.feature_names, tree.features
         columns = tree.tags, tree.node_words, tree.positions, tree.relations, tree.bags
         digest.update(repr((columns, sorted(names or ()))).encode() + tree.parents.tobytes())

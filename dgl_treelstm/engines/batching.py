@@ -1,4 +1,4 @@
-"""Many trees as one graph."""
+"""Many trees or DAGs as one graph."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.canonical import topological_order
 from dgl_treelstm.trees.drawing import to_svg
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Tree
 
 from .dgl_backend import load_dgl
@@ -35,29 +37,39 @@ class Chain(NamedTuple):
 
 
 class Batch:
-    """Trees side by side. Each tree's rows are contiguous and in post-order.
+    """Trees or DAGs side by side. Each one's nodes and edges are contiguous and in its own order.
+
+    For a tree that is post-order.
 
     Attributes:
-        trees: The trees, in the order given.
+        trees: The trees or DAGs, in the order given.
+        has_dags: Whether any is a DAG. If not, the edges are sorted by their destinations.
         device: Where ``roots``, ``leaves`` and ``data`` are. ``graph`` stays on the host.
     """
 
     @uncompiled
-    def __init__(self, trees: Iterable[Tree]) -> None:
-        if isinstance(trees, Tree):
+    def __init__(self, trees: Iterable[Graph]) -> None:
+        if isinstance(trees, Graph):
             raise InputError("a batch is made from a list of trees; put a single one in a list")
-        self.trees = tuple(trees)
-        if not self.trees or not all(isinstance(tree, Tree) for tree in self.trees):
-            raise InputError("a batch needs at least one Tree, and nothing but trees")
+        self.trees: tuple[Any, ...] = tuple(trees)
+        self.has_dags = not all(isinstance(tree, Tree) for tree in self.trees)
+        if not self.trees or not all(isinstance(tree, Graph) for tree in self.trees):
+            raise InputError("a batch needs at least one Tree or Dag, and nothing but those")
         self._data: dict[str, Tensor] = {}
         self.device = torch.device("cpu")
         sizes = [len(tree.tags) for tree in self.trees]
         self._offsets = running_total(sizes)
-        parents: Any = np.concatenate([tree.parents for tree in self.trees])
-        children = (parents >= 0).nonzero()[0]
-        parents = (parents + self._offsets[:-1].repeat(sizes))[children]
-        up = Schedule(children, parents, self._offsets)
-        up.edge_ids = np.arange(len(children))  # A batch numbers its edges in mailbox order.
+        if not self.has_dags:  # The same edges as below, without a sort for each tree.
+            parents: Any = np.concatenate([tree.parents for tree in self.trees])
+            children = (parents >= 0).nonzero()[0]
+            parents = (parents + self._offsets[:-1].repeat(sizes))[children]
+            up = Schedule(children, parents, self._offsets)
+            up.edge_ids, self._ends = np.arange(len(children)), (up.sources, up.destinations)
+        else:
+            edges = [tree.edges for tree in self.trees]
+            starts = self._offsets[:-1].repeat([len(own) for own in edges])
+            sources, destinations = (ends + starts for ends in np.concatenate(edges).T)
+            up, self._ends = Schedule(sources, destinations, self._offsets), (sources, destinations)
         self._schedules = {"up": up}
 
     def __len__(self) -> int:
@@ -88,25 +100,38 @@ class Batch:
 
         Edges run child to parent; ``edata["position"]`` orders siblings.
         """
-        up = self._schedules["up"]
-        graph = load_dgl().graph(
-            (torch.from_numpy(up.sources), torch.from_numpy(up.destinations)),
-            num_nodes=self.num_nodes,
-        )
-        sizes = torch.from_numpy(np.diff(self._offsets))
-        graph.set_batch_num_nodes(sizes)
-        graph.set_batch_num_edges(sizes - 1)
+        ends = tuple(map(torch.from_numpy, self._ends))
+        graph = load_dgl().graph(ends, num_nodes=self.num_nodes)
+        first_edges = self._schedules["up"].first_edges[self._offsets]
+        graph.set_batch_num_nodes(torch.from_numpy(np.diff(self._offsets)))
+        graph.set_batch_num_edges(torch.from_numpy(np.diff(first_edges)))
         graph.edata["position"] = torch.from_numpy(self._positions())
         return graph
 
     @cached_property
+    def edges(self) -> Tensor:
+        """The rows of each edge's source and destination, of the shape ``(edges, 2)``."""
+        return self._tensor(np.stack(self._ends, axis=1))
+
+    @cached_property
+    def sinks(self) -> Tensor:
+        """The rows that no edge leaves. A tree has one, and a DAG may have many."""
+        if not self.has_dags:
+            return self._tensor(self._offsets[1:] - 1)
+        return self._tensor(
+            (np.bincount(self._ends[0], minlength=self.num_nodes) == 0).nonzero()[0]
+        )
+
+    @property
     def roots(self) -> Tensor:
-        """Each tree's root row."""
-        return self._tensor(self._offsets[1:] - 1)
+        """Each tree's root row, or each DAG's only sink."""
+        if len(self.sinks) > len(self):
+            raise InputError("a graph with several sinks has no root: see the batch's sinks")
+        return self.sinks
 
     @cached_property
     def leaves(self) -> Tensor:
-        """The leaves' rows, tree by tree, left to right."""
+        """The rows that no edge leads to: a tree's leaves from left to right, a DAG's sources."""
         return self._tensor(self._leaf_rows)
 
     @cached_property
@@ -127,7 +152,7 @@ class Batch:
             name: t.to(device, non_blocking=moved.device.type == "cuda")
             for name, t in self.data.items()
         }
-        for name in ("roots", "leaves", "tree_ids"):
+        for name in ("edges", "sinks", "leaves", "tree_ids"):
             vars(moved).pop(name, None)
         return moved
 
@@ -143,12 +168,14 @@ class Batch:
     def _positions(self) -> Indices:
         """For each edge, its child's place among its siblings."""
         up = self._schedules["up"]
-        return up.edge_ids - up.first_edges[up.destinations]
+        places = np.arange(len(up.sources)) - up.first_edges[up.destinations]
+        if self.has_dags:
+            places[up.edge_ids] = places.copy()
+        return places
 
     def _schedule(self, direction: Direction) -> Schedule:
         if direction not in self._schedules:
-            up = self._schedules["up"]
-            self._schedules[direction] = Schedule(up.destinations, up.sources, self._offsets)
+            self._schedules[direction] = Schedule(self._ends[1], self._ends[0], self._offsets)
         return self._schedules[direction]
 
     @cached_property
@@ -157,7 +184,13 @@ class Batch:
 
     @cached_property
     def _pre_order(self) -> Indices:
-        """The rows with every node before its descendants, which come before its right siblings."""
+        """The rows with every node before its descendants, which come before its right siblings.
+
+        DAGs have no such order, and are in a topological one.
+        """
+        if self.has_dags:
+            orders = zip(map(topological_order, self.trees), self._offsets, strict=False)
+            return np.concatenate([order + start for order, start in orders])
         up, first = self._schedules["up"], np.arange(self.num_nodes)
         first[up.degrees > 0] = up.sources[up.first_edges[:-1][up.degrees > 0]]
         while not np.array_equal(first, deeper := first[first]):
@@ -167,12 +200,18 @@ class Batch:
 
     @uncompiled
     def chain(self, order: Literal["leaves", "reversed leaves", "pre-order"] = "leaves") -> Chain:
-        """Each tree's leaves or nodes as a path, for ``propagate`` to run a sequence along."""
+        """Each tree's leaves or nodes as a path, for ``propagate`` to run a sequence along.
+
+        A DAG's nodes come in a topological order that does not depend on their numbers.
+        """
         if order not in ("leaves", "reversed leaves", "pre-order"):
             raise InputError(f"a chain is of leaves, reversed leaves or pre-order, not {order!r}")
         nodes = self._pre_order if order == "pre-order" else self._leaf_rows
+        if order != "pre-order" and self.has_dags:
+            nodes = self._pre_order[self._schedules["up"].degrees[self._pre_order] == 0]
         if order == "reversed leaves":
-            nodes = nodes[np.lexsort((-nodes, np.searchsorted(self._offsets, nodes, side="right")))]
+            nodes = nodes[::-1]
+            nodes = nodes[self._offsets.searchsorted(nodes, "right").argsort(kind="stable")]
         trees = self._offsets.searchsorted(nodes, "right")
         places = np.arange(len(nodes)) + trees
         nodes_before = trees.searchsorted(np.arange(1, len(self) + 2))
@@ -211,6 +250,6 @@ def to_device(indices: Indices, device: torch.device) -> Tensor:
     return tensor if device.type == "cpu" else tensor.to(device, non_blocking=True)
 
 
-def batch(trees: Iterable[Tree]) -> Batch:
-    """Join trees into one graph with its schedule."""
+def batch(trees: Iterable[Graph]) -> Batch:
+    """Join trees or DAGs into one graph with its schedule."""
     return Batch(trees)

@@ -6,19 +6,19 @@ Methods such as ``binarize`` call functions that themselves need `Tree`, so each
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .graph import NAMES as ALL_NAMES
+from .graph import UNTAGGED as UNTAGGED
+from .graph import G, Graph, fill, trusted
+from .graph import Target as Target
 from .validation import check_names, checked_columns, checked_parents
 
-Target = int | float | str | None
 Side = Literal["head", "left", "right"]
 
-#: The tag of a node whose source gave it none.
-UNTAGGED = "X"
 #: These have a value or a row for each node, as ``spans`` has. Pickles depend on the order.
 COLUMNS = (
     *("parents", "tags", "node_words", "positions", "targets", "relations", "features"),
@@ -26,11 +26,9 @@ COLUMNS = (
 )
 #: The attributes that name the columns of a matrix, each with its matrix.
 NAMES = {"feature_names": "features", "target_names": "target_values"}
-_COMPARED = (*COLUMNS, *NAMES)
-_FIELDS = (*_COMPARED, "spans")
 
 
-class Tree:
+class Tree(Graph):
     """An ordered tree, stored as one column per attribute with the nodes in post-order.
 
     Children come before their parent and left before right, so the root is the last node. No
@@ -60,20 +58,10 @@ class Tree:
     (['cats', 'sleep'], ('NP', 'VP', 'S'), [2, 2, -1])
     """
 
-    __slots__ = (*_FIELDS, "_unread")
+    FIELDS = (*COLUMNS, *NAMES, "spans")
+    __slots__ = FIELDS
 
     parents: NDArray[np.int32]
-    tags: tuple[str, ...]
-    node_words: tuple[str | None, ...]
-    positions: tuple[int | None, ...] | None
-    targets: tuple[Target, ...] | None
-    relations: tuple[str | None, ...] | None
-    features: NDArray[np.float64] | None
-    bags: tuple[tuple[str, ...], ...] | None
-    target_values: NDArray[np.float64] | None
-    feature_names: tuple[str, ...] | None
-    target_names: tuple[str, ...] | None
-    spans: NDArray[np.int32] | None
 
     def __init__(
         self,
@@ -93,7 +81,7 @@ class Tree:
     ) -> None:
         columns = (tags, node_words, positions, targets, relations, features, bags, target_values)
         names = (feature_names, target_names)
-        _fill(self, checked_columns(checked_parents(parents), *columns, *names, spans))
+        fill(self, checked_columns(checked_parents(parents), *columns, *names, spans))
 
     @staticmethod
     def from_brackets(text: str, *, format: str | None = None, simplify: bool = True) -> Tree:
@@ -146,32 +134,11 @@ class Tree:
 
         return to_constituents(self)
 
-    def replace(self, **columns: Any) -> Tree:
-        """A copy with some columns replaced, as in ``tree.replace(features=x)``.
-
-        Args:
-            **columns: New columns, by the names of the constructor's arguments. A new matrix keeps
-                the names of the old one if it is as wide. New ``parents`` drop the old ``spans``.
-        """
-        kept = columns_of(self)
-        for names, matrix in NAMES.items():
-            if kept[names] and matrix in columns and _width(columns[matrix]) != len(kept[names]):
-                kept[names] = None
-        if "parents" in columns:
-            kept["spans"] = None
-        return Tree(**kept | columns)
-
     @property
-    def word_nodes(self) -> list[int]:
-        """The nodes that have a word, in the order of the sentence."""
-        nodes = [node for node, word in enumerate(self.node_words) if word is not None]
-        positions = self.positions
-        return nodes if positions is None else sorted(nodes, key=lambda node: positions[node] or 0)
-
-    @property
-    def words(self) -> list[str]:
-        """The words, in the order of the sentence."""
-        return [self.node_words[node] or "" for node in self.word_nodes]
+    def edges(self) -> NDArray[np.int32]:
+        """Each child with its parent, of the shape ``(edges, 2)``, in the order of the parents."""
+        children = self.parents[:-1].argsort(kind="stable").astype(np.int32)
+        return np.stack([children, self.parents[children]], axis=1)
 
     @property
     def child_counts(self) -> NDArray[np.int64]:
@@ -186,113 +153,71 @@ class Tree:
             children[parent].append(node)
         return children
 
-    def __len__(self) -> int:
-        return len(self.tags)
-
-    def _key(self) -> tuple[Any, ...]:
-        columns = (getattr(self, name) for name in _COMPARED)
-        return tuple(c.tobytes() if isinstance(c, np.ndarray) else c for c in columns)
-
-    def __eq__(self, other: object) -> bool:
-        return self._key() == other._key() if isinstance(other, Tree) else NotImplemented
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError("a Tree is immutable; replace() makes a changed copy")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError("a Tree is immutable")
-
     def __reduce__(self) -> tuple[Any, ...]:
         return trusted_tree, tuple(columns_of(self).values())
 
     def __repr__(self) -> str:
         return f"Tree({self.to_brackets()!r})"
 
-    def __str__(self) -> str:
-        from .drawing import to_text
 
-        return to_text(self)
-
-    def _repr_svg_(self) -> str:
-        from .drawing import draw
-
-        return draw(self)
-
-
-def columns_of(tree: Tree) -> dict[str, Any]:
-    """All of a tree's columns and names, in the order of :func:`trusted_tree`."""
-    return {name: getattr(tree, name) for name in _FIELDS}
-
-
-def _width(matrix: Any) -> int | None:
-    try:
-        return len(matrix[0])
-    except (TypeError, LookupError):
-        return None
-
-
-def _fill(tree: Tree, columns: Sequence[Any]) -> None:
-    """Set a new tree's columns, in the order of ``_FIELDS``, and make its arrays read-only."""
-    for name, column in zip_longest(_FIELDS, columns):
-        if isinstance(column, np.ndarray):
-            column.setflags(write=False)
-        object.__setattr__(tree, name, column)
+def columns_of(graph: Graph) -> dict[str, Any]:
+    """All of a graph's columns and names, in the order in which they are stored."""
+    return {name: getattr(graph, name) for name in graph.FIELDS}
 
 
 def trusted_tree(*columns: Any) -> Tree:
     """Make a tree, unchecked, from the columns and names of a checked one. The rest are None."""
-    tree = object.__new__(Tree)
-    _fill(tree, columns)
-    return tree
+    return fill(object.__new__(Tree), columns)
 
 
-def unread_digest(tree: Tree) -> int:
+def unread_digest(tree: Graph) -> int:
     """A digest of the values that a reader left out of this very tree, or 0 if it left none."""
     return getattr(tree, "_unread", 0)
 
 
-def with_unread(tree: Tree, digest: int) -> Tree:
+def with_unread(tree: G, digest: int) -> G:
     """Note on a newly read tree what `unread_digest` is to give. No copy of the tree has it."""
     object.__setattr__(tree, "_unread", digest)
     return tree
 
 
-def with_column(tree: Tree, name: str, column: Iterable[Any]) -> Tree:
+def with_column(tree: G, name: str, column: Iterable[Any]) -> G:
     """The same tree with another column, unchecked."""
     column = column if isinstance(column, np.ndarray) else tuple(column)
-    return trusted_tree(*(column if key == name else getattr(tree, key) for key in _FIELDS))
+    return trusted(type(tree), *(columns_of(tree) | {name: column}).values())
 
 
 def with_names(
-    tree: Tree, feature_names: Sequence[str] = (), target_names: Sequence[str] = ()
-) -> Tree:
+    tree: G,
+    feature_names: Sequence[str] = (),
+    target_names: Sequence[str] = (),
+    edge_feature_names: Sequence[str] = (),
+) -> G:
     """The same tree with just these named columns, in this order, and NaN in those that it lacks.
 
     A matrix for which no names are given stays as it is, as do features that have no names.
     """
-    fields = columns_of(tree)
-    for (names, matrix), wanted in zip(NAMES.items(), (feature_names, target_names), strict=True):
-        own, given = fields[names] or (), fields[matrix]
-        if wanted and own != tuple(wanted) and (own or given is None):
-            values = np.full((len(tree), len(wanted)), np.nan)
+    fields, all_wanted = columns_of(tree), (feature_names, target_names, edge_feature_names)
+    for (names, matrix), wanted in zip(ALL_NAMES.items(), all_wanted, strict=True):
+        own, given = fields.get(names) or (), fields.get(matrix)
+        if wanted and names in fields and own != tuple(wanted) and (own or given is None):
+            rows = len(tree.edges if matrix == "edge_features" else tree)
+            values = np.full((rows, len(wanted)), np.nan)
             places = {name: at for at, name in enumerate(own)}
             if shared := [at for at, name in enumerate(wanted) if name in places]:
-                values[:, shared] = given[:, [places[wanted[at]] for at in shared]]
+                values[:, shared] = fields[matrix][:, [places[wanted[at]] for at in shared]]
             fields |= {names: tuple(wanted), matrix: values}
-    return trusted_tree(*fields.values())
+    return trusted(type(tree), *fields.values())
 
 
 class SharedNames:
     """The names of numbers that any tree of a data set has. `with_names` gives them to each."""
 
     def __init__(self) -> None:
-        self.found: dict[str, dict[str, None]] = {key: {} for key in NAMES}
+        self.found: dict[str, dict[str, None]] = {key: {} for key in ALL_NAMES}
         self._widest = 0
 
-    def add(self, tree: Tree, file: str, line: int) -> None:
+    def add(self, tree: Graph, file: str, line: int) -> None:
         """Take in the names of a tree, which stands at this line of this file."""
         for key, found in self.found.items():
             if own := getattr(tree, key):
