@@ -8,7 +8,8 @@ from itertools import chain
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.pipes import look_ahead
-from dgl_treelstm.trees.tree import Tree, unread_digest
+from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.tree import unread_digest
 
 from .context import Reading
 from .examples import Example, Item
@@ -26,7 +27,7 @@ def refuse_bare_leaves(items: Iterable[Item], reading: Reading, is_live: bool) -
         return iter(items)
     start, rest = look_ahead(items, 20, is_live)
     examples = [item for item in start if isinstance(item, Example)]
-    trees = [given for each in examples for given in each.inputs if isinstance(given, Tree)]
+    trees = [given for each in examples for given in each.inputs if isinstance(given, Graph)]
     if any(map(unread_digest, trees)) and (tag := _bare_tag(trees)):
         raise InputError(
             f"the trees' leaves are all {tag!r}, without words or numbers, since these keys were "
@@ -39,7 +40,7 @@ def refuse_bare_leaves(items: Iterable[Item], reading: Reading, is_live: bool) -
     return chain(start, rest)
 
 
-def _bare_tag(trees: list[Tree]) -> str | None:
+def _bare_tag(trees: list[Graph]) -> str | None:
     """The tag of over nine leaves in ten, if they have nothing else."""
     if any(tree.features is not None or tree.bags for tree in trees):
         return None

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.trees.tree import Tree, unread_digest
+from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.tree import unread_digest
 
 from .labels import Label
 
@@ -50,8 +51,8 @@ class Example:
         return hash(tuple(map(_content, self.inputs)))
 
 
-def _content(given: Tree | Sequence[str]) -> Hashable:
-    if not isinstance(given, Tree):
+def _content(given: Graph | Sequence[str]) -> Hashable:
+    if not isinstance(given, Graph):
         return tuple(given)
     bare = given.replace(targets=None, target_values=None, target_names=None)
     return bare, unread_digest(given)

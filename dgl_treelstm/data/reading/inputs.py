@@ -18,8 +18,8 @@ from dgl_treelstm.data.formats.registry import NOTATIONS
 from dgl_treelstm.data.parsing.spacy_dependencies import Sentence, check_sentence
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import advise
+from dgl_treelstm.trees.graph import UNTAGGED, Graph
 from dgl_treelstm.trees.phrases.sentences import are_sentences
-from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
 from .context import Reading
 from .labels import NO_VALUE, plain
@@ -57,9 +57,9 @@ class InputReader:
             sides = islice(zip_longest(*rows), max(self._needs.counts))
             self._holds = tuple(map(self._held_by_most, sides))
 
-    def tree(self, value: Any, notation: Notation | None = None) -> Tree:
+    def tree(self, value: Any, notation: Notation | None = None) -> Graph:
         """The tree that a string writes in any notation, or that a JSON value describes."""
-        if isinstance(value, Tree):
+        if isinstance(value, Graph):
             return value
         if type(value) in (int, float):
             value = str(value)
@@ -96,9 +96,9 @@ class InputReader:
         check_sentence(value, for_spacy=is_for_spacy)
         return value
 
-    def in_text_column(self, value: Any, side: int) -> Sentence | Tree:
+    def in_text_column(self, value: Any, side: int) -> Sentence | Graph:
         """Text, unless it reads as a whole tree that says more than brackets in prose would."""
-        if isinstance(value, Tree):
+        if isinstance(value, Graph):
             return value
         if isinstance(value, str) and not self._is_raw(side):
             if self._notation and self._notation.is_never_prose:
@@ -111,7 +111,7 @@ class InputReader:
                         return tree
         return self.text(value, side)
 
-    def in_own_column(self, value: Any, side: int, mostly_trees: bool) -> Sentence | Tree:
+    def in_own_column(self, value: Any, side: int, mostly_trees: bool) -> Sentence | Graph:
         """As `from_python`, but ``--format`` or the column's other cells can make it a tree."""
         if isinstance(value, str) and not self._is_raw(side):
             is_json = _JSON.match(value) and self._held_at(side) != "text"
@@ -119,7 +119,7 @@ class InputReader:
                 return self.tree(value.strip())
         return self.from_python(value, side)
 
-    def from_python(self, value: Any, side: int) -> Sentence | Tree:
+    def from_python(self, value: Any, side: int) -> Sentence | Graph:
         """A tree if the value is one or looks like one, and else text."""
         if self.is_tree(value, side):
             return self.tree(value)
@@ -134,7 +134,7 @@ class InputReader:
     def is_tree(self, value: Any, side: int) -> bool:
         """Whether a value from Python is a tree, leaving aside Penn brackets among text."""
         if not isinstance(value, str):
-            return isinstance(value, Tree) or is_tree_object(value, self._keys)
+            return isinstance(value, Graph) or is_tree_object(value, self._keys)
         if self._is_raw(side) or self._is_target(side):
             return False
         holds = self._held_at(side)

@@ -13,7 +13,7 @@ from dgl_treelstm.data.parsing.prefix import are_prefix, effective_arities
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import advise
 from dgl_treelstm.support.pipes import look_ahead
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
 
 from .context import Reading
 from .examples import Example, Item
@@ -51,7 +51,7 @@ def checked_prose(items: Iterable[Item], reading: Reading, may_refuse: bool) -> 
     for side in range(1 if needs.translates else max(needs.counts)):
         own = [example for example in examples if side < len(example.inputs)]
         _check_side(own, side, reading, may_refuse and not is_text and not needs.translates)
-        if own and 2 * sum(isinstance(each.inputs[side], Tree) for each in own) >= len(own):
+        if own and 2 * sum(isinstance(each.inputs[side], Graph) for each in own) >= len(own):
             items = _without_broken_trees(items, side)
     return iter(items)
 

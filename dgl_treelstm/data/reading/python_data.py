@@ -10,7 +10,7 @@ from dgl_treelstm.data.formats.node_rows import gathered
 from dgl_treelstm.data.formats.objects import from_object
 from dgl_treelstm.data.formats.parquet import arrow_rows, columns_in_use
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
 
 from .context import Reading
 from .data_file import Record
@@ -28,12 +28,12 @@ def python_rows(data: Any, reading: Reading) -> Iterable[Any]:
             return list(getattr(data, method)())
     if hasattr(data, "columns") and hasattr(data, "to_dict"):
         return list(data.to_dict("records"))
-    if isinstance(data, Tree | Set | bytes) or not isinstance(data, Iterable):
+    if isinstance(data, Graph | Set | bytes) or not isinstance(data, Iterable):
         raise InputError(f"expected a file or a list of examples, not a {type(data).__name__}")
     if not isinstance(data, Mapping):
         return data
     for name, column in data.items():
-        if not isinstance(column, Sized) or isinstance(column, str | bytes | Tree | Mapping | Set):
+        if not isinstance(column, Sized) or isinstance(column, str | bytes | Graph | Mapping | Set):
             raise InputError(f"the column {name!r} is no list; put a single example in a list")
     if len(set(map(len, data.values()))) > 1:
         sizes = ", ".join(f"{name} has {len(column)}" for name, column in data.items())

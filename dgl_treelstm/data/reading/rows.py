@@ -14,7 +14,8 @@ from dgl_treelstm.data.formats.registry import NOTATIONS
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.pipes import look_ahead
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.dag import Dag
+from dgl_treelstm.trees.graph import Graph
 
 from .columns import ID_COLUMN, Columns, choose_columns
 from .context import Reading
@@ -165,7 +166,7 @@ class _ExampleMaker:
             inputs.append(given)
             cells.append(cell)
         if columns.no_label:
-            if not isinstance(given, Tree) or not (given.targets or given.target_names):
+            if not isinstance(given, Graph) or not (given.targets or given.target_names):
                 raise _NoLabel(columns.no_label)
             return inputs, self._from_tree(given)[1], cells
         self._check_node_targets(inputs[0])
@@ -180,7 +181,7 @@ class _ExampleMaker:
         may_be_tuple = isinstance(value, list | tuple) and not plan_in(value)
         if not may_be_tuple and 1 in needs.counts and reader.is_tree(value, 0):
             value = reader.tree(value)
-        if isinstance(value, Tree):
+        if isinstance(value, Graph):
             return self._from_tree(value)
         given, targets = self._split(value)
         inputs = [reader.from_python(each, side) for side, each in enumerate(given)]
@@ -205,19 +206,18 @@ class _ExampleMaker:
         count = len(needs.input_names) or len(value) - targets
         return value[:count], value[count:]
 
-    def _from_tree(self, tree: Tree, folder: str | None = None) -> _Parts:
-        """A tree's label is its root's target, or else the name of its ``folder``."""
+    def _from_tree(self, tree: Graph, folder: str | None = None) -> _Parts:
+        """A tree's label is its own, or else the name of its ``folder``."""
         needs = self._needs
         if 1 not in needs.counts:
             count = "two" if 2 in needs.counts else needs.counts[0]
             raise InputError(f"this task needs {count} inputs an example: give a table")
         self._check_node_targets(tree)
-        target, values = tree.targets[-1] if tree.targets else None, tree.target_values
-        if target is None and needs.target == "scores" and values is not None:
-            target = None if np.isnan(values[-1]).any() else values[-1].tolist()
-        if target is not None:
+        if (target := _own_label(tree, needs.target)) is not None:
             return [tree], self._label([target]), ()
-        if not needs.target or (needs.node_labels and (tree.targets or values is not None)):
+        is_dag = isinstance(tree, Dag)
+        nodes_will_do = needs.node_labels or (is_dag and needs.target == "scores")
+        if not needs.target or (nodes_will_do and (tree.targets or tree.target_names)):
             return [tree], None, ()
         if folder is not None:
             return [tree], self._label([folder], are_text=True), ()
@@ -226,7 +226,12 @@ class _ExampleMaker:
             f"the tree has no {wanted}: give a table with the columns {wanted} "
             "and tree, a sentiment treebank, or a folder with a subfolder for each label"
         )
-        if "Total Cost" in (tree.feature_names or ()):
+        if is_dag:
+            cause = (
+                f"the graph has no {wanted}: give pairs of a graph and its {wanted}, or give "
+                "the whole graph the attribute y or label, or another that --label-column names"
+            )
+        elif "Total Cost" in (tree.feature_names or ()):
             cause += "; a query plan has its time only under EXPLAIN (ANALYZE, FORMAT JSON)"
         raise InputError(cause)
 
@@ -246,9 +251,26 @@ class _ExampleMaker:
 
     def _check_node_targets(self, given: Any) -> None:
         """Raise if scores are needed at the nodes, and one of them is no number."""
-        if self._needs.node_labels and self._needs.target == "scores" and isinstance(given, Tree):
-            for target in filter(None, (given.targets or ())[:-1]):
+        at_nodes = self._needs.node_labels or isinstance(given, Dag)
+        if at_nodes and self._needs.target == "scores" and isinstance(given, Graph):
+            for target in filter(None, given.targets or ()):
                 as_number(str(target), "a node's target")
+
+
+def _own_label(graph: Graph, kind: str) -> Any:
+    """The label that a graph's nodes give it, or None. ``kind`` is the target that is needed.
+
+    A tree has its root's target. A DAG has the class of its sinks, if they agree, but no score.
+    """
+    if isinstance(graph, Dag):
+        if kind == "scores" or not graph.targets:
+            return None
+        of_sinks = {graph.targets[sink] for sink in graph.sinks} - {None}
+        return of_sinks.pop() if len(of_sinks) == 1 else None
+    target, values = graph.targets[-1] if graph.targets else None, graph.target_values
+    if target is None and kind == "scores" and values is not None:
+        return None if np.isnan(values[-1]).any() else values[-1].tolist()
+    return target
 
 
 def _id_of(value: Any) -> str | float | None:

@@ -14,6 +14,7 @@ from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import display_name
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.pipes import is_pipe
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import SharedNames, Tree, with_names
 
 from .aligned import aligned_items
@@ -119,7 +120,7 @@ def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
 
 def _only_trees(item: Item) -> Item:
     """The item, or an error in place of an example that has text."""
-    if isinstance(item, InputError) or all(isinstance(tree, Tree) for tree in item.inputs):
+    if isinstance(item, InputError) or all(isinstance(tree, Graph) for tree in item.inputs):
         return item
     cause = (
         "this row has text but no tree: 'parse' makes trees from text, "
