@@ -17,15 +17,12 @@ def operators(*formulas: dt.Tree) -> int:
 
 if __name__ == "__main__":
     with pipeline(__doc__) as job:
-        # A formula's text has its brackets, so a model of its tokens gets them too.
-        reads_tokens = getattr(job, "model", "") in ("bilstm", "transformer")
-        options = {"brackets": True} if reads_tokens else {}
         job.run(
             "match",
             dt.datasets.logic(job.data_dir),
             split="test sets of 7 to 12 operators",
             published={"accuracy": "published, at 12 operators: LSTM 69, TreeLSTM 86"},
             breakdown=Breakdown("operators", operators),
-            settings={"vectors": "none", "model_options": options},
+            settings={"vectors": "none"},
             tuned=FORMAL | TUNED,
         )

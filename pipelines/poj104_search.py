@@ -14,7 +14,7 @@ from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 from dgl_treelstm.training.experiments.reports import report
 from dgl_treelstm.training.saving.ownership import METRICS
 
-from .poj104_baselines import TokenStates, tfidf
+from .poj104_baselines import tfidf
 
 FLAGS: Flags = {
     "baseline": {
@@ -34,7 +34,7 @@ FLAGS: Flags = {
 PUBLISHED = {"map_at_r": "without labels, Aroma 55.1; with them, MISIM 82.5, CodeBERT 82.7"}
 PROBLEMS = {"dev": "problems 65 to 80", "test": "problems 81 to 104"}
 TUNED = {"epochs": 1, "dev_share": 0.0}
-BILSTM = {"model": TokenStates, "hidden_width": 64}
+BILSTM = {"model": "bilstm", "hidden_width": 64}
 
 
 def unlabelled(source: Source) -> Source:

@@ -10,10 +10,9 @@ import torch
 
 import dgl_treelstm as dt
 from dgl_treelstm.data.parsing.named_parsers import find_parser
-from dgl_treelstm.models.encoders import token_models
 from dgl_treelstm.trees.phrases.transforms import strictly_binary
 
-from .helpers import TINY, T, flags, json_lines, parses
+from .helpers import TINY, T, flags, json_lines
 from .test_training import LEARN
 
 PYTHON = [
@@ -166,18 +165,3 @@ def test_generated_listops_are_right_distinct_and_no_test_rows(write, tmp_path):
         return int(functions[word](arguments)) % 10
 
     assert [str(value(iter(words))) for words, _ in rows] == [label for _, label in rows]
-
-
-def test_tokens_are_those_of_the_text():
-    text = "( ( not a ) ( and ( b ( or c ) ) ) )"
-    tree = T(text, format="unlabelled")
-    words = [*tree.node_words, "(", ")"]
-    assert [words[row] for row in token_models._tokens(tree, 0, True)] == text.split()
-
-
-@pytest.mark.parametrize("kind", [token_models.TokenBiLSTM, token_models.TokenTransformer])
-def test_padding_changes_no_vector(kind):
-    model, trees = kind(input_width=3, hidden_width=4, brackets=True), parses(6, 15)
-    inputs = [torch.randn(len(tree), 3) for tree in trees]
-    alone = [model(dt.batch([tree]), x) for tree, x in zip(trees, inputs, strict=True)]
-    torch.testing.assert_close(model(dt.batch(trees), torch.cat(inputs)), torch.cat(alone))

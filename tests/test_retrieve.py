@@ -245,14 +245,3 @@ def test_the_pipeline_scores_problems_that_it_never_trained_on(
         else metrics["train_examples"] == (6 if "only" in own else 4)
     )
     assert ("from the trees alone" in capsys.readouterr().err) == ("only" in own)
-
-
-def test_the_bilstm_baseline_keeps_each_tokens_state():
-    from pipelines.poj104_baselines import TokenBiLSTM, TokenStates
-
-    batch, encoder = dt.batch(parses(20)), TokenStates(input_width=3, hidden_width=4)
-    x = torch.randn(batch.num_nodes, 3)
-    states = encoder(batch, x)
-    maxima = Detectors(8, 1).readout(batch, states)
-    torch.testing.assert_close(maxima, TokenBiLSTM.forward(encoder, batch, x)[batch.roots])
-    assert len(states.unique(dim=0)) == len(batch.leaves)

@@ -10,8 +10,8 @@ ENCODERS = {
     "tag-hyper": "dgl_treelstm.models.encoders.tag_hyper:TagHyperArchitecture",
     "lstm": "dgl_treelstm.models.encoders.sequence_lstm:SequenceArchitecture",
     "linear": "dgl_treelstm.models.encoders.mean_of_words:LinearArchitecture",
-    "bilstm": "dgl_treelstm.models.encoders.token_models:TokenBiLSTM",
-    "transformer": "dgl_treelstm.models.encoders.token_models:TokenTransformer",
+    "bilstm": "dgl_treelstm.models.encoders.token_models:BiLSTMArchitecture",
+    "transformer": "dgl_treelstm.models.encoders.token_models:TransformerArchitecture",
     "gumbel": "dgl_treelstm.models.encoders.gumbel:GumbelTreeLSTM",
 }
 TREE_TRANSDUCERS = {

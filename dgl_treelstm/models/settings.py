@@ -73,6 +73,12 @@ class TagHyperSettings(TwoWaySettings):
     unit_scale: bool = setting(True, "start the scaling vector's bias at 1")
 
 
+class TokenSettings(ModelSettings):
+    """The settings of a model that reads a tree as a sequence."""
+
+    inner_nodes: bool = setting(False, "a sequence model reads inner nodes, and not only leaves")
+
+
 class TransducerSettings(CellSettings):
     """The settings of a model that generates a tree from a tree."""
 

@@ -1,4 +1,4 @@
-"""Baselines that translate words to words, and ignore both trees.
+"""Baselines that translate a sequence to a sequence.
 
 Forms and whole trees they write token by token, until the brackets balance.
 """
@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from dgl_treelstm.models.encoders.token_models import TokenBiLSTM
+from dgl_treelstm.models.settings import TokenSettings
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.tree import UNTAGGED, Tree, trusted_tree
 
@@ -17,8 +19,11 @@ from .architecture import TransducerArchitecture
 END = "END"
 
 
-class Seq2Seq(TransducerArchitecture):
-    """A bidirectional LSTM over the source's words, and an LSTM that writes the target's."""
+class Seq2Seq(TransducerArchitecture, TokenSettings):
+    """A bidirectional LSTM over the source's words, and an LSTM that writes the target's.
+
+    With ``inner_nodes``, the source's tokens are its words and its inner nodes' tagged brackets.
+    """
 
     left_context: bool = True
 
@@ -29,10 +34,15 @@ class Seq2Seq(TransducerArchitecture):
 
     @property
     def reads_tree(self) -> bool:
-        return False
+        return self.inner_nodes
 
     def cells(self, children: int) -> tuple[Any, Any]:
         return None, None
+
+    def own_encoder(self, tags: int, engine: str) -> Any:
+        if not self.inner_nodes:
+            return None
+        return TokenBiLSTM(input_width=self.hidden_width, hidden_width=(self.hidden_width + 1) // 2)
 
     @staticmethod
     def to_decoded(target: Tree) -> Tree:
