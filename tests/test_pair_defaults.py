@@ -71,3 +71,9 @@ def test_the_papers_model_stays_as_it_is_printed():
 def test_sentences_as_targets_get_none_of_this():
     config = settled([(f"Go to town {n}.", f"Please go to town {n}.") for n in range(12)])
     assert (config["copy"], config["source_tree"], config["dev_share"]) == (False, True, 0.05)
+
+
+@pytest.mark.parametrize(("parser", "reads_them"), [("python", True), ("brackets", False)])
+def test_a_sequence_model_reads_inner_nodes_that_say_more_than_the_tokens(parser, reads_them):
+    pairs = [(f"f(x{n}, 1)", f"g(x{n})") for n in range(12)]
+    assert settled(pairs, parser=parser, model="lstm-attention")["inner_nodes"] == reads_them

@@ -49,6 +49,10 @@ def defaults_for_pairs(summary: Summary, settings: TranslateSettings) -> list[De
     """Fewer pairs get a smaller model, smaller batches and more epochs."""
     count = len(summary.corpus)
     table = [Default(count < size, f"{count:,} pairs", own) for size, own in _BY_SIZE.items()]
+    # The inner nodes that the parser brackets makes say nothing that its tokens do not.
+    parser_name = (summary.corpus.info.parser or "").partition(" ")[0]
+    has_structure = summary.kind == "trees" and parser_name != "brackets"
+    table.append(Default(has_structure, "sources that are trees", {"inner_nodes": True}))
     if settings.targets != "sentences":
         table += _for_formal_targets(summary, settings)
     sizes = [
