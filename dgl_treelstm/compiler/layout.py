@@ -8,7 +8,7 @@ import numpy as np
 
 from dgl_treelstm.engines.schedule import Indices, Schedule
 
-from .cpu.assembly import INT64, Function, Module, Variable
+from .cpu.assembly import INT64, Function, Module, Value, Variable
 from .cpu.machine_code import address_of, addresses, callable_at
 
 #: The arrays of a layout, which lie one after another.
@@ -19,11 +19,27 @@ _PARTS = (
 
 
 def _levels(module: Module) -> None:
-    """Write code that finds each node's level, in a graph whose edges all run in one direction."""
-    code = Function(module, "levels", "ptr ptr ptr i64 i64")
-    first_edges, sources, levels, size, direction = code.parameters
+    """Write ``Schedule.levels`` as code. After the nodes' levels comes the number of levels."""
+    code = Function(module, "levels", "ptr ptr ptr ptr ptr i64")
+    first_edges, sources, levels, readers, peeled, size = code.parameters
+    count = Variable(code.literal(INT64, 0))
+
+    def peel_if_unread(node: Value) -> None:
+        with code.when(readers[node] < 1):
+            peeled[count.get()] = node
+            count.set(count.get() + 1)
+
+    with code.loop(0, first_edges[size]) as edge:
+        readers[sources[edge]] += 1
+    with code.loop(0, size) as node:
+        peel_if_unread(node)
     with code.loop(0, size) as number:
-        node = (direction > 0).choose(number, size - number - 1)
+        node = peeled[number]
+        with code.loop(first_edges[node], first_edges[node + 1]) as edge:
+            readers[sources[edge]] -= 1
+            peel_if_unread(sources[edge])
+    with code.loop(0, size) as number:
+        node = peeled[size - number - 1]
         with code.loop(first_edges[node], first_edges[node + 1]) as edge:
             above = levels[sources[edge]] + 1
             levels[node] = (above > levels[node]).choose(above, levels[node])
@@ -67,12 +83,11 @@ def _sort(module: Module) -> None:
 
 
 def _levels_of(schedule: Schedule) -> tuple[Indices, int]:
-    """Each node's level and the number of levels, from compiled code where it applies."""
-    if not schedule.direction:
-        return schedule.levels, schedule.depth
-    levels = np.zeros(schedule.num_nodes + 1, np.int64)
-    arrays = map(address_of, (schedule.first_edges, schedule.sources, levels))
-    callable_at(addresses("levels", _levels)[0], 5)(*arrays, schedule.num_nodes, schedule.direction)
+    """Each node's level, and the number of levels."""
+    size = schedule.num_nodes
+    levels, readers, peeled = np.zeros((3, size + 1), np.int64)
+    arrays = map(address_of, (schedule.first_edges, schedule.sources, levels, readers, peeled))
+    callable_at(addresses("levels", _levels)[0], 6)(*arrays, size)
     return levels[:-1], int(levels[-1])
 
 

@@ -53,9 +53,10 @@ def check_cell_fits(cell: Any, schedule: Schedule, ndata: Fields) -> None:
         if degrees[node] < least
         else (f"at most {most}", "binarize")
     )
+    advice = f"see Tree.{cure}()" if schedule.is_forest else "a cell such as dagnn takes any number"
     raise CellError(
         f"{schedule.describe(node)} has {degrees[node]} children, "
-        f"but {name} takes {limit}: see Tree.{cure}()"
+        f"but {name} takes {limit}: {advice}"
     )
 
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,9 +18,10 @@ from . import fused, planned, prop_nodes
 from .batching import Batch, Chain, Direction, to_device
 from .checks import check_cell_fits, check_rows
 from .fields import Field, Fields, Tensors, dense, table_of
+from .foreign import foreign
 from .names import ENGINES
 from .openmp import share_cores
-from .schedule import Schedule, running_total, uncompiled
+from .schedule import Schedule, uncompiled
 
 
 @uncompiled
@@ -37,8 +37,10 @@ def propagate(
     """Run a cell over a graph in topological order, and return every node field.
 
     Args:
-        graph: A :class:`Batch`, a chain of one, or any acyclic ``DGLGraph``. It is left as it was.
-            Mailboxes follow the edge field ``position``, or edge ids where there is none.
+        graph: A :class:`Batch`, a chain of one, any acyclic ``DGLGraph``, or an acyclic ``Data`` or
+            ``Batch`` of PyTorch Geometric, whose tensors with a row for each node or edge are its
+            fields. It is left as it was. Mailboxes follow the edge field ``position``, or the
+            order of the edges where there is none.
         cell: Any object with DGL's ``message_func``, ``reduce_func`` and, optionally,
             ``apply_node_func``. Without the last, leaves keep the values that they were given.
         ndata, edata: Fields with a row for each node or edge, laid over the graph's own. A node
@@ -71,46 +73,23 @@ def prepared(
         if edata or direction == "down":
             raise InputError("a chain runs in its own order, and has no edge fields")
         return graph.schedule, ndata or {}, {}
-    if not isinstance(graph, Batch) and not hasattr(graph, "ndata"):
-        raise InputError(
-            f"propagate takes dt.batch(trees) or a DGLGraph, not a {type(graph).__name__}"
-        )
     ndata, edata = dict(ndata or {}), dict(edata or {})
-    device = next(
-        (t.device for t in map(table_of, ndata.values()) if isinstance(t, Tensor)), graph.device
-    )
-    own = vars(graph).get("graph") if isinstance(graph, Batch) else graph
-    if own is not None:
-        ndata = {key: own.ndata[key].to(device) for key in own.ndata if key not in ndata} | ndata
-        edata = {key: own.edata[key].to(device) for key in own.edata if key not in edata} | edata
+    own: Any = vars(graph).get("graph") if isinstance(graph, Batch) else foreign(graph, ndata)
+    home = graph.device if isinstance(graph, Batch) else own.device
+    device = next((t.device for t in map(table_of, ndata.values()) if isinstance(t, Tensor)), home)
+    if own is not None:  # The given fields stay first, since a sweep takes its type from them.
+        ndata |= {key: own.ndata[key].to(device) for key in own.ndata if key not in ndata}
+        edata |= {key: own.edata[key].to(device) for key in own.edata if key not in edata}
     if isinstance(graph, Batch):
         schedule = graph._schedule(direction)
         edata.setdefault("position", to_device(graph._positions(), device))
     else:
-        schedule = _schedule_of(graph, direction, edata.get("position"))
+        schedule = own.schedule(direction, edata.get("position"))
     check_rows("edge", edata, len(schedule.sources))
-    if not isinstance(graph, Batch) or direction == "down":  # A batch's edges are in upward order.
+    if not schedule.keeps_edge_order:
         ids = to_device(schedule.edge_ids, device)
         edata = {key: tensor.index_select(0, ids) for key, tensor in edata.items()}
     return schedule, ndata, edata
-
-
-def _schedule_of(graph: Any, direction: Direction, positions: Tensor | None) -> Schedule:
-    """The schedule of a ``DGLGraph``."""
-    if not graph.is_homogeneous:
-        raise InputError("the graph has several node or edge types: see dgl.to_homogeneous")
-    if not graph.num_nodes():
-        raise InputError("the graph has no nodes")
-    *stored, ids = (column.cpu().long().numpy() for column in graph.edges("all", order=None))
-    ends = [end[np.argsort(ids)] for end in stored]
-    sources, destinations = ends if direction == "up" else ends[::-1]
-    offsets = running_total(graph.batch_num_nodes().cpu().numpy())
-    trees = np.searchsorted(offsets, ends, side="right")
-    if offsets[-1] != graph.num_nodes() or (trees[0] != trees[1]).any():
-        offsets = running_total([graph.num_nodes()])
-    if isinstance(positions, Tensor) and positions.shape == sources.shape:
-        return Schedule(sources, destinations, offsets, positions.detach().cpu().numpy())
-    return Schedule(sources, destinations, offsets)
 
 
 def _sweep(schedule: Schedule, cell: Any, ndata: Fields, edata: Tensors, engine: str) -> Tensors:

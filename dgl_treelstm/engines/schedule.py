@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.cycles import check_acyclic
 
 Indices = NDArray[np.int64]
 P = ParamSpec("P")
@@ -58,6 +58,7 @@ class Schedule:
         sources, destinations: The edges, in any order.
         positions: Orders the edges into one node. Ties keep the order given.
         offsets: Where each component's rows start, then the number of nodes. No edge may cross.
+        backward: Whether messages go against the edges.
     """
 
     def __init__(
@@ -66,9 +67,13 @@ class Schedule:
         destinations: Indices,
         offsets: Indices,
         positions: Indices | None = None,
+        backward: bool = False,
     ) -> None:
         self.offsets = offsets
         self.num_nodes = int(offsets[-1])
+        check_acyclic(sources, destinations, self.num_nodes, self._name)
+        if backward:
+            sources, destinations = destinations, sources
         #: Where each edge stood in the arguments.
         self.edge_ids = (
             destinations.argsort(kind="stable")
@@ -81,15 +86,6 @@ class Schedule:
         if len(self.degrees) > self.num_nodes:
             raise IndexError(f"an edge is out of range for {self.num_nodes} nodes")
         self.first_edges = running_total(self.degrees)
-        #: 1 if every edge leads to a later row, -1 if to an earlier one, and else 0.
-        self.direction = 1
-        if np.count_nonzero(sources >= destinations):
-            self.direction = -1 if (sources > destinations).all() else 0
-        if not self.direction and self.levels.min() < 0:
-            raise InputError(
-                f"the graph has a cycle: {self.describe(int(self.levels.argmin()))} is on it "
-                "or leads to it"
-            )
         self._plans: dict[Hashable, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -97,8 +93,18 @@ class Schedule:
         return vars(self) | {"_plans": {}}
 
     @cached_property
+    def keeps_edge_order(self) -> bool:
+        """Whether the edges were given in mailbox order."""
+        return not np.count_nonzero(self.edge_ids[1:] < self.edge_ids[:-1])
+
+    @property
+    def is_forest(self) -> bool:
+        """Whether it has as many edges as trees would, which decides how messages speak of it."""
+        return len(self.sources) == self.num_nodes - (len(self.offsets) - 1)
+
+    @cached_property
     def levels(self) -> Indices:
-        """Each node's level, or -1 for a node that is on a cycle or leads to one."""
+        """Each node's level. The fused engine has this walk as compiled code, in its layout."""
         sources, first = self.sources.tolist(), self.first_edges.tolist()
         readers = np.bincount(self.sources, minlength=self.num_nodes).tolist()
         # Peel the graph from its sinks, then walk that order backwards.
@@ -108,7 +114,7 @@ class Schedule:
                 readers[source] -= 1
                 if not readers[source]:
                     peeled.append(source)
-        levels = [-1] * self.num_nodes
+        levels = [0] * self.num_nodes
         for node in reversed(peeled):
             below = sources[first[node] : first[node + 1]]
             levels[node] = max(map(levels.__getitem__, below)) + 1 if below else 0
@@ -129,10 +135,19 @@ class Schedule:
         order = torch.from_numpy(np.argsort(self.levels, kind="stable"))
         return list(order.split(np.bincount(self.levels).tolist()))
 
+    def _place(self, node: int) -> tuple[int, int]:
+        """A row's graph, and its node's number in that graph."""
+        graph = int(np.searchsorted(self.offsets, node, side="right")) - 1
+        return graph, node - int(self.offsets[graph])
+
+    def _name(self, node: int) -> str:
+        graph, number = self._place(node)
+        return f"{number} of graph {graph}" if len(self.offsets) > 2 else str(number)
+
     def describe(self, node: int) -> str:
-        """A node's tree and its number in it, for a message."""
-        tree = int(np.searchsorted(self.offsets, node, side="right")) - 1
-        return f"tree {tree}, node {node - self.offsets[tree]}"
+        """A node's tree or graph and its number in it, for a message."""
+        graph, number = self._place(node)
+        return f"{'tree' if self.is_forest else 'graph'} {graph}, node {number}"
 
     def plan(self, make: Callable[..., T], *options: Hashable) -> T:
         """``make(self, *options)``, worked out once for all the sweeps over this graph."""

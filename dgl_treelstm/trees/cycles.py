@@ -1,0 +1,39 @@
+"""Refusing a graph that has a cycle, with the nodes on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dgl_treelstm.support.errors import InputError
+
+#: A message shows so many of a cycle's nodes.
+_MOST_SHOWN = 12
+
+
+def check_acyclic(
+    sources: NDArray[Any], destinations: NDArray[Any], size: int, name: Callable[[int], str] = str
+) -> None:
+    """Raise an InputError if the edges among ``size`` nodes close a cycle. It lists their names."""
+    if not np.count_nonzero(sources >= destinations) or (sources > destinations).all():
+        return
+    from scipy.sparse import csgraph, csr_array
+
+    matrix = csr_array((np.ones(len(sources)), (sources, destinations)), shape=(size, size))
+    _, components = csgraph.connected_components(matrix, connection="strong")
+    # An edge within a strong component is on a cycle, so following such edges must close one.
+    is_on_cycle = components[sources] == components[destinations]
+    if not is_on_cycle.any():
+        return
+    after = dict(np.stack([sources, destinations], 1)[is_on_cycle].tolist())
+    node, places = min(after), dict[int, int]()
+    while node not in places:
+        places[node], node = len(places), after[node]
+    cycle = [*list(places)[places[node] :], node]
+    names = list(map(name, cycle[: _MOST_SHOWN + 1]))
+    more = f" -> ... ({len(cycle) - 1:,} nodes in all)" * (len(cycle) > len(names))
+    note = ", which is a self-loop" * (len(cycle) == 2)
+    raise InputError(f"the graph has a cycle: {' -> '.join(names)}{more}{note}")
