@@ -125,7 +125,7 @@ def test_edges_that_join_the_graphs_of_a_batch_are_followed():
     ("make", "message"),
     [
         (lambda: data(5, [(0, 1), (1, 3), (3, 2), (2, 1), (2, 4)]), "cycle: 1 -> 3 -> 2 -> 1$"),
-        (lambda: data(3, [(0, 1), (2, 2)]), "cycle: 2 -> 2, which is a self-loop"),
+        (lambda: data(3, [(0, 1), (2, 2)]), "cycle: 2 -> 2$"),
         (lambda: data(99, [(n, (n + 1) % 99) for n in range(99)]), r"12 -> \.\.\. \(99 nodes"),
         (
             lambda: Batch.from_data_list([data(*GRAPHS[1]), data(2, [(0, 1), (1, 0)])]),

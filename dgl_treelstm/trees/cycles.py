@@ -14,10 +14,23 @@ from dgl_treelstm.support.errors import InputError
 _MOST_SHOWN = 12
 
 
+class CycleError(InputError):
+    """A graph that should be acyclic has a cycle through the ``nodes`` of these numbers."""
+
+    def __init__(self, nodes: list[int], name: Callable[[int], str] = str) -> None:
+        path = " -> ".join(map(name, [*nodes, nodes[0]][: _MOST_SHOWN + 1]))
+        more = f" -> ... ({len(nodes):,} nodes in all)" * (len(nodes) > _MOST_SHOWN)
+        super().__init__(f"the graph has a cycle: {path}{more}")
+        self.nodes = nodes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, (self.cause,)
+
+
 def check_acyclic(
     sources: NDArray[Any], destinations: NDArray[Any], size: int, name: Callable[[int], str] = str
 ) -> None:
-    """Raise an InputError if the edges among ``size`` nodes close a cycle. It lists their names."""
+    """Raise a ``CycleError`` if the edges among ``size`` nodes close a cycle, or a self-loop."""
     if not np.count_nonzero(sources >= destinations) or (sources > destinations).all():
         return
     from scipy.sparse import csgraph, csr_array
@@ -32,8 +45,6 @@ def check_acyclic(
     node, places = min(after), dict[int, int]()
     while node not in places:
         places[node], node = len(places), after[node]
-    cycle = [*list(places)[places[node] :], node]
-    names = list(map(name, cycle[: _MOST_SHOWN + 1]))
-    more = f" -> ... ({len(cycle) - 1:,} nodes in all)" * (len(cycle) > len(names))
-    note = ", which is a self-loop" * (len(cycle) == 2)
-    raise InputError(f"the graph has a cycle: {' -> '.join(names)}{more}{note}")
+    cycle = list(places)[places[node] :]
+    lowest = cycle.index(min(cycle))
+    raise CycleError(cycle[lowest:] + cycle[:lowest], name)
