@@ -6,10 +6,13 @@ import re
 from pathlib import Path
 
 from sphinx.application import Sphinx
+from sphinx.util import logging
 
 from . import commands, names, settings
 
 _GENERATED = {"commands": commands.flags, "names": names.docstrings, "settings": settings.entries}
+#: Sphinx writes pages of these names itself, over any chapter that has one.
+_RESERVED = {"search", "genindex", "py-modindex"}
 
 
 def _front_page(readme: str) -> str:
@@ -22,6 +25,10 @@ def _front_page(readme: str) -> str:
 
 
 def _rewrite(app: Sphinx, name: str, source: list[str]) -> None:
+    if name in _RESERVED:
+        logging.getLogger(__name__).warning(
+            "Sphinx uses this page's name: rename it", location=name
+        )
     page = source[0].replace("](../README.md", "](index.md")
     if name == "index":
         page = _front_page((Path(app.srcdir).parent / "README.md").read_text("utf-8"))
