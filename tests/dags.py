@@ -11,7 +11,7 @@ def renumbered(dag, seed):
     nodes, edges = rng.permutation(len(dag)), rng.permutation(len(dag.edges))
     columns = {"edges": np.argsort(nodes)[dag.edges[edges]]}
     for name in dag.FIELDS[1:]:
-        if (column := getattr(dag, name)) is not None and not name.endswith("_names"):
+        if (column := getattr(dag, name)) is not None and not name.endswith(("_names", "label")):
             columns[name] = [column[n] for n in (edges if name.startswith("edge_") else nodes)]
     return dag.replace(**columns), nodes
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
 
 from .parsing.scripts import LANGUAGES, main_script
 from .preparation import Preparation
@@ -31,9 +31,9 @@ def detected_languages(
         inputs = [given for example in examples for given in example.inputs[number:stop]]
         # A target that is already a tree needs its language too, for its spacing.
         texts = [
-            given.words if isinstance(given, Tree) else given
+            given.words if isinstance(given, Graph) else given
             for given in inputs
-            if name == "target_lang" or (not isinstance(given, Tree) and side.needs_parser(given))
+            if name == "target_lang" or (not isinstance(given, Graph) and side.needs_parser(given))
         ]
         if name not in unset or not side.settings.uses_spacy:
             continue

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.tree import Tree
 
 from .corpus import Corpus
 from .formats.plan_notations import refuse_measured_words
@@ -40,12 +41,18 @@ def check_still_distinct(
     distinct = {replace(each, inputs=each.inputs[:count]).digest: each for each in as_read}
     places = dict.fromkeys((each.file, each.line) for each in distinct.values())
     rows = [prepared[place] for place in places if place in prepared]
-    groups: dict[bytes, list[Example]] = {}
+    groups: dict[bytes | int, list[Example]] = {}
     for row in rows:
-        groups.setdefault(input_digest(row.inputs[:count]), []).append(row)
+        inputs = row.inputs[:count]
+        # Renumbered copies of a DAG have one input digest, though reading has lost nothing.
+        are_trees = all(isinstance(each, Tree) for each in inputs)
+        key = input_digest(inputs) if are_trees else replace(row, inputs=inputs).digest
+        groups.setdefault(key, []).append(row)
     if len(rows) < _FEWEST_ROWS or 2 * len(groups) >= len(rows):
         return
     first, second, *_ = max(groups.values(), key=len)
+    given = first.inputs[0]
+    written = given.to_brackets() if isinstance(given, Tree) else repr(given)
     remedy = "see --format, --parser and --kind, or remove the rows that say the same"
     if unread_keys:
         remedy = (
@@ -53,7 +60,7 @@ def check_still_distinct(
         )
     raise InputError(
         f"{len(rows)} different rows have become only {len(groups)} different input(s). This one "
-        f"and {second.file}:{second.line} are both {first.inputs[0].to_brackets()[:200]}; {remedy}",
+        f"and {second.file}:{second.line} are both {written[:200]}; {remedy}",
         first.file,
         first.line,
     )

@@ -10,7 +10,9 @@ from typing import Any, cast
 
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.logs import advise, log
+from dgl_treelstm.trees.dag import Dag
 from dgl_treelstm.trees.dependencies import is_dependency_tree
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.phrases.label_sets import are_known_relations, are_known_tags
 from dgl_treelstm.trees.tree import Side, Tree
 
@@ -39,10 +41,10 @@ def as_given(example: Example, side: int) -> Any:
     return (example.given if isinstance(example, Prepared) else example.inputs)[side]
 
 
-def given_tree(example: Example) -> Tree:
+def given_tree(example: Example) -> Any:
     """The first input's tree as the user gave it, or its parse if they gave text."""
     given = as_given(example, 0)
-    return given if isinstance(given, Tree) else cast(Tree, example.inputs[0])
+    return given if isinstance(given, Graph) else example.inputs[0]
 
 
 @dataclass(frozen=True)
@@ -96,16 +98,17 @@ class Preparation:
         """The text or tree to prepare. A subclass may take the cell as the file has it."""
         return example.inputs[side]
 
-    def needs_parser(self, given: Tree | Sentence) -> bool:
+    def needs_parser(self, given: Graph | Sentence) -> bool:
         """Whether it is text, or a sentence's tree that lacks the tags that the model reads."""
         if not isinstance(given, Tree):
-            return True
+            return not isinstance(given, Dag)
         settings = self.settings
-        adds_tags = settings.add_tags and settings.uses_spacy and self.shape.data_kind != "trees"
+        may_be_sentence = self.shape.data_kind not in ("trees", "dags")
+        adds_tags = settings.add_tags and settings.uses_spacy and may_be_sentence
         return self.wants_tags and adds_tags and needs_tags(given)
 
     def prepare(self, column: Sequence[Tree | Sentence]) -> list[Tree | InputError]:
-        """Each input's tree, or the error with which the parser refused it."""
+        """Each input's tree, or the error with which the parser or the model refused it."""
         wanted = [self.needs_parser(given) for given in column]
         parses = iter(self._parse([g for g, want in zip(column, wanted, strict=True) if want]))
         results: list[Tree | InputError] = []
@@ -114,8 +117,20 @@ class Preparation:
             if isinstance(tree, InputError) or (self.keeps_given and isinstance(given, Tree)):
                 results.append(tree)
             else:
-                results.append(self.shape.apply(tree))
+                results.append(self._shaped(tree))
         return results
+
+    def _shaped(self, tree: Graph) -> Any:
+        """The input in the model's shape, or the error for a DAG that the model cannot take."""
+        if isinstance(tree, Dag) and self.settings.kind not in ("auto", "dags"):
+            return InputError(
+                "this is a DAG, but the model reads trees. If the graph is a tree, "
+                "dt.from_networkx or dt.from_dgl makes a Tree of it"
+            )
+        try:
+            return self.shape.apply(tree)
+        except InputError as error:
+            return error
 
     def _parse(self, inputs: list[Tree | Sentence]) -> Sequence[Tree | InputError]:
         if not inputs:
@@ -173,7 +188,7 @@ class Preparer:
             examples = [item for item in chunk if isinstance(item, Example)]
             count = len(examples[0].inputs) if examples else 0
             self.text_inputs = self.text_inputs or [
-                2 * sum(isinstance(each.inputs[n], Tree) for each in examples) < len(examples)
+                2 * sum(isinstance(each.inputs[n], Graph) for each in examples) < len(examples)
                 for n in range(count)
             ]
             rows = zip(*(self._column(n, examples) for n in range(count)), strict=True)
@@ -211,7 +226,7 @@ class Preparer:
         side = self._side(number)
         column = [side.input_of(example, number) for example in examples]
         trees = side.prepare(column)
-        if side.shape.kind != "any" and not self._checked_labels:
+        if side.shape.kind != "any" and side.shape.data_kind != "dags" and not self._checked_labels:
             self._checked_labels = True
             _check_projection([t for t in column if isinstance(t, Tree) and is_dependency_tree(t)])
         if side is self._sides[0] and self.parser is None and any(map(side.needs_parser, column)):

@@ -27,6 +27,16 @@ class Architecture(ModelSettings):
         return True
 
     @property
+    def takes_dags(self) -> bool:
+        """Whether it runs on graphs that are no trees."""
+        return False
+
+    @property
+    def reads_edges(self) -> bool:
+        """Whether it reads the kinds and the features of DAGs' edges."""
+        return False
+
+    @property
     def reads_tags(self) -> bool:
         """Whether it reads tags by itself, apart from its inputs."""
         raise NotImplementedError

@@ -120,6 +120,10 @@ class ScaledFeatures(FeatureInput):
 
     def at_nodes(self, batch: Batch) -> Tensor:
         batch.data[SCALED] = scaled = super().at_nodes(batch)
+        return self.with_waves(scaled)
+
+    def with_waves(self, scaled: Tensor) -> Tensor:
+        """The result of ``forward``, with the sines and cosines."""
         if not self.waved.numel():
             return scaled
         z = scaled.index_select(1, self.waved)

@@ -26,11 +26,12 @@ _MEMBERS = {
 class WithCell(CellSettings, Architecture):
     """An architecture that can run the cell of the user's choice."""
 
-    def make_cell(self, input_width: int, tag_width: int) -> Any:
+    def make_cell(self, input_width: int, tag_width: int, edge_width: int = 0) -> Any:
         """Construct the cell, and check that it has all that training by name needs."""
         kind = self.code.cell or resolve_name(CELLS[self.cell])
         widths = {"input_width": input_width, "hidden_width": self.hidden_width}
-        cell = construct(kind, widths, {"tag_width": tag_width}, self.cell_options, CellError)
+        offered = {"tag_width": tag_width, "edge_width": edge_width}
+        cell = construct(kind, widths, offered, self.cell_options, CellError)
         missing = [f"{key} ({what})" for key, what in _MEMBERS.items() if not hasattr(cell, key)]
         if missing:
             raise CellError(

@@ -11,9 +11,12 @@ from dgl_treelstm.support.errors import InputError
 from .settings import READOUTS
 
 
-def _per_tree(values: Tensor, batch: Batch, reduction: str) -> Tensor:
-    """Reduce the rows of each tree's nodes to one."""
-    index = batch.tree_ids.unsqueeze(1).expand_as(values)
+def per_tree(values: Tensor, batch: Batch, reduction: str, rows: Tensor | None = None) -> Tensor:
+    """Reduce the rows of each tree's nodes to one; or only those that are among ``rows``."""
+    trees = batch.tree_ids
+    if rows is not None:
+        values, trees = values.index_select(0, rows), trees.index_select(0, rows)
+    index = trees.unsqueeze(1).expand_as(values)
     return values.new_zeros(len(batch), values.shape[1]).scatter_reduce(
         0, index, values, reduction, include_self=False
     )
@@ -23,8 +26,8 @@ class Readout(nn.Module):
     """Makes one vector of a tree's node states.
 
     Args:
-        kind: ``root`` for the root's state; ``mean`` or ``max`` over all nodes; or ``attention``
-            for a mean with learned weights.
+        kind: ``root`` for the root's state, or the maximum over a DAG's sinks; ``mean`` or ``max``
+            over all nodes; or ``attention`` for a mean with learned weights.
         width: The width of the states. Only ``attention`` needs it.
     """
 
@@ -42,10 +45,12 @@ class Readout(nn.Module):
 
     def forward(self, batch: Batch, states: Tensor) -> Tensor:
         """From a batch's states, ``(nodes, width)``, to its vectors, ``(trees, width)``."""
+        if self.kind == "root" and batch.has_dags:
+            return per_tree(states, batch, "amax", batch.sinks)
         if self.kind == "root":
             return states.index_select(0, batch.roots)
         if self.kind != "attention":
-            return _per_tree(states, batch, "amax" if self.kind == "max" else "mean")
+            return per_tree(states, batch, "amax" if self.kind == "max" else "mean")
         scores = self.score(states).to(states.dtype)
-        weights = torch.exp(scores - _per_tree(scores.detach(), batch, "amax")[batch.tree_ids])
-        return _per_tree(weights * states, batch, "sum") / _per_tree(weights, batch, "sum")
+        weights = torch.exp(scores - per_tree(scores.detach(), batch, "amax")[batch.tree_ids])
+        return per_tree(weights * states, batch, "sum") / per_tree(weights, batch, "sum")

@@ -21,6 +21,7 @@ from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.models.features import narrowed
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.user_code import blaming, shape_of
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Tree
 
 from .encoded import GIVEN_NODES
@@ -84,6 +85,10 @@ class Batcher:
         if scales and any("origin" in scale for scale in scales):
             features = np.concatenate([np.asarray(tree.features) for tree in trees])
             batch.data["features"] = narrowed(features, scales)
+        if scales := self.facts.edge_feature_scales:
+            own = [tree.edge_features for tree in trees if tree.edge_features is not None]
+            features = np.concatenate([np.empty((0, len(scales))), *own])
+            batch.data["edge_features"] = narrowed(features, scales)
         if "relations" in self.symbols:
             relations: Any = chain(*(tree.relations or [None] * len(tree) for tree in trees))
             batch.data["relation_ids"] = ids_tensor(self.symbols["relations"].ids(relations))
@@ -98,7 +103,7 @@ class Batcher:
         batch = self.batch_with_ids(list(map(self.edit, trees)))
         if self.reader.task.per_node:
             nodes = given_nodes(self.reader.shape, (each.inputs[0] for each in examples))
-            batch.data[GIVEN_NODES] = torch.tensor(nodes)
+            batch.data[GIVEN_NODES] = torch.from_numpy(nodes)
         return batch
 
     def collate(
@@ -142,7 +147,7 @@ class Batcher:
         trees = [tree for each in examples for tree in each.inputs]
         with blaming(contract := self.reader.task.contract("augment")):
             changed = list(self.augment(trees.copy(), seed))
-        if len(changed) != len(trees) or not all(isinstance(tree, Tree) for tree in changed):
+        if len(changed) != len(trees) or not all(isinstance(tree, Graph) for tree in changed):
             raise InputError(f"{contract}, here {len(trees)}, not {shape_of(changed)}")
         made = iter(changed if self.reader.task.per_node else map(self.reader.shape.apply, changed))
         return [replace(each, inputs=tuple(next(made) for _ in each.inputs)) for each in examples]

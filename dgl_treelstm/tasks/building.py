@@ -21,7 +21,7 @@ from dgl_treelstm.support.user_code import UserCode, blaming, construct, named_k
 from .batcher import Batcher
 from .facts import Vocabularies
 from .input_checks import InputChecker
-from .inputs import input_layers
+from .inputs import edge_layer, input_layers
 from .protocol import Setup
 from .splitting import input_digests
 
@@ -76,7 +76,8 @@ def build_network(
         )
     else:
         layers = input_layers(facts, vocabularies, setup.architecture, words)
-        encoder = setup.architecture.build(layers, tag_count, setup.engine)
+        edges = edge_layer(facts, vocabularies) if setup.reader.parsing.kind == "dags" else None
+        encoder = setup.architecture.build(layers, tag_count, setup.engine, edges)
         network = construct(task, {"width": encoder.width}, {"setup": setup}, options)
         _attach(encoder, network, declared.name)
     if not isinstance(getattr(network, "select", None), str):
@@ -105,10 +106,12 @@ def build_batcher(
     """It is given neither the user's parser nor their encoder, which may not survive pickling."""
     facts, numbered = setup.facts, {name: Vocabulary(items) for name, items in vocabularies.items()}
     kinds = {"relations", "bags"}.intersection(input_kinds(facts.inputs))
+    collator = words.collator(numbered["words"], numbered["tags"])
+    collator.edge_relations = numbered.get("edge_relations", Vocabulary())
     return Batcher(
         reader=replace(setup.reader, parser=None),
         facts=facts,
-        collator=words.collator(numbered["words"], numbered["tags"]),
+        collator=collator,
         checker=InputChecker(facts, vocabularies),
         symbols={kind: numbered[kind] for kind in kinds},
         edit=replace(setup.architecture, code=UserCode()).edit,

@@ -32,6 +32,9 @@ class Facts:
     feature_width: int = 0
     #: How each feature is scaled. With None, features are read as they stand.
     feature_scales: list[Values] | None = None
+    #: How each feature of DAGs' edges is scaled, if the encoder reads any. Their kinds, if it reads
+    #: those, are the vocabulary ``edge_relations``.
+    edge_feature_scales: list[Values] | None = None
     #: The width of the vectors that ``embed`` gives.
     width: int = 0
 

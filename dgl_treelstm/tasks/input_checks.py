@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.settings import Values
 from dgl_treelstm.trees.tree import Tree, with_names
 
 from .facts import Facts
@@ -19,7 +21,7 @@ _MANY_TAGS, _LARGE_SHARE = 10, 0.2
 
 
 def _symbols(kind: str, trees: Iterable[Tree]) -> list[str]:
-    """All the ``words``, ``tags``, ``relations`` or words in ``bags`` of some trees."""
+    """All the symbols of some trees: ``words``, ``tags``, ``bags`` or a kind of relations."""
     columns = [getattr(tree, "node_words" if kind == "words" else kind) or () for tree in trees]
     return list(filter(None, chain(*chain(*columns)) if kind == "bags" else chain(*columns)))
 
@@ -44,12 +46,12 @@ class InputChecker:
     def __init__(self, facts: Facts, vocabularies: Mapping[str, Iterable[str]]) -> None:
         self._facts, self.known_tags = facts, frozenset(vocabularies["tags"])
         kinds = {"relations", "bags"}.intersection(facts.inputs.split("+"), vocabularies)
+        kinds |= {"edge_relations"} & vocabularies.keys()
         #: For each kind of symbol that the model reads, but for words, those that training saw.
         self._known = {kind: frozenset(vocabularies[kind]) for kind in kinds}
         self._known |= {"tags": self.known_tags} if facts.reads_tags else {}
-        scales = facts.feature_scales or []
-        self._names = tuple(scale["name"] or f"column {n}" for n, scale in enumerate(scales, 1))
-        self._never_missing = np.array([not scale["gaps"] for scale in scales], bool)
+        self._of_nodes = _Features(facts.feature_scales or [], "", self._warn)
+        self._of_edges = _Features(facts.edge_feature_scales or [], "edge_", self._warn)
         self._warned: set[tuple[str, str]] = set()
 
     def trees(
@@ -68,6 +70,10 @@ class InputChecker:
             new = [tag for tag in tags if tag not in known]
             if len(new) >= max(_MANY_TAGS, _LARGE_SHARE * len(tags)):
                 self._warn("tags that training never saw are all read alike: %s", new)
+        if (known := self._known.get("edge_relations", frozenset())) and (
+            new := [kind for kind in _symbols("edge_relations", trees) if kind not in known]
+        ):
+            self._warn("kinds of edges that training never saw are all read alike: %s", new)
         return trees
 
     def unknown_shares(self, trees: Sequence[Tree], unknown_words: set[str]) -> list[float]:
@@ -95,6 +101,8 @@ class InputChecker:
 
     def _with_features(self, tree: Tree) -> Tree:
         width, scales, values = self._facts.feature_width, self._facts.feature_scales, tree.features
+        if self._facts.edge_feature_scales and len(tree.edges):
+            tree = self._of_edges.aligned(tree)
         if "features" not in self._facts.inputs:
             if values is not None and not width:
                 self._warn("training saw no %s, so the model does not read them", ["features"])
@@ -105,32 +113,56 @@ class InputChecker:
                     f"the model reads {width} features at each node, with none missing"
                 )
             return tree
-        if scales[0]["name"] is None:
-            if tree.feature_names or values is None or values.shape[1] != len(scales):
-                cause = f"the model reads {len(scales)} features at each node, without names"
-                raise InputError(f"{cause}, but this tree has {_described(tree)}")
-        elif tree.feature_names != self._names:
+        return self._of_nodes.aligned(tree)
+
+
+class _Features:
+    """The features that a model reads at nodes, or with the ``prefix`` ``edge_`` at edges."""
+
+    def __init__(
+        self, scales: list[Values], prefix: str, warn: Callable[[str, Iterable[str]], None]
+    ) -> None:
+        self._prefix, self._warn = prefix, warn
+        self._are_named = any(scale["name"] is not None for scale in scales)
+        self._names = tuple(scale["name"] or f"column {n}" for n, scale in enumerate(scales, 1))
+        self._never_missing = np.array([not scale["gaps"] for scale in scales], bool)
+
+    def _columns(self, tree: Tree) -> tuple[Any, tuple[str, ...]]:
+        """The tree's matrix or None, and its names."""
+        names = getattr(tree, f"{self._prefix}feature_names")
+        return getattr(tree, f"{self._prefix}features"), names or ()
+
+    def aligned(self, tree: Tree) -> Tree:
+        """The tree with just these features, in this order."""
+        (values, own), count = self._columns(tree), len(self._names)
+        if not self._are_named:
+            if own or values is None or values.shape[1] != count:
+                place = "edge" if self._prefix else "node"
+                raise self._refusal(f"{count} features at each {place}, without names", tree)
+        elif own != self._names:
             tree = self._by_name(tree)
-        if (gaps := np.isnan(np.asarray(tree.features)) & self._never_missing).any():
+        if (gaps := np.isnan(self._columns(tree)[0]) & self._never_missing).any():
             message = "features that were never missing in training are taken at their mean: %s"
             self._warn(message, compress(self._names, gaps.any(0)))
         return tree
 
     def _by_name(self, tree: Tree) -> Tree:
-        own = tree.feature_names or ()
+        values, own = self._columns(tree)
         unknown = set(own).difference(self._names)
-        is_unnamed = tree.features is not None and not own
+        is_unnamed = values is not None and not own
         if len(unknown) == len(own) and (is_unnamed or self._never_missing.any()):
-            cause = f"the model reads the features {listed(self._names)}"
-            raise InputError(f"{cause}, but this tree has {_described(tree)}")
+            whose = "the edges'" if self._prefix else "the"
+            raise self._refusal(f"{whose} features {listed(self._names)}", tree)
         if unknown:
-            present = compress(own, ~np.isnan(np.asarray(tree.features)).all(0))
+            present = compress(own, ~np.isnan(values).all(0))
             message = "features that training never saw are not read: %s"
             self._warn(message, (name for name in present if name in unknown))
-        return with_names(tree, self._names)
+        return with_names(tree, **{f"{self._prefix}feature_names": self._names})
 
-
-def _described(tree: Tree) -> str:
-    if tree.feature_names:
-        return listed(tree.feature_names)
-    return "none" if tree.features is None else f"{tree.features.shape[1]} without names"
+    def _refusal(self, wanted: str, tree: Tree) -> InputError:
+        values, own = self._columns(tree)
+        found = (
+            listed(own) if own else "none" if values is None else f"{values.shape[1]} without names"
+        )
+        kind = "tree" if isinstance(tree, Tree) else "graph"
+        return InputError(f"the model reads {wanted}, but this {kind} has {found}")

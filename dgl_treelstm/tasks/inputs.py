@@ -13,6 +13,7 @@ from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.vectors.sources import WordSource
 from dgl_treelstm.data.vocabulary import Vocabulary
 from dgl_treelstm.models.architecture import Architecture
+from dgl_treelstm.models.edges import EdgeInput
 from dgl_treelstm.models.features import ScaledFeatures, survey_features
 from dgl_treelstm.models.inputs import (
     BagInput,
@@ -25,7 +26,8 @@ from dgl_treelstm.models.inputs import (
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.tree import with_names
 
 from .batcher import trees_to_encode
 from .facts import FIRST_PRESENT, Facts, Vocabularies
@@ -38,12 +40,15 @@ def extended(known: Iterable[str], found: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chain(known, found)))
 
 
-def _count_symbols(trees: Iterable[Tree]) -> dict[str, Counter[Any]]:
-    """For each word, tag, relation and word of a bag, the number of trees that have it."""
-    counts = {kind: Counter[Any]() for kind in ("words", "tags", "relations", "bags")}
+def _count_symbols(trees: Iterable[Graph]) -> dict[str, Counter[Any]]:
+    """For each word, tag, relation, word of a bag and kind of edge, how many trees have it."""
+    kinds = "words", "tags", "relations", "bags", "edge_relations"
+    counts = {kind: Counter[Any]() for kind in kinds}
     for tree in trees:
         columns = tree.node_words, tree.tags, tree.relations or (), chain(*tree.bags or ())
-        for counter, column in zip(counts.values(), columns, strict=True):
+        for counter, column in zip(
+            counts.values(), (*columns, tree.edge_relations or ()), strict=True
+        ):
             counter.update(dict.fromkeys(column).keys())
     for counter in counts.values():
         del counter[None]
@@ -64,6 +69,7 @@ def survey_inputs(
     kept. ``known`` has vocabularies to be extended.
     """
     counts = _count_symbols(tree for each in train for tree in trees_to_encode(each, reader))
+    edge_kinds = list(counts.pop("edge_relations"))
     present = [kind for kind in counts if counts[kind]]
     present = input_kinds("+".join(present + ["features"] * bool(train.info.feature_width)))
     is_untagged = len(counts["tags"]) == 1
@@ -104,6 +110,13 @@ def survey_inputs(
     scales = earlier.feature_scales if earlier else None
     if "features" in kinds and earlier is None:
         scales = _feature_scales(train, reader)
+    edge_scales = earlier.edge_feature_scales if earlier else None
+    if architecture.reads_edges:
+        found |= {"edge_relations": edge_kinds} if edge_kinds else {}
+        if train.info.edge_feature_width and earlier is None:
+            edge_scales = _feature_scales(train, reader, of_edges=True)
+    elif edge_kinds or train.info.edge_feature_width:
+        log.warning("the model does not read the edges' kinds and features; see --cell dagnn")
     facts = Facts(
         arity=len(reader.inputs_of(train[0])),
         text_inputs=train.info.text_inputs,
@@ -114,6 +127,7 @@ def survey_inputs(
         word_width=words.width if "words" in kinds else 0,
         feature_width=train.info.feature_width,
         feature_scales=scales,
+        edge_feature_scales=edge_scales,
     )
     return facts, known | {kind: extended(known.get(kind, ()), found[kind]) for kind in found}
 
@@ -132,11 +146,17 @@ def _log_inputs(
         log.warning("%s; see %s--cell child-sum", message, flags)
 
 
-def _feature_scales(train: Corpus, reader: Reader) -> list[Values]:
-    names: Any = train.info.feature_names or [None] * train.info.feature_width
+def _feature_scales(train: Corpus, reader: Reader, of_edges: bool = False) -> list[Values]:
+    info = train.info
+    names: Any = info.feature_names or [None] * info.feature_width
     examples = map(train.__getitem__, np.random.RandomState(0).permutation(len(train)))
     trees: Any = (tree for example in examples for tree in trees_to_encode(example, reader))
-    scales = survey_features((tree.features for tree in trees), names)
+    matrices = (tree.features for tree in trees)
+    if of_edges:
+        names = info.edge_feature_names or [None] * info.edge_feature_width
+        named = (with_names(tree, edge_feature_names=info.edge_feature_names) for tree in trees)
+        matrices = (dag.edge_features for dag in named if dag.edge_features is not None)
+    scales = survey_features(matrices, names)
     shown = [scale["name"] or f"column {n}" for n, scale in enumerate(scales, 1)]
     if logs := [name for name, scale in zip(shown, scales, strict=True) if scale["unit"]]:
         log.info("features on a log scale: %s", listed(logs))
@@ -176,3 +196,9 @@ def input_layers(
 
     layers = {kind: layer(kind) for kind in input_kinds(facts.inputs)}
     return JoinedInputs(layers) if len(layers) > 1 else layers[facts.inputs]
+
+
+def edge_layer(facts: Facts, vocabularies: Vocabularies) -> EdgeInput:
+    """The module that gives each edge of a DAG its input vector."""
+    kinds = vocabularies.get("edge_relations")
+    return EdgeInput(len(kinds) + 1 if kinds else 0, facts.edge_feature_scales or ())

@@ -79,6 +79,11 @@ class Reader:
 
     def for_model(self, architecture: Any, learned: Values) -> Reader:
         """The reader for a model of this architecture, whose task's survey has ``learned`` this."""
+        if self.parsing.kind == "dags" and not architecture.takes_dags:
+            raise InputError(
+                "this model needs trees, but the data are DAGs. A model with --cell takes them, "
+                "as do bilstm and transformer"
+            )
         shape = replace(architecture.shape, data_kind=self.parsing.kind)
         return replace(self, shape=shape, wants_tags=architecture.wants_tags)
 
@@ -93,7 +98,9 @@ class Reader:
 
     def needs(self, labelled: bool) -> Needs:
         """All that the file readers are asked for. A trained model reads as it did in training."""
-        are_texts = self.facts.text_inputs if self.facts else ()
+        are_texts = (
+            self.facts.text_inputs if self.facts else [False] * (self.parsing.kind == "dags")
+        )
         holds = tuple("text" if is_text else self.parsing.kind for is_text in are_texts)
         raw_text = not self.parsing.uses_spacy
         return replace(self.columns_wanted(labelled), raw_text=raw_text, holds=holds)

@@ -8,7 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.tree import Tree, with_column
 from dgl_treelstm.trees.writing import to_object
 
 Row = dict[str, Any]
@@ -34,16 +35,34 @@ def multi_label_rows(probabilities: NDArray[Any], labels: Sequence[str]) -> list
 
 
 def tag_rows(
-    probabilities: NDArray[Any], labels: Sequence[str], trees: Iterable[Tree]
+    probabilities: NDArray[Any], labels: Sequence[str], trees: Iterable[Graph]
 ) -> list[Row]:
     """A row for each tree with its nodes' labels, from ``(nodes, labels)``."""
     nodes, rows = iter(label_rows(probabilities, labels)), []
     for tree in trees:
         own = list(islice(nodes, len(tree)))
         chosen, chances = ([node[key] for node in own] for key in ("label", "probabilities"))
-        written = to_object(tree.replace(targets=chosen))
-        rows.append({"labels": chosen, "probabilities": chances, "tree": written})
+        row = {"labels": chosen, "probabilities": chances}
+        if isinstance(tree, Tree):
+            rows.append(row | {"tree": to_object(with_column(tree, "targets", chosen))})
+        else:
+            rows.append(row | {"ids": node_ids(tree)})
     return rows
+
+
+def node_ids(dag: Graph) -> list[Any]:
+    """What the user calls each node: its id, or else its number."""
+    return list(dag.node_ids or range(len(dag)))
+
+
+def with_nodes(row: Row, given: Graph, nodes: Iterable[Row]) -> Row:
+    """An example's row with its ``nodes``, each of which also says which node it is."""
+    columns = zip(nodes, given.tags, given.node_words, strict=True)
+    nodes = [node | {"tag": tag, "word": word} for node, tag, word in columns]
+    if isinstance(given, Tree):
+        return row | {"tree": given.to_brackets(), "nodes": nodes}
+    pairs = zip(node_ids(given), nodes, strict=True)
+    return row | {"nodes": [{"id": name} | node for name, node in pairs]}
 
 
 def with_unknown(rows: Iterable[Row], shares: Iterable[float]) -> list[Row]:

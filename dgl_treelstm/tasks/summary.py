@@ -29,6 +29,8 @@ _WITH_FEATURES: Values = {
     "clip": 1.0,
     "least_dev": 100,
 }
+#: What a DAG says may reach any of its sinks, so the read-out looks at every node.
+FOR_DAGS: Values = {"cell": "dagnn", "bidirectional": True, "readout": "max"}
 #: Few sentences are soon learned by heart, and too few are held out to tell the best epoch.
 _WITH_FEW_SENTENCES: Values = {"input_dropout": 0.5, "word_dropout": 0.15, "least_dev": 300}
 _FEW_SENTENCES = range(200, 2001)
@@ -48,7 +50,7 @@ class Summary:
 
     #: The training examples, parsed but not yet shaped for any model.
     corpus: Corpus
-    #: ``sentences`` or ``trees``.
+    #: ``sentences``, ``trees`` or ``dags``.
     kind: str
     #: Whether a tree has relations, features or bags, beside its words and tags.
     has_attributes: bool
@@ -85,7 +87,9 @@ def summarise(corpus: Corpus, reader: Reader) -> Summary:
     """Text for spaCy is sentences. Anything else is judged by its trees, unless ``kind`` is set."""
     trees = [tree for each in islice(corpus, SAMPLE) for tree in reader.inputs_of(each)]
     kind = reader.parsing.kind
-    if kind == "auto":
+    if kind == "auto" and corpus.info.has_dags:
+        kind = "dags"
+    elif kind == "auto":
         kind = "sentences" if _is_text(corpus, reader) or are_sentences(trees) else "trees"
     return Summary(
         corpus=corpus,
@@ -116,12 +120,16 @@ def pretrained_vectors(summary: Summary) -> Default:
 
 def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
     """The table of a task without ``defaults_for``. Its values were chosen on development data."""
-    are_trees = summary.kind == "trees"
+    are_trees, are_dags = summary.kind == "trees", summary.kind == "dags"
     # Where no relation says what a child is to its parent, its place does, as in (SUB a b).
     is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
     is_large = summary.size >= _LARGE and summary.widest >= _WIDE
     has_features = summary.corpus.info.feature_width > 0
-    are_few = not are_trees and summary.has_classes and len(summary.corpus) in _FEW_SENTENCES
+    are_few = (
+        summary.kind == "sentences"
+        and summary.has_classes
+        and len(summary.corpus) in _FEW_SENTENCES
+    )
     epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
     return [
         pretrained_vectors(summary),
@@ -140,8 +148,9 @@ def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
             unless=("recipe",),
         ),
         Default(
-            has_features,
-            "nodes with features",
+            has_features or are_dags,
+            "DAGs" if are_dags else "nodes with features",
             _WITH_FEATURES | {"epochs": min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS)},
         ),
+        Default(are_dags, "DAGs", FOR_DAGS),
     ]

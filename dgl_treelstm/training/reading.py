@@ -13,10 +13,12 @@ from dgl_treelstm.data.languages import detected_languages
 from dgl_treelstm.data.losses import check_still_distinct
 from dgl_treelstm.data.reading.keys import INPUT_ROLES
 from dgl_treelstm.data.reading.programs import parser_by_endings
+from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.reader import Reader
 from dgl_treelstm.tasks.summary import SAMPLE, Summary, summarise
+from dgl_treelstm.trees.dag import Dag
 
 from .flat_settings import NEUTRAL
 from .request import Request
@@ -58,6 +60,9 @@ def read_training_data(request: Request, data: Any) -> TrainingData:
         choices["parser"] = parser
     reader = request.so_far(choices).reader()
     examples, source = first_examples(reader.source(data, reader.needs(True)), SAMPLE)
+    for each in examples if reader.task.builds_encoder else ():
+        if any(isinstance(given, Dag) for given in each.inputs):
+            raise InputError(f"{request.task} needs trees, and this is a DAG", each.file, each.line)
     for name, value in reader.choices(examples).items():
         if name in unset:
             log.info("taking the %s as %s; --%s says otherwise", _CHOSEN_FOR[name], value, name)

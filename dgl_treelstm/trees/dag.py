@@ -2,44 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dgl_treelstm.support.errors import InputError
-
+from .cycles import check_acyclic
 from .graph import UNTAGGED, Graph, Target, fill, trusted
 from .validation import checked_edge_columns, checked_edges, checked_ids, checked_node_columns
-
-#: A message shows so many of a cycle's nodes.
-_MOST_SHOWN = 12
-
-
-class CycleError(InputError):
-    """A graph that should be acyclic has a cycle through the ``nodes`` of these numbers."""
-
-    def __init__(self, nodes: list[int], ids: Sequence[Hashable] | None = None) -> None:
-        shown = [*nodes, nodes[0]][: _MOST_SHOWN + 1]
-        path = " -> ".join(repr(ids[node] if ids else node) for node in shown)
-        more = f" -> ... ({len(nodes):,} nodes in all)" * (len(nodes) > _MOST_SHOWN)
-        super().__init__(f"the graph has a cycle: {path}{more}")
-        self.nodes = nodes
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return InputError, (self.cause,)
-
-
-def _cycle_among(edges: NDArray[np.int32]) -> list[int]:
-    """The nodes of one cycle, from its lowest on, given edges that lead to each of their nodes."""
-    earlier = dict(edges[:, ::-1].tolist())
-    node, places = next(iter(earlier)), dict[int, int]()
-    while node not in places:
-        places[node], node = len(places), earlier[node]
-    cycle = list(places)[places[node] :][::-1]
-    start = cycle.index(min(cycle))
-    return cycle[start:] + cycle[:start]
 
 
 class Dag(Graph):
@@ -64,6 +35,8 @@ class Dag(Graph):
         edge_relations: Each edge's kind, as a string, or None.
         edge_features: Numbers for each edge, of shape ``(edges, width)``.
         edge_feature_names: A name for each column of ``edge_features``.
+        label: A class or a number, or a list of them, to predict of the whole graph. Never an input
+            of a model.
         node_ids: Your own name for each node, which results and messages repeat. Never an input
             of a model, so graphs that differ only in these are equal.
 
@@ -75,7 +48,7 @@ class Dag(Graph):
     FIELDS = (
         *("edges", "tags", "node_words", "targets", "features", "feature_names", "bags"),
         *("target_values", "target_names", "edge_relations", "edge_features"),
-        *("edge_feature_names", "node_ids"),
+        *("edge_feature_names", "label", "node_ids"),
     )
     __slots__ = FIELDS
 
@@ -96,6 +69,7 @@ class Dag(Graph):
         edge_relations: Iterable[str | None] | None = None,
         edge_features: ArrayLike | None = None,
         edge_feature_names: Iterable[str] | None = None,
+        label: Any = None,
         node_ids: Iterable[Hashable] | None = None,
     ) -> None:
         given = tags, node_words, targets, features, bags, target_values, node_ids
@@ -119,9 +93,11 @@ class Dag(Graph):
             len(pairs), edge_relations, edge_features, edge_feature_names
         )
         columns |= {"edges": pairs, "node_ids": checked_ids(node_ids, size)}
+        label = label.tolist() if hasattr(label, "tolist") else label
+        columns["label"] = tuple(label) if isinstance(label, list) else label
         fill(self, [columns[name] for name in self.FIELDS])
-        if (pairs[:, 0] >= pairs[:, 1]).any() and (levels := self.levels).min() < 0:
-            raise CycleError(_cycle_among(pairs[(levels < 0)[pairs].all(1)]), self.node_ids)
+        ids = self.node_ids
+        check_acyclic(pairs[:, 0], pairs[:, 1], size, lambda n: repr(ids[n] if ids else n))
 
     @property
     def levels(self) -> NDArray[np.int64]:
@@ -130,7 +106,7 @@ class Dag(Graph):
         following = destinations[sources.argsort()].tolist()
         first = [0, *np.bincount(sources, minlength=len(self)).cumsum().tolist()]
         waiting = self.child_counts.tolist()
-        levels = [-1 if count else 0 for count in waiting]  # A cycle would leave some at -1.
+        levels = [0] * len(self)
         ready = [node for node, count in enumerate(waiting) if not count]
         for node in ready:  # The queue goes level by level, so a node's last child is its highest.
             for later in following[first[node] : first[node + 1]]:

@@ -50,6 +50,7 @@ class Graph:
     edge_relations: tuple[str | None, ...] | None = None
     edge_features: NDArray[np.float64] | None = None
     edge_feature_names: tuple[str, ...] | None = None
+    label: Any = None
     node_ids: tuple[Hashable, ...] | None = None
 
     @property

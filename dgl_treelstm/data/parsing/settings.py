@@ -18,9 +18,9 @@ class ParsingSettings(Settings):
     parser: str = setting("spacy", f"what makes trees from text: {PARSER_NAMES}")
     kind: str = setting(
         "auto",
-        "whether the inputs are sentences, which lose their chains of only children, or other "
-        "trees, which lose nothing",
-        choices=("auto", "sentences", "trees"),
+        "whether the inputs are sentences, which lose their chains of only children; other "
+        "trees, which lose nothing; or DAGs",
+        choices=("auto", "sentences", "trees", "dags"),
     )
     arities: Values = setting(
         {},

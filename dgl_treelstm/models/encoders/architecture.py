@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.models.architecture import Architecture
 from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.edges import EdgeInput
 from dgl_treelstm.models.inputs import NodeInput, input_kinds
 from dgl_treelstm.models.settings import EncoderSettings, OwnModelSettings
 from dgl_treelstm.support.settings import Values
@@ -43,6 +44,14 @@ class EncoderArchitecture(EncoderSettings, Architecture):
         return Shape.taken_by(self.encoder_type)
 
     @property
+    def takes_dags(self) -> bool:
+        return self.shape.kind != "binary"
+
+    @property
+    def reads_edges(self) -> bool:
+        return "edge_width" in inspect.signature(self.encoder_type).parameters
+
+    @property
     def reads_tags(self) -> bool:
         return "tags" in inspect.signature(self.encoder_type).parameters
 
@@ -62,9 +71,12 @@ class EncoderArchitecture(EncoderSettings, Architecture):
         """Keywords that the constructor must take."""
         return {}
 
-    def build(self, inputs: NodeInput, tags: int, engine: str) -> Backbone:
-        """The encoder with its inputs and its read-out. ``tags`` is the size of their
-        vocabulary.
+    def build(
+        self, inputs: NodeInput, tags: int, engine: str, edges: EdgeInput | None = None
+    ) -> Backbone:
+        """The encoder with its inputs and its read-out.
+
+        ``tags`` is the size of their vocabulary. Only an encoder of DAGs gets ``edges``.
         """
         kind = self.encoder_type
         offered = {own.name: getattr(self, own.name) for own in fields(self)}
@@ -74,8 +86,9 @@ class EncoderArchitecture(EncoderSettings, Architecture):
             return backbone
         widths = {"input_width": inputs.width, "hidden_width": self.hidden_width}
         offered = {name: offered[name] for name in ("tags", "tag_width", "engine")}
+        offered["edge_width"] = 0 if edges is None else edges.width
         encoder = construct(kind, widths, offered, self.options())
-        return EncoderBackbone(encoder, inputs, self.readout, engine)
+        return EncoderBackbone(encoder, inputs, self.readout, engine, edges)
 
 
 class OwnEncoder(OwnModelSettings, EncoderArchitecture):

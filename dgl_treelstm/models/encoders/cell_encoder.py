@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from dgl_treelstm.cells import TopDownLSTMCell
+from dgl_treelstm.cells import DAGNNCell, TopDownLSTMCell
 from dgl_treelstm.cells.bidirectional import with_top_down
 from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.engines.fields import Lookup
 from dgl_treelstm.engines.initial_state import run_cell
 from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.edges import EdgeInput
 from dgl_treelstm.models.inputs import FeatureInput, NodeInput
 from dgl_treelstm.models.named_cells import WithCell
 from dgl_treelstm.models.settings import TwoWaySettings
@@ -32,6 +34,9 @@ class CellEncoder(Backbone):
         tags: The size of the tag vocabulary, for a cell with a ``tag_width``: it gets the field
             ``tag``.
         bidirectional: Follow with a top-down LSTM, which doubles the width.
+        down: A cell to run against the edges in its place, over the upward states. DAGs need one,
+            since that LSTM takes one parent.
+        edges: Gives both cells the edge field ``edge``, from DAGs' kinds and features of edges.
         readout: How node states become one vector; see :class:`Readout`.
         engine: What runs the cells; see :func:`propagate`. It may be changed at any time.
     """
@@ -44,17 +49,19 @@ class CellEncoder(Backbone):
         inputs: NodeInput | nn.Embedding | None,
         tags: int = 0,
         bidirectional: bool = False,
+        down: Any = None,
+        edges: EdgeInput | None = None,
         readout: str = "root",
         engine: str = "auto",
     ) -> None:
-        super().__init__(width * (1 + bidirectional), readout, engine)
+        super().__init__(width * (1 + (bidirectional or down is not None)), readout, engine)
         self.cell, self.inputs, self._cell_width = cell, inputs, width
         self.tags = (
             nn.Embedding(tags, cell.tag_width) if tags and hasattr(cell, "tag_width") else None
         )
-        self.down = (
-            TopDownLSTMCell(input_width=width, hidden_width=width) if bidirectional else None
-        )
+        if bidirectional and down is None:
+            down = TopDownLSTMCell(input_width=width, hidden_width=width)
+        self.down, self.edges = down, edges
 
     def _x(self, batch: Batch) -> Lookup:
         """The cell's input at each node."""
@@ -68,13 +75,20 @@ class CellEncoder(Backbone):
         """The cell's output at each row of a collated batch, of the shape ``(nodes, width)``."""
         cell = self.cell
         more = {} if self.tags is None else {"tag": self.tags(batch.data["tag_ids"])}
-        states = run_cell(cell, batch, self._x(batch), self.engine, "up", **more)[cell.output_field]
+        edata = None if self.edges is None else self.edges(batch)
+        fields = run_cell(cell, batch, self._x(batch), self.engine, "up", edata=edata, **more)
+        states = fields[cell.output_field]
         if states.shape[1:] != (self._cell_width,):
             raise CellError(
                 f"the field {cell.output_field!r} of {type(cell).__name__} has the shape "
                 f"{tuple(states.shape)}, not (nodes, {self._cell_width})"
             )
-        return states if self.down is None else with_top_down(batch, self.down, states, self.engine)
+        if self.down is None:
+            return states
+        if isinstance(self.down, TopDownLSTMCell):
+            return with_top_down(batch, self.down, states, self.engine)
+        fields = run_cell(self.down, batch, states, self.engine, "down", edata=edata, **more)
+        return torch.cat([states, fields[self.down.output_field]], dim=1)
 
 
 class CellArchitecture(TwoWaySettings, WithCell, EncoderArchitecture):
@@ -94,9 +108,30 @@ class CellArchitecture(TwoWaySettings, WithCell, EncoderArchitecture):
     def has_tag_width(self) -> bool:
         return self.reads_tags
 
-    def build(self, inputs: NodeInput, tags: int, engine: str) -> Backbone:
+    @property
+    def takes_dags(self) -> bool:
+        return True
+
+    @property
+    def reads_edges(self) -> bool:
+        return hasattr(self.sample_cell, "edge_width")
+
+    def _reversed_cell(self, edge_width: int) -> Any:
+        """The cell against a DAG's edges: another of the same kind, if that takes any node."""
+        if self.shape.takes_any:
+            return self.make_cell(self.hidden_width, self.tag_width, edge_width)
+        width = self.hidden_width
+        return DAGNNCell(input_width=width, hidden_width=width, edge_width=edge_width)
+
+    def build(
+        self, inputs: NodeInput, tags: int, engine: str, edges: EdgeInput | None = None
+    ) -> Backbone:
+        edge_width = 0 if edges is None else edges.width
+        has_reversed = self.bidirectional and edges is not None
         return CellEncoder(
-            self.make_cell(inputs.width, self.tag_width),
+            self.make_cell(inputs.width, self.tag_width, edge_width),
+            down=self._reversed_cell(edge_width) if has_reversed else None,
+            edges=edges,
             width=self.hidden_width,
             inputs=inputs,
             tags=tags,

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.engines.fields import dense
 from dgl_treelstm.models.backbone import Backbone
+from dgl_treelstm.models.edges import EdgeInput
 from dgl_treelstm.models.inputs import NodeInput
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.user_code import blaming, shape_of
@@ -21,6 +22,9 @@ class Encoder(Protocol):
     If it names them, it also gets ``engine``, ``tag_width``, and ``tags``: how many ids there are
     in ``batch.data["tag_ids"]``. Class attributes ``min_children`` and ``max_children`` shape its
     trees as a cell's do, and a dict ``defaults`` replaces settings of the recipe.
+
+    On DAGs it may name ``edge_width``. Unless that is 0, ``batch.data["edge"]`` then has a vector
+    of this width for each of ``batch.edges``, made of the edge's kind and features.
 
     >>> import torch, dgl_treelstm as dt
     >>> class TreeSum(torch.nn.Module):
@@ -73,9 +77,18 @@ def checked_states(encoder: Any, batch: Batch, x: Tensor) -> Tensor:
 class EncoderBackbone(Backbone):
     """Gives an encoder its inputs and a read-out."""
 
-    def __init__(self, module: Encoder, inputs: NodeInput, readout: str, engine: str) -> None:
+    def __init__(
+        self,
+        module: Encoder,
+        inputs: NodeInput,
+        readout: str,
+        engine: str,
+        edges: EdgeInput | None = None,
+    ) -> None:
         super().__init__(output_width(module), readout, engine)
-        self.module, self.inputs = module, inputs
+        self.module, self.inputs, self.edges = module, inputs, edges
 
     def node_states(self, batch: Batch) -> Tensor:
+        if self.edges is not None:
+            batch.data.update(self.edges(batch))
         return checked_states(self.module, batch, dense(self.inputs.lookup(batch)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 from torch import Tensor
 
 from dgl_treelstm.support.errors import InputError
@@ -13,16 +14,22 @@ from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.reader import ONE, PAIR
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, TUNED, recipes_from
-from dgl_treelstm.tasks.rows import label_rows
+from dgl_treelstm.tasks.rows import label_rows, with_nodes
 from dgl_treelstm.tasks.settings import ClassifySettings, MatchSettings
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Target, Tree
 
 from .labelling import LabellingTask, survey_classes, warn_of_many_classes
 
 
-def _below_roots(trees: Iterable[Tree]) -> list[Target]:
-    """The target of each node of the trees, with None at a root and where there is none."""
-    return [x for tree in trees for x in (*(tree.targets or [None] * len(tree))[:-1], None)]
+def _below_roots(trees: Iterable[Graph]) -> list[Target]:
+    """The target of each node, with None where there is none. A tree's root has the label."""
+    targets: list[Target] = []
+    for tree in trees:
+        targets += tree.targets or [None] * len(tree)
+        if isinstance(tree, Tree):
+            targets[-1] = None
+    return targets
 
 
 def _node_loss(settings: Any) -> float:
@@ -64,18 +71,19 @@ class Classify(LabellingTask):
     def predict_nodes(self, tree: Encoded) -> list[Row]:
         """The rows of ``predict``, with a label for each node.
 
-        The last node has the label of the whole, even where that node is a head word.
+        A tree's last node has the label of the whole, even where that node is a head word.
         """
-        rows, start = self.predict(tree), 0
         chances = self.tempered(self.head(tree.states)).detach().cpu().double().softmax(1).numpy()
-        for row, given, root in zip(rows, tree.trees, tree.batch.roots.tolist(), strict=True):
-            own = [*tree.node_rows[start : (start := start + len(given)) - 1].tolist(), root]
-            nodes = zip(
-                label_rows(chances[own], self.labels), given.tags, given.node_words, strict=True
+        ends = np.cumsum([len(given) for given in tree.trees])
+        places = tree.node_rows.cpu().numpy().copy()
+        if not tree.batch.has_dags:
+            places[ends - 1] = tree.batch.roots.tolist()
+        return [
+            with_nodes(row, given, label_rows(chances[own], self.labels))
+            for row, given, own in zip(
+                self.predict(tree), tree.trees, np.split(places, ends[:-1]), strict=True
             )
-            row["tree"] = given.to_brackets()
-            row["nodes"] = [node | {"tag": tag, "word": word} for node, tag, word in nodes]
-        return rows
+        ]
 
     def rows_for_metrics(self, *columns: Any) -> list[Row]:
         """With ``node_loss``, ``nodes`` says of each labelled node whether it is right."""

@@ -16,6 +16,7 @@ from dgl_treelstm.tasks.reader import ONE
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
 from dgl_treelstm.tasks.rows import tag_rows
 from dgl_treelstm.tasks.settings import TagSettings
+from dgl_treelstm.tasks.summary import Default, Summary, usual_defaults
 from dgl_treelstm.trees.tree import Target, Tree
 
 from .calibration import Choices
@@ -45,8 +46,17 @@ class Tag(LabellingTask):
     inputs = ONE
     per_node = True
     settings_type = TagSettings
-    recipes = recipes_from(LIGHTLY_REGULARISED)
-    defaults: ClassVar = LabellingTask.defaults | {"cell": "child-sum", "bidirectional": True}
+    recipes: ClassVar = {
+        name: recipe | {"cell": "child-sum"}
+        for name, recipe in recipes_from(LIGHTLY_REGULARISED).items()
+    }
+    defaults: ClassVar = LabellingTask.defaults | {"bidirectional": True}
+
+    @staticmethod
+    def defaults_for(summary: Summary, settings: TagSettings) -> list[Default]:
+        """Trees of any shape keep the recipe's cell."""
+        table = usual_defaults(summary, settings)
+        return [row for row in table if summary.kind == "dags" or "cell" not in row.values]
 
     @staticmethod
     def survey(tree: Sequence[Tree], whole: Mapping[str, Sequence[Tree]], setup: Setup) -> Values:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from dgl_treelstm.data.splits import input_digest
 from dgl_treelstm.models.features import SCALED, ScaledFeatures
+from dgl_treelstm.models.readout import per_tree
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
@@ -21,7 +23,7 @@ from dgl_treelstm.tasks.head import HeadTask
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.reader import ONE_OR_PAIR
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
-from dgl_treelstm.tasks.rows import score_rows
+from dgl_treelstm.tasks.rows import score_rows, with_nodes
 from dgl_treelstm.tasks.settings import RegressSettings
 from dgl_treelstm.tasks.summary import Default, Summary, usual_defaults
 from dgl_treelstm.trees.tree import Tree
@@ -48,7 +50,7 @@ class Regress(HeadTask):
     """The task ``regress``: a number, or several, for each tree or pair.
 
     The head has a column for each of an example's scores, then one for each target at nodes. Where
-    only nodes have targets, a tree's scores are its root's.
+    only nodes have targets, a tree's scores are its root's, and a DAG's the mean of its sinks'.
     """
 
     inputs = ONE_OR_PAIR
@@ -60,7 +62,10 @@ class Regress(HeadTask):
     def defaults_for(summary: Summary, settings: RegressSettings) -> list[Default]:
         """An interval gets enough distinct development inputs for three to lie outside it."""
         corpus, table = summary.corpus, usual_defaults(summary, settings)
-        has_node_targets = bool(corpus.info.target_names) and corpus.info.arity == 1
+        lacks_scores = summary.kind == "dags" and all(label is None for label in corpus.labels)
+        has_node_targets = (
+            bool(corpus.info.target_names) or lacks_scores
+        ) and corpus.info.arity == 1
         table.append(Default(has_node_targets, "targets at nodes", {"node_loss": 2.0}))
         if settings.interval:
             inputs = len({input_digest(example.inputs) for example in corpus})
@@ -105,7 +110,12 @@ class Regress(HeadTask):
         self.select = "pearson" if scores else error if self.count == 1 else "loss"
         self.lower_is_better = cost_names(self.count, self._names)
         self.quantity_to_explain = "logarithm of the score" if self._floors[0] else "score"
+        named = (of_nodes if is_shared else columns) if self.count == 1 else []
+        self.target_to_explain = named[0].get("name") if named else None
         self.explains_nodes = bool(of_nodes)
+        self._is_of_dags = setup.reader.parsing.kind == "dags"
+        #: It has learned from DAGs that had targets at their nodes alone.
+        self._only_nodes = self._is_of_dags and bool(of_nodes) and not of_trees
 
     def signature_entries(self) -> Values:
         kinds = ",".join("log" if floor else "linear" for floor in self._floors[: self.count])
@@ -126,6 +136,9 @@ class Regress(HeadTask):
         return next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
 
     def logits(self, *inputs: Encoded) -> Tensor:
+        if self._only_nodes:
+            batch = inputs[0].batch
+            return per_tree(self._at_nodes(inputs[0]), batch, "mean", batch.sinks)
         outputs = super().logits(*inputs)
         if self.trend is None:
             return outputs
@@ -177,6 +190,8 @@ class Regress(HeadTask):
 
     def loss(self, *columns: Any) -> Tensor:
         *inputs, scores = columns
+        if self._only_nodes:
+            return self.settings.node_loss * self._node_loss(inputs[0]) / len(scores)
         logits = self(*inputs).float()
         gold = self._of_trees(scores).to(logits.device, non_blocking=True)
         loss = self._losses(logits, gold, self.own_loss is None).sum() / self.count
@@ -203,6 +218,8 @@ class Regress(HeadTask):
         return self._estimates(self(*inputs), 0, self.count)
 
     def predict(self, *inputs: Encoded) -> list[Row]:
+        if self._only_nodes:
+            return self.predict_nodes(*inputs)
         return score_rows(self.outputs(*inputs))
 
     def predict_nodes(self, tree: Encoded) -> list[Row]:
@@ -215,12 +232,11 @@ class Regress(HeadTask):
         for node, values in zip(nodes, self.scale(logits)[:, first:].tolist(), strict=True):
             if named := {name: x for name, x in zip(self._names, values, strict=True) if name}:
                 node["values"] = named
-        rows, remaining = self.predict(tree), iter(nodes)
-        for row, given in zip(rows, tree.trees, strict=True):
-            pairs = zip(given.tags, given.node_words, strict=True)
-            own = [next(remaining) | {"tag": tag, "word": word} for tag, word in pairs]
+        rows, remaining = [], iter(nodes)
+        for row, given in zip(score_rows(self.outputs(tree)), tree.trees, strict=True):
+            own = list(islice(remaining, len(given)))
             own[-1] |= row if self._is_shared else {}
-            row |= {"tree": given.to_brackets(), "nodes": own}
+            rows.append(with_nodes(row, given, own))
         return rows
 
     def support_to_explain(self, logits: Tensor, decided: Tensor) -> Tensor:
@@ -247,7 +263,7 @@ class Regress(HeadTask):
         parts = [self._compared(self(*inputs), self._of_trees(scores))[:, None]]
         if self._names:
             nodes = self._compared(self._at_nodes(inputs[0]), self._of_nodes(inputs[0]))
-            parts.append(np.split(nodes, inputs[0].batch.roots.cpu().numpy()[:-1] + 1))
+            parts.append(np.split(nodes, inputs[0].batch._offsets[1:-1]))
         return [
             {
                 "predicted": own[0][0, 1, : self.count].squeeze().tolist(),

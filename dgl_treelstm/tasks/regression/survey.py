@@ -72,7 +72,11 @@ def _fit_lines(
     is_common = np.logical_or.reduceat(scaled.numpy() != 0, starts).mean(0) >= 0.5
     at_nodes = [x.double().numpy() * is_common for x in (scaled, scale.without_logarithms(scaled))]
     if of_trees:
-        terms = [np.c_[x[starts + sizes - 1], np.add.reduceat(x, starts), sizes] for x in at_nodes]
+        has_root = isinstance(trees[0], Tree)
+        terms = [
+            np.c_[x[starts + sizes - 1] * has_root, np.add.reduceat(x, starts), sizes]
+            for x in at_nodes
+        ]
         of_trees = _with_trends(of_trees, labels, terms, width)
     if of_nodes:
         step = len(scaled) // (10 * _SAMPLE) + 1
@@ -101,6 +105,8 @@ def survey_columns(
     if count and not np.ptp(labels[~np.isnan(labels[:, 0])], axis=0).any():
         same = next(each for each in scores if each is not None)
         raise InputError(f"every example has the score {same}: there is nothing to learn")
+    if not count and not settings.node_loss:
+        raise InputError("the examples have no scores; for targets at nodes, see --node-loss")
     if settings.scale == "levels":
         if count > 1:
             raise InputError(f"the scale levels takes one score for an example, not {count}")
@@ -109,6 +115,8 @@ def survey_columns(
         survey_scale(*pair, settings.scale, "the score" if count == 1 else f"score {number}")
         for number, pair in enumerate(zip(labels.T, all_labels.T, strict=True), 1)
     ]
+    if count == 1 and trees is not None and _are_query_times(labels[:, 0], trees):
+        of_trees[0]["name"] = "time"
     of_nodes, is_shared = list[Values](), False
     if settings.node_loss:
         if trees is None:
@@ -116,20 +124,37 @@ def survey_columns(
         of_nodes = _node_columns(trees, whole["tree_a"], settings.scale)
         names = [column["name"] for column in of_nodes]
         roots = np.array([_values_of(tree, names)[-1] for tree in trees])
-        is_shared = len(names) >= count > 0 and np.allclose(
-            roots[:, :count], labels, rtol=0, atol=1e-5 * np.nanstd(labels), equal_nan=True
+        is_shared = (
+            isinstance(trees[0], Tree)
+            and len(names) >= count > 0
+            and np.allclose(
+                roots[:, :count], labels, rtol=0, atol=1e-5 * np.nanstd(labels), equal_nan=True
+            )
         )
     if feature_scales and trees is not None:
         # A line is judged by leaving out each row, so it sees only one row of each input.
         sample = distinct[:: -(-len(distinct) // _SAMPLE)]
         picked = [trees[number] for number in sample]
-        of_trees, of_nodes = _fit_lines(picked, labels[sample], of_trees, of_nodes, feature_scales)
+        labels = labels[sample] if count else labels
+        of_trees, of_nodes = _fit_lines(picked, labels, of_trees, of_nodes, feature_scales)
     return {"of_trees": of_trees, "of_nodes": of_nodes, "is_shared": is_shared}
+
+
+def _are_query_times(labels: Array, trees: Sequence[Tree]) -> bool:
+    """Whether the labels are the times of query plans, in milliseconds, so that a page may say so.
+
+    Users may give labels of their own. A query takes a little longer than its plan's root.
+    """
+    if "time_per_loop" not in (trees[0].target_names or ()):
+        return False
+    roots = np.array([_values_of(tree, ["time"])[-1, 0] for tree in trees])
+    return bool(np.mean((0.99 * roots <= labels) & (labels <= 1.5 * roots + 1)) > 0.8)
 
 
 def _node_columns(trees: Sequence[Tree], whole: Sequence[Tree], scale: str) -> list[Values]:
     """A column of :class:`Scales` for each target that some training node has."""
-    has_plain = any(x is not None for tree in trees for x in (tree.targets or ())[:-1])
+    end = -1 if isinstance(trees[0], Tree) else None  # A root's target is its tree's score.
+    has_plain = any(x is not None for tree in trees for x in (tree.targets or ())[:end])
     names = [None] * has_plain + list(trees[0].target_names or ())
     if not names:
         raise InputError("node_loss is set, but no node below a root has a target")

@@ -93,7 +93,10 @@ class Trend(nn.Module):
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         """From ``(nodes, terms)`` to ``(trees, outputs)``."""
-        at_roots = self.of_nodes(features.index_select(0, batch.roots))
+        if batch.has_dags:  # They have no root, so their line has only the sums.
+            at_roots = features.new_zeros(len(batch), len(self.per_node))
+        else:
+            at_roots = self.of_nodes(features.index_select(0, batch.roots))
         if not self._sums_nodes:
             return at_roots
         shares = torch.addmm(self.per_node, features, self.over_tree)

@@ -20,7 +20,7 @@ from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.logs import log, silence
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
 
 _ALIKE = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _LOOKED_AT = 50
@@ -51,7 +51,7 @@ def why_unlabelled(
 
 
 def _is_pair_of_trees(row: Any) -> bool:
-    return isinstance(row, list | tuple) and len(row) == 2 and isinstance(row[1], Tree)
+    return isinstance(row, list | tuple) and len(row) == 2 and isinstance(row[1], Graph)
 
 
 def has_pairs(items: Iterable[Item]) -> tuple[bool, Iterator[Item]]:

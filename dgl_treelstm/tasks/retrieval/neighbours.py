@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dgl_treelstm.support.logs import progress
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.dag import as_dag
+from dgl_treelstm.trees.graph import Graph
 
 from .cosines import BLOCK, Rows, best
 from .views import variable_nodes
@@ -37,24 +38,26 @@ def _mixed(hashes: Hashes) -> Hashes:
     return (hashes ^ (hashes >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
 
 
-def patterns(tree: Tree) -> NDArray[np.int32]:
+def patterns(tree: Graph) -> NDArray[np.int32]:
     """A number for each distinct node, and for each with its descendants down to some depth.
 
     Among descendants, all variables are the same.
     """
     tags, words = _mixed(_hashes(tree.tags)), _hashes(tree.node_words)
-    found, relations = [_mixed(tags + words)], _hashes(tree.relations or [None] * len(tree))
+    dag, found = as_dag(tree), [_mixed(tags + words)]
+    children, parents = dag.edges.T
+    relations = _hashes(dag.edge_relations or [None] * len(children))
     words[variable_nodes(tree)] = 0
     below = own = _mixed(tags + words)
     for _ in range(_DEPTH):
         sums = own.copy()
-        np.add.at(sums, tree.parents[:-1], _mixed(below + relations)[:-1])
+        np.add.at(sums, parents, _mixed(below[children] + relations))
         below = _mixed(sums)
         found.append(below[tree.child_counts > 0])
     return np.unique((np.concatenate(found) >> np.uint64(64 - _BITS)).astype(np.int32))
 
 
-def _weighted(trees: Sequence[Tree]) -> Any:
+def _weighted(trees: Sequence[Graph]) -> Any:
     """A sparse row of length 1 for each tree, with its patterns' inverse document frequencies."""
     from scipy.sparse import csr_array
     from sklearn.preprocessing import normalize
@@ -69,7 +72,7 @@ def _weighted(trees: Sequence[Tree]) -> Any:
     return normalize(table)
 
 
-def neighbours(trees: Sequence[Tree], count: int) -> Rows:
+def neighbours(trees: Sequence[Graph], count: int) -> Rows:
     """For each tree, the rows of the others most like it. Where too few are, its own fills up."""
     table = _weighted(trees)
     turned, step, found = table.T.tocsr(), max(BLOCK // len(trees), 1), []

@@ -20,7 +20,7 @@ from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.reader import ONE
 from dgl_treelstm.tasks.recipes import recipes_from
-from dgl_treelstm.tasks.summary import Default, Summary, pretrained_vectors
+from dgl_treelstm.tasks.summary import FOR_DAGS, Default, Summary, pretrained_vectors
 from dgl_treelstm.trees.tree import Tree
 
 from .cosines import Rows, group_numbers, ranking_scores
@@ -112,6 +112,7 @@ class Retrieve(nn.Module):
         epochs = min(max(round(_EXAMPLES / len(corpus)), 1), _MOST_EPOCHS)
         return [
             pretrained_vectors(summary),
+            Default(summary.kind == "dags", "DAGs", FOR_DAGS),
             Default(True, f"{len(corpus):,} examples", {"epochs": epochs}),
             Default(not any(corpus.labels), "examples without labels", {"dev_share": 0.0}),
         ]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import COLUMNS, NAMES, Tree, subtree_sizes, trusted_tree, with_column
 
 #: The tags of names, in tree-sitter's grammars and in Python's ``ast``.
@@ -17,7 +18,7 @@ _CALLED = {"function", "func"}
 _LARGEST = 0.2
 
 
-def variable_nodes(tree: Tree) -> list[int]:
+def variable_nodes(tree: Graph) -> list[int]:
     """The nodes of a program that name a variable."""
     words, relations = tree.node_words, tree.relations
     if relations is None:
@@ -67,7 +68,13 @@ def thinned(tree: Tree, chance: float, rng: np.random.Generator) -> Tree:
 
 
 def views(trees: Sequence[Tree], seed: int, *, renaming: float, dropping: float) -> list[Tree]:
-    """A view of each tree, with variables renamed and subtrees dropped at random."""
+    """A view of each tree, with variables renamed and subtrees dropped at random.
+
+    A DAG has no subtrees to drop, and stays as it is.
+    """
     rng = np.random.default_rng(seed)
     trees = renamed(trees, renaming, rng) if renaming else trees
-    return [thinned(tree, dropping, rng) if dropping else tree for tree in trees]
+    return [
+        thinned(tree, dropping, rng) if dropping and isinstance(tree, Tree) else tree
+        for tree in trees
+    ]
