@@ -41,3 +41,16 @@ def show(browser, tmp_path):
     yield show
     page.close()
     assert not problems
+
+
+def edges(locator):
+    return locator.evaluate("element => element.getBoundingClientRect().toJSON()")
+
+
+def can_be_seen(locator):
+    """Its middle is in the window, and nothing lies over it."""
+    return locator.evaluate("""element => {
+        const box = element.getBoundingClientRect(), owner = element.closest("g") ?? element;
+        const x = box.x + box.width / 2, y = box.y + box.height / 2;
+        return owner.contains(document.elementFromPoint(x, y));
+    }""")

@@ -167,16 +167,16 @@ def test_the_trace_page_plays(show, direction, first, second):
         first,
         4 * (direction == "down"),
     )
-    page.click("#play")
-    page.locator("#next:disabled").wait_for()
+    page.click(".play")
+    page.locator(".next:disabled").wait_for()
     assert (
         page.locator("g.now").count(),
         page.locator("#messages tr").count(),
         page.locator("b, i").count(),
     ) == (second, 4, 0)
     assert WORDS[2] in page.inner_text("#messages")
-    page.click("#back")
-    assert page.inner_text("#status").startswith("frontier 1 of 2")
+    page.click(".back")
+    assert page.inner_text("[role=status]").startswith("frontier 1 of 2")
 
 
 @pytest.mark.slow
@@ -184,8 +184,8 @@ def test_the_trace_numbers_nodes_by_their_rows_in_the_batch(show):
     cell, batch = MeanCell(input_width=2, hidden_width=3), dt.batch([T("(S (A a) (B b))")] * 2)
     trace = dt.trace(batch, cell, cell.initial_state(torch.randn(6, 2)))
     page = show(trace)
-    page.locator("#next").press("Enter")
+    page.locator(".next").press("Enter")
     assert page.locator("g.now text").all_text_contents() == ["2: S", "5: S"]
     assert f"{trace.states['h'][5, 0]:+#.3g}" in page.inner_text("#states tr:has-text('5: S')")
     page.keyboard.press("ArrowLeft")
-    assert page.inner_text("#status").endswith("rows 0, 1, 3, 4")
+    assert page.inner_text("[role=status]").endswith("rows 0, 1, 3, 4")

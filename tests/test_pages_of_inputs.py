@@ -15,6 +15,7 @@ from dgl_treelstm.tools.inspection.growth import Choice, Growth
 from dgl_treelstm.tools.inspection.inputs import Input, Place
 
 from . import browsers
+from .browsers import can_be_seen, edges
 from .helpers import TINY, T, examples, needs_english, parses
 from .own_cells import MeanCell
 
@@ -76,19 +77,6 @@ def trace():
     return dt.trace(batch, cell, cell.initial_state(torch.randn(batch.num_nodes, 2)))
 
 
-def edges(locator):
-    return locator.evaluate("element => element.getBoundingClientRect().toJSON()")
-
-
-def can_be_seen(locator):
-    """Its middle is in the window, and nothing lies over it."""
-    return locator.evaluate("""element => {
-        const box = element.getBoundingClientRect(), owner = element.closest("g") ?? element;
-        const x = box.x + box.width / 2, y = box.y + box.height / 2;
-        return owner.contains(document.elementFromPoint(x, y));
-    }""")
-
-
 def assert_panel_beside(page, mark):
     panel, node, window = edges(page.locator("#panel")), edges(mark), page.viewport_size
     assert can_be_seen(mark)
@@ -100,7 +88,8 @@ def assert_panel_beside(page, mark):
 def test_a_program_is_shown_as_its_source_with_the_line_that_decided(folder, show):
     explained = folder.examples[1]
     assert explained.lines[0][1:3] == (46, "eval(b)")
-    assert sum(line.share for line in explained.lines) == pytest.approx(explained.shares[0][-1])
+    of_lines = sum(line.share for line in explained.lines)
+    assert of_lines + explained.whole_file_shares[0] == pytest.approx(explained.shares[0][-1])
     page = show(folder)
     section = page.locator("#example-2")
     assert section.locator("[data-line] code").all_text_contents() == ["", *LINES]
@@ -314,9 +303,9 @@ def test_a_plan_has_its_features_shares_and_its_predicted_and_true_values(show):
     text = page.inner_text("[data-node='1']")
     assert f"Plan Rows {new['Plan']['Plan Rows']:,} ({rows:+.0%})" in text
     predicted, true = map(
-        float, re.search(r"time: predicted ([\d.]+), true ([\d.]+)", text).groups()
+        float, re.search(r": predicted ([\d.]+)(?: ms)?, true ([\d.]+)", text).groups()
     )
-    assert predicted == pytest.approx(top["prediction"]["values"]["time"], rel=1e-3)
+    assert predicted == pytest.approx(example["prediction"]["score"], rel=1e-3)
     assert true == pytest.approx(new["Execution Time"], rel=1e-3)
     assert re.match("Sort: .*Rows", page.locator("[data-cause]").first.inner_text())
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -342,8 +331,8 @@ def test_a_match_is_two_sources_side_by_side(show, write, tmp_path):
 
     section = show(explanation).locator("#example-1")
     assert section.locator("h3").all_inner_texts() == [
-        f"Input 1: {query}, line 2",
-        "Input 2: a.py, line 6",
+        f"Input 1: gg in {query}, line 2",
+        "Input 2: gg in a.py, line 6",
     ]
     left, right = section.locator(".text").all()
     assert right.locator("code").all_text_contents() == ["def gg(a):", "    return a * 2"]

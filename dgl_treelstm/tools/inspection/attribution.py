@@ -46,6 +46,8 @@ class Attribution(NamedTuple):
     method: str
     #: What the inputs add to the decision in all. The values sum to this, up to the method's error.
     effect: float
+    #: The subject's number for the bare shape, from which the effect is measured.
+    baseline: float
     #: The effect is too small to matter.
     is_faint: bool
     #: ``(nodes, features)``: the part of ``values`` that is each named feature's, or None.
@@ -180,7 +182,8 @@ def attribute(subject: Subject, example: Example) -> Attribution:
     inputs.
     """
     support = _Support(subject, example)
-    effect = float(support(support.whole) - support(0 * support.whole))
+    baseline = float(support(0 * support.whole))
+    effect = float(support(support.whole)) - baseline
 
     def result(values: Tensor, method: str) -> Attribution:
         found, named = values.double().nan_to_num(0, 0, 0).numpy(), support.named.numpy()
@@ -188,7 +191,8 @@ def attribute(subject: Subject, example: Example) -> Attribution:
         of_features[named] = found[support.nodes :]
         at_nodes = found[: support.nodes] + of_features.sum(1)
         is_faint = abs(effect) <= _FAINT * subject.unit(support.decided)
-        return Attribution(at_nodes, method, effect, is_faint, of_features if named.any() else None)
+        by_feature = of_features if named.any() else None
+        return Attribution(at_nodes, method, effect, baseline, is_faint, by_feature)
 
     def orders(budget: int) -> int:
         return min(budget // (support.nodes * support.whole.numel()), _MOST_ORDERS)

@@ -35,7 +35,7 @@ def brief(row: Row) -> Row:
     return {key: value for key, value in row.items() if key != "probabilities"}
 
 
-def caption_parts(row: Row) -> tuple[list[str], str]:
+def caption_parts(row: Row, unit: str = "") -> tuple[list[str], str]:
     """A brief prediction in words: its labels, which may have to be shortened, and what follows.
 
     A row of none of the usual forms has all its keys and values listed.
@@ -50,9 +50,9 @@ def caption_parts(row: Row) -> tuple[list[str], str]:
         case {"vector": list(vector), **rest} if not rest:
             return [], f"a vector of {len(vector)} numbers"
         case {"score": score, "low": low, "high": high, **rest} if rest.keys() <= {"values"}:
-            return [], f"{number(score)} ({number(low)} to {number(high)})"
+            return [], f"{number(score)}{unit} ({number(low)} to {number(high)})"
         case {"score": score, **rest} if rest.keys() <= {"values"}:
-            return [], number(score)
+            return [], number(score) + unit
     return [], "; ".join(f"{key}: {number(value):.80}" for key, value in row.items())
 
 

@@ -15,7 +15,7 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.tasks.generation.notations import Sentences
 from dgl_treelstm.tasks.runner import TaskRunner
-from dgl_treelstm.trees.drawing import to_svg
+from dgl_treelstm.trees.drawing import Marks, to_svg
 from dgl_treelstm.trees.nesting import END, OPEN, OWN_WORD
 from dgl_treelstm.trees.nodes import Node, freeze
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
@@ -77,8 +77,8 @@ class Growth(Explained):
         for step in self.steps:
             if step.copying is not None:
                 source, grown[step.node] = np.maximum(source, step.copying), step.copying.sum()
-        fills = [[colour(-share) for share in shares] for shares in (source, grown)]
-        return to_svg([self.trees[0], self.grown], ["source", "answer"], columns=2, fills=fills)
+        marks = [Marks([colour(-share) for share in shares]) for shares in (source, grown)]
+        return to_svg([self.trees[0], self.grown], ["source", "answer"], columns=2, marks=marks)
 
 
 def growth(task: TaskRunner, example: Example, inputs: list[Input]) -> Growth:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -11,9 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dgl_treelstm.data.reading.examples import OF_PYTHON
+from dgl_treelstm.tasks.retrieval.functions import function_name, function_nodes
+from dgl_treelstm.trees.dag import Dag
+from dgl_treelstm.trees.graph import UNTAGGED
 from dgl_treelstm.trees.phrases.sentences import has_only_words
+from dgl_treelstm.trees.phrases.transforms import ADDED
 from dgl_treelstm.trees.spans import line_numbers, line_starts, token_spans
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.tree import Tree, subtree_sizes
 
 #: A longer sentence that was given as a tree is shown without a text.
 _MOST_WORDS = 100
@@ -48,29 +54,83 @@ class Piece(NamedTuple):
 
 @dataclass
 class Input:
-    """One tree as the model read it, with the text that it stands for, if there is any."""
+    """One tree or DAG as the model read it, with the text that it stands for, if it has any."""
 
-    tree: Tree
+    tree: Any
     place: Place
     text: str = ""
     #: ``(nodes, 2)``: where each node begins and ends in the text, if that is known.
     spans: NDArray[np.int32] | None = None
     is_code: bool = False
 
-    @cached_property
-    def lines(self) -> list[int] | None:
-        """The line on which each node of a program begins. Other inputs have None.
+    def name(self, node: int) -> str:
+        """A node's tag and word, and in a DAG its id or its number."""
+        graph = self.tree
+        tag, word = graph.tags[node], graph.node_words[node]
+        name = tag if word is None else word if tag == UNTAGGED else f"{tag} {word}"
+        if isinstance(graph, Tree):
+            return str(name)
+        own = graph.node_ids[node] if graph.node_ids else node
+        return f"node {own}" if name == UNTAGGED else f"{own}: {name}"
 
-        A node that binarising added goes with the child that it adds.
+    @cached_property
+    def function(self) -> str | None:
+        """The name of the function that the tree is, if it is one."""
+        is_function = self.is_code and len(self.tree) - 1 in function_nodes(self.tree)
+        return function_name(self.tree.unbinarize()) or "function" if is_function else None
+
+    @property
+    def whole(self) -> str:
+        """What the nodes without a line stand for."""
+        return "the whole function" if self.function else "the whole file"
+
+    @cached_property
+    def reading_order(self) -> list[int]:
+        """A tree's nodes as its outline lists them, each before its children."""
+        sizes = subtree_sizes(self.tree)
+        return sorted(range(len(sizes)), key=lambda node: (node - sizes[node], -node))
+
+    @cached_property
+    def given_parents(self) -> dict[int, int]:
+        """Each node of a tree and its parent, root first, as if it had never been binarised."""
+        tree, found = self.tree, dict[int, int]()
+        parents = tree.parents.tolist()
+        for node in reversed(range(len(tree))):
+            if parents[node] >= 0 and parents[node] not in found:
+                parents[node] = parents[parents[node]]
+            if parents[node] < 0 or tree.node_words[node] or not tree.tags[node].startswith(ADDED):
+                found[node] = parents[node]
+        return found
+
+    @cached_property
+    def lines(self) -> list[int | None] | None:
+        """The line for which each node of a program counts. Other inputs have None.
+
+        That is the line on which the node begins, if it has something of its own there. Any other
+        node counts for its parent's line: one that the source does not spell, one that binarising
+        added, and one that only groups lines, as a block does. The root, which is the whole file,
+        has None.
         """
         if self.spans is None or not self.is_code:
             return None
-        starts = self.spans[:, 0].copy()
-        is_added = [tag[0] == "@" and tag != "@" for tag in self.tree.tags]
-        for node, parent in enumerate(self.tree.parents[:-1].tolist()):
-            if is_added[parent] and not is_added[node]:
-                starts[parent] = starts[node]
-        return list(line_numbers(self.text, starts).tolist())
+        tree, spans = self.tree, self.spans.tolist()
+        firsts, lasts = line_numbers(self.text, self.spans - (0, 1)).T.tolist()
+        spelled = {node for node in self.given_parents if spans[node][0] < spans[node][1]}
+        children = defaultdict[int, list[int]](list)
+        for node in sorted(spelled, key=spans.__getitem__):
+            children[self.given_parents[node]].append(node)
+
+        def groups_lines(node: int) -> bool:
+            match children[node]:
+                case [first, second, *_] if tree.node_words[first] is None:
+                    return bool(spans[first][0] == spans[node][0] and lasts[first] < firsts[second])
+            return False
+
+        lines: list[int | None] = [None] * len(tree)
+        for node, parent in reversed(list(enumerate(tree.parents.tolist()))):
+            is_placed = node in spelled and parent >= 0 and not groups_lines(node)
+            lines[node] = firsts[node] if is_placed or tree.node_words[node] else lines[parent]
+        return lines
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -100,16 +160,25 @@ class Input:
                 or (start == spans[node][0] and node < len(tree) - 1)
             )
             before, core, after = part.partition(part.strip() or "\n")
-            pieces = Piece(before), Piece(core, node, is_own), Piece(after)
+            # A comment may follow a node's first token, and takes no colour.
+            own = core if is_own and tree.node_words[node] else re.split(r"[\s#]", core)[0] * is_own
+            pieces = (
+                Piece(before),
+                Piece(own, node, True),
+                Piece(core[len(own) :], node),
+                Piece(after),
+            )
             row += [piece for piece in pieces if piece.text]
         return rows
 
 
-def input_of(given: Any, tree: Tree, place: Place, is_code: bool) -> Input:
+def input_of(given: Any, tree: Tree | Dag, place: Place, is_code: bool) -> Input:
     """Find the text of a tree that was made from ``given``, which is a text, tokens or a tree.
 
     A sentence that was given as a tree has its words for a text. Other trees have none.
     """
+    if isinstance(tree, Dag):
+        return Input(tree, place)
     if not isinstance(given, Tree):
         text = given if isinstance(given, str) else " ".join(given)
         fits = tree.spans is not None and tree.spans.max() <= len(text)

@@ -10,6 +10,8 @@ import numpy as np
 from dgl_treelstm.data.preparation import as_given
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.models.decoders.decoder import Decoder
+from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.dag import Dag
 
 from .attribution import attribute
 from .explained import Explained
@@ -19,13 +21,19 @@ from .inputs import Place, input_of
 from .subjects import Subject
 from .subtrees import node_predictions, subtree_predictions
 
+#: The shares of all that leads to each node take time and memory by the square of this.
+_MOST_DAG_NODES = 30_000
+
 
 def explain_example(subject: Subject, example: Example, places: Sequence[Place]) -> Explained:
     """Follow the task's decoder if it has one, and otherwise divide the subject among the nodes.
 
     ``places`` says where each of the example's inputs is.
     """
-    runner = subject.runner
+    runner, dags = subject.runner, [each for each in example.inputs if isinstance(each, Dag)]
+    if (size := max(map(len, dags), default=0)) > _MOST_DAG_NODES:
+        cause = f"a DAG of {size:,} nodes is too large to explain: the limit is {_MOST_DAG_NODES:,}"
+        raise InputError(cause, example.file, example.line)
     batch, is_code = runner.batch([example]), not runner.setup.reader.parsing.uses_spacy
     inputs = [
         input_of(as_given(example, side), tree, places[side], is_code)
@@ -40,10 +48,10 @@ def explain_example(subject: Subject, example: Example, places: Sequence[Place])
     (prediction,), found = subject.predict([example]), attribute(subject, example)
     attributions, encoder = by_tree(found.values), runner.network.encoder
     at_nodes = node_predictions(runner, example, prediction) if len(inputs) == 1 else []
-    if prediction.keys() == {"vector"}:  # A vector for each subtree would tell a reader nothing.
-        subtrees: list[Any] = [[None] * len(tree) for tree in batch.trees]
-    elif at_nodes:
-        subtrees = [at_nodes]
+    if at_nodes:
+        subtrees: list[Any] = [at_nodes]
+    elif dags or prediction.keys() == {"vector"}:  # No subtrees, or no answers that one can read.
+        subtrees = [[None] * len(tree) for tree in batch.trees]
     else:
         subtrees = [subtree_predictions(subject, example, *x) for x in enumerate(attributions)]
     return Explained(
@@ -54,7 +62,9 @@ def explain_example(subject: Subject, example: Example, places: Sequence[Place])
         subtrees=subtrees,
         method=found.method,
         effect=found.effect,
+        baseline=found.baseline,
         quantity=subject.quantity,
+        target=getattr(runner.network, "target_to_explain", None),
         feature_attributions=by_tree(found.of_features),
         is_faint=found.is_faint,
         is_at_nodes=any(at_nodes),

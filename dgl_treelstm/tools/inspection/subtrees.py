@@ -11,6 +11,8 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.tasks.encoded import GIVEN_NODES
 from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.runner import TaskRunner
+from dgl_treelstm.trees.dag import as_dag
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Tree, subtree, subtree_sizes
 
 from .attribution import NODES_AT_ONCE
@@ -21,11 +23,21 @@ from .subjects import Subject
 _MOST_NODES = 100_000
 
 
-def subtree_sums(tree: Tree, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each node, the sum of the values in its subtree."""
+def subtree_sums(graph: Graph, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each node, the sum of its value and those of all nodes that lead to it, each once."""
     sums = values.tolist()
-    for node, parent in enumerate(tree.parents[:-1].tolist()):
-        sums[parent] += sums[node]
+    if isinstance(graph, Tree):
+        for node, parent in enumerate(graph.parents[:-1].tolist()):
+            sums[parent] += sums[node]
+        return np.array(sums)
+    # Paths in a DAG meet again, so each node has the set of those that lead to it, as bits.
+    reaching = [1 << node for node in range(len(graph))]
+    by_level = as_dag(graph).levels[graph.edges[:, 1]].argsort()
+    for source, destination in graph.edges[by_level].tolist():
+        reaching[destination] |= reaching[source]
+    for node, bits in enumerate(reaching):
+        packed = np.frombuffer(bits.to_bytes(len(graph) // 8 + 1, "little"), np.uint8)
+        sums[node] = values[np.unpackbits(packed, count=len(graph), bitorder="little") > 0].sum()
     return np.array(sums)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import torch
@@ -15,8 +15,9 @@ from dgl_treelstm.engines.dgl_functions import in_torch
 from dgl_treelstm.engines.dispatch import propagate
 from dgl_treelstm.engines.fields import Tensors
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.trees.drawing import to_svg
-from dgl_treelstm.trees.tree import Tree, retagged, subtree_sizes
+from dgl_treelstm.trees.drawing import MOST_EDGES, MOST_NODES, Marks, shown_part, to_svg
+from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.tree import Tree, subtree_sizes, with_column
 
 from .pages import Page, render
 
@@ -46,7 +47,7 @@ class Trace(Page):
 
     Attributes:
         title: The cell and the direction, in words.
-        batch: The trees.
+        batch: The trees or DAGs.
         direction: ``up`` or ``down``.
         steps: For each frontier, its ``nodes``, its ``messages`` and its ``mailboxes``' shapes.
         states: The fields that :func:`propagate` returned.
@@ -61,30 +62,39 @@ class Trace(Page):
     def __repr__(self) -> str:
         return f"Trace({self.title}, {len(self.steps)} frontiers)"
 
-    def _numbered(self) -> list[Tree]:
-        """The trees, with the row of each node before its tag."""
+    def _numbered(self) -> list[Graph]:
+        """The graphs, with the row of each node before its tag, in the place of a DAG's ids."""
         rows = count()
-        return [retagged(t, [f"{next(rows)}: {tag}" for tag in t.tags]) for t in self.batch.trees]
+        return [
+            with_column(graph, "tags", [f"{next(rows)}: {tag}" for tag in graph.tags])
+            if isinstance(graph, Tree)
+            else with_column(graph, "node_ids", islice(rows, len(graph)))
+            for graph in self.batch.trees
+        ]
 
     def _repr_svg_(self) -> str:
         return to_svg(self._numbered(), columns=3)
 
     def to_html(self) -> str:
         """One page that plays the steps, and needs no other file and no network."""
-        nodes = [
-            {
-                "tree": number,
-                "node": node,
-                "name": f"{tag} {word or ''}".strip(),
-                "word": word,
-                "position": tree.positions[node] if tree.positions else node,
-                "size": size,
-            }
-            for number, tree in enumerate(self.batch.trees)
-            for node, (tag, word, size) in enumerate(
-                zip(tree.tags, tree.node_words, subtree_sizes(tree), strict=True)
-            )
-        ]
+        nodes = []
+        for graph in self.batch.trees:
+            if tuple(map(len, shown_part(graph, Marks()))) != (len(graph), len(graph.edges)):
+                raise InputError(
+                    f"{graph!r} is too large for a page, which shows up to {MOST_NODES} nodes and "
+                    f"{MOST_EDGES:,} edges of a DAG. The trace's steps and states have all of it"
+                )
+            sizes = subtree_sizes(graph) if isinstance(graph, Tree) else None
+            nodes += [
+                {
+                    "name": f"{tag} {word or ''}".strip(),
+                    "id": graph.node_ids and str(graph.node_ids[node]),
+                    "word": word,
+                    "position": graph.positions[node] if graph.positions else node,
+                    "size": sizes[node] if sizes else 0,
+                }
+                for node, (tag, word) in enumerate(zip(graph.tags, graph.node_words, strict=True))
+            ]
         steps = [
             {
                 "nodes": step.nodes,
@@ -97,11 +107,12 @@ class Trace(Page):
             }
             for step in self.steps
         ]
+        edges = self.batch.edges.tolist()
         return render(
             "trace.html",
             title=self.title,
             pictures=[to_svg([tree]) for tree in self._numbered()],
-            data={"direction": self.direction, "nodes": nodes, "steps": steps},
+            data={"direction": self.direction, "nodes": nodes, "edges": edges, "steps": steps},
         )
 
 
@@ -144,17 +155,17 @@ def trace(
     """Run :func:`propagate`, and record what passes between the nodes.
 
     Args:
-        batch: The trees, from :func:`batch`.
+        batch: The trees or DAGs, from :func:`batch`.
         cell: Has DGL's ``message_func`` and ``reduce_func``.
         ndata: The fields that the nodes start with, each with a row for each node.
         edata: The fields of the edges, if the cell reads any.
-        direction: ``up`` from the leaves, or ``down`` from the roots.
+        direction: ``up`` from the leaves or sources, or ``down`` from the roots or sinks.
 
     Returns:
         The record, which plays step by step as a web page.
     """
     if not isinstance(batch, Batch):
-        raise InputError("trace draws trees, so it takes dt.batch(trees)")
+        raise InputError("trace draws trees or DAGs, so it takes dt.batch(graphs)")
     steps = [Step(frontier.tolist()) for frontier in batch.frontiers(direction)]
     recorder = _Recorder(in_torch(cell), steps)
     states = propagate(batch, recorder, ndata, edata=edata, direction=direction, engine="planned")

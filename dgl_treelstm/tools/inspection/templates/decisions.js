@@ -9,7 +9,8 @@ function lookOf(tree, isFaint) {
   const said = (node, name = String) => (tree.predictions[node] ? tree.predictions[node][0].map(name).join(", ") + tree.predictions[node][1] : "");
   const features = (node) => tree.features?.[node] ?? [];
   const values = (node) => tree.values[node].map(([name, predicted, real]) => [name, [predicted && `predicted ${predicted}`, real && `true ${real}`].filter(Boolean).join(", ")]);
-  const hasValues = (node) => tree.features && tree.values[node].some(([, predicted]) => predicted);
+  const predictsValues = (node) => tree.values[node].some(([, predicted]) => predicted);
+  const hasValues = (node) => tree.features && predictsValues(node);
   return {
     notes: (item) => [percent(share(item)), item.run || tree.lines || hasValues(item.node) ? "" : said(item.node, short)],
     extras({ node }) {
@@ -28,12 +29,13 @@ function lookOf(tree, isFaint) {
       return colour(place * Math.abs(place));
     },
     facts: (node) => [
-      ["share", `${percent(tree.shares[node])}, of which its own input ${percent(tree.own[node])}`],
-      ["predicts", said(node)],
+      tree.parents ? ["share", `${percent(tree.shares[node])}, of which its own input ${percent(tree.own[node])}`]
+        : ["share", `${percent(tree.own[node])}, and ${percent(tree.shares[node])} with all that leads to it`],
+      ["predicts", !predictsValues(node) && said(node)],
       ...values(node),
       ...features(node).map(([name, value, part]) => [name, `${value} (${percent(part)})`]),
       neuron && tree.scaling[node] ? [`neuron ${neuron.number}`, `is ${activity(node)}`] : [],
-      ["scaling vector", tree.scaling?.[node]?.map((value) => (value < 0 ? "" : "+") + value.toFixed(3)).join(" "), "vector"],
+      ["scaling vector", tree.scaling?.[node]?.map((value) => (value < 0 ? "" : "+") + value).join(" "), "vector"],
     ],
   };
 }
@@ -41,12 +43,15 @@ function lookOf(tree, isFaint) {
 const sections = [...document.querySelectorAll(".example")];
 const views = sections.flatMap((section, number) => {
   const { trees, faint } = data.examples[number];
-  const own = [...section.querySelectorAll(".side")].map((side, at) => new TreeView(side, trees[at], trees[at].own.map(Math.abs), lookOf(trees[at], faint)));
+  const own = [...section.querySelectorAll(".side")].map((side, at) => {
+    const tree = trees[at], look = lookOf(tree, faint);
+    return tree.parents ? new TreeView(side, tree, tree.own.map(Math.abs), look) : new GraphView(side, tree, look);
+  });
   for (const button of section.querySelectorAll("[data-cause]")) {
     const view = own[button.dataset.side], node = Number(button.dataset.cause);
     button.onclick = () => {
       const line = view.text?.querySelector(`[data-line="${view.tree.lines?.[node]}"] .margin`);
-      view.reveal(node);
+      view.reveal?.(node);
       if (!line) return view.focus(node);
       bring(view.text);
       scrollWithin(view.text, line);
@@ -85,7 +90,7 @@ function showNeuron(number) {
   element("neuron").value = element("slider").value = number;
   const values = views.flatMap((view) => view.tree.scaling).filter(Boolean).map((row) => row[number]);
   neuron = { number, low: -largest(values.map((value) => -value)), high: largest(values) };
-  paint(...[neuron.low, neuron.high].map((end) => (values.length ? end.toFixed(2) : "")));
+  paint(...[neuron.low, neuron.high].map((end) => (values.length ? end.toPrecision(3) : "")));
 }
 
 if (data.width) {

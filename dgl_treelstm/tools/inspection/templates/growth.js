@@ -5,9 +5,9 @@ const total = (pairs) => pairs.reduce((sum, [, parts]) => sum + parts, 0);
 function showGrowth(section, { trees: [source, grown], steps: rows }) {
   const steps = rows.map(([node, probability, attention, copying]) => ({ node, probability, attention, copying }));
   const numbers = new Map(steps.map((step, number) => [step.node, number]));
-  const slider = section.querySelector("input"), play = section.querySelector(".play");
+  const player = new Player(section.querySelector(".controls"), steps.length, 700, follow);
   const sides = section.querySelectorAll(".side"), attends = steps.some((step) => step.attention.length);
-  let now = steps.length - 1, timer = null, sourceView = null;
+  let now = steps.length - 1, sourceView = null, followed = null;
 
   // An item has the weights of all the nodes that it stands for, so that those drawn add up to the whole.
   // Until the view exists, it is measured with the widest value.
@@ -41,7 +41,8 @@ function showGrowth(section, { trees: [source, grown], steps: rows }) {
   });
 
   function show(number) {
-    const { node } = steps[(slider.value = now = number)];
+    const { node } = steps[(now = number)];
+    player.set(now);
     const facts = grownView.look.facts(node).filter(([, value]) => value).map((fact) => fact.join(" ")).join("; ");
     section.querySelector("[role=status]").textContent = `step ${now + 1} of ${steps.length}, ${grownView.name(node)}: ${facts}`;
     grownView.reveal(node);
@@ -49,29 +50,21 @@ function showGrowth(section, { trees: [source, grown], steps: rows }) {
     grownView.paint();
   }
 
-  function follow(number) {
+  // While it plays, the view follows the growing node only until the reader scrolls.
+  function follow(number, isAsked) {
+    const scrolled = () => [scrollX, scrollY, ...[sourceView, grownView].flatMap(({ box }) => [box.scrollLeft, box.scrollTop])].join();
+    const follows = isAsked || followed === scrolled();
     show(number);
+    followed = null;
+    if (!follows) return;
     const { node, attention } = steps[now];
     if (attention.length) scrollWithin(sourceView.box, sourceView.item(attention[0][0]).mark);
     scrollWithin(grownView.box, grownView.item(node).mark);
     bring(grownView.item(node).mark);
     if (panel.owner === grownView) grownView.select(node);
+    followed = scrolled();
   }
 
-  function pause() {
-    timer = clearInterval(timer);
-    play.textContent = "Play";
-  }
-
-  play.disabled = slider.disabled = !steps.length;
-  slider.max = steps.length - 1;
-  slider.oninput = () => follow(Number(slider.value));
-  play.onclick = () => {
-    if (timer) return pause();
-    if (now === steps.length - 1) follow(0);
-    play.textContent = "Pause";
-    timer = setInterval(() => (now < steps.length - 1 ? follow(now + 1) : pause()), 700);
-  };
   if (steps.length) show(now);
   else sourceView.paint();
 }

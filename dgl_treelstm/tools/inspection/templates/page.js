@@ -59,6 +59,20 @@ function whenChosen(target, mark, action) {
   target.addEventListener("focus", () => !isQuiet && target.matches(":focus-visible") && choose());
 }
 
+// The nodes of finished pictures, in one order for the arrow keys. `describe` gets a node's place in it.
+function makeSelectable(groups, describe) {
+  groups.forEach((group, at) => {
+    set(group, { role: "button", tabindex: group.ownerSVGElement === groups[at + 1]?.ownerSVGElement ? -1 : 0 });
+    whenChosen(group, () => group.firstChild, () => panel.show(() => group.firstChild, () => describe(at)));
+    group.onkeydown = (event) => {
+      const next = groups[at + { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key]];
+      if (!next || event.altKey) return;
+      event.preventDefault();
+      next.focus({ preventScroll: true });
+    };
+  });
+}
+
 // The details of the selected node. `anchor` gives its element, and `describe` its title and its
 // facts, each a name, a value and perhaps a class. The `owner` is told when another takes over.
 const panel = {
@@ -89,19 +103,20 @@ const panel = {
   },
 
   // A row of an outline and a line of text stay uncovered, and so does a drawing that ends nearby.
-  // The panel goes to the right, else to the left, else below or above.
+  // The panel goes to the right, else to the left, else below or above. It never covers the other side of a pair.
   place() {
     const target = this.anchor?.(), { holder } = this, gap = 10;
     if ((holder.hidden = !target || !inSight(target))) return;
     const own = target.getBoundingClientRect(), node = (target.closest(".outline > div, [data-line]") ?? target).getBoundingClientRect();
-    const width = holder.offsetWidth, room = document.documentElement.clientWidth - gap, top = barHeight() + gap;
+    const width = holder.offsetWidth, top = barHeight() + gap, column = target.closest(".pair > .side")?.getBoundingClientRect();
+    const least = Math.max(gap, column?.left ?? 0), room = Math.min(document.documentElement.clientWidth - gap, column?.right ?? Infinity);
     const edge = (target.closest("svg, .picture, .text") ?? target).getBoundingClientRect().right;
     const places = target.closest("p") ? [] : [...(edge - own.right < 450 ? [edge + gap] : []), node.right + 3 * gap, node.left - gap - width];
-    const left = places.find((x) => x >= gap && x + width <= room);
+    const left = places.find((x) => x >= least && x + width <= room);
     const above = node.top - gap - top, below = innerHeight - node.bottom - 2 * gap;
     holder.style.maxHeight = `${left === undefined ? Math.min(Math.max(above, below), innerHeight * 0.45) : innerHeight - top - gap}px`;
     const height = holder.offsetHeight, stacked = height <= below ? node.bottom + gap : node.top - gap - height;
-    holder.style.left = `${left ?? clamp(own.left, gap, room - width)}px`;
+    holder.style.left = `${left ?? clamp(column ? room : own.left, least, room - width)}px`;
     holder.style.top = `${left === undefined ? stacked : clamp(node.top - gap, top, innerHeight - gap - height)}px`;
   },
 };

@@ -158,13 +158,14 @@ class TreeView {
 
   details(node) {
     const { lines, relations, bags } = this.tree, covered = this.covers(node);
-    const own = [["line", lines?.[node]], ["relation", relations?.[node]], ["also reads", bags?.[node].join(" · ")]];
+    const own = [["counts for", lines && (lines[node] ? `line ${lines[node]}` : this.tree.whole)], ["relation", relations?.[node]], ["also reads", bags?.[node].join(" · ")]];
     return { title: this.name(node), facts: [...own, ...this.look.facts(node), ["covers", covered, lines ? "quote code" : "quote"]] };
   }
 
-  // The panel stands beside the node, or beside `otherwise` while the node is out of sight.
+  // The panel stands beside the node, or beside `otherwise` if the node is out of sight or below the source.
   select(node, otherwise = null) {
-    const anchor = () => (otherwise && !inSight(this.item(node).mark) ? otherwise : this.item(node).mark);
+    const isUnderText = this.box.getBoundingClientRect().top >= this.text?.getBoundingClientRect().bottom && this.tree.lines;
+    const anchor = () => (otherwise && (isUnderText || !inSight(this.item(node).mark)) ? otherwise : this.item(node).mark);
     this.item(this.current).element.setAttribute("tabindex", -1);
     this.item((this.current = node)).element.setAttribute("tabindex", 0);
     this.look.chosen?.(node);
