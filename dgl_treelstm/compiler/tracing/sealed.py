@@ -16,7 +16,7 @@ from typing import Any
 from torch import nn
 
 _CELLS = "dgl_treelstm.cells."
-_LAYERS = (nn.Linear, nn.LayerNorm, nn.LSTMCell, nn.Identity, nn.ModuleList)
+_LAYERS = (nn.Linear, nn.LayerNorm, nn.LSTMCell, nn.GRUCell, nn.Identity, nn.ModuleList)
 _CONTAINERS = (dict, OrderedDict, set, tuple)
 _CONSTANTS = (str, int, float, type(None))
 #: The flag of a class that cannot be patched: Py_TPFLAGS_IMMUTABLETYPE.
