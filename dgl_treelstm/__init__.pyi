@@ -27,6 +27,7 @@ from .tasks.encoded import Encoded as Encoded
 from .tools.indexing.index import Index as Index
 from .tools.inspection.explaining import explain as explain
 from .tools.inspection.tracing import trace as trace
+from .training.experiments.comparing import compare as compare
 from .training.experiments.plots import learning_curve as learning_curve
 from .training.fitting import fit as fit
 from .training.saving.loading import load as load

@@ -2,10 +2,8 @@
 
 from dgl_treelstm import datasets
 from dgl_treelstm.tools.cli.pipeline import pipeline
-from dgl_treelstm.training.experiments.reports import comparison_table
 
 VARIANTS: dict[str, dict[str, object]] = {
-    "TagHyperTreeLSTM": {},
     "hypernetwork on words": {"hyper_input": "words"},
     "hypernetwork on words and tags": {"hyper_input": "both"},
     "no leaf LSTM": {"leaf_lstm": False},
@@ -14,10 +12,8 @@ VARIANTS: dict[str, dict[str, object]] = {
     "sequential LSTM": {"model": "lstm"},
 }
 PUBLISHED = {
-    "TagHyperTreeLSTM": {"TREC": 96.0, "SICK": 83.9},
-    "hypernetwork on words": {"TREC": 95.6, "SICK": 83.3},
-    "hypernetwork on words and tags": {"TREC": 96.0, "SICK": 84.0},
-    "no leaf LSTM": {"TREC": 95.2, "SICK": 83.3},
+    "TREC": "tree 96.0, on words 95.6, on words and tags 96.0, no leaf LSTM 95.2",
+    "SICK": "tree 83.9, on words 83.3, on words and tags 84.0, no leaf LSTM 83.3",
 }
 
 if __name__ == "__main__":
@@ -26,14 +22,7 @@ if __name__ == "__main__":
             "TREC": ("classify", datasets.trec(job.data_dir)),
             "SICK": ("match", datasets.sick(job.data_dir)),
         }
-        results = {
-            variant: {
-                name: job.measure(
-                    *task, settings=settings, subfolder=f"{name}/{variant.replace(' ', '-')}"
-                )
-                for name, task in tasks.items()
-            }
-            for variant, settings in VARIANTS.items()
-        }
-        if results["TagHyperTreeLSTM"]["TREC"]:  # Under torchrun, only rank 0 has figures.
-            print(comparison_table(results, PUBLISHED))
+        for name, (task, splits) in tasks.items():
+            # Under torchrun, only rank 0 has figures.
+            if rows := job.compare(task, splits, VARIANTS, subfolder=name):
+                print(f"{name}\n{rows}\nThe paper has: {PUBLISHED[name]}.\n")

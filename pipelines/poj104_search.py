@@ -7,20 +7,17 @@ from typing import Any
 import dgl_treelstm as dt
 from dgl_treelstm.data.reading.examples import Example, Item
 from dgl_treelstm.data.reading.sources import Source
-from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.support.files import write_json
-from dgl_treelstm.support.outputs import Output
-from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
-from dgl_treelstm.training.experiments.reports import report
-from dgl_treelstm.training.saving.ownership import METRICS
+from dgl_treelstm.tools.cli.pipeline import BASELINE, Flags, pipeline
 
-from .poj104_baselines import tfidf
-
+#: Further names for --baseline, each with the baseline that it stands for and its settings.
+BASELINES: dict[str, tuple[str, dict[str, Any]]] = {
+    "sequence": ("sequence", {"hidden_width": 64}),
+    "bilstm": ("sequence", {"hidden_width": 64}),
+    "tfidf": ("flat", {}),
+    "plain-tfidf": ("flat", {"inputs": "words", "learn_from": "trees"}),
+}
 FLAGS: Flags = {
-    "baseline": {
-        "choices": ("bilstm", "tfidf", "plain-tfidf"),
-        "help": "measure this in place of the TreeLSTM",
-    },
+    "baseline": BASELINE | {"choices": ("constant", "flat", *BASELINES)},
     "searched_only": {
         "action": "store_true",
         "help": "train on the scored programs themselves, without their labels",
@@ -34,7 +31,6 @@ FLAGS: Flags = {
 PUBLISHED = {"map_at_r": "without labels, Aroma 55.1; with them, MISIM 82.5, CodeBERT 82.7"}
 PROBLEMS = {"dev": "problems 65 to 80", "test": "problems 81 to 104"}
 TUNED = {"epochs": 1, "dev_share": 0.0}
-BILSTM = {"model": "bilstm", "hidden_width": 64}
 
 
 def unlabelled(source: Source) -> Source:
@@ -48,26 +44,15 @@ if __name__ == "__main__":
     with pipeline(__doc__, **FLAGS) as job:
         splits = dt.datasets.poj104(job.data_dir, by_problem=True)
         scored = splits[job.scored]
-        if "tfidf" in (job.baseline or ""):
-            if (job.out / METRICS).exists() and not job.overwrite:
-                raise InputError("this folder has results already: add --overwrite", job.out)
-            metrics = tfidf(splits["train"].read(), scored.read(), plain=job.baseline != "tfidf")
-            metrics["signature"] = {"split": PROBLEMS[job.scored], "model": job.baseline}
-            write_json(
-                job.out / METRICS, metrics := metrics | {"published": PUBLISHED}, Output.METRICS
-            )
-            print(report(metrics))
-        else:
-            settings: dict[str, Any] = {"vectors": "none", "parser": "tree-sitter:cpp"}
-            settings |= BILSTM if job.baseline else {}
-            train, split = splits["train"], PROBLEMS[job.scored]
-            if job.searched_only:
-                train, split = unlabelled(scored), f"{split}, also TRAINED ON without labels"
-            job.run(
-                "retrieve",
-                {"train": train, "test": scored},
-                split=split,
-                published=PUBLISHED,
-                settings=settings,
-                tuned=TUNED | ({"epochs": 2} if job.searched_only else {}),
-            )
+        job.baseline, settings = BASELINES.get(job.baseline, (job.baseline, {}))
+        train, split = splits["train"], PROBLEMS[job.scored]
+        if job.searched_only:
+            train, split = unlabelled(scored), f"{split}, also TRAINED ON without labels"
+        job.run(
+            "retrieve",
+            {"train": train, "test": scored},
+            split=split,
+            published=PUBLISHED,
+            settings={"vectors": "none", "parser": "tree-sitter:cpp"} | settings,
+            tuned=TUNED | ({"epochs": 2} if job.searched_only else {}),
+        )

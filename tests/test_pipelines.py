@@ -1,5 +1,6 @@
 """Every pipeline, on tiny generated files in its dataset's real format."""
 
+import csv
 import gzip
 import io
 import json
@@ -10,7 +11,6 @@ import tarfile
 import pytest
 
 import dgl_treelstm as dt
-from dgl_treelstm.training.experiments.reports import comparison_table
 
 from .helpers import TINY, flags, json_lines, needs_chinese, needs_english, python
 from .test_distributed import torchrun
@@ -168,7 +168,7 @@ def run(data, tmp_path, monkeypatch, capsys):
         ("listops --count 200", 2, "by depth of operators: 0: "),
         ("logic --model bilstm --dev-share 0.3", 6, "by operators: 2: "),
         ("poj104 --model transformer", 4, "parser:tree-sitter:cpp "),
-        ("plans --folds 2", 12, "\nline: q error median 1."),
+        ("plans --folds 2", 12, "\nJOB-light\npearson: "),
         ("snli", 12, "TRAINED ON THE DEVELOPMENT SET"),
         ("geo --max-nodes 12", 13, "exact match"),
         ("atis --max-nodes 12 --model lstm-attention", 13, "exact match"),
@@ -265,30 +265,38 @@ def test_cross_validation_resumes_fold_by_fold(run, tmp_path):
 @pytest.mark.slow
 @needs_english
 def test_the_ablation_table(run, tmp_path):
-    table = [line for line in run("ablations --seeds 2").splitlines() if line.startswith("|")]
-    assert len(table) == 9
-    for line in table[2:]:
-        variant, _, trec, _, sick, _ = (cell.strip() for cell in line.strip("|").split("|"))
-        for name, cell in (("TREC", trec), ("SICK", sick)):
-            paths = (tmp_path / name / variant.replace(" ", "-")).glob("seed-*/metrics.json")
-            first, second = (100 * json.loads(path.read_text())["accuracy"] for path in paths)
-            assert cell.startswith(
-                f"{(first + second) / 2:.1f} ± {abs(first - second) / 2**0.5:.1f}"
-            )
+    assert run("ablations --seeds 2").count("\nno leaf LSTM ") == 2
+    for name in ("TREC", "SICK"):
+        rows = list(csv.DictReader((tmp_path / name / "comparison.csv").read_text().splitlines()))
+        assert [row["model"] for row in rows][:2] == ["tree", "hypernetwork on words"]
+        assert len(list((tmp_path / name / "runs").iterdir())) == 2 * len(rows) == 14
 
 
-def test_a_difference_counts_only_beyond_the_seeds_noise():
-    def scored(mean):
-        figures = {"accuracy": mean, "deviation": {"accuracy": 0.01}, "runs": [{}] * 3}
-        return {"D": figures | {"parameters": 1}}
+@pytest.mark.parametrize(
+    ("command", "model"),
+    [
+        ("snli --baseline flat --seeds 2", "flat"),
+        ("listops --count 40 --baseline constant", "constant"),
+        ("logic --baseline sequence --dev-share 0.3", "bilstm"),
+        ("geo --max-nodes 12 --baseline flat", "flat"),
+        pytest.param("plans --folds 2 --baseline flat", "flat", marks=pytest.mark.slow),
+    ],
+)
+def test_a_baseline_takes_the_tree_models_place(run, tmp_path, command, model):
+    assert f"|model:{model}|" in run(command)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert len(json_lines((tmp_path / "predictions.jsonl").read_text())) >= metrics["examples"]
+    if model == "flat":  # The test set is the training set.
+        assert metrics.get("accuracy", 1) == metrics.get("exact_match", 1) == 1
+    with pytest.raises(SystemExit):
+        run(command)
 
-    # With 4 degrees of freedom t must pass 2.776, so the difference 2.776 · 0.01 · √(2/3) = 0.0227.
-    results = {"base": scored(0.9), "near": scored(0.922), "far": scored(0.923)}
-    assert comparison_table(results, {"far": {"D": 93.0}}).splitlines()[2:5] == [
-        "| base | 1 | 90.0 ± 1.0 |  |",
-        "| near | 1 | 92.2 ± 1.0 (noise) |  |",
-        "| far | 1 | 92.3 ± 1.0 (differs) | 93.0 |",
-    ]
+
+def test_a_baselines_scores_never_stand_beside_a_trained_model(run, capsys):
+    run("snli")
+    with pytest.raises(SystemExit):
+        run("snli --baseline flat --overwrite")
+    assert "holds a trained model" in capsys.readouterr().err
 
 
 def test_a_pipeline_replaces_no_file_of_the_users(run, write, tmp_path):

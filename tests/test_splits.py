@@ -93,13 +93,11 @@ def test_one_of_very_few_repeated_inputs_is_not_spared():
     assert hold_out([0] * 30, "abc" * 10, 0.1, 0) == (list(range(30)), [])
 
 
-def test_folds_test_each_input_once(tmp_path, runs, caplog):
-    caplog.set_level("INFO", "dgl_treelstm")
+def test_folds_test_each_input_once(tmp_path, runs):
     rows = [ROWS["classify"](n, k) for k in range(4) for n in range(12)]
     options = {"task": "classify", "settings": QUICK, "recipes": {}, "split": ""}
     assert Experiment(splits={"all": rows}, folds=3, **options).run(tmp_path)["examples"] == 48
     assert [len(sentences(train + dev)) for train, dev in runs] == [8, 8, 8]
-    assert caplog.text.count("0 of the 16 test examples have an input that is also") == 3
     with pytest.raises(dt.InputError, match="12 distinct examples cannot be cut into 7 folds"):
         Experiment(splits={"all": rows}, folds=7, **options).run(tmp_path / "more")
 

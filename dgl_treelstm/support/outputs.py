@@ -37,6 +37,8 @@ class Output(Enum):
     CONFIG = "a model's configuration", rb'\{.*"format":\s*"dgl_treelstm"'
     METRICS = "a run's metrics", rb'\{(\}\s*\Z|(?=.*"signature":).*"(parameters|published)":)'
     CHECKPOINT = "a checkpoint", rb'.*?\\"format\\": \\"dgl_treelstm\\"'
+    TABLE = "a comparison's table", rb"model,metric,mean,low,high,seconds,p,p_adjusted,"
+    LATEX = "a comparison in LaTeX", rb"% A comparison by dgl_treelstm"
     LOG = "a run's log", rb"epoch,train_loss,seconds"
 
     def __init__(self, description: str, pattern: bytes) -> None:

@@ -9,7 +9,15 @@ from collections.abc import Sequence
 from dgl_treelstm import __version__
 from dgl_treelstm.support.start_up import skip_last_collection
 
-from . import cache_command, doctor, export_command, model_commands, search_commands, tree_commands
+from . import (
+    cache_command,
+    compare_command,
+    doctor,
+    export_command,
+    model_commands,
+    search_commands,
+    tree_commands,
+)
 from .console import console
 from .demo import demo
 from .flags import add_command
@@ -25,8 +33,8 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     add_command(commands, demo)
-    groups = doctor, tree_commands, model_commands, search_commands, export_command, cache_command
-    for group in groups:
+    groups = doctor, tree_commands, model_commands, compare_command
+    for group in (*groups, search_commands, export_command, cache_command):
         group.add_commands(commands)
     return top
 

@@ -5,16 +5,24 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dgl_treelstm.support.errors import InputError
-
+from .compare_command import add_repeat_flags, given_seeds
 from .console import console
 from .flags import add_run_flags, given_settings
 
+if TYPE_CHECKING:
+    from dgl_treelstm.training.experiments.comparison import Comparison
+    from dgl_treelstm.training.experiments.experiment import Experiment
+
 VECTORS = "spacy:en_core_web_lg"
 Flags = dict[str, dict[str, Any]]
+BASELINE: dict[str, Any] = {
+    "choices": ("constant", "flat", "sequence"),
+    "help": "measure this model of the command compare in place of the tree model",
+}
 
 
 class Pipeline:
@@ -22,6 +30,8 @@ class Pipeline:
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments, self._given = arguments, given_settings(arguments)
+        #: The model of ``compare`` to measure in place of the tree model, if any.
+        self.baseline: str | None = arguments.baseline
 
     def __getattr__(self, name: str) -> Any:
         return self._given[name] if name in self._given else getattr(self._arguments, name)
@@ -30,37 +40,23 @@ class Pipeline:
         """A setting as a flag or ``--config`` gave it; otherwise None."""
         return self._given.get(name)
 
-    def _seeds(self) -> list[int]:
-        """The seeds that ``--seeds`` lists, or as many as it says, from ``--seed`` on."""
-        first = self._given.get("seed", 0)
-        try:
-            numbers = [int(number) for number in ",".join(self._arguments.seeds).split(",")]
-        except ValueError:
-            numbers = [0]
-        if numbers == [0] or len(set(numbers)) < len(numbers):
-            raise InputError(
-                "--seeds is how many seeds to run, or a list of different ones such as 0,1,2"
-            )
-        return numbers if len(numbers) > 1 else list(range(first, first + numbers[0]))
-
-    def measure(
+    def _experiment(
         self,
         task: str,
         splits: Mapping[str, Any],
         *,
         split: str = "official test set",
-        published: Mapping[str, str] | None = None,
         settings: Mapping[str, Any] | None = None,
-        subfolder: str = "",
         size: int = 0,
         breakdown: Any = None,
         tester: Any = None,
         **recipes: dict[str, Any],
-    ) -> dict[str, Any]:
-        """Train and test. ``settings`` and the chosen one of ``recipes`` give way to the flags."""
+    ) -> Experiment:
+        """``settings`` and the chosen one of ``recipes`` give way to the flags."""
+        from dgl_treelstm.training.experiments.comparing import seed_list
         from dgl_treelstm.training.experiments.experiment import Experiment
 
-        given = self._given
+        given, seeds = self._given, given_seeds(self._arguments)
         recipe = given.get(
             "recipe", "contextual" if given.get("vectors", "").startswith("hf:") else "tuned"
         )
@@ -69,21 +65,52 @@ class Pipeline:
         has_words = is_prose and ("words" in inputs or inputs == "auto")
         vectors = {"vectors": VECTORS} if has_words and recipe != "contextual" else {}
         folds = getattr(self._arguments, "folds", 10)
-        experiment = Experiment(
+        return Experiment(
             task=task,
             splits=splits,
             settings={**vectors, **(settings or {}), **given},
             recipes=recipes,
             split=f"{folds}-fold cross-validation" if "all" in splits else split,
-            seeds=self._seeds(),
+            seeds=seed_list(1 if seeds is None else seeds, given.get("seed", 0)),
             folds=folds,
             size=size,
             breakdown=breakdown,
             tester=tester,
+            jobs=self.jobs or 1,
             resume=self.resume,
             overwrite=self.overwrite,
         )
-        return experiment.run(self.out / subfolder, published)
+
+    def measure(
+        self,
+        task: str,
+        splits: Mapping[str, Any],
+        *,
+        published: Mapping[str, str] | None = None,
+        subfolder: str = "",
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Train and test the tree model, or the one that ``--baseline`` names.
+
+        ``options`` are the keywords of :meth:`_experiment`.
+        """
+        experiment = self._experiment(task, splits, **options)
+        return experiment.run(self.out / subfolder, published, self.baseline or "")
+
+    def compare(
+        self,
+        task: str,
+        splits: Mapping[str, Any],
+        candidates: Mapping[str, Mapping[str, Any]],
+        subfolder: str = "",
+        **options: Any,
+    ) -> Comparison:
+        """Test variants of the tree model against it, and also any ``--baseline``."""
+        from dgl_treelstm.training.experiments.comparing import compare_models
+
+        experiment = replace(self._experiment(task, splits, **options), resume=not self.overwrite)
+        baselines = [self.baseline] if self.baseline else []
+        return compare_models(experiment, candidates, baselines, "", self.out / subfolder, False)
 
     def run(self, task: str, splits: Mapping[str, Any], **options: Any) -> None:
         """:meth:`measure`, then print our figures beside the published ones."""
@@ -103,14 +130,8 @@ def pipeline(description: str | None, **flags: dict[str, Any]) -> Iterator[Pipel
         metavar="DIR",
         help="has a folder for each dataset; without it, the data is downloaded",
     )
-    parser.add_argument(
-        "--seeds",
-        nargs="+",
-        default=["1"],
-        metavar="N",
-        help="how many seeds to run, or a list of them; reports mean and deviation",
-    )
-    for name, options in flags.items():
+    add_repeat_flags(parser, "1", "1")
+    for name, options in ({"baseline": BASELINE} | flags).items():
         parser.add_argument("--" + name.replace("_", "-"), **options)
     add_run_flags(parser)
     with console():

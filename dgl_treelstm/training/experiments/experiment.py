@@ -1,149 +1,110 @@
-"""Training and testing on a dataset's splits, over seeds or folds, with the results on disk."""
+"""A task on a dataset's splits: the trials of any model, and the results of one model on disk."""
 
 from __future__ import annotations
 
-import json
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from dgl_treelstm.data.cache import shaped_corpus
-from dgl_treelstm.data.corpus import Corpus
-from dgl_treelstm.data.splits import folds, parts
+from dgl_treelstm.data.parsing.settings import ParsingSettings
+from dgl_treelstm.data.splits import Parts
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.support.files import write_json, write_text
 from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.pipes import is_pipe
+from dgl_treelstm.support.settings import READING, Values
 from dgl_treelstm.tasks.protocol import Metrics
-from dgl_treelstm.tasks.splitting import Splitter, log_overlap
 from dgl_treelstm.training.devices import choose_device
 from dgl_treelstm.training.epochs.team import join_team
-from dgl_treelstm.training.fitting import train_model
-from dgl_treelstm.training.inference.calls import inference
-from dgl_treelstm.training.inference.trained import TrainedModel
+from dgl_treelstm.training.flat_settings import in_groups
 from dgl_treelstm.training.reading import TrainingData, read_training_data
 from dgl_treelstm.training.request import Request
 from dgl_treelstm.training.resuming import RunRecord
-from dgl_treelstm.training.saving.ownership import METRICS, check_ours
-from dgl_treelstm.training.saving.run_folder import ALREADY_A_RUN, RunFolder, locked
+from dgl_treelstm.training.saving.ownership import CONFIG, METRICS, check_ours
+from dgl_treelstm.training.saving.run_folder import ALREADY_A_RUN, RunFolder
 
 from . import extras
 from .breakdown import Breakdown
+from .contestants import Contestant, baseline
+from .folds import Fold, random_parts, scored_corpus
 from .plots import BREAKDOWN, PLOTS, plot_breakdown, plot_run
 from .reports import headline
+from .trials import PREDICTIONS, Result, Tester, Trial, run_trials, write_result
 
-PREDICTIONS = "predictions.jsonl"
 _FILES = (METRICS, PREDICTIONS, BREAKDOWN, *PLOTS, *extras.FILES)
-Rows = list[dict[str, Any]]
-#: From a model and a test set to its scores, and a row for each example.
-Tester = Callable[[TrainedModel, Any], tuple[Metrics, Rows]]
-
-
-class Fold(NamedTuple):
-    """The data of one run. A dataset with a single test set is one fold without a name."""
-
-    name: str
-    train: TrainingData
-    test: Any
-    #: Where its test examples stand among those of all folds, if they were drawn at random.
-    places: list[int] | None = None
+#: A model with another value for one of these reads the data for itself.
+_OF_READING = in_groups(READING) | ParsingSettings.specs.keys()
+_OF_READING |= {"targets", "target_lang", "target_tokenizer", "multi_label", "learn_from"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     """A task trained and tested on a dataset, once for each seed and fold."""
 
-    task: str
+    task: Any
     #: ``train``, ``test`` and perhaps ``dev``; or ``all``, to be cross-validated; or ``folds``,
     #: a dataset's own pairs of a training and a test set.
     splits: Mapping[str, Any]
-    settings: dict[str, Any]
+    #: Those of the tree model.
+    settings: Values
     #: By recipe, the defaults that suit this dataset.
-    recipes: dict[str, dict[str, Any]]
+    recipes: dict[str, Values] = field(default_factory=dict)
     #: Says in the signature what was trained and tested on.
-    split: str
+    split: str = ""
     seeds: Sequence[int] = (0,)
-    folds: int = 10
+    #: With None, five, or fewer if the data are too few.
+    folds: int | None = None
     #: Train on only so many examples; 0 for all.
     size: int = 0
     breakdown: Breakdown | None = None
     #: Stands in for the task's own metrics.
     tester: Tester | None = None
+    #: How many runs go at once. With None, as many as cores are free.
+    jobs: int | None = 1
     resume: bool = False
     overwrite: bool = False
+    #: What has been read and cut, so that all models share it.
+    _made: dict[Any, Any] = field(default_factory=dict)
 
-    def run(self, out: Path, published: Mapping[str, Any] | None = None) -> Metrics:
-        """Train and test, write the metrics, predictions and plots, and return the metrics.
+    # The trials of a model.
 
-        Under torchrun, only the first process returns any.
+    def trials(
+        self, model: Contestant, out: Path | None = None, cross_validated: bool = False
+    ) -> list[Trial]:
+        """One for each seed and fold. With ``out``, each has a folder there.
+
+        ``cross_validated`` asks for folds of the training data, even if there is a test set.
         """
-        runs: list[Metrics] = []
-        predictions: dict[int, dict[str, Any]] = {}
-        several = len(self.seeds) > 1 or "train" not in self.splits
-        requests = [
-            Request.of(self.task, self.settings | {"seed": n}, self.recipes) for n in self.seeds
-        ]
-        leads = join_team(choose_device(requests[0].so_far()["device"])).leads
-        if leads and check_ours(out, _FILES) and several and not (self.resume or self.overwrite):
-            raise InputError(ALREADY_A_RUN, out)
-        for seed, request in zip(self.seeds, requests, strict=True):
-            of_seed = out / f"seed-{seed}" if len(self.seeds) > 1 else out
-            for fold in self._folds(request, seed, self._begun(of_seed)):
-                folder = of_seed / fold.name
-                check_ours(folder, _FILES)
-                run_folder = RunFolder(folder, resume=self.resume, overwrite=self.overwrite)
-                model = train_model(request, fold.train, self.splits.get("dev"), run_folder)
-                if leads:
-                    with locked(folder):
-                        scores, rows = self._test(model, fold, folder)
-                        runs.append(model.metrics | scores)
-                        _write(folder, runs[-1], rows)
-                    log.info("%s: %s", folder, headline(scores))
-                    if seed == self.seeds[0]:
-                        predictions.update(
-                            zip(fold.places or count(len(predictions)), rows, strict=False)
-                        )
-        if not leads:
-            return {}
-        result = _combined(runs, list(self.seeds)) if several else runs[0]
-        result["published"] = published or {}
-        _write(out, result, [predictions[place] for place in sorted(predictions)])
-        plot_run(out, [run["history"] for run in runs], model.metrics["select"], result)
-        if "breakdown" in result:
-            plot_breakdown(out, result["breakdown"])
-        return result
+        found = []
+        for seed in self.seeds:
+            of_seed = out / f"seed-{seed}" if out and len(self.seeds) > 1 else out
+            # A candidate's own seed is added to the run's, so that equal models can be compared.
+            own = model._replace(settings=model.settings | {"seed": seed + model.seed})
+            begun = self._begun(of_seed) if of_seed else None
+            for fold in self._folds(model.settings, seed, begun, cross_validated, bool(out)):
+                options = {"resume": self.resume, "overwrite": self.overwrite}
+                trial = Trial(
+                    task=self.task,
+                    contestant=own,
+                    recipes=self.recipes,
+                    fold=fold,
+                    dev=self.splits.get("dev"),
+                    split=self.split,
+                    folder=RunFolder(of_seed / fold.name, **options) if of_seed else None,
+                    breakdown=self.breakdown,
+                    tester=self.tester,
+                )
+                found.append(trial)
+        return found
 
-    def _test(self, model: TrainedModel, fold: Fold, folder: Path) -> tuple[Metrics, Rows]:
-        """The model's scores on the fold's test set, and its prediction for each example."""
-        signature = {"signature": model.metrics["signature"] | {"split": self.split}}
-        if self.tester:
-            scores, rows = self.tester(model, fold.test)
-            return scores | signature, rows
-        test = self._prepared(model, fold.train, fold.test)
-        scores, outcomes = inference(model, 128).evaluate(test)
-        if self.breakdown:
-            scores["breakdown"] = self.breakdown.measure(test, outcomes)
-        rows = [outcome.prediction for outcome in outcomes if outcome.prediction]
-        if len(rows) < len(outcomes) + scores.get("skipped", 0):
-            rows = model.predict(test, batch_size=128)
-        return scores | extras.extra_scores(model, test, scores, outcomes, folder) | signature, rows
-
-    def _prepared(self, model: TrainedModel, train: TrainingData, test: Any) -> Any:
-        """Say how much of a test set training has seen, and return it ready to be scored."""
-        reader = inference(model).runner.setup.reader
-        parsed = (
-            test
-            if isinstance(test, Corpus)
-            else replace(train.reader, facts=reader.facts).corpus(test)
-        )
-        log_overlap(train.corpus, parsed, reader, "test")
-        if parsed is not test and self.breakdown is None:
-            return test  # A corpus would not have the targets as they were written.
-        return shaped_corpus(parsed, reader.preparations()[0], reader.encoded_count)
+    def _once(self, key: Any, make: Any, *arguments: Any) -> Any:
+        if key not in self._made:
+            self._made[key] = make(*arguments)
+        return self._made[key]
 
     def _begun(self, folder: Path) -> RunRecord | None:
         """The record of the first run in this folder, if the experiment is resumed."""
@@ -151,48 +112,93 @@ class Experiment:
         checkpoint = RunFolder(first, resume=self.resume, overwrite=False).read_checkpoint()
         return checkpoint.begun if checkpoint else None
 
-    def _folds(self, request: Request, seed: int, begun: RunRecord | None) -> Iterator[Fold]:
+    def _folds(
+        self,
+        settings: Values,
+        seed: int,
+        begun: RunRecord | None,
+        cross_validated: bool,
+        predicts: bool,
+    ) -> list[Fold]:
         """A resumed experiment reads and cuts its data as it did when it began."""
-        request = request.resuming(begun.settings) if begun else request
+        own = {k: x for k, x in settings.items() if k in _OF_READING and x != self.settings.get(k)}
+
+        def read(name: str, data: Any, own: Values = own) -> TrainingData:
+            request = Request.of(self.task, self.settings | own, self.recipes)
+            request = request.resuming(begun.settings) if begun else request
+            found: TrainingData = self._once((name, repr(own)), read_training_data, request, data)
+            return found
+
+        def tested(name: str, train: TrainingData, test: Any) -> Fold:
+            if self.tester:
+                return Fold(name, train, None, test)
+            corpus = self._once((name, repr(own), "test"), scored_corpus, train, test)
+            # A corpus has neither the rows that were skipped nor the targets as they were written.
+            as_written = (predicts and not self.breakdown) or self.task == "translate"
+            return Fold(name, train, corpus, test if as_written and not is_pipe(test) else None)
+
         if "folds" in self.splits:
-            for number, (train, test) in enumerate(self.splits["folds"]):
-                yield Fold(f"fold-{number}", read_training_data(request, train), test)
-        elif "all" in self.splits:
-            yield from _random_folds(
-                read_training_data(request, self.splits["all"]),
-                self.folds,
-                seed,
-                bool(begun and begun.split.by_row),
-            )
-        else:
-            train = read_training_data(request, self.splits["train"])
-            if self.size > len(train.corpus):
-                raise InputError(
-                    f"there are only {len(train.corpus)} training examples, not {self.size}",
-                    train.corpus.info.name,
-                )
-            yield Fold("", train.subset(range(self.size or len(train.corpus))), self.splits["test"])
+            named = ((f"fold-{n}", *pair) for n, pair in enumerate(self.splits["folds"]))
+            return [tested(name, read(name, train), test) for name, train, test in named]
+        given = self.splits["all" if "all" in self.splits else "train"]
+        usual, whole = read("", given, {}), read("", given)
+        if (available := len(usual.corpus)) != len(whole.corpus):
+            raise InputError(f"with {own}, {len(whole.corpus)} examples are read, not {available}")
+        if self.size > available:
+            cause = f"there are only {available} training examples, not {self.size}"
+            raise InputError(cause, whole.corpus.info.name)
+        if "test" in self.splits and not cross_validated:
+            return [tested("", whole.subset(range(self.size or available)), self.splits["test"])]
+        by_row = bool(begun and begun.split.by_row)
+        cut: list[Parts] = self._once(seed, random_parts, usual, self.folds, seed, by_row)
+        return [
+            Fold(f"fold-{number}", whole.subset(train), whole.corpus.subset(test), None, test)
+            for number, (train, test) in enumerate(cut)
+        ]
 
+    # The results of one model.
 
-def _random_folds(whole: TrainingData, wanted: int, seed: int, by_row: bool) -> Iterator[Fold]:
-    """The folds of a cross-validation. Examples with equal inputs are tested in the same one."""
-    splitter = Splitter(whole.corpus, whole.reader, by_row)
-    groups = splitter.groups()
-    if not 2 <= wanted <= (distinct := len(set(groups))) // 2:
-        raise InputError(
-            f"{distinct} distinct examples cannot be cut into {wanted} folds",
-            whole.corpus.info.name,
-        )
-    for number, tested in enumerate(folds(splitter.strata(), groups, wanted, seed)):
-        train, test = map(whole.subset, parts(len(groups), tested))
-        yield Fold(f"fold-{number}", train, test.corpus, tested)
+    def run(
+        self, out: Path, published: Mapping[str, Any] | None = None, baseline_name: str = ""
+    ) -> Metrics:
+        """Train and test, write the metrics, predictions and plots, and return the metrics.
 
+        ``baseline_name`` names a model to take the place of the tree model. Under torchrun, only
+        the first process returns any metrics.
+        """
+        model = Contestant(self.settings)
+        if baseline_name:
+            model = baseline(baseline_name, self.task, self.settings) or model
+        several = len(self.seeds) > 1 or "train" not in self.splits
+        device = Request.of(self.task, self.settings, self.recipes).so_far()["device"]
+        leads = join_team(choose_device(device)).leads
+        is_taken = leads and check_ours(out, _FILES) and not (self.resume or self.overwrite)
+        if is_taken and (several or model.learner):
+            raise InputError(ALREADY_A_RUN, out)
+        trials = self.trials(model, out)
+        for folder in (trial.folder.path for trial in trials if trial.folder):
+            check_ours(folder, _FILES)
+            if model.learner and (folder / CONFIG).exists():
+                raise InputError("the folder holds a trained model: name another", folder)
 
-def _write(folder: Path, metrics: Metrics, rows: Rows) -> None:
-    write_text(
-        folder / PREDICTIONS, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    )
-    write_json(folder / METRICS, metrics)
+        results: dict[int, Result] = {}
+        for number, results[number] in run_trials(trials, self.jobs, Trial.run):
+            if leads and (folder := trials[number].folder):
+                log.info("%s: %s", folder.path, headline(results[number].metrics))
+        if not leads:
+            return {}
+        runs, predictions = [results[n].metrics for n in range(len(trials))], dict[int, Any]()
+        for number, trial in enumerate(trials[: len(trials) // len(self.seeds)]):
+            places = trial.fold.places or count(len(predictions))
+            predictions.update(zip(places, results[number].rows, strict=False))
+        result = _combined(runs, list(self.seeds)) if several else runs[0]
+        result["published"] = published or {}
+        write_result(out, Result(result, [predictions[place] for place in sorted(predictions)]))
+        histories = [run["history"] for run in runs if "history" in run]
+        plot_run(out, histories, runs[0]["select"], result)
+        if "breakdown" in result:
+            plot_breakdown(out, result["breakdown"])
+        return result
 
 
 def _combined(runs: list[Metrics], seeds: list[int]) -> Metrics:
@@ -217,5 +223,5 @@ def _combined(runs: list[Metrics], seeds: list[int]) -> Metrics:
         }
     return result | {
         "signature": runs[0]["signature"] | {"seed": seeds},
-        "runs": [{key: run[key] for key in (*keys, "best_epoch")} for run in runs],
+        "runs": [{key: run.get(key) for key in (*keys, "best_epoch")} for run in runs],
     }

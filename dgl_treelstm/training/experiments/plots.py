@@ -1,9 +1,9 @@
-"""Learning curves, confusion matrices, predicted against true scores, and accuracy by size."""
+"""Learning curves, confusion matrices, predicted against true scores, and comparisons."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ BREAKDOWN = "breakdown.png"
 _MOST_CLASSES = 40
 
 
-def _save(figure: Any, path: Path) -> None:
+def save_figure(figure: Any, path: Path) -> None:
     with replacing(path, Output.PLOT) as scratch:
         figure.savefig(scratch, format=path.suffix[1:] or "png")
 
@@ -79,7 +79,7 @@ def learning_curve(models: Any, path: PathLike | None = None) -> Any:
         )
     figure = _curves([(str(name), model.history) for name, model in named.items()], metrics[0])
     if path is not None:
-        _save(figure, Path(path))
+        save_figure(figure, Path(path))
     return figure
 
 
@@ -113,12 +113,13 @@ def plot_run(
     folder: Path, histories: list[list[dict[str, float]]], metric: str, scores: dict[str, Any]
 ) -> None:
     """Write ``curves.png``, and ``predicted.png`` or ``confusion.png`` if the scores have one."""
-    _save(_curves([("", history) for history in histories], metric), folder / CURVES)
+    if histories:
+        save_figure(_curves([("", history) for history in histories], metric), folder / CURVES)
     if points := scores.get("points"):
         is_log = bool({"q_error_median", "q_error_median_1"} & scores.keys())
-        _save(_predicted_against_true(points, is_log), folder / SCORES)
+        save_figure(_predicted_against_true(points, is_log), folder / SCORES)
     if "confusion" in scores and len(scores["labels"]) <= _MOST_CLASSES:
-        _save(_confusion(scores["confusion"], scores["labels"]), folder / CONFUSION)
+        save_figure(_confusion(scores["confusion"], scores["labels"]), folder / CONFUSION)
 
 
 def plot_breakdown(folder: Path, measured: Mapping[str, Any]) -> None:
@@ -131,4 +132,23 @@ def plot_breakdown(folder: Path, measured: Mapping[str, Any]) -> None:
     axes.scatter(*points, s=[6 + 90 * count / most for count in measured["examples"]])
     axes.set(xlabel=measured["by"], ylabel="test accuracy", ylim=(0, 104))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _save(figure, folder / BREAKDOWN)
+    save_figure(figure, folder / BREAKDOWN)
+
+
+def intervals(rows: Sequence[Mapping[str, Any]], factor: float, title: str, marked: str) -> Any:
+    """A dot for each model's mean and a bar for its interval, with a line through ``marked``."""
+    figure = _figure(6.5, 1.0 + 0.36 * len(rows))
+    axes = figure.subplots()
+    for place, row in enumerate(rows):
+        if row["mean"] is None:
+            continue
+        low, mean, high = (factor * row[key] for key in ("low", "mean", "high"))
+        color = "#0072b2" if row["model"] == marked else "#555555"
+        axes.errorbar(mean, place, xerr=[[mean - low], [high - mean]], fmt="o", capsize=3, c=color)
+        if row["model"] == marked:
+            axes.axvline(mean, color=color, linewidth=0.8, linestyle=":")
+    axes.set_yticks(range(len(rows)), [row["label"] for row in rows], parse_math=False)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.set_xlabel(title, parse_math=False)
+    axes.grid(axis="x", color="#e5e5e5")
+    return figure

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
+from dgl_treelstm.support.logs import figure
 from dgl_treelstm.tasks.protocol import Metrics
 
 #: How a score is printed: its factor and its decimals.
@@ -31,13 +30,27 @@ _SHOWN = {
     "forbidden_targets": _PERCENT,
     "without_value": _PERCENT,
 }
+#: The forms of further scores, by which models may be compared.
+_ALSO_KNOWN = dict.fromkeys(("macro_f1", "recall_at_1", "recall_at_10"), _PERCENT)
+_ALSO_KNOWN |= {"q_error_geometric_mean": _RATIO, "spearman": (1, 3)}
+
+
+def factor_of(metric: str) -> int:
+    """100 for a share, which is shown in percent, and otherwise 1."""
+    return (_SHOWN | _ALSO_KNOWN).get(metric, _RATIO)[0]
+
+
+def shown(metric: str, value: float) -> str:
+    """A score as text, in the unit and with the decimals that are usual for its metric."""
+    if form := (_SHOWN | _ALSO_KNOWN).get(metric):
+        return f"{form[0] * value:.{form[1]}f}"
+    return figure(value)
 
 
 def _figure(metrics: Metrics, key: str) -> str:
     """A score as text, with its standard deviation if there were several runs."""
-    factor, decimals = _SHOWN[key]
     values = [metrics[key], metrics["deviation"][key]] if "deviation" in metrics else [metrics[key]]
-    return " ± ".join(f"{factor * value:.{decimals}f}" for value in values)
+    return " ± ".join(shown(key, value) for value in values)
 
 
 def headline(metrics: Metrics) -> str:
@@ -63,38 +76,3 @@ def report(metrics: Metrics) -> str:
     lines.append("signature: " + "|".join(signature))
     lines += [f"{key}: {value}" for key, value in metrics.items() if key.endswith("_signature")]
     return "\n".join(lines)
-
-
-def _verdict(metrics: Metrics, baseline: Metrics) -> str:
-    """Whether an accuracy differs from the baseline's by more than the seeds' noise."""
-    from scipy.stats import ttest_ind_from_stats
-
-    if metrics is baseline or "deviation" not in metrics:
-        return ""
-    own, other = (
-        (each["accuracy"], each["deviation"]["accuracy"], len(each["runs"]))
-        for each in (metrics, baseline)
-    )
-    differs = ttest_ind_from_stats(*own, *other, equal_var=False).pvalue < 0.05
-    return " (differs)" if differs else " (noise)"
-
-
-def comparison_table(
-    results: Mapping[str, Mapping[str, Metrics]], published: Mapping[str, Mapping[str, float]]
-) -> str:
-    """A table of accuracy by variant and dataset, each variant tested against the first."""
-    baseline = next(iter(results.values()))
-    lines = [
-        f"| model | parameters | {' | '.join(f'{name} | paper' for name in baseline)} |",
-        "|---" * (2 + 2 * len(baseline)) + "|",
-    ]
-    for variant, by_dataset in results.items():
-        cells = [variant, f"{next(iter(by_dataset.values()))['parameters']:,}"]
-        for name, metrics in by_dataset.items():
-            cells.append(_figure(metrics, "accuracy") + _verdict(metrics, baseline[name]))
-            cells.append(str(published.get(variant, {}).get(name, "")))
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines) + (
-        "\n\n(noise): the difference from the first row is within the seeds' noise, "
-        "by Welch's t-test at 5%."
-    )

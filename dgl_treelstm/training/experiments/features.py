@@ -1,0 +1,220 @@
+"""What the baseline ``flat`` reads: counts and pools of all that the nodes have, with no tree."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.feature_extraction import FeatureHasher
+
+from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.trees.tree import Tree
+
+Array = NDArray[Any]
+
+#: So many nodes or words at each end of a sequence are also known by their place.
+_END = 8
+#: Features are summed apart for the commonest terms, as long as that gives no more columns.
+_MOST_SUMS = 1000
+_HASHER = FeatureHasher(input_type="string", alternate_sign=False, dtype=np.float32)
+
+
+class Table(NamedTuple):
+    """Flat features, with a row for each example or node."""
+
+    #: A sparse matrix that says how often each term occurs. A term is a symbol or an n-gram.
+    counts: Any
+    #: Sizes and pooled features. NaN marks a missing one.
+    numbers: Array
+    #: Pooled pretrained vectors. Without any, it has no columns.
+    vectors: Array
+
+    def rows(self, numbers: Any) -> Table:
+        """The table of these rows."""
+        return Table(*(part[numbers] for part in self))
+
+    @staticmethod
+    def stacked(tables: Sequence[Table]) -> Table:
+        """The rows of all these tables."""
+        counts, numbers, vectors = zip(*tables, strict=True)
+        return Table(sparse.vstack(counts, "csr"), np.vstack(numbers), np.vstack(vectors))
+
+
+def _grams(name: str, tokens: Sequence[str], sizes: Iterable[int]) -> Iterator[str]:
+    """The n-grams of a sequence, with marks at its ends."""
+    marked = ["<", *tokens, ">"]
+    for size in sizes if tokens else ():
+        shifted = (marked[start:] for start in range(size))
+        yield from ("\0".join([name, *gram]) for gram in zip(*shifted, strict=False))
+
+
+def _places(count: int) -> list[int]:
+    """The indices at both ends of a sequence, with the last ones counted from its end."""
+    return [*range(min(count, _END)), *range(-min(count, _END), 0)]
+
+
+def _pools(values: Array | None) -> list[Array]:
+    """The sum, mean, least and greatest of each column's known values."""
+    if values is None:
+        return []
+    sums, known = np.nansum(values, 0), (~np.isnan(values)).sum(0)
+    ends = (pool.reduce(values, 0, initial=np.nan) for pool in (np.fmin, np.fmax))
+    return [sums, sums / np.where(known, known, np.nan), *ends]
+
+
+def _pair_terms(first: list[str], second: list[str], words: Sequence[list[str]]) -> list[str]:
+    """Each side's terms, whether the other has them too, and the words that stand for others."""
+    a, b = set(first), set(second)
+    parts = {"a": first, "b": second, "both": a & b, "only a": a - b, "only b": b - a}
+    own = [[x for x in words[side] if x not in words[1 - side]][:_END] for side in (0, 1)]
+    return [
+        *(f"{name}\0{term}" for name, terms in parts.items() for term in terms),
+        *(f"{old}\0for\0{new}" for old, new in product(*own)),
+    ]
+
+
+def _overlap(first: Iterable[str], second: Iterable[str]) -> list[float]:
+    """How many items only one side has, and which share of each side's both have."""
+    a, b = set(first), set(second)
+    return [len(a - b), len(b - a), len(a & b) / max(len(a), 1), len(a & b) / max(len(b), 1)]
+
+
+def _paired(columns: Array) -> Array:
+    """From two rows for each pair to one: both sides, their difference and their product."""
+    a, b = columns[::2], columns[1::2]
+    return np.hstack([a, b, a - b, abs(a - b), a * b])
+
+
+@dataclass
+class Describer:
+    """Makes the :class:`Table` of a batch. A tree's nodes count as a sequence, in post-order."""
+
+    #: What is read, of words, tags, relations, features and bags.
+    kinds: Collection[str]
+    #: How many trees an example has.
+    arity: int = 1
+    #: The layer that gives a batch's nodes their pretrained vectors, if there are any.
+    word_vectors: Any = None
+    #: The features of the nodes that have one of these terms are also summed apart.
+    groups: Sequence[str] = ()
+
+    def choose_groups(self, trees: Sequence[Tree]) -> None:
+        """Take the terms that most of these training trees have as ``groups``."""
+        if (features := self._features(trees[0])) is not None:
+            found = Counter(chain(*(dict.fromkeys(chain(*self._roles(tree))) for tree in trees)))
+            self.groups = [term for term, _ in found.most_common(_MOST_SUMS // features.shape[1])]
+
+    def _features(self, tree: Tree) -> Array | None:
+        return tree.features if "features" in self.kinds else None
+
+    def _words(self, tree: Tree) -> list[str]:
+        return [word.lower() for word in tree.words] if "words" in self.kinds else []
+
+    def _symbols(self, tree: Tree) -> list[list[str]]:
+        """For each node, its word, tag and relation, and the kinds of its edges, as terms."""
+        terms: list[list[str]] = [[] for _ in tree.tags]
+        columns = {"words": tree.node_words, "tags": tree.tags, "relations": tree.relations}
+        for kind in columns.keys() & self.kinds:
+            for own, symbol in zip(terms, columns[kind] or (), strict=False):
+                if symbol is not None:
+                    own.append(f"{kind}\0{symbol}")
+        if not isinstance(tree, Tree):
+            kinds = tree.edge_relations or [None] * len(tree.edges)
+            for (source, destination), kind in zip(tree.edges.tolist(), kinds, strict=True):
+                terms[source].append(f"out\0{kind}")
+                terms[destination].append(f"in\0{kind}")
+        return list(map(sorted, terms))
+
+    def _roles(self, tree: Tree) -> list[list[str]]:
+        """For each node, its symbols, and whether it is the root or one of the first two."""
+        roles = self._symbols(tree)
+        for node in tree.sinks.tolist():
+            roles[node].append("root")
+        for node, own in enumerate(roles[:2]):
+            own.append(f"node {node}")
+        return roles
+
+    def _bags(self, tree: Tree) -> Sequence[Sequence[str]]:
+        bags = tree.bags if "bags" in self.kinds else None
+        return [[f"bags\0{word}" for word in bag] for bag in bags or [()] * len(tree)]
+
+    def _terms(self, tree: Tree) -> list[str]:
+        """The symbols, their n-grams, and what stands at each end."""
+        symbols, words = self._symbols(tree), self._words(tree)
+        terms = [*chain(*symbols, *self._bags(tree)), *_grams("text", words, (1, 2, 3))]
+        terms += ["\0".join(own) for own in symbols if len(own) > 1]
+        terms += _grams("tags", tree.tags if "tags" in self.kinds else (), (2, 3))
+        terms += [f"{at}\0{term}" for at in _places(len(tree)) for term in symbols[at]]
+        terms += [f"{at}\0{words[at]}" for at in _places(len(words))]
+        if not isinstance(tree, Tree):  # The corner of its adjacency matrix.
+            terms += map(str, tree.edges[(tree.edges < 2 * _END).all(1)].tolist())
+        return terms
+
+    def _numbers(self, tree: Tree) -> Array:
+        """The tree's size, and pools of its features."""
+        features = self._features(tree)
+        parts: list[Any] = [[len(tree), len(self._words(tree))], *_pools(features)]
+        if features is not None:
+            roles = self._roles(tree)
+            has = np.reshape(
+                [term in own for term in self.groups for own in roles], (-1, len(tree))
+            )
+            parts.append((has @ np.nan_to_num(features)).ravel())
+        if "features" in self.kinds:
+            parts += _pools(tree.edge_features)
+        return np.concatenate(parts)
+
+    def _node_vectors(self, batch: Batch) -> Array:
+        if self.word_vectors is None:
+            return np.zeros((batch.num_nodes, 0), np.float32)
+        vectors: Array = self.word_vectors(batch).float().numpy(force=True)
+        return vectors
+
+    def examples(self, batch: Batch) -> Table:
+        """A row for each example. A pair also has features of its difference."""
+        trees = batch.trees
+        terms, numbers = list(map(self._terms, trees)), np.stack([*map(self._numbers, trees)])
+        at_nodes, starts = self._node_vectors(batch), np.cumsum([0, *map(len, trees[:-1])])
+        lengths = np.array([[max(len(tree.words), 1)] for tree in trees], np.float32)
+        means = np.add.reduceat(at_nodes, starts) / lengths
+        vectors = np.hstack([means, np.maximum.reduceat(at_nodes, starts)])
+        if self.arity == 2:
+            words, overlaps, joined = list(map(self._words, trees)), [], []
+            for pair in (slice(at, at + 2) for at in range(0, len(trees), 2)):
+                overlaps.append(_overlap(*terms[pair]) + _overlap(*words[pair]))
+                joined.append(_pair_terms(*terms[pair], words[pair]))
+            terms, numbers, vectors = joined, np.c_[_paired(numbers), overlaps], _paired(means)
+        return Table(_HASHER.transform(terms), numbers, vectors)
+
+    def _node_terms(self, tree: Tree) -> list[list[str]]:
+        """For each node, its own terms, and those of its neighbours among nodes and among words."""
+        roles = self._roles(tree)
+        terms = [[*own, *bag] for own, bag in zip(roles, self._bags(tree), strict=True)]
+        padded = [["<"], ["<"], *self._symbols(tree), [">"], [">"]]
+        for at, own in enumerate(terms, 2):
+            own += [f"{step}\0{term}" for step in (-2, -1, 1, 2) for term in padded[at + step]]
+            own += ["\0".join([str(step), *padded[at], *padded[at + step]]) for step in (-1, 0, 1)]
+        words = ["<", "<", *self._words(tree), ">", ">"]
+        for at, node in enumerate(tree.word_nodes if "words" in self.kinds else (), 2):
+            terms[node] += [f"word {step}\0{words[at + step]}" for step in (-2, -1, 0, 1, 2)]
+            terms[node] += [f"ending\0{words[at][-size:]}" for size in (1, 2, 3)]
+        return terms
+
+    def nodes(self, batch: Batch) -> Table:
+        """A row for each node, which also has the features of the nodes before and after it."""
+        terms, numbers = list[list[str]](), []
+        for tree in batch.trees:
+            places, features = np.arange(len(tree)), self._features(tree)
+            columns = [places, places[::-1]]
+            if features is not None:
+                padded = np.pad(features, [(1, 1), (0, 0)], constant_values=np.nan)
+                columns += [features, padded[:-2], padded[2:]]
+            terms += self._node_terms(tree)
+            numbers.append(np.column_stack(columns).astype(float))
+        return Table(_HASHER.transform(terms), np.vstack(numbers), self._node_vectors(batch))

@@ -1,0 +1,76 @@
+"""How sure a mean score is, and whether two models' scores differ by more than chance."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One model's score in each run. Models that are compared have the same runs."""
+
+    values: NDArray[Any]
+    #: How many examples a run was tested on, and trained on.
+    tested: float
+    trained: float
+    #: With one test set for all runs, each run's score without each block of it.
+    left_out: NDArray[Any] | None = None
+
+    def _variances(self) -> list[tuple[float, int]]:
+        """The parts of the mean's variance, each with its degrees of freedom.
+
+        Folds share training examples, so their scores agree more than independent ones would.
+        Nadeau and Bengio (2003) therefore take, for n runs with the variance s²::
+
+            (1 / n + tested / trained) · s²
+
+        On a test set, one part is the jackknife's over its blocks, and the other the seeds'.
+        """
+        runs = len(self.values)
+        if self.left_out is None:
+            return [((1 / runs + self.tested / self.trained) * self.values.var(ddof=1), runs - 1)]
+        blocks = self.left_out.shape[1]
+        of_seeds = [(self.values.var(ddof=1) / runs, runs - 1)] if runs > 1 else []
+        return [((blocks - 1) * self.left_out.mean(0).var(), blocks - 1), *of_seeds]
+
+    def _distribution(self, size: float) -> Any:
+        """Student's distribution of the mean's error, with Satterthwaite's degrees of freedom.
+
+        Runs that all agree do not show that there is no chance. The error is then what one
+        example adds to a score of this ``size``.
+        """
+        parts = self._variances()
+        variance = sum(part for part, _ in parts)
+        if math.sqrt(variance) <= 1e-9 * size:
+            return stats.t(parts[0][1], scale=size / self.tested)
+        freedom = 1 / sum((part / variance) ** 2 / own for part, own in parts)
+        return stats.t(freedom, scale=math.sqrt(variance))
+
+    def interval(self) -> tuple[float, float, float]:
+        """The mean, between the ends of its 95% confidence interval."""
+        mean, size = float(self.values.mean()), abs(self.values).max()
+        margin = float(self._distribution(size).isf(LEVEL / 2)) if size else 0.0
+        return mean - margin, mean, mean + margin
+
+    def p_value(self, other: Scores) -> float:
+        """The chance of a mean difference as large as this, either way, between equal models."""
+        left_out = None if self.left_out is None else self.left_out - other.left_out
+        difference = replace(self, values=self.values - other.values, left_out=left_out)
+        gap, size = abs(difference.values.mean()), abs(np.r_[self.values, other.values]).max()
+        return float(2 * difference._distribution(size).sf(gap)) if gap else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values adjusted for how many they are, by Holm's (1979) method."""
+    order, count = np.argsort(p_values), len(p_values)
+    adjusted = np.maximum.accumulate(np.take(p_values, order) * (count - np.arange(count)))
+    return list(np.minimum(adjusted, 1)[order.argsort()].tolist())
