@@ -118,7 +118,7 @@ def test_any_tags_and_words_survive_brackets(tree):
         (conllu(0, 0), ":2: two roots"),
         (conllu(0, 7), ":2: head 7 is out of range"),
         (conllu(0) + conllu(0), ":2: expected word number 2"),
-        ("parent,child\na,b\nc,b\n", ":3: 'b' already has the parent 'a'"),
+        ("parent,child\na,b\na,b\n", ":3: 'b' already has the parent 'a'"),
         ("parent,child\na,b\nb,a\n", "is part of a cycle"),
         ('{"tag": "A"}\n{"tag": }\n', ":2:9: not JSON"),
         ('{"children": [' * 5000 + "]}" * 5000, ":1: the JSON is nested too deeply"),

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.trees.digraphs import from_networkx, warn_of_unread
+from dgl_treelstm.trees.digraphs import from_networkx, listed, warn_of_unread
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
 from .batching import Batch
@@ -39,11 +39,12 @@ def from_dgl(
     if graph.num_edges() != size - 1 or graph.out_degrees().max() > 1:
         raise InputError(
             "the graph is not one tree with edges from child to parent; "
-            "dgl.unbatch or dgl.reverse may help"
+            "dgl.unbatch or dgl.reverse may help. fit, predict, batch and draw take a DAG as it is"
         )
     # DGL's own fields, such as the ids that a subgraph's nodes had, start with an underscore.
     of_nodes, of_edges = ({key for key in d if key[:1] != "_"} for d in (graph.ndata, graph.edata))
-    warn_of_unread(of_nodes - {"features"}, of_edges - {"position"}, "a node's features")
+    unread = listed(of_nodes - {"features"}, of_edges - {"position"})
+    warn_of_unread(unread, "a node's features and an edge's position")
     features = graph.ndata["features"].tolist() if "features" in graph.ndata else [None] * size
     plain: Any = networkx.DiGraph()
     for node in range(size):

@@ -22,6 +22,8 @@ from .logs import log
 Line = tuple[int, str]
 
 MAX_LINE = 16_000_000
+#: ``json.dump`` writes a graph of a million nodes on one line.
+MAX_JSON_LINE = 500_000_000
 #: The buffer's size in bytes, and so the most that is in view when the encoding is recognised.
 _BUFFER = 16_000_000
 #: Stands for bytes that the encoding lacks, so that the error can name their line.
@@ -100,10 +102,12 @@ def _numbered(text: io.TextIOWrapper, name: str, is_guess: bool) -> Iterator[Lin
 
     If that line is UTF-8, the file mixes encodings, and any guess would garble it.
     """
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+    is_json = name.lower().removesuffix(".gz").endswith((".json", ".jsonl"))
+    limit = MAX_JSON_LINE if is_json else MAX_LINE
+    for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
         line = line.removesuffix("\n")
-        if len(line) > MAX_LINE:
-            cause = f"the line is longer than the limit of {MAX_LINE:,} characters"
+        if len(line) > limit:
+            cause = f"the line is longer than the limit of {limit:,} characters"
             raise InputError(cause, name, number)
         if "\0" in line:
             raise InputError("a NUL byte: this is not a text file", name, number)

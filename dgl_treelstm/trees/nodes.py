@@ -59,8 +59,8 @@ def freeze(root: Node, limited: bool = True) -> Tree:
         for _ in node.children:
             parents[waiting.pop()] = number
         waiting.append(number)
-    features, feature_names = _matrix([node.features for node in nodes])
-    target_values, target_names = _matrix([node.target_values for node in nodes])
+    features, feature_names = stacked([node.features for node in nodes])
+    target_values, target_names = stacked([node.target_values for node in nodes])
     columns = checked_columns(
         np.array(parents, dtype=np.int32),
         [node.tag for node in nodes],
@@ -111,7 +111,7 @@ def hull(nodes: Iterable[Node]) -> tuple[int, int] | None:
     return (min(edges), max(edges)) if edges else None
 
 
-def _matrix(rows: list[Any]) -> tuple[Any, list[str] | None]:
+def stacked(rows: list[Any]) -> tuple[Any, list[str] | None]:
     """Stack each node's numbers into a matrix, and give the columns' names if they have any."""
     if not (given := [row for row in rows if row is not None]):
         return None, None
@@ -127,7 +127,7 @@ def _matrix(rows: list[Any]) -> tuple[Any, list[str] | None]:
 
 
 def _rows(matrix: Any, names: Sequence[str] | None) -> Any:
-    """Each node's numbers: a dict if the columns have names. Undoes :func:`_matrix`."""
+    """Each node's numbers: a dict if the columns have names. Undoes :func:`stacked`."""
     return [dict(zip(names, row, strict=True)) for row in matrix.tolist()] if names else matrix
 
 

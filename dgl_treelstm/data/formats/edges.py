@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,57 +10,65 @@ from itertools import dropwhile
 
 from dgl_treelstm.data.reading.data_file import DataFile, Record
 from dgl_treelstm.data.reading.sample import Sample
-from dgl_treelstm.data.reading.tables import Header, find_header, grid, read_delimited
+from dgl_treelstm.data.reading.tables import Header, column_key, find_header, grid, read_delimited
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.lines import Line
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.trees.nodes import Node, freeze
 
 from .format import Format
-from .linking import IDS, NOBODY, PARENTS, TREE_NAMES, Edge, Links, read_linked, roots_of
+from .linked_dags import DagRows, are_dags, with_single_parents
+from .linking import EDGE_ENDS, IDS, NOBODY, PARENTS, TREE_NAMES, Edge, Links, read_linked, roots_of
+from .node_table import normalised
 
-_ENDS = [
-    *((parent, child) for child in IDS for parent in PARENTS),
-    *(("source", "target"), ("from", "to"), ("src", "dst"), ("head", "dependent"), ("u", "v")),
-    *(("source_id", "target_id"), ("from_id", "to_id"), ("src_id", "dst_id")),
-]
+_ENDS = [*((parent, child) for child in IDS for parent in PARENTS), *EDGE_ENDS]
 _ARROW = re.compile(r" ?(?:->|→) ?")
 _WORD = re.compile(r"[^\W\d]+")
 
 
 class EdgeList(Format):
-    """One tree for each root, with the nodes' names as its tags."""
+    """One tree for each root, with the nodes' names as its tags; or DAGs, if nodes are shared."""
 
     name, description = "edges", "an edge list"
     #: The names that a header may have for the parent and the child.
     ends: Sequence[tuple[str, str]] = _ENDS
     #: Without such a header, the rows may show that they are edges.
     may_be_unnamed = True
+    #: A node with two parents makes DAGs of the file.
+    may_share_nodes = True
 
     def recognises(self, file: DataFile) -> bool:
         sample, needs, trees_only = file.sample, file.needs, file.reading.trees_only
         if needs.translates:
             return False
-        named = self._named(sample)
+        named, keys = self._named(file), file.reading.keys
         columns = file.header.columns if file.header else []
-        if file.reading.count_known([c for c in columns if c not in ("source", "target", "label")]):
+        of_edges = {"source", "target", "label"}
+        if not (file.settings.text_column or file.settings.tree_column):
+            of_edges |= {*map(column_key, keys.labels), *file.reading.flagged_columns}
+        if file.reading.count_known([column for column in columns if column not in of_edges]):
             # A column called tree holds trees, unless it only tells the edges' trees apart.
             tells_apart = named is not None and named[1].tree == "tree"
             return tells_apart and not any("(" in line for line in sample.filled)
         if named or columns or not self.may_be_unnamed:
             return named is not None
         is_table = sample.is_tabular or any("\t" in line for line in sample.filled[:5])
+        trees_only |= "dags" in needs.holds
         if not trees_only and not (is_table and not needs.target and needs.counts == (1,)):
             return False
         delimiter, rows = grid(_without_remarks(sample.lines, file.name), "\t;, ")
         if not rows or (delimiter == " " and len(rows[0]) > 3):
             return False
         is_wordy = any(re.search(r"[\s()]", cell) for row in rows for cell in row[:3])
+        if trees_only and not is_wordy and _starts_of_dags(rows):
+            return True
         return not is_wordy and (_link_up(rows, 0, trees_only) or _link_up(rows, 1, trees_only))
 
     def read(self, file: DataFile) -> Iterator[Record]:
         sample, is_forced = file.sample, file.settings.format == self.name
-        if (found := self._named(sample, is_forced)) is None:
+        found = self._named(file, is_forced)
+        has_header = found is not None
+        if found is None:
             sample = _without_remarks(list(sample.whole()), file.name)
             if remarks := sum(
                 bool(t.strip()) for n, t in file.sample.lines if n < sample.first_number
@@ -67,17 +76,28 @@ class EdgeList(Format):
                 log.info("%s: passed over %d lines of comment", file.name, remarks)
             found = _unnamed(sample, is_forced)
         header, links = found
-        if others := [column for column in header.columns if column and column not in links]:
-            log.info("%s: left out the columns %s", file.name, ", ".join(others))
+        others = [column for column in header.columns if column and column not in links]
+        rows = read_delimited(sample, header)
+        if wants_columns := _wants_columns(others, file):
+            rows = normalised(rows, file, header, links)
         by_tree: dict[str, list[Edge]] = defaultdict(list)
-        for line, row in read_delimited(sample, header):
+        for line, row in rows:
             if isinstance(row, InputError):
                 raise row
             parent, child, tree = (row.get(column, "") for column in links)
             if not child:
                 raise InputError(f"an edge needs its {links.child}", file.name, line)
-            by_tree[tree.removesuffix(".0")].append(Edge(line, parent, child))
+            by_tree[tree.removesuffix(".0")].append(
+                Edge(line, parent, child, {column: row.get(column, "") for column in others})
+            )
         groups = list(map(_with_roots, by_tree.values()))
+        if self.may_share_nodes and links.parent.endswith("s"):
+            groups = list(map(with_single_parents, groups))
+        if self.may_share_nodes and are_dags(groups, file.reading, wants_columns):
+            dags = DagRows(groups, links, file.reading, is_text=True, has_header=has_header)
+            return read_linked(groups, links, dags.read, file.name, have_own_rows=False)
+        if others:
+            log.info("%s: left out the columns %s", file.name, ", ".join(others))
         return read_linked(groups, links, self.trees, file.name, have_own_rows=False)
 
     def trees(self, edges: list[Edge], name: str) -> Iterator[Record]:
@@ -88,8 +108,9 @@ class EdgeList(Format):
             except InputError as error:
                 raise error.at(name, edge.line) from None
 
-    def _named(self, sample: Sample, is_forced: bool = False) -> tuple[Header, Links] | None:
+    def _named(self, file: DataFile, is_forced: bool = False) -> tuple[Header, Links] | None:
         """The header, if it has names for the ends of edges, and those names."""
+        sample, keys = file.sample, file.reading.keys
 
         def ends_in(columns: list[str]) -> tuple[str, str] | None:
             pairs = self.ends if len(columns) > 1 else ()
@@ -103,9 +124,13 @@ class EdgeList(Format):
         if not (ends := ends_in(header.columns)):
             return None
         rows = list(map(header.named, header.rows_below(sample, 200)))
-        if ends[0] == "source" and not is_forced and _are_translations(rows):
+        given = keys["tree"] if keys.version > 1 else ()
+        keys.found.update(name for name in given if column_key(name) in header.columns)
+        names = [*map(column_key, given), *filter(TREE_NAMES.fullmatch, header.columns)]
+        tree = next((name for name in names if name in header.columns), None)
+        is_said = is_forced or (keys and keys.version > 1) or "dags" in file.needs.holds
+        if ends[0] == "source" and not is_said and _are_translations(rows):
             return None
-        tree = next(filter(TREE_NAMES.fullmatch, header.columns), None)
         if (
             "id" in header.columns
             and "id" not in ends
@@ -113,6 +138,13 @@ class EdgeList(Format):
         ):
             tree = tree or "id"
         return header, Links(*ends, tree)
+
+
+def _wants_columns(columns: list[str], file: DataFile) -> bool:
+    """Whether ``--keys`` names one of these columns, or one has the labels that no folder gives."""
+    keys = file.reading.keys
+    labels = keys.labels if file.needs.target and "/" not in file.relative_path else ()
+    return not set(columns).isdisjoint(map(column_key, (*keys.claimed, *labels)))
 
 
 def _are_translations(rows: list[dict[str, str]]) -> bool:
@@ -142,11 +174,28 @@ def _link_up(rows: list[list[str]], start: int, may_be_flat: bool = True) -> boo
     return bool(is_linked) and len(children) == len(rows)
 
 
+def _starts_of_dags(rows: list[list[str]]) -> list[int]:
+    """The values of ``start`` at which the rows have paths of two edges, and no edge is a loop."""
+    starts = []
+    for start in range(min(2, len(rows[0]) - 1)):
+        parents, children = ([(*row[:start], row[start + n]) for row in rows] for n in (0, 1))
+        if set(parents) & set(children) and not any(map(operator.eq, parents, children)):
+            starts.append(start)
+    return starts
+
+
 def _unnamed(sample: Sample, is_forced: bool) -> tuple[Header, Links]:
     """The columns of a list without known names: ``parent, child`` or ``tree, parent, child``."""
     delimiter, rows = grid(sample, "\t;, ")
     first, *others = rows = rows or [["", ""]]
     start = int(_link_up(rows, 1))
+    if not start and not _link_up(rows, 0):
+        start, *also = _starts_of_dags(rows) or [0]
+        if also:
+            cause = (
+                "the first column may name graphs or nodes: add a header, as graph,source,target"
+            )
+            raise InputError(cause, sample.name, sample.first_number)
     names = ["tree_id"] * start + ["parent", "child"]
     names += [f"column {n + 1}" for n in range(len(names), len(first))]
     log.info("%s: taking the columns as %s", sample.name, ", ".join(names))

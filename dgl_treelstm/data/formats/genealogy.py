@@ -19,7 +19,7 @@ class Genealogy(EdgeList):
     """An edge list of advisors and students, in which a student may have several advisors."""
 
     name, description = "genealogy", "an advisor, student list"
-    ends, may_be_unnamed = (("advisor", "student"),), False
+    ends, may_be_unnamed, may_share_nodes = (("advisor", "student"),), False, False
 
     def trees(self, edges: list[Edge], name: str) -> Iterator[tuple[int, Tree]]:
         """Binary trees, such that each kept edge is in exactly one.

@@ -10,7 +10,8 @@ from dgl_treelstm.data.reading.context import Reading
 from dgl_treelstm.data.reading.data_file import DataFile, Record
 from dgl_treelstm.data.reading.tables import column_key, with_column_keys
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.foreign import is_foreign
+from dgl_treelstm.trees.graph import Graph
 
 from .brackets import Brackets
 from .format import Format
@@ -47,7 +48,7 @@ class Json(Format):
             try:
                 if is_tree(value) or _lists_one_node(value):
                     among_trees, value = True, from_object(value, reading.keys)
-                elif not isinstance(value, InputError | Tree):
+                elif not isinstance(value, InputError | Graph):
                     value = _row(value)
             except InputError as error:
                 value = error.at(file.name, line)
@@ -59,7 +60,7 @@ def is_whole_tree(value: Any, reading: Reading, among_trees: bool = False) -> bo
 
     A node without children could be either, so it is a tree only ``among_trees``.
     """
-    if plan_in(value):
+    if plan_in(value) or is_foreign(value):
         return True
     keys, nodes = reading.keys, value if isinstance(value, list) and value else [value]
     if not isinstance(root := nodes[0], dict):
@@ -86,9 +87,6 @@ def is_whole_tree(value: Any, reading: Reading, among_trees: bool = False) -> bo
 def _row(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError("expected a JSON object")
-    if "nodes" in value and ("links" in value or "edges" in value):
-        cause = "this is a node-link graph: load it with networkx, and use dt.from_networkx"
-        raise InputError(cause)
     return with_column_keys(value)
 
 

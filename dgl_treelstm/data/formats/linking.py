@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from dgl_treelstm.data.reading.data_file import Record
 from dgl_treelstm.support.errors import InputError
@@ -12,11 +12,24 @@ from dgl_treelstm.support.logs import log
 from dgl_treelstm.trees.nodes import Node, link
 
 #: The usual names of the columns of a node's parent, of the node itself, and of its tree.
-PARENTS = ("parent", "parent_id", "parentid", "parent_name", "parent_node")
+PARENTS = ("parent", "parent_id", "parentid", "parent_name", "parent_node", "parents", "parent_ids")
 IDS = ("child", "child_id", "childid", "child_name", "child_node", "node", "node_id", "id", "name")
-TREE_NAMES = re.compile(r"(tree|graph|cascade|thread|sentence|sent|doc|root)_?id|tree|cascade")
+TREE_NAMES = re.compile(
+    r"(tree|graph|dag|cascade|thread|sentence|sent|doc|root)_?id|tree|graph|dag|cascade"
+)
+#: Names for the two ends of an edge, which stand for a tree's parent and child.
+EDGE_ENDS = [
+    *(("source", "target"), ("from", "to"), ("src", "dst"), ("head", "dependent"), ("u", "v")),
+    *(("source_id", "target_id"), ("from_id", "to_id"), ("src_id", "dst_id")),
+    ("source", "destination"),
+]
 #: What people write for the parent of a root.
 NOBODY = {"", "none", "null", "nil", "nan", "na", "n/a", "-1", "\\n"}
+SHARED_IDS = (
+    "If trees or graphs share ids, name the column that tells them apart, as in "
+    """--keys '{"tree": "tree_id"}'"""
+)
+_AS_DAGS = "If nodes are shared, train with --kind dags"
 
 
 class Links(NamedTuple):
@@ -34,8 +47,8 @@ class Edge(NamedTuple):
     line: int
     parent: str | None
     child: str
-    #: In a table of nodes, what the rest of the row says of the child, or why it cannot be read.
-    node: Node | InputError | None = None
+    #: The row's further cells, by their columns' names.
+    cells: Mapping[str, Any] = {}
 
 
 def read_linked(
@@ -66,26 +79,23 @@ def read_linked(
 
 
 def roots_of(
-    edges: list[Edge], node_of: Callable[[Edge], Node], name: str
+    edges: list[Edge], node_of: Callable[[Edge], Node], name: str, are_nodes: bool = False
 ) -> list[tuple[Edge, Node]]:
     """Link the edges' nodes, and give each root with its row. Children keep the rows' order.
 
-    A parent that has no row of its own becomes a root.
+    A parent that has no row of its own becomes a root. With ``are_nodes``, no id may repeat.
     """
     rows: dict[str, Edge] = {}
     for edge in edges:
         earlier = rows.pop(edge.child, None)
-        if earlier and earlier.node:
-            cause = (
-                f"the id {edge.child!r} is on line {earlier.line} too. If trees share ids, name "
-                """the column that tells them apart, as in --keys '{"tree": "tree_id"}'"""
-            )
+        if earlier and are_nodes:
+            cause = f"the id {edge.child!r} is on line {earlier.line} too. {SHARED_IDS}. {_AS_DAGS}"
             raise InputError(cause, name, edge.line)
         if earlier and earlier.parent is not None:
             cause = (
                 f"{edge.child!r} already has the parent {earlier.parent!r} on line {earlier.line}. "
                 "If edges point upwards, head them child,parent; if trees share names, add a "
-                "tree_id column"
+                f"tree_id column. {_AS_DAGS}"
             )
             raise InputError(cause, name, edge.line)
         rows[edge.child] = edge

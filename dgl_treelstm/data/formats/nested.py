@@ -16,8 +16,8 @@ from dgl_treelstm.trees.validation import check_size
 from .estree import is_estree, with_flags
 
 TYPE_KEYS = ("typeLabel", "type", "_type", "nodeType", "node_type", "ast_type", "kind")
-_TAG_KEYS = ("tag", *TYPE_KEYS[:-1], "label", "kind", "name")
-_WORD_KEYS = ("word", "token", "value", "name", "operator", "op", "opcode", "identifier", "lexeme")
+TAG_KEYS = ("tag", *TYPE_KEYS[:-1], "label", "kind", "name")
+WORD_KEYS = ("word", "token", "value", "name", "operator", "op", "opcode", "identifier", "lexeme")
 #: At an inner node these hold its whole span.
 _LEAF_KEYS = ("text", "content", "raw", "tokens", "words")
 #: The text of a post, which is not that of its replies.
@@ -26,7 +26,7 @@ POST_KEYS = ("text", "body", "content")
 _PYTHON_KEYS = ("id", "attr", "arg", "module")
 _CHILD_KEYS = ("children", "inner", "nodes", "kids", "child")
 _OWN_KEYS = {"tag", "word", "children", "position", "target", "relation", "features"}
-_NODE_KEYS = {*_OWN_KEYS, *_TAG_KEYS, *_WORD_KEYS, *_LEAF_KEYS, "left", "right"}
+_NODE_KEYS = {*_OWN_KEYS, *TAG_KEYS, *WORD_KEYS, *_LEAF_KEYS, "left", "right"}
 _NEVER_CHILDREN = ("tokens", "comments", "loc", "position", "features")
 
 #: A child, and the key that holds it.
@@ -85,7 +85,7 @@ def _are_posts(value: Any, keys: Keys) -> bool:
 
 def _tag_key(item: dict[str, Any], claimed: Collection[str]) -> str | None:
     """The first of the usual keys for a tag under which a node has a plain value."""
-    for key in _TAG_KEYS:
+    for key in TAG_KEYS:
         if type(item.get(key)) in (str, int, float, bool) and key not in claimed:
             return key
     return None
@@ -180,7 +180,7 @@ def _take_word(node: Node, rest: dict[str, Any], is_leaf: bool, is_python: bool)
     """Move the node's word out of ``rest``. Several tokens become its children."""
     if rest.get("value") == "" and rest.get("text"):  # As in a DOM.
         del rest["value"]
-    for key in (*_WORD_KEYS, *_LEAF_KEYS * is_leaf, *_PYTHON_KEYS * is_python):
+    for key in (*WORD_KEYS, *_LEAF_KEYS * is_leaf, *_PYTHON_KEYS * is_python):
         value = rest.get(key)
         if isinstance(value, list) and all(isinstance(token, str) for token in value):
             del rest[key]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -15,9 +15,12 @@ from dgl_treelstm.data.reading.keys import Keys, as_node_target
 from dgl_treelstm.data.reading.labels import plain
 from dgl_treelstm.data.reading.tables import column_key, with_column_keys
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.attributed import Roles
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.nodes import Node, post_order
-from dgl_treelstm.trees.tree import UNTAGGED, Tree
+from dgl_treelstm.trees.tree import UNTAGGED
 
+from .linked_dags import DagRows, are_dags, with_single_parents
 from .linking import IDS, NOBODY, PARENTS, TREE_NAMES, Edge, Links, read_linked, roots_of
 from .nested import POST_KEYS, node_of
 
@@ -34,7 +37,8 @@ def links_in(columns: Collection[str], keys: Keys) -> Links | None:
         )
         return next((name for name in names if name in columns), None)
 
-    if (parent := first("parent", PARENTS)) and (child := first("id", IDS)):
+    is_flat_tree = "parents" in columns and ("tags" in columns or "words" in columns)
+    if not is_flat_tree and (parent := first("parent", PARENTS)) and (child := first("id", IDS)):
         return Links(parent, child, first("tree", filter(TREE_NAMES.fullmatch, columns)))
     return None
 
@@ -46,7 +50,7 @@ def are_nodes(rows: Sequence[Mapping[str, Any]], links: Links, keys: Keys) -> bo
     """
     first = rows[0] if rows else {}
     cell = first.get("tree")
-    if isinstance(cell, list | dict | Tree) or str(cell).lstrip().startswith(tuple("([{<")):
+    if isinstance(cell, list | dict | Graph) or str(cell).lstrip().startswith(tuple("([{<")):
         return False
     if keys or first.keys().isdisjoint(POST_KEYS):
         return bool(keys)
@@ -67,14 +71,23 @@ def gathered(records: Iterable[Record], reading: Reading, name: str) -> Iterator
             start += islice(rest, 2000)
             rows = [with_column_keys(value) for _, value in start if isinstance(value, Mapping)]
             if are_nodes(rows, links, keys):
-                return trees_of_rows(chain(start, rest), links, keys, name, is_text=False)
+                return trees_of_rows(chain(start, rest), links, reading, name, is_text=False)
     return chain(start, rest)
 
 
 def trees_of_rows(
-    rows: Iterable[Record], links: Links, keys: Keys, name: str, is_text: bool
+    rows: Iterable[Record],
+    links: Links,
+    reading: Reading,
+    name: str,
+    is_text: bool,
+    preset: Roles | None = None,
 ) -> Iterator[Record]:
-    """A tree for each root. ``is_text`` says that the cells have no types."""
+    """A tree for each root or, if nodes are shared, a DAG for each value in the column of trees.
+
+    ``is_text`` says that the cells have no types. With a ``preset`` of roles, they are trees.
+    """
+    keys = reading.keys.over(preset or {})
     spelled = {column_key(key): key for key in keys.claimed}
     keys.found.update(spelled[column] for column in links if column in spelled)
     if "tree" in keys and links.tree is None:
@@ -91,19 +104,21 @@ def trees_of_rows(
         parent, child, tree = (_name(cells.get(column)) for column in links)
         if not child:
             raise InputError(f"a node needs its {links.child}", name, line)
-        item = {
-            spelled.get(key, key): None if (value := plain(cell)) == "" else value
-            for key, cell in cells.items()
-            if key not in hidden
-        }
-        try:
-            node: Node | InputError = _node(item, keys, is_text)
-        except InputError as error:
-            node = error.at(name, line)
-        by_tree[tree].append(Edge(line, parent, child, node))
-    keys.unread.discard("")
+        rest = {key: plain(cell) for key, cell in cells.items() if key not in hidden}
+        by_tree[tree].append(Edge(line, parent, child, rest))
     groups = list(map(_with_roots, by_tree.values()))
-    yield from read_linked(groups, links, partial(_trees, keys), name, have_own_rows=True)
+    if keys.version > 1:
+        groups = list(map(with_single_parents, groups))
+
+    def node_of_row(edge: Edge) -> Node:
+        item = {spelled.get(key, key): None if x == "" else x for key, x in edge.cells.items()}
+        return _node(item, keys, is_text)
+
+    graphs_of: Any = partial(_trees, keys, node_of_row)
+    if not preset and are_dags(groups, reading):
+        graphs_of = DagRows(groups, links, reading, is_text).read
+    yield from read_linked(groups, links, graphs_of, name, have_own_rows=True)
+    keys.unread.discard("")
 
 
 def _name(cell: Any) -> str:
@@ -141,18 +156,21 @@ def _node(item: dict[Any, Any], keys: Keys, is_text: bool) -> Node:
     return node
 
 
-def _trees(keys: Keys, edges: list[Edge], name: str) -> Iterator[Record]:
+def _trees(
+    keys: Keys, node_of_row: Callable[[Edge], Node], edges: list[Edge], name: str
+) -> Iterator[Record]:
     """The trees of rows whose ids are all distinct. A bad row's error stands for its tree."""
     errors: dict[Node, InputError] = {}
 
     def node_or_blank(edge: Edge) -> Node:
-        node = edge.node if isinstance(edge.node, Node) else Node(UNTAGGED)
-        if isinstance(edge.node, InputError):
-            errors[node] = edge.node
-        return node
+        try:
+            return node_of_row(edge) if edge.cells else Node(UNTAGGED)
+        except InputError as error:
+            errors[blank := Node(UNTAGGED)] = error.at(name, edge.line)
+            return blank
 
     parents = {edge.parent for edge in edges}
-    for (line, _, id, _), root in roots_of(edges, node_or_blank, name):
+    for (line, _, id, _), root in roots_of(edges, node_or_blank, name, are_nodes=True):
         if errors and (bad := [errors[node] for node in post_order(root) if node in errors]):
             yield line, bad[0]
             continue

@@ -41,16 +41,24 @@ class NodeTable(Format):
                 file.name,
                 file.sample.first_number,
             )
-        (header, links), keys = found, file.reading.keys
-        rows = read_delimited(file.sample, header)
-        are_numbers = len(keys["target"]) > 1 or file.needs.target.startswith("score")
-        targets = keys["target"] or ("target", *keys.labels)
-        kinds = dict.fromkeys(keys["features"], "score")
-        kinds |= dict.fromkeys(targets, "score" if are_numbers else "label")
-        for column, kind in kinds.items():
-            if column_key(column) in header.columns:
-                rows = with_normalised_targets(rows, column_key(column), kind, file, header)
-        return trees_of_rows(rows, links, keys, file.name, is_text=True)
+        header, links = found
+        rows = normalised(read_delimited(file.sample, header), file, header, links)
+        return trees_of_rows(rows, links, file.reading, file.name, is_text=True)
+
+
+def normalised(
+    rows: Iterator[Record], file: DataFile, header: Header, links: Links
+) -> Iterator[Record]:
+    """The rows, with plain numbers for their features, and one spelling for each label."""
+    keys = file.reading.keys
+    are_numbers = len(keys["target"]) > 1 or file.needs.target.startswith("score")
+    targets = keys["target"] or ("target", *keys.labels)
+    kinds = dict.fromkeys(keys.names(("features", "edge_features")), "score")
+    kinds |= dict.fromkeys(targets, "score" if are_numbers else "label")
+    for name, kind in kinds.items():
+        if (column := column_key(name)) in header.columns and column not in links:
+            rows = with_normalised_targets(rows, column, kind, file, header)
+    return rows
 
 
 def _linked_header(file: DataFile) -> tuple[Header, Links] | None:

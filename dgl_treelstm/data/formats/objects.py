@@ -8,6 +8,9 @@ from typing import Any
 
 from dgl_treelstm.data.reading.keys import INPUT_ROLES, Keys
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.dag import Dag
+from dgl_treelstm.trees.foreign import LABELS, attributed, is_foreign
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.nodes import Node, freeze, link, thaw, unfold
 from dgl_treelstm.trees.tree import UNTAGGED, Tree, unread_digest, with_unread
 from dgl_treelstm.trees.validation import check_size, is_post_order
@@ -23,7 +26,7 @@ NODE_ROLES = ("children", *INPUT_ROLES)
 
 def is_tree_object(value: Any, keys: Keys) -> bool:
     """Whether a JSON value has the shape of a tree, in any of the forms."""
-    if plan_in(value):
+    if plan_in(value) or is_foreign(value):
         return True
     if isinstance(value, list):
         nested = len(value) > 1 and isinstance(value[0], str) and list in map(type, value)
@@ -68,8 +71,21 @@ def _links(keys: Keys) -> tuple[str, str, Sequence[str]]:
     return (*keys["id"], "id")[0], (*keys["children"], "children")[0], parents
 
 
-def from_object(value: Any, keys: Keys) -> Tree:
-    """The tree that a JSON value describes, in any of the forms."""
+def from_object(value: Any, keys: Keys) -> Graph:
+    """The tree or the DAG that a JSON value describes, in any of the forms."""
+    return from_graph(value, keys) if is_foreign(value) else _from_json(value, keys)
+
+
+def from_graph(graph: Any, keys: Keys, targets_at_nodes: bool = False) -> Dag:
+    """The DAG of another library's graph, or of node-link JSON."""
+    given = attributed(graph, keys.roles, targets_at_nodes)
+    dag, taken, left_out = given.read(keys.roles, (*keys.labels, *LABELS))
+    keys.found.update(taken)
+    keys.unread_of_graphs.update(left_out)
+    return with_unread(dag, int(not taken.issuperset(given.of_nodes)))
+
+
+def _from_json(value: Any, keys: Keys) -> Tree:
     if plan := plan_in(value):
         return from_plan(plan, keys)
     if _is_of_ids(value):
@@ -79,7 +95,7 @@ def from_object(value: Any, keys: Keys) -> Tree:
     if isinstance(value, dict) and "parents" in value:
         return _labelled(_from_columns(value), value, _FLAT_KEYS, keys)
     if isinstance(value, dict) and "ast" in value:
-        return _labelled(from_object(value["ast"], keys), value, {"ast"}, keys)
+        return _labelled(_from_json(value["ast"], keys), value, {"ast"}, keys)
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = _linked(value, keys)
     return from_nested(value, keys)
@@ -153,7 +169,8 @@ def _linked(items: list[Any], keys: Keys) -> dict[str, Any]:
                 f"there is no node {child if parent in nodes else parent:.40} in the list"
             )
         if roots.pop(child, None) is None:
-            raise InputError(f"node {child} has two parents")
+            cause = "write a DAG as node-link JSON, as an edge list, or as a table of nodes"
+            raise InputError(f"node {child} has two parents: {cause}")
         nodes[parent][child_key].append(nodes[child])
     reached = list(roots.values())
     for node in reached:

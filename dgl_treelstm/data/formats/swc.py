@@ -38,5 +38,5 @@ class Swc(Format):
                     more = (f"column_{n + 1}" for n in range(len(_COLUMNS), len(cells)))
                     yield number, dict(zip((*_COLUMNS, *more), cells, strict=True))
 
-        keys = file.reading.keys.over(_ROLES)
-        return trees_of_rows(rows(), Links("parent", "id"), keys, file.name, is_text=True)
+        links = Links("parent", "id")
+        return trees_of_rows(rows(), links, file.reading, file.name, is_text=True, preset=_ROLES)

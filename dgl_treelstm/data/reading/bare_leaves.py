@@ -8,7 +8,8 @@ from itertools import chain
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.pipes import look_ahead
-from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.dag import Dag
+from dgl_treelstm.trees.graph import UNTAGGED, Graph
 from dgl_treelstm.trees.tree import unread_digest
 
 from .context import Reading
@@ -23,7 +24,11 @@ def refuse_bare_leaves(items: Iterable[Item], reading: Reading, is_live: bool) -
     on such trees.
     """
     keys = reading.keys
-    if keys.version == 1 or keys.roles.keys() & INPUT_ROLES or "trees" in reading.needs.holds:
+    if (
+        keys.version == 1
+        or keys.roles.keys() & INPUT_ROLES
+        or {"trees", "dags"} & {*reading.needs.holds}
+    ):
         return iter(items)
     start, rest = look_ahead(items, 20, is_live)
     examples = [item for item in start if isinstance(item, Example)]
@@ -44,6 +49,8 @@ def _bare_tag(trees: list[Graph]) -> str | None:
     """The tag of over nine leaves in ten, if they have nothing else."""
     if any(tree.features is not None or tree.bags for tree in trees):
         return None
+    if any(isinstance(tree, Dag) and {*tree.tags} != {UNTAGGED} for tree in trees):
+        return None  # A DAG's sources are often all alike.
     leaves = Counter(
         (tree.tags[leaf], tree.node_words[leaf])
         for tree in trees

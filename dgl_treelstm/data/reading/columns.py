@@ -19,8 +19,8 @@ TARGET_COLUMNS: dict[str, tuple[str, ...]] = {
     "score": ("score", "relatedness_score", "label"),
 }
 TARGET_COLUMNS["scores"] = TARGET_COLUMNS["score"]
-#: Where a table has no other input, these hold query plans. ``QUERY PLAN`` is psql's name.
-PLAN_COLUMNS = ("query_plan", "plan", "json")
+#: Where a table has no other input, these hold query plans or DAGs. ``QUERY PLAN`` is psql's name.
+PLAN_COLUMNS = ("query_plan", "plan", "json", "graph", "dag")
 #: The column that names a row. ``predict`` repeats it.
 ID_COLUMN = "id"
 _TREES = ("tree", "tagged_parse", "parse", "ast")

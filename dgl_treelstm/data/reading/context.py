@@ -25,6 +25,8 @@ class Reading:
     unread: set[str] = field(default_factory=set)
     #: How much else was left out, by kind, such as ``comments``.
     removed: Counter[str] = field(default_factory=Counter)
+    #: What rows that name their parents have been read as: ``trees``, ``dags`` or both.
+    linked_as: set[str] = field(default_factory=set)
 
     @cached_property
     def keys(self) -> Keys:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from dgl_treelstm.data.formats.format import Format
@@ -23,7 +25,24 @@ from .rows import examples_of
 
 
 def file_items(given: PathLike, paths: Sequence[PathLike], reading: Reading) -> Iterator[Item]:
-    """The examples of ``paths``, which are the file that was ``given`` or files below it."""
+    """The examples of ``paths``, which are the file that was ``given`` or files below it.
+
+    If some edge lists of a folder give DAGs, all must. So from the first on, examples wait until
+    all files have been read.
+    """
+    items = _file_items(given, paths, reading)
+    for done, item in enumerate(items):
+        if reading.linked_as and len(paths) > 1:
+            held: Iterable[Item] = [item, *items]
+            if len(reading.linked_as) > 1:
+                as_dags = replace(reading, needs=replace(reading.needs, holds=("dags",)))
+                held = islice(_file_items(given, paths, as_dags), done, None)
+            yield from held
+            return
+        yield item
+
+
+def _file_items(given: PathLike, paths: Sequence[PathLike], reading: Reading) -> Iterator[Item]:
     in_folder, reported = is_folder(given), set[Format]()
 
     def opened(path: PathLike) -> DataFile:

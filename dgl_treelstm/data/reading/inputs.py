@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import Any
@@ -12,12 +12,13 @@ from dgl_treelstm.data.formats.brackets import looks_like_brackets
 from dgl_treelstm.data.formats.json_values import decode
 from dgl_treelstm.data.formats.markup import is_markup
 from dgl_treelstm.data.formats.notation import Notation
-from dgl_treelstm.data.formats.objects import from_object, is_tree_object
+from dgl_treelstm.data.formats.objects import from_graph, from_object, is_tree_object
 from dgl_treelstm.data.formats.plan_notations import refuse_plan
 from dgl_treelstm.data.formats.registry import NOTATIONS
 from dgl_treelstm.data.parsing.spacy_dependencies import Sentence, check_sentence
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import advise
+from dgl_treelstm.trees.foreign import is_foreign, targets_are_at_nodes
 from dgl_treelstm.trees.graph import UNTAGGED, Graph
 from dgl_treelstm.trees.phrases.sentences import are_sentences
 
@@ -50,6 +51,8 @@ class InputReader:
         self._holds = reading.needs.holds
         #: A word alone is a tree of one leaf. Among Penn trees, it is a mistake.
         self.takes_leaves = False
+        #: The ``y`` of PyG's graphs is their nodes' targets.
+        self._targets_at_nodes = False
 
     def learn_from(self, rows: Sequence[Sequence[Any]]) -> None:
         """Without a trained model to go by, the first rows' values say what each side holds."""
@@ -57,10 +60,17 @@ class InputReader:
             sides = islice(zip_longest(*rows), max(self._needs.counts))
             self._holds = tuple(map(self._held_by_most, sides))
 
+    def learn_from_graphs(self, values: Iterable[Any]) -> None:
+        """The first graphs say where all have their targets."""
+        wants_nodes = self._needs.node_labels or not self._needs.target
+        self._targets_at_nodes = targets_are_at_nodes(values, self._keys.roles, wants_nodes)
+
     def tree(self, value: Any, notation: Notation | None = None) -> Graph:
         """The tree that a string writes in any notation, or that a JSON value describes."""
         if isinstance(value, Graph):
             return value
+        if is_foreign(value):
+            return from_graph(value, self._keys, self._targets_at_nodes)
         if type(value) in (int, float):
             value = str(value)
         if isinstance(value, str):
@@ -100,6 +110,8 @@ class InputReader:
         """Text, unless it reads as a whole tree that says more than brackets in prose would."""
         if isinstance(value, Graph):
             return value
+        if is_foreign(value):
+            return self.tree(value)
         if isinstance(value, str) and not self._is_raw(side):
             if self._notation and self._notation.is_never_prose:
                 return self.tree(value)

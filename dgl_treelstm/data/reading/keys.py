@@ -12,6 +12,7 @@ from typing import Any
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import advise
+from dgl_treelstm.trees.attributed import as_word
 from dgl_treelstm.trees.nodes import Node, freeze, mark_missing
 from dgl_treelstm.trees.tree import UNTAGGED, Target, Tree
 
@@ -19,7 +20,7 @@ from .labels import NO_VALUE, as_number, plain
 
 #: Raised when a reader makes another tree of the same input. A saved model keeps its version.
 READING_VERSION = 2
-INPUT_ROLES = ("tag", "word", "text", "relation", "features", "bag")
+INPUT_ROLES = ("tag", "word", "text", "relation", "features", "edge_features", "bag")
 ROLES = (*INPUT_ROLES, "target", "children", "id", "parent", "tree")
 _ID = re.compile(r"(.*[\W_]|uu|gu)?(?i:ids?)|.*[a-z]I[dD]s?")
 _MISSING = re.compile(rf"({NO_VALUE.pattern}|N/?A|None|null|\\N)?", re.IGNORECASE)
@@ -43,6 +44,8 @@ class Keys:
     version: int = READING_VERSION
     #: Readers add the names of the keys that they leave out.
     unread: set[str] = field(default_factory=set, compare=False)
+    #: The same for the attributes of graphs, each as in ``the nodes' 'colour'``.
+    unread_of_graphs: set[str] = field(default_factory=set, compare=False)
     #: Readers add the names with a role that some node had.
     found: set[str] = field(default_factory=set, compare=False)
 
@@ -80,7 +83,8 @@ class Keys:
     @property
     def listed_unread(self) -> str:
         """The names that were left out, for a message."""
-        return ", ".join(map(repr, sorted(map(str, self.unread))))[:1000]
+        names = [*map(repr, sorted(map(str, self.unread))), *sorted(self.unread_of_graphs)]
+        return ", ".join(names)[:1000]
 
     def over(self, preset: Mapping[str, str | Sequence[str]]) -> Keys:
         """With a preset's roles where these give none. A name keeps the role that these give it."""
@@ -103,7 +107,7 @@ class Keys:
     def first(self, item: Attributes, role: str) -> str | None:
         """The first value that the item has for a role, as one word."""
         for name, value in self.values(item, role):
-            return _word(name, value)
+            return as_word(name, value)
         return None
 
     def fill(self, node: Node, item: Attributes, is_text: bool = False) -> None:
@@ -126,9 +130,9 @@ class Keys:
     def _words(self, item: Attributes, role: str) -> Iterator[str]:
         """The words of all the role's values, each of which is a text or a list."""
         for name, value in self.values(item, role):
-            for part in value if isinstance(value, list) else _word(name, value).split():
+            for part in value if isinstance(value, list) else as_word(name, value).split():
                 if part not in (None, ""):
-                    yield _word(name, part)
+                    yield as_word(name, part)
 
     def _numbers(self, item: Attributes, role: str) -> dict[str, float | None]:
         """A role's numbers by name. A list or an object gives one a part, such as ``size.0``."""
@@ -136,10 +140,10 @@ class Keys:
         values = dict(self.values(item, role))
         for name in self[role]:
             if not isinstance(value := values.get(name), list | dict):
-                numbers[name] = _number(name, value)
+                numbers[name] = as_feature(name, value)
                 continue
             for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
-                numbers[f"{name}.{part}"] = _number(f"{name}.{part}", inner)
+                numbers[f"{name}.{part}"] = as_feature(f"{name}.{part}", inner)
         return numbers
 
     def frozen(self, root: Node) -> Tree:
@@ -184,13 +188,7 @@ def as_node_target(value: Any, is_text: bool) -> Target:
     return str(value) if isinstance(value, bool) else value
 
 
-def _word(name: str, value: Any) -> str:
-    if isinstance(value, list | dict):
-        raise InputError(f"{name!r} must be one word or number, not {value!s:.40}")
-    return json.dumps(value) if isinstance(value, bool) else str(value)
-
-
-def _number(name: str, value: Any) -> float | None:
+def as_feature(name: str, value: Any) -> float | None:
     """A feature's value, or None if it is missing."""
     if value is None:
         return None

@@ -10,6 +10,8 @@ from dgl_treelstm.data.formats.node_rows import gathered
 from dgl_treelstm.data.formats.objects import from_object
 from dgl_treelstm.data.formats.parquet import arrow_rows, columns_in_use
 from dgl_treelstm.support.errors import InputError
+from dgl_treelstm.trees.dag import Dag
+from dgl_treelstm.trees.foreign import is_foreign, unbatched
 from dgl_treelstm.trees.graph import Graph
 
 from .context import Reading
@@ -21,6 +23,8 @@ from .tables import with_column_keys
 
 def python_rows(data: Any, reading: Reading) -> Iterable[Any]:
     """A value for each example: the rows of a table of any kind, or else ``data`` itself."""
+    if isinstance(data, Dag) or is_foreign(data):
+        return [data]
     if hasattr(data, "column_names") and hasattr(data, "to_pylist"):
         return arrow_rows(data, data.column_names, columns_in_use(data.column_names, reading))
     for method in ("to_dicts", "to_pylist"):
@@ -28,6 +32,8 @@ def python_rows(data: Any, reading: Reading) -> Iterable[Any]:
             return list(getattr(data, method)())
     if hasattr(data, "columns") and hasattr(data, "to_dict"):
         return list(data.to_dict("records"))
+    if hasattr(data, "__getitem__") and isinstance(data, Sized) and not isinstance(data, Iterable):
+        return [data[number] for number in range(len(data))]  # type: ignore[index]
     if isinstance(data, Graph | Set | bytes) or not isinstance(data, Iterable):
         raise InputError(f"expected a file or a list of examples, not a {type(data).__name__}")
     if not isinstance(data, Mapping):
@@ -45,7 +51,7 @@ def python_items(rows: Iterable[Any], reading: Reading) -> Iterator[Item]:
     """The examples of `python_rows`. A dict among them is a tree, a node, or a row of a table."""
 
     def records() -> Iterator[Record]:
-        for line, value in gathered(enumerate(rows, 1), reading, OF_PYTHON):
+        for line, value in gathered(enumerate(unbatched(rows), 1), reading, OF_PYTHON):
             if isinstance(value, Mapping):
                 is_tree = "ast" not in value and is_whole_tree(value, reading)
                 try:

@@ -14,8 +14,10 @@ from dgl_treelstm.data.formats.registry import NOTATIONS
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.pipes import look_ahead
+from dgl_treelstm.trees.attributed import as_label
 from dgl_treelstm.trees.dag import Dag
-from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.graph import Graph, trusted
+from dgl_treelstm.trees.tree import columns_of, unread_digest, with_unread
 
 from .columns import ID_COLUMN, Columns, choose_columns
 from .context import Reading
@@ -84,7 +86,7 @@ class _ExampleMaker:
         self._needs, self._settings = reading.needs, reading.settings
         self._name, self._columns, self._relative_path = name, columns, relative_path
         self._folder = relative_path.partition("/")[0] if "/" in relative_path else None
-        self._inputs = InputReader(reading)
+        self._inputs, self._keeps_labels = InputReader(reading), reading.trees_only
         #: The columns in use, for each set of keys that a row has had.
         self._chosen: dict[tuple[str, ...], Columns] = {}
         #: Of the columns that may hold text or trees, those whose first cells are mostly trees.
@@ -97,6 +99,7 @@ class _ExampleMaker:
     def learn_from(self, records: list[Record]) -> None:
         """Take from the first records what is decided once for all. Raise if they lack a column."""
         line, first = records[0]
+        self._inputs.learn_from_graphs(cell for _, value in records for cell in _cells(value))
         if type(first) is not dict:
             if self._name == OF_PYTHON:
                 values = [v if isinstance(v, list | tuple) else [v] for _, v in records]
@@ -132,6 +135,8 @@ class _ExampleMaker:
         if self._needs.inputs == "either":  # All examples must have as many inputs as the first.
             self._needs = self._needs.settled(len(inputs))
             self._chosen.clear()
+        if not self._keeps_labels:
+            inputs = list(map(_without_label, inputs))
         raw = tuple([each if isinstance(each, str) else None for each in given])
         return Example(
             tuple(inputs), label, self._name, line, raw, self._relative_path, _id_of(value)
@@ -166,7 +171,7 @@ class _ExampleMaker:
             inputs.append(given)
             cells.append(cell)
         if columns.no_label:
-            if not isinstance(given, Graph) or not (given.targets or given.target_names):
+            if not isinstance(given, Graph) or not _has_targets(given):
                 raise _NoLabel(columns.no_label)
             return inputs, self._from_tree(given)[1], cells
         self._check_node_targets(inputs[0])
@@ -186,6 +191,8 @@ class _ExampleMaker:
         given, targets = self._split(value)
         inputs = [reader.from_python(each, side) for side, each in enumerate(given)]
         self._check_node_targets(inputs[0])
+        if isinstance(inputs[0], Dag):  # PyG's and DGL's labels are often of the shape (1,).
+            targets = list(map(as_label, targets))
         return inputs, self._label(targets), given
 
     def _split(self, value: Any) -> tuple[Sequence[Any], Sequence[Any]]:
@@ -217,7 +224,7 @@ class _ExampleMaker:
             return [tree], self._label([target]), ()
         is_dag = isinstance(tree, Dag)
         nodes_will_do = needs.node_labels or (is_dag and needs.target == "scores")
-        if not needs.target or (nodes_will_do and (tree.targets or tree.target_names)):
+        if not needs.target or (nodes_will_do and _has_targets(tree)):
             return [tree], None, ()
         if folder is not None:
             return [tree], self._label([folder], are_text=True), ()
@@ -257,14 +264,33 @@ class _ExampleMaker:
                 as_number(str(target), "a node's target")
 
 
-def _own_label(graph: Graph, kind: str) -> Any:
-    """The label that a graph's nodes give it, or None. ``kind`` is the target that is needed.
+def _cells(value: Any) -> Iterable[Any]:
+    """The values in a row or a tuple, or else the value itself."""
+    if type(value) is dict:
+        return value.values()
+    return value if isinstance(value, list | tuple) else [value]
 
-    A tree has its root's target. A DAG has the class of its sinks, if they agree, but no score.
+
+def _has_targets(graph: Graph) -> bool:
+    return graph.label is not None or bool(graph.targets or graph.target_names)
+
+
+def _without_label(given: Any) -> Any:
+    """An input without a DAG's own label, which the example now holds."""
+    if not isinstance(given, Dag) or given.label is None:
+        return given
+    bare = trusted(Dag, *(columns_of(given) | {"label": None}).values())
+    return with_unread(bare, unread_digest(given))
+
+
+def _own_label(graph: Graph, kind: str) -> Any:
+    """The label that a graph has in itself, or None. ``kind`` is the target that is needed.
+
+    A tree has its root's target. A DAG without a label has the class of its sinks, if they agree.
     """
     if isinstance(graph, Dag):
-        if kind == "scores" or not graph.targets:
-            return None
+        if graph.label is not None or kind == "scores" or not graph.targets:
+            return graph.label
         of_sinks = {graph.targets[sink] for sink in graph.sinks} - {None}
         return of_sinks.pop() if len(of_sinks) == 1 else None
     target, values = graph.targets[-1] if graph.targets else None, graph.target_values

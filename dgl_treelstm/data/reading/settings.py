@@ -35,7 +35,7 @@ class ReadingSettings(Settings):
     keys: Values = setting(
         {},
         "which key, column or attribute of a node is its tag, word, text, relation, features, "
-        "bag, target, children, id, parent or tree",
+        "bag, target, children, id, parent or tree, and which are a DAG's edge_features",
         commands=USING,
     )
     skip_invalid: bool = setting(False, "skip and count rows that cannot be used", commands=USING)

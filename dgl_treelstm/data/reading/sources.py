@@ -12,10 +12,10 @@ from dgl_treelstm.data.formats.markup import is_markup
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
 from dgl_treelstm.support.lines import display_name
-from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.logs import advise, log
 from dgl_treelstm.support.pipes import is_pipe
 from dgl_treelstm.trees.graph import Graph
-from dgl_treelstm.trees.tree import SharedNames, Tree, with_names
+from dgl_treelstm.trees.tree import SharedNames, with_names
 
 from .aligned import aligned_items
 from .bare_leaves import refuse_bare_leaves
@@ -106,13 +106,16 @@ def _reported(items: Iterable[Item], reading: Reading) -> Iterator[Item]:
         log.warning("skipped %d row%s; the first is %s", skipped, plural, first_skipped)
     if counts := [f"{count:,} {kind}" for kind, count in reading.removed.items()]:
         log.info("left out %s", ", ".join(counts))
-    if reading.unread:
+    if reading.keys.unread_of_graphs:
+        advise("left out %s (see --keys)", reading.keys.listed_unread)
+    elif reading.unread:
         log.info("left out the attributes %s (see --keys)", reading.keys.listed_unread)
 
 
-def tree_items(path: PathLike, settings: ReadingSettings) -> Iterator[Item]:
-    """Examples that hold nothing but trees: one each, or two for a table of pairs."""
-    reading = Reading(settings, Needs("either"), trees_only=True)
+def tree_items(path: PathLike, settings: ReadingSettings, kind: str = "auto") -> Iterator[Item]:
+    """Examples that hold nothing but trees or DAGs: one each, or two for a table of pairs."""
+    needs = Needs("either", holds=("dags",) * (kind == "dags"))
+    reading = Reading(settings, needs, trees_only=True)
     items: Iterator[Item] = map(_only_trees, file_items(path, files_under(path), reading))
     items = refuse_bare_leaves(items, reading, is_pipe(path))
     return _with_same_names(_reported(items, reading))
@@ -137,7 +140,7 @@ def _with_same_names(items: Iterator[Item]) -> Iterator[Item]:
     shared = SharedNames()
     for item in items:
         trees = item.inputs if isinstance(item, Example) else ()
-        if held or any(tree.feature_names or tree.target_names for tree in trees):
+        if held or any(getattr(tree, names) for tree in trees for names in shared.found):
             held.append(item)
             for tree in trees:
                 shared.add(tree, item.file or "", item.line or 1)
@@ -159,8 +162,9 @@ def read_trees(
     keys: Mapping[str, str | Sequence[str]] | None = None,
     keep_annotations: bool = False,
     skip_invalid: bool = False,
-) -> Iterator[Tree]:
-    """Stream the trees of a file or a folder, as the command ``convert`` reads them.
+    kind: str = "auto",
+) -> Iterator[Any]:
+    """Stream the trees or the DAGs of a file or a folder, as the command ``convert`` reads them.
 
     Args:
         path: A file, which may be gzipped, a folder of files, or ``-`` for standard input.
@@ -169,10 +173,12 @@ def read_trees(
         tree_column: In a table, the column of trees, by name or by number from 1.
         keys: Which key of a JSON object, column of a table of nodes or attribute of an element
             plays which role, as in ``{"tag": "kind", "features": ["rows", "cost"]}``. The roles are
-            ``tag``, ``word``, ``text``, ``relation``, ``features``, ``bag``, ``target``,
-            ``children``, ``id``, ``parent`` and ``tree``. Those left out keep their defaults.
+            ``tag``, ``word``, ``text``, ``relation``, ``features``, ``edge_features``, ``bag``,
+            ``target``, ``children``, ``id``, ``parent`` and ``tree``. Those left out keep their
+            defaults.
         keep_annotations: Keep Penn function tags, co-indices and ``-NONE-`` elements.
         skip_invalid: Leave broken trees out, and count them in a warning.
+        kind: With ``dags``, an edge list or a table of nodes gives DAGs even if no node is shared.
 
     Raises:
         InputError: The file or one of its trees cannot be read. The message has its line.
@@ -185,6 +191,6 @@ def read_trees(
         keep_annotations=keep_annotations,
         skip_invalid=skip_invalid,
     )
-    for item in tree_items(path, settings):
+    for item in tree_items(path, settings, kind):
         if isinstance(item, Example):
             yield from item.inputs
