@@ -43,7 +43,7 @@ class WithCell(CellSettings, Architecture):
     def sample_cell(self) -> Any:
         """A cell to ask which trees it takes, before the width of its input is known."""
         with torch.random.fork_rng(devices=[]):
-            return self.make_cell(self.hidden_width, self.hidden_width)
+            return self.make_cell(self.hidden_width, self.hidden_width, self.hidden_width)
 
     def idle(self) -> dict[str, str]:
         return super().idle() | ({} if self.cell else {"cell_options": "a model without --cell"})

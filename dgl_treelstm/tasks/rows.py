@@ -76,3 +76,29 @@ def score_rows(outputs: Mapping[str, Any]) -> list[Row]:
     """Rows with a value from each output, such as ``score``, ``low`` and ``high``."""
     columns = [values.tolist() for values in outputs.values()]
     return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def node_score_rows(
+    outputs: Mapping[str, Any], names: Sequence[str | None], graphs: Iterable[Graph]
+) -> list[Row]:
+    """The rows of `score_rows` with their ``nodes``, from the outputs that start with ``node_``.
+
+    ``names`` has a name, or None, for each column of ``node_values``.
+    """
+    of_nodes = {key.removeprefix("node_"): x for key, x in outputs.items() if is_of_nodes(key)}
+    nodes = score_rows(of_nodes)
+    for node in nodes:
+        pairs = zip(names, node.pop("values"), strict=True)
+        if named := {name: value for name, value in pairs if name}:
+            node["values"] = named
+    rows = score_rows({key: x for key, x in outputs.items() if not is_of_nodes(key)})
+    remaining = iter(nodes)
+    return [
+        with_nodes(row, graph, islice(remaining, len(graph)))
+        for row, graph in zip(rows, graphs, strict=True)
+    ]
+
+
+def is_of_nodes(output: str) -> bool:
+    """Whether the output of ``regress`` with this name has a row for each node."""
+    return output.startswith("node_")

@@ -32,17 +32,23 @@ _POST_ORDER = "parents must be in post-order, counted through all the trees, wit
 
 
 class Route(NamedTuple):
-    """The order of one sweep. Each member but ``steps`` has an entry for each node."""
+    """The order of one sweep. Its members have an entry for each node or for each edge."""
 
     nodes: Value
-    parents: Value
-    is_up: bool
+    #: The node whose state each edge carries, and the node that gets it. None stands for the node
+    #: of the edge's own number. Without ``receivers``, no node therefore gets several messages.
+    senders: Value | None
+    receivers: Value | None
     #: The step at which a node is computed, or -1; that at which its edge is used; and how many.
     node_steps: Value
     edge_steps: Value
     steps: Value
     #: How many messages a node gets.
     degrees: Value
+    #: Whether an edge is the last one to its receiver. Within a step, edges are in their order.
+    is_last: Value | None = None
+    #: For DAGs: the number that each edge has in the batch.
+    edge_order: Value | None = None
     #: For chains: whether there is only one.
     is_one_chain: Value | None = None
 
@@ -54,7 +60,7 @@ def _largest(x: Value) -> Value:
 def _downward(nodes: Value, parents: Value, depths: Value) -> Route:
     """The route from the roots down, on which a node is computed one step after its parent."""
     steps = depths - 1
-    return Route(nodes, parents, False, steps, steps, _largest(depths), (depths > 0).to(np.int64))
+    return Route(nodes, parents, None, steps, steps, _largest(depths), (depths > 0).to(np.int64))
 
 
 class Path(NamedTuple):
@@ -66,7 +72,40 @@ class Path(NamedTuple):
     ends: Value
 
 
-class Forest:
+class Graphs:
+    """The trees or the DAGs of a batch. The members are values of the file, as a batch has them."""
+
+    size: Value
+    nodes: Value
+    tree_ids: Value
+    roots: Value
+    sinks: Value
+    is_sink: Value
+    leaves: Value
+    #: The row after each graph's last.
+    stops: Value
+
+    @cached_property
+    def positions(self) -> Value:
+        """The edge field ``position``."""
+        raise NotImplementedError
+
+    def route(self, direction: str) -> Route:
+        """The order of a sweep that goes ``up`` or ``down``."""
+        raise NotImplementedError
+
+    def per_tree(self, values: Value, how: str, of_sinks: bool) -> Value:
+        """A row for each graph: the ``Sum``, ``Mean`` or ``Max`` of its nodes' or sinks' rows."""
+        of_each = op("CumSum", self.is_sink.to(np.int64), 0)[self.stops - 1]
+        scope, stops = new_scope(), column(of_each if of_sinks else self.stops)
+        tree, going_on = loop_inputs(scope)
+        own = op("Slice", values, op("Concat", [[0]], stops, axis=0)[tree], stops[tree])
+        row = op(f"Reduce{how}", own, [0], keepdims=0)
+        body = Body(scope, (tree, going_on), (going_on, row))
+        return results("Loop", [op("Size", stops), True], 1, body=body)[0]
+
+
+class Forest(Graphs):
     """The trees of a batch, with what follows from their ``parents`` as values of the graph."""
 
     def __init__(self, parents: Value) -> None:
@@ -80,6 +119,7 @@ class Forest:
         self.is_leaf = op("Not", self.is_inner)
         self.roots, self.leaves = self.nodes.where(self.is_root), self.nodes.where(self.is_leaf)
         self.tree_ids = op("CumSum", self.is_root.to(np.int64), 0, exclusive=1)
+        self.sinks, self.is_sink, self.stops = self.roots, self.is_root, self.roots + 1
 
     @cached_property
     def _counts(self) -> Value:
@@ -112,30 +152,21 @@ class Forest:
         _, found = results("Loop", [64, True, first, (first > -1).to(np.int64)], 2, body=body)
         return part(found, 0, -1, 0)
 
-    def per_tree(self, values: Value, how: str) -> Value:
-        """A row for each tree: the ``Sum``, ``Mean`` or ``Max`` of its nodes' rows."""
-        scope, stops = new_scope(), column(self.roots + 1)
-        tree, going_on = loop_inputs(scope)
-        own = op("Slice", values, op("Concat", [[0]], stops, axis=0)[tree], stops[tree])
-        row = op(f"Reduce{how}", own, [0], keepdims=0)
-        body = Body(scope, (tree, going_on), (going_on, row))
-        return results("Loop", [op("Size", stops), True], 1, body=body)[0]
-
     def route(self, direction: str) -> Route:
-        """The order of a sweep that goes ``up`` or ``down``."""
         if direction == "down":
             return _downward(self.nodes, self.parents, self.depths)
         count = _largest(self.depths)
         edge_steps = count - self.depths
         node_steps = edge_steps * self.is_inner.to(np.int64) - 1
         return Route(
-            self.nodes,
-            self.parents,
-            True,
-            node_steps,
-            edge_steps,
-            count,
-            part(self._counts, 0, -1, 0),
+            nodes=self.nodes,
+            senders=None,
+            receivers=self.parents,
+            node_steps=node_steps,
+            edge_steps=edge_steps,
+            steps=count,
+            degrees=part(self._counts, 0, -1, 0),
+            is_last=op("Equal", self.parents, self.nodes + 1),  # In post-order, its parent follows.
         )
 
     def path(self, order: str) -> Path:

@@ -15,7 +15,8 @@ from torch.overrides import TorchFunctionMode
 from dgl_treelstm.compiler.expressions import Array, Unfusable
 from dgl_treelstm.engines.fields import Fields, Lookup, Tensors, dense, table_of
 
-from .forests import Forest, Route
+from .dags import Dags
+from .forests import Forest, Graphs, Route
 from .graph import Body, Unexportable, Value, new_scope, op, parameter, results
 from .programs import Programs, programs_of
 from .recording import Gaps, Input
@@ -23,19 +24,27 @@ from .steps import Field
 from .sweeps import sweep
 
 #: How many rows each tree has in the example on which a network is recorded. They only differ.
-TREES, LEAVES, NODES, OTHERS = 1, 2, 3, 4
+TREES, LEAVES, NODES, OTHERS, EDGES = 1, 2, 3, 4, 5
 _ORDERS = ("leaves", "reversed leaves")
 _REDUCTIONS = {"sum": "Sum", "mean": "Mean", "amax": "Max", "amin": "Min"}
 
 
-def structure_of(forest: Forest) -> dict[str, Input]:
+def structure_of(forest: Graphs) -> dict[str, Input]:
     """The tensors that describe the shapes of a batch's trees, which :class:`StandIn` needs."""
     inputs = {
         "roots": Input(forest.roots, TREES),
         "leaves": Input(forest.leaves, LEAVES),
         "tree_ids": Input(forest.tree_ids, NODES),
-        "positions": Input(forest.positions, NODES),
     }
+    if isinstance(forest, Dags):
+        return inputs | {
+            "sinks": Input(forest.sinks, LEAVES),
+            "edges": Input(forest.edges, EDGES, (2,)),
+            "positions": Input(forest.positions, EDGES),
+            "stops": Input(forest.stops, TREES),
+        }
+    assert isinstance(forest, Forest)
+    inputs["positions"] = Input(forest.positions, NODES)
     for order in _ORDERS:
         path = forest.path(order)
         inputs[f"{order} nodes"] = Input(path.nodes, OTHERS)
@@ -64,14 +73,17 @@ class _Graph:
     ) -> None:
         self._batch, self.num_nodes, self._route, self._edata = batch, num_nodes, route, edata
 
-    def _swept(self, cell: Any, ndata: Fields, direction: str, starts: bool) -> Tensors:
+    def _swept(
+        self, cell: Any, ndata: Fields, edata: Tensors, direction: str, starts: bool
+    ) -> Tensors:
         """The fields that the cell writes."""
         batch, route = self._batch, self._route(direction)
-        programs = _traced(cell, ndata, self._edata, starts, route.is_up, batch.max_children)
-        if route.is_up and not programs.is_open:
+        takes_many, edata = route.receivers is not None, self._edata | edata
+        programs = _traced(cell, ndata, edata, starts, takes_many, batch.max_children)
+        if takes_many and not programs.is_open:
             batch.limits.append(max(max(case.degrees) for case in programs.cases))
         given = {Array("field", key): field for key, field in ndata.items()}
-        given |= {Array("edge", key): field for key, field in self._edata.items()}
+        given |= {Array("edge", key): field for key, field in edata.items()}
         tensors, widths = list[Tensor](), {}
         for array, field in given.items():
             table = table_of(field)
@@ -99,10 +111,10 @@ class _Graph:
 
         If the cell ``starts``, its other fields are what ``initial_state`` makes of ``x``.
         """
-        if edata:
+        if edata and not self._batch.has_dags:
             raise Unexportable("it gives a cell fields of its own at the edges")
         try:
-            states = self._swept(cell, ndata, direction, starts)
+            states = self._swept(cell, ndata, edata, direction, starts)
         except Unfusable as refusal:
             if not starts:
                 cause = f"{type(cell).__name__} cannot be traced: {refusal}"
@@ -114,7 +126,7 @@ class _Graph:
             return states
         fields = {**ndata, **cell.initial_state(dense(ndata["x"]))}
         fields = {key: dense(field) for key, field in fields.items()}
-        return self.record_sweep(cell, fields, {}, direction, starts=False)
+        return self.record_sweep(cell, fields, edata, direction, starts=False)
 
 
 class _Chain(_Graph):
@@ -128,7 +140,7 @@ class _Chain(_Graph):
 
 
 class StandIn(_Graph):
-    """Stands in for a :class:`Batch` of any trees.
+    """Stands in for a :class:`Batch` of any trees, or of any DAGs.
 
     Args:
         data: The tensors of ``structure_of(forest)``, and those that a collator would add.
@@ -140,21 +152,26 @@ class StandIn(_Graph):
 
     device = torch.device("cpu")
 
-    def __init__(self, forest: Forest, data: Tensors, gaps: Gaps, max_children: int) -> None:
+    def __init__(self, forest: Graphs, data: Tensors, gaps: Gaps, max_children: int) -> None:
         self.roots, self.leaves, self.tree_ids = data["roots"], data["leaves"], data["tree_ids"]
         super().__init__(self, len(self.tree_ids), forest.route, {"position": data["positions"]})
         self.forest, self.data, self.gaps, self.max_children = forest, data, gaps, max_children
+        self.has_dags, self.sinks = isinstance(forest, Dags), data.get("sinks", self.roots)
         self.limits: list[int] = []
+        if self.has_dags:
+            self.edges = data["edges"]
 
     def __len__(self) -> int:
-        return len(self.roots)
+        return len(self.data.get("stops", self.roots))
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("trees", "graph", "frontiers"):
+        if name in ("trees", "graph", "frontiers", "edges"):
             raise Unexportable(f"its encoder works with the batch's {name} in Python")
         raise AttributeError(name)
 
     def chain(self, order: str = "leaves") -> _Chain:
+        if not isinstance(self.forest, Forest):
+            raise Unexportable("its encoder reads a DAG's nodes as a sequence")
         if order not in _ORDERS:
             raise Unexportable(f"its encoder reads the nodes in {order}")
         return _Chain(self, order, self.forest.path(order).route)
@@ -166,6 +183,11 @@ def _running_maxima(numbers: Value) -> list[Value]:
     given = parameter(np.int64, [], scope), parameter(np.int64, [], scope)
     body = Body(scope, given, (op("Max", *given),) * 2)
     return results("Scan", [numbers[0], numbers], 2, body=body, num_scan_inputs=1)[1:]
+
+
+def _without_shaping(x: Value) -> Value:
+    """The value that was only expanded or reshaped to give this one."""
+    return _without_shaping(x.inputs[0]) if x.op in ("Expand", "Reshape", "Unsqueeze") else x
 
 
 class OwnTranslations(TorchFunctionMode):
@@ -203,13 +225,14 @@ class OwnTranslations(TorchFunctionMode):
         reduce: str,
         include_self: bool = True,
     ) -> Tensor:
-        """A read-out over each tree's nodes, by slices, which are faster than ONNX's scatter."""
+        """A read-out over each graph's nodes or sinks, by slices, as ONNX's scatter is slow."""
 
         def fill(ids: Value, values: Value) -> list[Value]:
-            while ids.op in ("Expand", "Reshape", "Unsqueeze"):
-                ids = ids.inputs[0]
+            ids = _without_shaping(ids)
+            of_sinks = ids.op == "Gather" and _without_shaping(ids.inputs[1]) is self._forest.sinks
+            ids = _without_shaping(ids.inputs[0]) if of_sinks else ids
             if dim or include_self or reduce not in _REDUCTIONS or ids is not self._forest.tree_ids:
                 raise Unexportable("it calls torch's scatter_reduce other than over each tree")
-            return [self._forest.per_tree(values, _REDUCTIONS[reduce])]
+            return [self._forest.per_tree(values, _REDUCTIONS[reduce], of_sinks)]
 
         return self._gaps.leave(fill, [index, src], [x.shape], x.dtype)[0]

@@ -68,6 +68,7 @@ class Before(Equations):
         super().__init__([x for each in writes for x in _parts(each)], shared)
         self.route, self._fields = route, fields
         self.ids = column(route.nodes)
+        self.edge_ids = self.ids if route.edge_order is None else column(route.edge_order)
 
     def _field(self, array: Array) -> Field:
         if array.kind == "by degree":
@@ -87,13 +88,14 @@ class Before(Equations):
             return column(self.route.degrees).to(np.float32)
         table, width, rows = self._field(x.detail.array)
         own = Field(columns(table, x.detail.start, x.width, width), x.width, rows).dense
-        return own[self.route.parents] if x.detail.row == "child" and not self.route.is_up else own
+        senders = self.route.senders
+        return own[senders] if x.detail.row == "child" and senders is not None else own
 
     def at_edges(self, x: Value) -> Value:
-        return x[self.route.parents] if self.route.is_up else x
+        return x if self.route.receivers is None else x[self.route.receivers]
 
     def shape(self, per_edge: bool) -> Value:
-        return op("Shape", self.ids)
+        return op("Shape", self.edge_ids if per_edge else self.ids)
 
 
 class Step(Equations):
@@ -119,20 +121,20 @@ class Step(Equations):
     def _of_children(self, state: Value) -> Value:
         """For each edge of this step, the state that it carries."""
         route, mask = self._before.route, self._masks[True]
-        return state.where(mask) if route.is_up else state[route.parents.where(mask)]
+        return state.where(mask) if route.senders is None else state[route.senders.where(mask)]
 
     @cached_property
     def _owners(self) -> Value:
-        """Each edge's node. In post-order, a node comes right after its last child."""
-        ids, parents = self._before.ids, column(self._before.route.parents)
-        is_last = op("Equal", parents, ids + 1).to(np.int64)
+        """For each edge of this step, its receiver's place among the step's nodes."""
+        is_last = op("Unsqueeze", self._before.route.is_last, [1]).to(np.int64)
         return op("CumSum", is_last.where(self._masks[True]), 0, exclusive=1)
 
     def at_edges(self, x: Value) -> Value:
         return x if self._degrees == [1] else op("GatherND", x, self._owners)
 
     def shape(self, per_edge: bool) -> Value:
-        return op("Shape", self._before.ids.where(self._masks[per_edge]))
+        ids = self._before.edge_ids if per_edge else self._before.ids
+        return op("Shape", ids.where(self._masks[per_edge]))
 
     def _mailbox(self, x: Expression) -> Value:
         """What ``x`` reads of one child, for all the children side by side."""

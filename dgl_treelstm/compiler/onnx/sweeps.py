@@ -46,7 +46,7 @@ def _cases_of_nodes(programs: Programs, route: Route, name: str) -> Value | None
     """Each inner node's case, if there is anything to choose or to check."""
     numbers = {degree: n for n, case in enumerate(programs.cases) for degree in case.degrees}
     least, most = min(numbers), max(numbers)
-    if not route.is_up or (programs.is_open and least == 1 and len(programs.cases) == 1):
+    if route.receivers is None or (programs.is_open and least == 1 and len(programs.cases) == 1):
         return None
     last = len(programs.cases) - 1 if programs.is_open else -1
     table = [0, *(numbers.get(n, last if n > least else -1) for n in range(1, most + 2))]
@@ -68,7 +68,7 @@ def _by_levels(
     if cases is not None and kinds == 1:
         steps[0] += cases  # All are 0, but they are checked only if they are used.
     elif cases is not None:  # A level has a step for each case that occurs in it.
-        steps = [steps[0] * kinds + cases, steps[1] * kinds + cases[route.parents]]
+        steps = [steps[0] * kinds + cases, steps[1] * kinds + cases[route.receivers]]
         taken = op("Unique", steps[0].where(steps[0] > -1))
         step, count = taken[number], op("Size", taken)
 
@@ -123,6 +123,9 @@ def sweep(
         is_wrong = op("Or", numbers < 0.0, numbers > options - 1.0)
         rule = f"{name} takes a {array.name} below {options}"
         fields[array] = Field(checked(numbers, is_wrong, rule, 0.0), width)
+    if route.edge_order is not None:
+        for array in [array for array in fields if array.kind == "edge"]:
+            fields[array] = fields[array]._replace(rows=route.edge_order)
     before = Before(programs, route, fields, shared)
     first = {key: Field(before.joined(programs.leaves[key], False), widths[key]) for key in widths}
     by_levels = partial(_by_levels, programs, before, first, name)

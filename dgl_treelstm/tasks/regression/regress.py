@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from dgl_treelstm.tasks.head import HeadTask
 from dgl_treelstm.tasks.protocol import Metrics, Row, Setup
 from dgl_treelstm.tasks.reader import ONE_OR_PAIR
 from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
-from dgl_treelstm.tasks.rows import score_rows, with_nodes
+from dgl_treelstm.tasks.rows import node_score_rows, score_rows
 from dgl_treelstm.tasks.settings import RegressSettings
 from dgl_treelstm.tasks.summary import Default, Summary, usual_defaults
 from dgl_treelstm.trees.tree import Tree
@@ -115,7 +114,7 @@ class Regress(HeadTask):
         self.explains_nodes = bool(of_nodes)
         self._is_of_dags = setup.reader.parsing.kind == "dags"
         #: It has learned from DAGs that had targets at their nodes alone.
-        self._only_nodes = self._is_of_dags and bool(of_nodes) and not of_trees
+        self.only_nodes = self._is_of_dags and bool(of_nodes) and not of_trees
 
     def signature_entries(self) -> Values:
         kinds = ",".join("log" if floor else "linear" for floor in self._floors[: self.count])
@@ -136,7 +135,7 @@ class Regress(HeadTask):
         return next(part for part in self.encoder.modules() if isinstance(part, ScaledFeatures))
 
     def logits(self, *inputs: Encoded) -> Tensor:
-        if self._only_nodes:
+        if self.only_nodes:
             batch = inputs[0].batch
             return per_tree(self._at_nodes(inputs[0]), batch, "mean", batch.sinks)
         outputs = super().logits(*inputs)
@@ -190,7 +189,7 @@ class Regress(HeadTask):
 
     def loss(self, *columns: Any) -> Tensor:
         *inputs, scores = columns
-        if self._only_nodes:
+        if self.only_nodes:
             return self.settings.node_loss * self._node_loss(inputs[0]) / len(scores)
         logits = self(*inputs).float()
         gold = self._of_trees(scores).to(logits.device, non_blocking=True)
@@ -214,29 +213,32 @@ class Regress(HeadTask):
         columns = first if count == 1 else slice(first, first + count)
         return {key: values[:, columns] for key, values in found.items()}
 
-    def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
+    def _scores(self, *inputs: Encoded) -> dict[str, Tensor]:
         return self._estimates(self(*inputs), 0, self.count)
 
-    def predict(self, *inputs: Encoded) -> list[Row]:
-        if self._only_nodes:
-            return self.predict_nodes(*inputs)
-        return score_rows(self.outputs(*inputs))
-
-    def predict_nodes(self, tree: Encoded) -> list[Row]:
+    def _node_scores(self, tree: Encoded) -> dict[str, Tensor]:
         """A node's ``score`` is its first target, unless nodes have the same ones as the tree."""
-        if not self._names:
-            raise InputError("this model was trained without node_loss, so it scores no nodes")
         first, logits = self.scale.count - len(self._names), self._at_nodes(tree)[tree.node_rows]
         count = self.count if self._is_shared or not first else 1
-        nodes = score_rows(self._estimates(logits, first, count))
-        for node, values in zip(nodes, self.scale(logits)[:, first:].tolist(), strict=True):
-            if named := {name: x for name, x in zip(self._names, values, strict=True) if name}:
-                node["values"] = named
-        rows, remaining = [], iter(nodes)
-        for row, given in zip(score_rows(self.outputs(tree)), tree.trees, strict=True):
-            own = list(islice(remaining, len(given)))
-            own[-1] |= row if self._is_shared else {}
-            rows.append(with_nodes(row, given, own))
+        found = self._estimates(logits, first, count)
+        found["values"] = self.scale(logits.double())[:, first:]
+        return {f"node_{key}": values for key, values in found.items()}
+
+    def outputs(self, *inputs: Encoded) -> dict[str, Tensor]:
+        has_nodes = self._is_of_dags and bool(self._names)
+        return self._scores(*inputs) | (self._node_scores(*inputs) if has_nodes else {})
+
+    def predict(self, *inputs: Encoded) -> list[Row]:
+        return self.predict_nodes(*inputs) if self.only_nodes else score_rows(self._scores(*inputs))
+
+    def predict_nodes(self, tree: Encoded) -> list[Row]:
+        """The rows of ``predict``, each with its ``nodes``."""
+        if not self._names:
+            raise InputError("this model was trained without node_loss, so it scores no nodes")
+        scores = self._scores(tree)
+        rows = node_score_rows(scores | self._node_scores(tree), self._names, tree.trees)
+        for row in rows if self._is_shared else ():
+            row["nodes"][-1] |= {key: row[key] for key in scores}
         return rows
 
     def support_to_explain(self, logits: Tensor, decided: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from dgl_treelstm.support.errors import CellError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.tasks.regression.scales import Levels, Scales
 from dgl_treelstm.tasks.runner import TaskRunner
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
 
 from .samples import UNKNOWN, Samples
 from .words import Pretrained
@@ -49,7 +49,7 @@ def _agree(found: Any, right: Any, tolerance: float) -> bool:
     return bool(np.isclose(found, right, rounding, allowed, equal_nan=True).all())
 
 
-def _compare(task: TaskRunner, run: Run, trees: list[Tree], tolerance: float) -> None:
+def _compare(task: TaskRunner, run: Run, trees: list[Graph], tolerance: float) -> None:
     """Raise unless the file gives the model's outputs on these trees."""
     arity = task.setup.facts.arity
     shaped = (
@@ -88,9 +88,8 @@ def _sample_words(task: TaskRunner, pretrained: Pretrained | None) -> list[str]:
 
 def check(task: TaskRunner, run: Run, pretrained: Pretrained | None, most: int | None) -> None:
     """Raises unless ``run`` gives the model's outputs, for nodes with up to ``most`` children."""
-    samples = Samples(
-        task.vocabularies | {"words": _sample_words(task, pretrained)}, task.setup.facts
-    )
+    vocabularies = task.vocabularies | {"words": _sample_words(task, pretrained)}
+    samples = Samples(vocabularies, task.setup.facts, task.setup.reader.shape)
 
     def compare(most: int | None) -> None:
         for sizes in ([1], [1, 2, 9, 4, 12, 3]):

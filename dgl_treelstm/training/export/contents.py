@@ -31,7 +31,16 @@ from .words import pretrained_of
 
 #: The settings and the facts of a model that a file needs in order to read its input.
 _SETTINGS = (*REMEMBERED, *ParsingSettings.specs, "batch_nodes")
-_FACTS = ("arity", "inputs", "feature_width", "feature_scales", "parser", "reads_tags", "width")
+_FACTS = (
+    "arity",
+    "inputs",
+    "feature_width",
+    "feature_scales",
+    "parser",
+    "reads_tags",
+    "width",
+    "edge_feature_scales",
+)
 
 
 def _refuse_python_parts(config: Configuration, task: TaskRunner) -> None:
@@ -48,6 +57,7 @@ def _description(config: Configuration, task: TaskRunner, max_children: int | No
     """How the model reads its input, which ``load`` needs to know of a file."""
     reader = task.setup.reader
     side, needs = reader.preparations()[0], reader.needs(False)
+    kinds = [*task.batcher.symbols, "edge_relations"]
     return Description(
         task=config.task,
         multi_label=config["multi_label"],
@@ -65,15 +75,22 @@ def _description(config: Configuration, task: TaskRunner, max_children: int | No
         max_children=max_children or side.shape.max_children,
         wants_tags=side.wants_tags,
         tags=task.vocabularies["tags"],
-        symbols={kind: known.items for kind, known in task.batcher.symbols.items()},
+        symbols={kind: task.vocabularies[kind] for kind in kinds if kind in task.vocabularies},
+        node_targets=[column["name"] for column in task.learned.get("of_nodes", ())]
+        if config.task == "regress"
+        else [],
+        only_nodes=getattr(task.network, "only_nodes", False) is True,
     )
 
 
 def _metadata(task: TaskRunner, description: Description) -> dict[str, str]:
-    names = [scale["name"] for scale in task.setup.facts.feature_scales or () if scale["name"]]
+    def names(scales: Any) -> list[str]:
+        return [scale["name"] for scale in scales or () if scale["name"]]
+
     given = {
         "labels": task.learned.get("labels"),
-        "features": names,
+        "features": names(task.setup.facts.feature_scales),
+        "edge_features": names(task.setup.facts.edge_feature_scales),
         DESCRIPTION: vars(description),
     }
     return {key: json.dumps(value) for key, value in given.items() if value}

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from dgl_treelstm.compiler.onnx.forests import Forest
+from dgl_treelstm.compiler.onnx.dags import Dags
+from dgl_treelstm.compiler.onnx.forests import Forest, Graphs
 from dgl_treelstm.compiler.onnx.graph import (
     Output,
     Unexportable,
@@ -24,6 +25,7 @@ from dgl_treelstm.compiler.onnx.graph import (
 )
 from dgl_treelstm.compiler.onnx.recording import Gaps, Input, record
 from dgl_treelstm.compiler.onnx.stand_in import (
+    EDGES,
     NODES,
     OTHERS,
     TREES,
@@ -32,6 +34,7 @@ from dgl_treelstm.compiler.onnx.stand_in import (
     structure_of,
 )
 from dgl_treelstm.engines.fields import Tensors
+from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.encoded import GIVEN_NODES
 from dgl_treelstm.tasks.runner import TaskRunner
 from dgl_treelstm.training.inference.exported import UNKNOWN_WORDS
@@ -42,12 +45,21 @@ from .words import Pretrained, look_up
 _FLOAT32 = ("vectors", "probabilities")
 
 
-def _file_inputs(feature_width: int, feature_type: Any) -> dict[str, Value]:
-    """All the inputs that a file may have."""
+def _features(name: str, rows: str, width: int, scales: list[Values] | None) -> tuple[Value, Value]:
+    """The file's input of this name, and its numbers as a batch has them."""
+    origins = [scale.get("origin", 0.0) for scale in scales or ()]
+    given = parameter(np.float64 if any(origins) else np.float32, [rows, width], name=name)
+    return given, (given - constant(origins, np.float64)).to(np.float32) if any(origins) else given
+
+
+def _file_inputs() -> dict[str, Value]:
+    """All the inputs that a file may have, but for features."""
     shapes: dict[str, tuple[Any, list[Any]]] = {
         "parents": (np.int64, ["nodes"]),
+        "sizes": (np.int64, ["graphs"]),
+        "edges": (np.int64, ["edges", 2]),
+        "edge_relations": (object, ["edges"]),
         **dict.fromkeys(("tags", "words", "relations"), (object, ["nodes"])),
-        "features": (feature_type, ["nodes", feature_width]),
         "bags": (object, ["nodes", "bag"]),
         "spellings": (object, ["spellings"]),
         GIVEN_NODES: (np.int64, ["given_nodes", 3]),
@@ -58,8 +70,10 @@ def _file_inputs(feature_width: int, feature_type: Any) -> dict[str, Value]:
     return inputs
 
 
-def _given_nodes(forest: Forest, given: Value) -> Value:
+def _given_nodes(forest: Graphs, given: Value) -> Value:
     """The nodes that ``tag`` labels. If the caller gives none, each node stands for itself."""
+    if not isinstance(forest, Forest):
+        return column(forest.nodes) * [1, 0, 0]
     places = forest.positions + op("Not", forest.is_root).to(np.int64)
     own = op("Concat", *map(column, (forest.nodes, places, places * 0)), axis=1)
     count = op("Where", size(given) > 0, size(given), forest.size)
@@ -67,7 +81,7 @@ def _given_nodes(forest: Forest, given: Value) -> Value:
 
 
 def _collated(
-    task: TaskRunner, inputs: dict[str, Value], forest: Forest, pretrained: Pretrained | None
+    task: TaskRunner, inputs: dict[str, Value], forest: Graphs, pretrained: Pretrained | None
 ) -> tuple[dict[str, Input], Value]:
     """What a collator puts into ``batch.data``, but for features; and the unknown words."""
 
@@ -96,11 +110,22 @@ def _collated(
         "word_rows": Input(rows, NODES),
         "tag_ids": Input(ids("tags"), NODES),
         "relation_ids": Input(ids("relations"), NODES),
+        "edge_relation_ids": Input(ids("edge_relations"), EDGES),
         "bag_ids": Input(op("Compress", bags, is_item), OTHERS),
         "bag_nodes": Input(op("Compress", owners, is_item), OTHERS),
         GIVEN_NODES: Input(_given_nodes(forest, inputs[GIVEN_NODES]), OTHERS, (3,)),
     }
     return data, is_unknown
+
+
+def _graphs(inputs: dict[str, Value], arity: int, are_dags: bool) -> Graphs:
+    """The shapes that the inputs describe. A run fails if they are no whole number of examples."""
+    given = inputs["sizes" if are_dags else "parents"]
+    if arity > 1:
+        count = size(given) if are_dags else op("ReduceSum", (given < 0).to(np.int64))
+        rule = f"an example has {arity} {'graphs' if are_dags else 'trees'}"
+        given = checked(given, op("Mod", count, arity) > 0, rule)
+    return Dags(inputs["edges"], given) if are_dags else Forest(given)
 
 
 def onnx_model(
@@ -111,18 +136,17 @@ def onnx_model(
     The network must be on the CPU, in evaluation mode, without gradients.
     """
     facts, limits = task.setup.facts, list[int]()
-    origins = [scale.get("origin", 0.0) for scale in facts.feature_scales or ()]
-    inputs = _file_inputs(facts.feature_width, np.float64 if any(origins) else np.float32)
-    features, parents = inputs["features"], inputs["parents"]
-    if any(origins):
-        features = (features - constant(origins, np.float64)).to(np.float32)
-    if (arity := facts.arity) > 1:
-        trees = op("ReduceSum", (parents < 0).to(np.int64))
-        parents = checked(parents, op("Mod", trees, arity) > 0, f"an example has {arity} trees")
-    forest = Forest(parents)
+    inputs = _file_inputs()
+    forest = _graphs(inputs, facts.arity, task.setup.reader.parsing.kind == "dags")
     collated, is_unknown = _collated(task, inputs, forest, pretrained)
     data = structure_of(forest) | collated
-    data["features"] = Input(features, NODES, (facts.feature_width,), torch.float32)
+    edge_scales = facts.edge_feature_scales or []
+    for name, rows, count, width, scales in (
+        ("features", "nodes", NODES, facts.feature_width, facts.feature_scales),
+        ("edge_features", "edges", EDGES, len(edge_scales), edge_scales),
+    ):
+        inputs[name], values = _features(name, rows, width, scales)
+        data[name] = Input(values, count, (width,), torch.float32)
 
     def compute(tensors: Tensors, gaps: Gaps) -> Tensors:
         batch: Any = StandIn(forest, tensors, gaps, max_children)

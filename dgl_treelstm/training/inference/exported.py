@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,10 @@ from dgl_treelstm.tasks.input_checks import InputChecker
 from dgl_treelstm.tasks.reader import Reader
 from dgl_treelstm.tasks.rows import (
     Row,
+    is_of_nodes,
     label_rows,
     multi_label_rows,
+    node_score_rows,
     score_rows,
     tag_rows,
     with_unknown,
@@ -73,6 +76,9 @@ class Description:
     tags: list[str]
     #: The relations and the words in bags that it saw. Format 1 has neither, nor ``UNKNOWN_WORDS``.
     symbols: dict[str, list[str]] = field(default_factory=dict)
+    #: For ``regress``, the names of the targets at nodes, and whether it had no others.
+    node_targets: list[str | None] = field(default_factory=list)
+    only_nodes: bool = False
 
 
 def open_session(model: str | bytes) -> Any:
@@ -96,14 +102,27 @@ def _column(name: str, trees: Sequence[Tree]) -> Any:
         for start, tree in zip(accumulate(map(len, trees)), trees[1:], strict=False):
             parents[start : start + len(tree) - 1] += start
         return parents
-    if name == "features":
-        return np.concatenate([np.asarray(tree.features) for tree in trees])
+    if name == "sizes":
+        return np.array([*map(len, trees)], np.int64)
+    if name == "edges":
+        starts = zip(trees, accumulate(map(len, trees), initial=0), strict=False)
+        return np.concatenate([tree.edges + start for tree, start in starts], dtype=np.int64)
+    if name == "edge_relations":
+        columns = [tree.edge_relations or [""] * len(tree.edges) for tree in trees]
+        return np.array([item or "" for column in columns for item in column], object)
     if name == "bags":
         bags = [bag for tree in trees for bag in tree.bags or [()] * len(tree)]
         most = max(map(len, bags))
         return np.array([(*bag, *[""] * (most - len(bag))) for bag in bags], object)
     columns = [getattr(tree, _COLUMNS[name]) or [""] * len(tree) for tree in trees]
     return np.array([item or "" for column in columns for item in column], object)
+
+
+def _features(declared: Any, trees: Sequence[Tree]) -> Any:
+    """The features of nodes or of edges, in the type that the file declares for that input."""
+    matrices = [own for tree in trees if (own := getattr(tree, declared.name)) is not None]
+    dtype = np.float64 if declared.type == "tensor(double)" else np.float32
+    return np.concatenate([np.empty((0, declared.shape[1])), *matrices], dtype=dtype)
 
 
 class FileRunner:
@@ -122,7 +141,7 @@ class FileRunner:
         self._session, self._description, self._labels = session, description, labels
         self.facts, self.shape = Facts(**description.facts), Shape(**description.shape)
         self.checker = InputChecker(self.facts, description.symbols | {"tags": description.tags})
-        self._inputs = {each.name: each.type for each in session.get_inputs()}
+        self._inputs = {each.name: each for each in session.get_inputs()}
         self._outputs = [each.name for each in session.get_outputs()]
         self._optional = {each.name for each in session.get_overridable_initializers()}
 
@@ -148,10 +167,10 @@ class FileRunner:
     def _run(self, examples: Sequence[Example], trees: list[Tree]) -> dict[str, Any]:
         count = len(trees)
         trees = trees + trees[:1] * (-count % self.facts.arity)  # Single trees, for their vectors.
-        given = {name: _column(name, trees) for name in self._inputs}
-        if "features" in given:
-            is_double = self._inputs["features"] == "tensor(double)"
-            given["features"] = given["features"].astype(np.float64 if is_double else np.float32)
+        given = {
+            name: _features(declared, trees) if name.endswith("features") else _column(name, trees)
+            for name, declared in self._inputs.items()
+        }
         if "spellings" in self._optional:
             forms = {word: spellings(word) for word in set(given["words"])}
             given["spellings"] = np.array(
@@ -175,10 +194,14 @@ class FileRunner:
         vectors: Vectors = self.outputs(examples)["vectors"]
         return vectors
 
-    def answers(self, examples: Sequence[Example]) -> list[Row]:
-        """A row for each example, as the saved model gives it."""
+    def answers(self, examples: Sequence[Example], nodes: bool = False) -> list[Row]:
+        """A row for each example, as the saved model gives it, and if asked for with its nodes."""
         trees = self.checker.trees(examples, self._trees)
         outputs = self._run(examples, trees)
+        if nodes and "node_values" not in outputs:
+            raise InputError("only a file for regress with targets at DAGs' nodes scores nodes")
+        if self._description.node_targets and not (nodes or self._description.only_nodes):
+            outputs = {name: values for name, values in outputs.items() if not is_of_nodes(name)}
         if not self._description.reports_unknown:
             return self._task_rows(examples, outputs)
         words: Any = (word for tree in trees for word in tree.node_words)
@@ -198,6 +221,9 @@ class FileRunner:
         if task in ("classify", "match"):
             rows = multi_label_rows if self._description.multi_label else label_rows
             return rows(outputs["probabilities"], self._labels)
+        if task == "regress" and "node_values" in outputs:
+            names = self._description.node_targets
+            return node_score_rows(outputs, names, map(given_tree, examples))
         return score_rows(outputs)
 
 
@@ -261,6 +287,20 @@ class ExportedModel:
             The rows that the saved model gives.
         """
         return list(inference(self, batch_size, **options).rows(data))
+
+    def predict_nodes(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
+        """Score every node, with a model for ``regress`` that had targets at the nodes of DAGs.
+
+        Args:
+            data: A file, a folder, or a list of inputs.
+            batch_size: How many examples are computed together.
+            options: Settings of reading, for this call.
+
+        Returns:
+            The rows that the saved model gives.
+        """
+        call = inference(self, batch_size, **options)
+        return list(call.rows(data, partial(call.runner.answers, nodes=True)))
 
     def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
         """Give the encoder's vector of each tree or text.
