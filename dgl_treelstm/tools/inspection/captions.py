@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from dgl_treelstm.tasks.protocol import Row
+from dgl_treelstm.tasks.rows import Row
 
 _LONGEST = 24
 

@@ -90,7 +90,7 @@ def growth(task: TaskRunner, example: Example, inputs: list[Input]) -> Growth:
     chances, attention, copying = _follow(network, source, target)
     order = target._pre_order.tolist()
     grown, nodes = target.trees[0], {row: row for row in order}
-    if network.labels.nested or not network.architecture.reads_tree:
+    if network.labels.nested or network.decoder.cell is None:
         grown, nodes = _as_written(grown, order)
     if isinstance(getattr(network, "notation", None), Sentences):
         grown = without_spacing(grown)
