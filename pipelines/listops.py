@@ -6,10 +6,7 @@ import dgl_treelstm as dt
 from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 from dgl_treelstm.training.experiments.breakdown import Breakdown
 
-from .formal import FORMAL
-
 FLAGS: Flags = {"count": {"type": int, "default": 90_000, "help": "how many training rows"}}
-TUNED = {"epochs": 20, "curriculum": 0.7, "learning_rate": 5e-3, "weight_decay": 0.15}
 
 
 def depth(tree: dt.Tree) -> int:
@@ -24,5 +21,4 @@ if __name__ == "__main__":
             published={"accuracy": "Nangia and Bowman 2018, TreeLSTM: 98.7"},
             breakdown=Breakdown("depth of operators", depth),
             settings={"vectors": "none"},
-            tuned=FORMAL | TUNED,
         )

@@ -4,10 +4,6 @@ import dgl_treelstm as dt
 from dgl_treelstm.tools.cli.pipeline import pipeline
 from dgl_treelstm.training.experiments.breakdown import Breakdown
 
-from .formal import FORMAL
-
-TUNED = {"epochs": 10, "dropout": 0.2, "weight_decay": 0.05, "dev_share": 0.03}
-
 
 def operators(*formulas: dt.Tree) -> int:
     """As in the dataset's files, the last group also has the few that are larger."""
@@ -24,5 +20,4 @@ if __name__ == "__main__":
             published={"accuracy": "published, at 12 operators: LSTM 69, TreeLSTM 86"},
             breakdown=Breakdown("operators", operators),
             settings={"vectors": "none"},
-            tuned=FORMAL | TUNED,
         )

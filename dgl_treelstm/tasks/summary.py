@@ -34,6 +34,18 @@ FOR_DAGS: Values = {"cell": "dagnn", "bidirectional": True, "readout": "max"}
 #: Few sentences are soon learned by heart, and too few are held out to tell the best epoch.
 _WITH_FEW_SENTENCES: Values = {"input_dropout": 0.5, "word_dropout": 0.15, "least_dev": 300}
 _FEW_SENTENCES = range(200, 2001)
+#: A formula's value follows exactly from its few symbols. There is no noise to resist, and the
+#: operators are learned first on the small formulas.
+_FORMULAS: Values = {"cell": "gated-recursive", "word_width": 32, "hidden_width": 64}
+_FORMULAS |= {"head_width": 256, "learning_rate": 5e-3, "clip": 1.0, "averaging": 0.1}
+_FORMULAS |= {"input_dropout": 0.0, "word_dropout": 0.0, "label_smoothing": 0.0}
+_FORMULAS |= {"epochs": 24, "curriculum": 0.5, "weight_decay": 0.3, "dropout": 0.1}
+_MANY_FORMULAS: Values = {"epochs": 20, "curriculum": 0.7, "weight_decay": 0.15, "dropout": 0.0}
+_MANY_FORMULAS |= {"batch_size": 128, "dev_share": 0.03}
+#: Trees are formulas if there are so many, and they have at most so many distinct words and tags.
+_LEAST_FORMULAS, _MOST_SYMBOLS = 1000, 64
+#: From so many examples on, a run takes larger steps or fewer passes.
+_MANY = 30_000
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 12, 150
 #: A binary cell would make wider nodes into long chains, which are slow to learn.
 _MOST_ORDERED = 8
@@ -58,7 +70,9 @@ class Summary:
     widest: int
     #: The median number of nodes in a tree.
     size: float
-    #: Whether each example is one tree with its class.
+    #: The number of distinct words and tags.
+    symbols: int
+    #: Whether each example has a class.
     has_classes: bool
     #: The table of pretrained vectors that was named, or else the parser's if it fits; or empty.
     vectors: str = ""
@@ -97,7 +111,8 @@ def summarise(corpus: Corpus, reader: Reader) -> Summary:
         has_attributes=any(tree.relations or has_attributes(tree) for tree in trees),
         widest=max(tree.child_counts.max() for tree in trees),
         size=median(map(len, trees)),
-        has_classes=corpus.info.arity == 1 and bool(reader.task.stratify),
+        symbols=len({symbol for tree in trees for symbol in (*tree.words, *tree.tags)}),
+        has_classes=bool(reader.task.stratify),
     )
 
 
@@ -125,12 +140,12 @@ def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
     is_ordered = not summary.has_attributes and summary.widest <= _MOST_ORDERED
     is_large = summary.size >= _LARGE and summary.widest >= _WIDE
     has_features = summary.corpus.info.feature_width > 0
-    are_few = (
-        summary.kind == "sentences"
-        and summary.has_classes
-        and len(summary.corpus) in _FEW_SENTENCES
-    )
-    epochs = round(_STEPS / math.ceil(len(summary.corpus) / 32))
+    count, are_single = len(summary.corpus), summary.corpus.info.arity == 1
+    are_few = summary.kind == "sentences" and summary.has_classes and are_single
+    are_few = are_few and count in _FEW_SENTENCES
+    are_formulas = are_trees and is_ordered and summary.has_classes
+    are_formulas = are_formulas and summary.symbols <= _MOST_SYMBOLS and count >= _LEAST_FORMULAS
+    epochs = round(_STEPS / math.ceil(count / 32))
     return [
         pretrained_vectors(summary),
         Default(
@@ -140,6 +155,10 @@ def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
             unless=("recipe",),
         ),
         Default(are_trees and is_ordered, "children in order", {"cell": "binary"}),
+        Default(are_formulas, "formulas", _FORMULAS, unless=("recipe",)),
+        Default(
+            are_formulas and count >= _MANY, "many formulas", _MANY_FORMULAS, unless=("recipe",)
+        ),
         Default(are_trees and not is_ordered, "many or named children", {"cell": "child-sum"}),
         Default(
             are_trees and is_large and not (is_ordered or has_features),
