@@ -3,6 +3,7 @@
 They are for reading and for type checkers: nothing needs to inherit from them.
 """
 
+from .cells.decoder_protocol import DecoderCell
 from .cells.protocol import Cell
 from .data.parsing.protocol import Parser
 from .models.encoders.protocol import Encoder
@@ -10,4 +11,14 @@ from .tasks.objectives import Loss, Metric
 from .tasks.protocol import Task
 from .training.epochs.callbacks import Callback, EpochEnd
 
-__all__ = ["Callback", "Cell", "Encoder", "EpochEnd", "Loss", "Metric", "Parser", "Task"]
+__all__ = [
+    "Callback",
+    "Cell",
+    "DecoderCell",
+    "Encoder",
+    "EpochEnd",
+    "Loss",
+    "Metric",
+    "Parser",
+    "Task",
+]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -13,6 +15,8 @@ from torch import Tensor, nn
 from .engines.batching import Batch, Direction
 from .engines.dispatch import propagate
 from .engines.fields import Tensors
+from .engines.single_step import applied
+from .models.decoders.cells import grow, initial_fields, make_decoder_cell
 from .support.errors import CellError
 from .trees.generators import random_parse
 from .trees.tree import Tree
@@ -33,10 +37,12 @@ def check_cell(
     """Check that engines agree, that batching changes nothing, and that gradients are right.
 
     A copy of the cell runs in float64 and in evaluation mode. Returns the checks that passed, and
-    raises :class:`CellError` at the first that fails.
+    raises :class:`CellError` at the first that fails. A decoder's cell runs down, and must also
+    give the same states node by node, as a search grows a tree.
 
     Args:
-        cell: A cell, or a class that takes ``input_width`` and ``hidden_width``.
+        cell: A cell, or a class that takes ``input_width`` and ``hidden_width``. A decoder's cell
+            is known by its ``initial_state(vectors)``, or as a class without ``input_width``.
         input_width: The width of the random ``x`` given to ``initial_state``. A class needs none.
         fields: Further random node fields, each with its width; all of them, if the cell has no
             ``initial_state``.
@@ -45,12 +51,19 @@ def check_cell(
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        if isinstance(cell, type):
+        if is_decoder := _is_decoder(cell, input_width):
+            direction = "down"
+        if isinstance(cell, type) and is_decoder:
+            input_width = input_width or 4
+            cell = make_decoder_cell(cell, input_width, 3, {"label_width": input_width}, {})
+        elif isinstance(cell, type):
             input_width = input_width or 5
             cell = cell(input_width=input_width, hidden_width=4)
         widths = dict(fields or {})
         if hasattr(cell, "tag_width"):
             widths.setdefault("tag", cell.tag_width)
+        if is_decoder and getattr(cell, "label_width", 0):
+            widths.setdefault("label", cell.label_width)
         if hasattr(cell, "initial_state") and input_width is not None:
             widths["x"] = input_width
         elif not fields:
@@ -58,25 +71,29 @@ def check_cell(
                 "check_cell needs input_width for initial_state, or the widths of the fields"
             )
         cell = copy.deepcopy(cell)
-        trial = _Trial(
-            cell,
-            list(trees or _trees_for(cell, direction)),
-            widths,
-            direction,
-            input_width is not None,
-        )
+        start = getattr(cell, "initial_state", None) if input_width is not None else None
+        start = (lambda x: initial_fields(cell, x, x)) if is_decoder else start
+        trial = _Trial(cell, list(trees or _trees_for(cell, direction)), widths, direction, start)
         return [
             trial.engines_agree(),
             trial.batching_changes_nothing(),
             trial.gradients_are_right(),
+            *([trial.growing_changes_nothing()] if is_decoder else []),
         ]
+
+
+def _is_decoder(cell: Any, input_width: int | None) -> bool:
+    """Whether a cell is to be checked as a decoder's. An object needs the width of its vectors."""
+    if isinstance(cell, type):
+        return inspect.signature(cell).parameters.keys().isdisjoint({"input_width", "kwargs"})
+    start = getattr(cell, "initial_state", None)
+    return bool(input_width and start and "vectors" in inspect.signature(start).parameters)
 
 
 def _trees_for(cell: Any, direction: Direction) -> list[Tree]:
     """A few small trees whose numbers of children the cell takes."""
-    most = (
-        getattr(cell, "max_children", 4) if direction == "up" else getattr(cell, "positions", 3)
-    ) or 4
+    most = getattr(cell, "max_children", 4 if direction == "up" else 3) or 4
+    most = most if direction == "up" else getattr(cell, "positions", most)
     if most == 1:
         return [Tree([*range(1, size), -1], ["X"] * size) for size in (5, 1, 3)]
     rng = random.Random(0)
@@ -98,6 +115,17 @@ def _differing(one: Mapping[str, Tensor], other: Mapping[str, Tensor]) -> str | 
     return None
 
 
+@contextmanager
+def _in_float64() -> Iterator[None]:
+    """Make float64 the default type, for a cell's own ``torch.zeros(…)``."""
+    default = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(default)
+
+
 class _Trial:
     """A cell with random inputs on some trees. Each check returns a line, or raises."""
 
@@ -107,12 +135,10 @@ class _Trial:
         trees: Sequence[Tree],
         widths: dict[str, int],
         direction: Direction,
-        starts: bool,
+        start: Callable[[Tensor], Tensors] | None,
     ) -> None:
         self._cell, self._batch, self._direction = cell, Batch(trees), direction
-        self._start: Callable[[Tensor], Tensors] | None = (
-            getattr(cell, "initial_state", None) if starts else None
-        )
+        self._start = start
         self._inputs = {
             key: torch.randn(self._batch.num_nodes, width, dtype=torch.float64, requires_grad=True)
             for key, width in widths.items()
@@ -135,18 +161,12 @@ class _Trial:
     def _run(
         self, engine: str = "planned", batch: Batch | None = None, rows: slice = slice(None)
     ) -> Tensors:
-        fields, default = (
-            {key: tensor[rows] for key, tensor in self._inputs.items()},
-            torch.get_default_dtype(),
-        )
-        torch.set_default_dtype(torch.float64)  # For the cell's own torch.zeros(…).
-        try:
+        fields = {key: tensor[rows] for key, tensor in self._inputs.items()}
+        with _in_float64():
             fields |= self._start(fields["x"]) if self._start else {}
             return propagate(
                 batch or self._batch, self._cell, fields, direction=self._direction, engine=engine
             )
-        finally:
-            torch.set_default_dtype(default)
 
     @staticmethod
     def _scalar(states: Tensors) -> Tensor:
@@ -215,6 +235,30 @@ class _Trial:
                     "does a function mix rows, as a sum over dimension 0 would?"
                 )
         return "batching changes nothing"
+
+    @torch.no_grad()
+    @_in_float64()
+    def growing_changes_nothing(self) -> str:
+        """Each node by itself, from its parent alone, must get what the whole sweep gave it."""
+        swept, x, start = self._run(), self._inputs["x"], 0
+        for tree in self._batch.trees:
+            children, parents = tree.children, tree.parents.tolist()
+            for node, parent in enumerate(parents):
+                row, above = [start + node], [start + parent]
+                state = initial_fields(self._cell, x[row], x[row])
+                if parent < 0:
+                    state |= applied(self._cell, state)
+                else:
+                    fields = {key: tensor[above] for key, tensor in swept.items()}
+                    position = torch.tensor([children[parent].index(node)])
+                    state |= grow(self._cell, fields, state, position)
+                if key := _differing(state, {key: swept[key][row] for key in state}):
+                    raise self._fail(
+                        f"the field {key!r} differs when a tree grows node by node: does it depend "
+                        "on a node's siblings or on its number?"
+                    )
+            start += len(tree)
+        return "growing node by node changes nothing"
 
     def gradients_are_right(self) -> str:
         for name, gradient in self._gradients(self._run()).items():

@@ -90,7 +90,6 @@ def test_the_attentive_lstm_reads_a_source_trees_tags():
         "translate",
         pairs(programs(96, 0)),
         model="lstm-attention",
-        inner_nodes=True,
         epochs=15,
         **settings,
     )

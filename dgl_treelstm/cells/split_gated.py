@@ -30,6 +30,8 @@ class SplitGatedCell(nn.Module):
     """
 
     output_field = "h"
+    #: What a decoder's heads read, in place of the output alone.
+    head_fields = ("c", "h")
 
     def __init__(
         self,
@@ -40,11 +42,15 @@ class SplitGatedCell(nn.Module):
         label_width: int = 0,
     ) -> None:
         super().__init__()
-        self.positions = positions
+        self.positions, self.label_width = positions, label_width
         self.split_gates = nn.Linear(2 * hidden_width + label_width, positions * hidden_width)
         self.output_gate = nn.Linear(hidden_width, hidden_width)
         self.memory_maps = orthogonal_maps(positions if memory_maps else 0, hidden_width)
         self.from_label = nn.Linear(label_width, hidden_width, bias=False) if label_width else None
+
+    def initial_state(self, vectors: Tensor, memory: Tensor) -> State:
+        """The root takes over the ``h`` and the ``c`` of the encoder's root."""
+        return {"h": vectors, "c": memory}
 
     def message_func(self, edges: Any) -> State:
         c, inputs = edges.src["c"], [edges.src["c"], edges.src["h"]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from .mailbox import State
 from .split_gated import at_position
@@ -29,6 +29,10 @@ class UnfoldingCell(nn.Module):
         super().__init__()
         self.positions = positions
         self.unfold = nn.Linear(hidden_width, positions * hidden_width)
+
+    def initial_state(self, vectors: Tensor) -> State:
+        """The root takes over the encoder's vector."""
+        return {"h": vectors}
 
     def message_func(self, edges: Any) -> State:
         return {

@@ -85,6 +85,8 @@ class TransducerSettings(CellSettings):
     group = GENERATION
 
     hidden_width: int = 256
+    decoder_cell: str = setting("", "decode with a cell of your own: MODULE:CLASS")
+    decoder_cell_options: Values = setting({}, "keywords for the decoder cell's constructor")
     left_context: bool = setting(False, "each node sees all that was generated before it")
     attention: bool = setting(False, "attend to the source tree's nodes (translation only)")
     source_context: bool = setting(False, "run a bidirectional LSTM over the source's words first")
@@ -106,5 +108,8 @@ class Tree2TreeSettings(TransducerSettings):
     memory_maps: bool = setting(False, "a linear map of the memory for each child position")
     source_tree: bool = setting(
         True, "encode the source's tree; without it, a bidirectional LSTM reads only its words"
+    )
+    embed_memory: bool = setting(
+        False, "a tree's embedding is its root's memory c, which decode needs, and not its h"
     )
     label_feeding: bool = setting(False, "children see their parent's chosen label")

@@ -24,6 +24,9 @@ class UserCode:
     task: Any = None
     model: Any = None
     cell: Any = None
+    decoder_cell: Any = None
+    optimizer: Any = None
+    schedule: Any = None
     parser: Any = None
     loss: Any = None
     metrics: dict[str, Any] = field(default_factory=dict)

@@ -126,5 +126,7 @@ class Call(NamedTuple):
     forbid: Any = None
     #: Draws outputs from the model's distribution, in place of a search for the best.
     sampler: torch.Generator | None = None
+    #: Below 1 it makes the sampler's likely choices likelier, and above 1 it evens them out.
+    temperature: float = 1.0
     #: Between epochs, the metric that picks one. Otherwise it is empty.
     selecting: str = ""

@@ -10,17 +10,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, distributed
 
 from dgl_treelstm.data.corpus import Corpus
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.encoders.protocol import ADDED_LOSS
 from dgl_treelstm.support.errors import InputError, RowError
 from dgl_treelstm.support.user_code import blaming, named_keywords, shape_of
 from dgl_treelstm.trees.tree import Tree
@@ -97,9 +98,12 @@ class TaskRunner:
         setup, batcher = replace(self.setup, reader=reader), replace(self.batcher, reader=reader)
         return replace(self, setup=setup, batcher=batcher)
 
-    def for_sampling(self, seed: int) -> TaskRunner:
+    def for_sampling(self, seed: int, temperature: float = 1.0) -> TaskRunner:
         """The runner that draws each tree at random, in place of searching for the best."""
-        return self.with_call(sampler=torch.Generator().manual_seed(seed % 2**64))
+        if not (isinstance(temperature, Real) and 0 <= temperature < 1e30):
+            raise InputError(f"temperature must be a number from 0 up, not {temperature!r}")
+        sampler = torch.Generator().manual_seed(seed % 2**64)
+        return self.with_call(sampler=sampler, temperature=float(temperature))
 
     def evaluating(self) -> torch.no_grad:
         """Turn dropout off, and give the context in which no gradients are recorded."""
@@ -182,10 +186,21 @@ class TaskRunner:
     # The task's methods.
 
     def loss(self, collated: Collated) -> Tensor:
-        """The mean loss of one step's examples."""
+        """The mean loss of one step's examples, with the term that the encoder adds."""
         encoded, contract = self.run_encoder(collated), self.setup.reader.task.contract("loss")
+        added = collated.batch.data.pop(ADDED_LOSS, None)
         columns = *self.inputs(encoded), *collated.targets
-        return checked_loss(contract, self.network.loss, columns, encoded.vectors.requires_grad)
+        loss = checked_loss(contract, self.network.loss, columns, encoded.vectors.requires_grad)
+        if added is None:
+            return loss
+        if collated.whole is not None:  # Each process has the term of its own share alone.
+            count, size = (
+                len(collated.whole) // self.setup.facts.arity,
+                distributed.get_world_size(),
+            )
+            added = added * (len(range(distributed.get_rank(), count, size)) * size / count)
+        total: Tensor = loss + added
+        return total
 
     def _rows(
         self, name: str, examples: Sequence[Example], encoded: Encoded, targets: Sequence[Any] = ()

@@ -34,7 +34,10 @@ SPECS = _declared()
 #: What a setting is recorded as when nothing reads it.
 NEUTRAL = {name: spec.default for name, spec in SPECS.items()}
 #: These stand for code, and in Python take the classes and functions themselves.
-CODE = ("model", "cell", "parser", "loss", "metrics", "callbacks")
+CODE = (
+    *("model", "cell", "decoder_cell", "parser"),
+    *("optimizer", "schedule", "loss", "metrics", "callbacks"),
+)
 
 
 def flag(name: str) -> str:

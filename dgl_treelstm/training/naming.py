@@ -20,7 +20,9 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.support.user_code import UserCode, code_name, import_code, import_function
 
-from .flat_settings import CODE
+from .epochs.optimizers import OPTIMIZERS
+from .epochs.schedules import SCHEDULES, takes_optimizer
+from .flat_settings import CODE, flag
 
 
 def _name(given: Any) -> str:
@@ -31,7 +33,7 @@ def _class(given: Any, role: str) -> tuple[str, type]:
     kind = import_code(given, role) if isinstance(given, str) else given
     if not isinstance(kind, type):
         raise InputError(
-            f"a {role} is given as its class, not as an object of the type {type(kind).__name__}: "
+            f"the {role} is given as its class, not as an object of type {type(kind).__name__}: "
             f"its constructor's keywords go in {role}_options"
         )
     return _name(given), kind
@@ -53,6 +55,33 @@ def named_cell(given: Any) -> tuple[str, Any]:
     if name and name not in CELLS:
         raise InputError(f"a cell is MODULE:CLASS or one of {', '.join(CELLS)}, not {name!r}")
     return name, None
+
+
+def _named_decoder_cell(given: Any) -> tuple[str, Any]:
+    return ("", None) if isinstance(given, str) and not given else _class(given, "decoder_cell")
+
+
+def _known_name(given: Any, known: Mapping[str, Any], role: str) -> str | None:
+    """The name of what was given, if it is known: as itself, or by name in any letter case."""
+    if not isinstance(given, str) or ":" in given:
+        code = import_code(given, role) if isinstance(given, str) else given
+        return next((name for name, each in known.items() if each is code), None)
+    matches = [name for name in known if name.lower() == given.lower()]
+    if not matches:
+        raise InputError(f"the {role} is MODULE:NAME or one of {', '.join(known)}, not {given!r}")
+    return given if given in matches else matches[0]
+
+
+def _named_optimizer(given: Any) -> tuple[str, Any]:
+    name = _known_name(given, OPTIMIZERS, "optimizer")
+    return (name, None) if name else _class(given, "optimizer")
+
+
+def _named_schedule(given: Any) -> tuple[str, Any]:
+    if name := _known_name(given, SCHEDULES, "schedule"):
+        return name, None
+    code = import_code(given, "schedule") if isinstance(given, str) else given
+    return _name(given), code if takes_optimizer(code) else import_function(code, "schedule")
 
 
 def named_parser(given: Any) -> tuple[str, Any]:
@@ -107,6 +136,9 @@ def _named_callbacks(given: Any) -> tuple[list[str], tuple[Any, ...]]:
 _NAMERS: dict[str, Callable[[Any], tuple[Any, Any]]] = {
     "model": partial(named_class, role="model"),
     "cell": named_cell,
+    "decoder_cell": _named_decoder_cell,
+    "optimizer": _named_optimizer,
+    "schedule": _named_schedule,
     "parser": named_parser,
     "loss": _named_loss,
     "metrics": named_metrics,
@@ -135,7 +167,7 @@ def is_own_code(setting: str, name: str) -> bool:
 def unnamed_code(setting: str, name: str, folder: Path, way: str = "") -> InputError:
     """The error for a saved model whose code the caller has not named. ``way`` ends its advice."""
     return InputError(
-        f"the model needs the code of {name}. If you trust it, name it again with --{setting} "
+        f"the model needs the code of {name}. If you trust it, name it again with {flag(setting)} "
         f"(in Python, {setting}=){way}",
         folder,
     )

@@ -104,6 +104,11 @@ def _plain(given: Mapping[str, Any]) -> Values:
     if isinstance(weights := values.pop("class_weights", None), Mapping):
         weights = json.dumps({str(label): weight for label, weight in weights.items()}, default=str)
     values = checked(values | ({} if weights is None else {"class_weights": weights}))
+    for keyword, name in (("lr", "learning_rate"), ("weight_decay", "weight_decay")):
+        if keyword in (options := values.get("optimizer_options", {})):
+            if name in values:
+                raise InputError(f"give {name}, or {keyword} in optimizer_options, but not both")
+            values |= checked({name: options.pop(keyword)})
     vectors = values.get("vectors", "none")
     if vectors != "none" and not vectors.startswith(("spacy:", "hf:")):
         values["vectors"] = os.path.abspath(vectors)

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from dgl_treelstm.engines.names import ENGINES
-from dgl_treelstm.support.settings import MACHINE, TRAINING, USING, Settings, setting
-
-#: The learning rate that suits each optimiser.
-OPTIMIZERS = {"adam": 1e-3, "adadelta": 1.0, "adagrad": 0.05}
+from dgl_treelstm.support.settings import MACHINE, TRAINING, USING, Settings, Values, setting
 
 
 class TrainingSettings(Settings):
@@ -30,15 +27,21 @@ class TrainingSettings(Settings):
     curriculum: float = setting(
         0.0, "this share of the epochs comes first, on the smaller half of the examples", below=1
     )
-    optimizer: str = setting("adam", "the optimiser", choices=tuple(OPTIMIZERS))
+    optimizer: str = setting(
+        "adam", "adam, which is AdamW; any of torch's, such as sgd; or MODULE:CLASS"
+    )
+    optimizer_options: Values = setting({}, "keywords for the optimiser's constructor")
     learning_rate: float = setting(
         1e-3,
-        "the learning rate; with another optimiser, 1 for Adadelta and 0.05 for Adagrad",
+        "the learning rate; another optimiser has its own default",
         below=1e37,
     )
     schedule: str = setting(
-        "constant", "linear warms up, then falls to zero", choices=("constant", "linear")
+        "constant",
+        "constant; linear or cosine, which warm up and then fall to zero; one of torch's "
+        "schedulers, such as StepLR; or MODULE:NAME",
     )
+    schedule_options: Values = setting({}, "keywords for the schedule")
     weight_decay: float = setting(0.0, "weight decay; decoupled with Adam", below=1e37)
     clip: float = setting(0.0, "the largest gradient norm; 0 for no limit", below=1e37)
     averaging: float = setting(
@@ -51,7 +54,7 @@ class TrainingSettings(Settings):
     autocast: bool = setting(False, "train in bfloat16, where the hardware has it")
     init_from: str = setting("", "start from the weights and the vocabularies of this saved model")
     callbacks: list[str] = setting(
-        [], "called after each epoch, each as MODULE:FUNCTION", may_change=True
+        [], "called after each epoch or every few steps, each as MODULE:FUNCTION", may_change=True
     )
 
 

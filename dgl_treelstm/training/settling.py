@@ -12,10 +12,10 @@ from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.summary import parser_vectors
 
 from .configuration import Configuration
+from .epochs.optimizers import optimizer_defaults
 from .flat_settings import NEUTRAL, checked, flag
 from .reading import TrainingData
 from .request import WIDTHS, Request
-from .settings import OPTIMIZERS
 
 
 def settle(request: Request, data: TrainingData | None = None) -> Configuration:
@@ -35,8 +35,7 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
     defaults |= models.defaults.get(models.default if request.code.model else draft["model"], {})
     defaults = NEUTRAL | defaults | request.inherited
     if given.get("optimizer", defaults["optimizer"]) != defaults["optimizer"]:
-        # Neither carries over: Adam's decay is decoupled, and the others' is an L2 penalty.
-        defaults |= {"learning_rate": OPTIMIZERS[given["optimizer"]], "weight_decay": 0.0}
+        defaults |= optimizer_defaults(given["optimizer"], request.code.optimizer)
 
     config = Configuration(request.task, defaults | given, request.code)
     chosen = {name for name, value in given.items() if value != defaults[name]}

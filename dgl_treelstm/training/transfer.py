@@ -26,6 +26,8 @@ from .saving.loading import load
 from .saving.model_files import read_config, read_model
 
 _INHERITED = in_groups(MODEL, GENERATION) | ParsingSettings.specs.keys() | {"reading_version"}
+#: The settings that may name a part of the network which is the user's code.
+_OWN_PARTS = ("model", "cell", "decoder_cell")
 
 
 class Earlier(NamedTuple):
@@ -45,8 +47,8 @@ def inherited_settings(task: str, kind: TaskKind, given: Values) -> Values:
     if models.own != kind.models.own:
         raise InputError(f"a model for {config['task']} cannot start one for {task}", folder)
     values = {name: value for name, value in config["settings"].items() if name in _INHERITED}
-    for setting in ("model", "cell"):
-        if is_own_code(setting, values[setting]) and setting not in given:
+    for setting in _OWN_PARTS:
+        if is_own_code(setting, values.get(setting, "")) and setting not in given:
             raise unnamed_code(setting, values[setting], folder)
     targets = values.get("targets", "auto")
     if targets not in ("auto", given.get("targets", targets)):
@@ -67,7 +69,7 @@ def earlier_model(config: Configuration) -> Earlier:
         encoder = {key: x for key, x in saved.weights.items() if key.startswith("encoder.")}
         return Earlier(replace(found, learned={}), encoder, {})
     named = {
-        key: getattr(code, key) for key in ("model", "cell") if is_own_code(key, settings[key])
+        key: getattr(code, key) for key in _OWN_PARTS if is_own_code(key, settings.get(key, ""))
     }
     model = load(folder, device="cpu", task=None if name in TASKS else code.task, **named)
     return Earlier(found, model.network.state_dict(), _row_names(model.network))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dgl_treelstm.cells import LeafLSTMCell, SplitGatedCell
+from dgl_treelstm.cells import LeafLSTMCell
 from dgl_treelstm.data.vectors.words import dropped
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.engines.dispatch import propagate
@@ -19,6 +19,7 @@ from dgl_treelstm.engines.products import Linear, linear
 from dgl_treelstm.models.chains import run_lstm
 
 from .attention import Attention, EncodedSource, Memory, Owners
+from .cells import head_fields, initial_fields
 from .node_labels import NodeLabels
 from .pointer import Pointer, mixed
 
@@ -56,7 +57,9 @@ class Decoder(nn.Module):
         super().__init__()
         self.cell, self.labels, self.width, self.dropout = cell, labels, width, dropout
         self.left_context, attention = left_context, attention_heads > 0
-        self.feeds_labels = getattr(cell, "from_label", None) is not None
+        self.feeds_labels = bool(getattr(cell, "label_width", 0))
+        #: The fields of a node's state that the heads read. The last is the cell's output.
+        self.fields = ("h",) if cell is None else head_fields(cell)
         self.embedding = nn.Parameter(torch.randn(len(labels), width) / width**0.5)
         features = len(self.fields) * width
         self.lstms = nn.ModuleList()
@@ -88,11 +91,6 @@ class Decoder(nn.Module):
                 fitting[children, [0, *tags]] = True
             self.register_buffer("fitting_tags", fitting, persistent=False)
         self.pointer = Pointer(features, width) if labels.can_copy else None
-
-    @property
-    def fields(self) -> str:
-        """The names of the parts of a node's state, a letter each."""
-        return "ch" if isinstance(self.cell, SplitGatedCell) else "h"
 
     def embed(self, labels: Tensor) -> Tensor:
         """The vectors of some labels. A word that was only copied gets the unknown word's."""
@@ -130,7 +128,7 @@ class Decoder(nn.Module):
             label = label + self.shapes(before[:, 1])
             if self.pointer is not None and memory is not None:
                 label = label + self.pointer.read(before[:, 0], memory, owners)
-            inputs = [self._dropped(tree["h"]), label, *last_word]
+            inputs = [self._dropped(parts[-1]), label, *last_word]
             parts.append(run(0, torch.cat(inputs, dim=1)))
         if self.attention is not None:
             query = parts[-1] if self.left_context else torch.cat(parts, dim=1)
@@ -182,11 +180,15 @@ class Decoder(nn.Module):
         """The sources as attention and the pointer read them, or None if there is neither."""
         return None if self.attention is None and self.pointer is None else Memory.of(source)
 
+    def initial(self, source: EncodedSource) -> Tensors:
+        """The fields that each source's target starts from, with a row for each source."""
+        if self.cell is None:
+            return {"h": source.h}
+        return initial_fields(self.cell, source.h, source.c)
+
     def start(self, source: EncodedSource, target: Batch) -> Tensors:
         """The fields that the cell starts from when it follows ``target``."""
-        tree = {
-            field: getattr(source, field).index_select(0, target.tree_ids) for field in self.fields
-        }
+        tree = {key: x.index_select(0, target.tree_ids) for key, x in self.initial(source).items()}
         return tree | {"label": self.embed(target.data["labels"])} if self.feeds_labels else tree
 
     def forward(

@@ -14,6 +14,9 @@ from dgl_treelstm.models.inputs import NodeInput
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.user_code import blaming, shape_of
 
+#: In ``batch.data``, the term that an encoder in training has added to the loss.
+ADDED_LOSS = "added_loss"
+
 
 class Encoder(Protocol):
     """An ``nn.Module`` from each node's input to each node's state.
@@ -43,8 +46,12 @@ class Encoder(Protocol):
 
     output_width: int
 
-    def forward(self, batch: Batch, x: Tensor) -> Tensor:
-        """From ``(nodes, input_width)`` to ``(nodes, output_width)``."""
+    def forward(self, batch: Batch, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        """From ``(nodes, input_width)`` to ``(nodes, output_width)``.
+
+        It may return a pair of these states and a scalar, which training adds to the batch's loss.
+        That should be a mean over the batch's trees.
+        """
 
 
 def output_width(encoder: Any) -> int:
@@ -61,7 +68,10 @@ def output_width(encoder: Any) -> int:
 
 
 def checked_states(encoder: Any, batch: Batch, x: Tensor) -> Tensor:
-    """Call an encoder, and check the shape of the states that it returns."""
+    """Call an encoder, and check the shape of the states that it returns.
+
+    A term that it adds to the loss is left in ``batch.data``, for the step that trains on it.
+    """
     wanted = (batch.num_nodes, encoder.output_width)
     contract = (
         f"{type(encoder).__name__}.forward(batch, x) must return a tensor of the shape "
@@ -69,6 +79,15 @@ def checked_states(encoder: Any, batch: Batch, x: Tensor) -> Tensor:
     )
     with blaming(contract):
         states = encoder(batch, x)
+    if isinstance(states, tuple) and len(states) == 2:
+        states, added = states
+        if not isinstance(added, Tensor) or added.dim():
+            raise InputError(
+                f"{contract}. A second result is added to the loss, so it must be a scalar "
+                f"tensor, not {shape_of(added)}"
+            )
+        if encoder.training:
+            batch.data[ADDED_LOSS] = added
     if not isinstance(states, Tensor) or states.shape != wanted:
         raise InputError(f"{contract}, not {shape_of(states)}")
     return states

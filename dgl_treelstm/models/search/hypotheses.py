@@ -56,6 +56,8 @@ class Search:
     syntax: Syntax | None
     #: With one, each node is drawn by its probability.
     sampler: torch.Generator | None
+    #: Log-probabilities are divided by it for a draw. Scores remain the model's own.
+    temperature: float = 1.0
 
 
 class Nodes(NamedTuple):

@@ -180,4 +180,5 @@ class Chooser:
         for start, stop in pairwise(self._columns.bounds):
             own = list(range(start + 1, stop)) if start else self._labels.allowed
             noise[:, own] = -torch.empty(len(noise), len(own)).exponential_(generator=sampler).log()
-        return noise.to(logits.device)
+        # Scaling the noise picks the same as dividing the log-probabilities would.
+        return (noise * self._search.temperature).to(logits.device)

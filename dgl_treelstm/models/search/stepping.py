@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from dgl_treelstm.engines.batching import to_device
-from dgl_treelstm.engines.single_step import advance
+from dgl_treelstm.engines.fields import Tensors
+from dgl_treelstm.engines.single_step import advance, applied
 from dgl_treelstm.models.decoders.attention import EncodedSource, Owners
+from dgl_treelstm.models.decoders.cells import grow
 from dgl_treelstm.models.decoders.decoder import Decoder
 from dgl_treelstm.models.grammar.automaton import Numbers
 
@@ -35,9 +37,12 @@ class Stepper:
     ) -> None:
         self._decoder, self._columns, self._memory = decoder, columns, decoder.memory(source)
         self._tags = to_device(columns.values[columns.tags], source.h.device)
-        roots = torch.cat([getattr(source, field) for field in decoder.fields], dim=1)
+        self._initial = decoder.initial(source)
+        roots = torch.cat([self._initial[field] for field in decoder.fields], dim=1)
         self._states = roots.new_empty(min(most * _STEPS, _NODES) + most, roots.shape[1])
         self._state_count = 0
+        #: The cell's fields that the heads do not read, with the rows of the states.
+        self._others: Tensors = {}
         # There is room for the hypotheses that move, for those that wait, and for the new nodes.
         width = decoder.feature_width + len(decoder.lstms) * decoder.width
         self._contexts = roots.new_empty(3 * most, width)
@@ -61,6 +66,7 @@ class Stepper:
         self._state_count += count
         if self._state_count > len(self._states):
             self._states = torch.cat([self._states, torch.empty_like(self._states)])
+            self._others = {k: torch.cat([x, torch.zeros_like(x)]) for k, x in self._others.items()}
         before = slots.source if slots.are_roots else slots.latest.context_row
         is_free = np.ones(len(self._contexts), bool)
         is_free[in_use] = is_free[before] = False
@@ -71,19 +77,20 @@ class Stepper:
         """Read the contexts in the rows ``before``, write ``rows``, and return the logits."""
         decoder, latest, parent = self._decoder, slots.latest, slots.parent
         # One copy takes all the numbers to the device.
-        numbers = [before, *rows, owners.cells.numpy(), parent.state_row, parent.label]
-        numbers += [slots.position, latest.label, latest.shape + 1, latest.latest_word]
+        numbers = [before, *rows, owners.cells.numpy(), slots.source, parent.state_row]
+        numbers += [parent.label, slots.position]
+        numbers += [latest.label, latest.shape + 1, latest.latest_word]
         given = to_device(np.array(numbers), self._states.device)
-        read, state_rows, context_rows, cells, parent_rows, parent_labels, positions = given[:7]
+        read, state_rows, context_rows, cells, sources = given[:5]
         owners = owners._replace(cells=cells)
 
         parts = self._contexts.index_select(0, read).split(decoder.width, dim=1)
-        state = dict(zip(decoder.fields, parts, strict=False))
-        if decoder.cell is not None and not slots.are_roots:
-            stored = self._states.index_select(0, parent_rows).split(decoder.width, dim=1)
-            above = dict(zip(decoder.fields, stored, strict=True))
-            above |= {"label": decoder.embed(parent_labels)} if decoder.feeds_labels else {}
-            state = advance(decoder.cell, above, {}, {"position": positions})
+        state = {key: x.index_select(0, sources) for key, x in self._initial.items()}
+        if decoder.cell is None or slots.are_roots:
+            state |= applied(decoder.cell, state)
+        else:
+            state |= self._from_parents(state, *given[5:8])
+        self._keep_others(state, state_rows)
 
         memories = []
 
@@ -93,7 +100,7 @@ class Stepper:
             memories.append(written["c"])
             return written["h"]
 
-        features = decoder.features(state, given[7:].T, run_lstm, self._memory, owners)
+        features = decoder.features(state, given[8:].T, run_lstm, self._memory, owners)
         context = torch.cat([features, *memories], dim=1).to(self._contexts.dtype)
         self._states.index_copy_(0, state_rows, context[:, : self._states.shape[1]])
         self._contexts.index_copy_(0, context_rows, context)
@@ -101,3 +108,21 @@ class Stepper:
         if decoder.labels.words.items:
             logits.append(decoder.word_logits(features, self._memory, owners))
         return torch.cat(logits, dim=1)
+
+    def _from_parents(
+        self, initial: Tensors, rows: Tensor, labels: Tensor, positions: Tensor
+    ) -> Tensors:
+        """What the cell writes at children of the nodes with these rows and labels."""
+        decoder = self._decoder
+        stored = self._states.index_select(0, rows).split(decoder.width, dim=1)
+        above = dict(zip(decoder.fields, stored, strict=True))
+        above |= {key: x.index_select(0, rows) for key, x in self._others.items()}
+        above |= {"label": decoder.embed(labels)} if decoder.feeds_labels else {}
+        return grow(decoder.cell, above, initial, positions)
+
+    def _keep_others(self, state: Tensors, rows: Tensor) -> None:
+        """Store the fields that only the cell reads. One that it makes later is 0 until then."""
+        for key in state.keys() - self._decoder.fields:
+            if key not in self._others:
+                self._others[key] = state[key].new_zeros(len(self._states), *state[key].shape[1:])
+            self._others[key][rows] = state[key].to(self._others[key].dtype)

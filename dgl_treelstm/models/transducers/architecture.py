@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn
 
 from dgl_treelstm.data.vectors.words import WordInput
+from dgl_treelstm.models.decoders.cells import make_decoder_cell
 from dgl_treelstm.models.decoders.decoder import Decoder
 from dgl_treelstm.models.decoders.node_labels import NodeLabels
 from dgl_treelstm.models.named_cells import WithCell
@@ -38,6 +39,11 @@ class TransducerArchitecture(TransducerSettings, WithCell):
         """The cell that runs up the source, and the one that runs down the target."""
         raise NotImplementedError
 
+    def make_down(self, usual: type, children: int, **offered: Any) -> Any:
+        """The user's decoder cell, or else the usual one."""
+        kind, options = self.code.decoder_cell or usual, self.decoder_cell_options
+        return make_decoder_cell(kind, self.hidden_width, children, offered, options)
+
     def own_encoder(self, tags: int, engine: str) -> Any:
         """An encoder to run in place of the upward cell."""
         return None
@@ -48,7 +54,10 @@ class TransducerArchitecture(TransducerSettings, WithCell):
         return self.sample_cell if self.cell else None
 
     def idle(self) -> dict[str, str]:
-        return super().idle() | ({"inverse_start": "the paper's start"} if self.paper_init else {})
+        idle = super().idle() | ({"inverse_start": "the paper's start"} if self.paper_init else {})
+        if self.decoder_cell:
+            return idle | {"inverse_start": "a model with --decoder-cell"}
+        return idle | {"decoder_cell_options": "a model without --decoder-cell"}
 
     @staticmethod
     def to_decoded(target: Tree) -> Tree:

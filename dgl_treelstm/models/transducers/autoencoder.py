@@ -17,9 +17,10 @@ class Autoencoder(TransducerArchitecture):
     def cells(self, children: int) -> tuple[Any, Any]:
         width = self.hidden_width
         up = RecursiveCell(input_width=width, hidden_width=width, max_children=children)
-        down = UnfoldingCell(hidden_width=width, positions=children)
-        for layer in (up.from_children, down.unfold):
-            nn.init.orthogonal_(layer.weight)
+        down = self.make_down(UnfoldingCell, children)
+        nn.init.orthogonal_(up.from_children.weight)
+        if not self.decoder_cell:
+            nn.init.orthogonal_(down.unfold.weight)
         if self.inverse_start:
             down.unfold.weight.data.copy_(up.from_children.weight.T)
         return up, down

@@ -58,9 +58,8 @@ class Seq2Seq(TransducerArchitecture, TokenSettings):
         return Tree([*[len(words)] * len(words), -1], [UNTAGGED] * (len(words) + 1), [*words, None])
 
     def idle(self) -> dict[str, str]:
-        return dict.fromkeys(
-            ("cell", "cell_options", "source_context", "inverse_start"), "a sequence model"
-        )
+        names = "cell cell_options decoder_cell decoder_cell_options source_context inverse_start"
+        return dict.fromkeys(names.split(), "a sequence model")
 
 
 class AttentiveSeq2Seq(Seq2Seq):

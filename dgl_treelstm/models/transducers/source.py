@@ -98,6 +98,14 @@ class SourceEncoder(nn.Module):
         """The columns of ``EncodedSource.visible``: the leaves and, in a tree, all nodes."""
         return 1 if self.tags is None else 2
 
+    @property
+    @torch.no_grad()
+    def has_memory(self) -> bool:
+        """Whether its cell has a field ``c`` beside its output."""
+        if self.cell is None or self.tags is None:
+            return False
+        return "c" in self.cell.initial_state(self.tags.weight) and self.cell.output_field != "c"
+
     def _read_words(self, batch: Batch, words: Lookup, engine: str) -> tuple[Tensor, Tensor]:
         """Both LSTMs' states at each leaf, and after each whole sentence."""
         at_nodes, at_ends = [], []

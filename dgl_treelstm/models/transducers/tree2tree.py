@@ -34,25 +34,26 @@ class _Tree2Tree(Tree2TreeSettings, TransducerArchitecture):
     target.
     """
 
+    embed_memory: bool = True
+
     @property
     def reads_tree(self) -> bool:
         return self.source_tree
 
     def idle(self) -> dict[str, str]:
         names = () if self.source_tree else ("cell", "cell_options", "inverse_start")
-        return super().idle() | dict.fromkeys(names, "a model that reads no source tree")
+        idle = super().idle() | dict.fromkeys(names, "a model that reads no source tree")
+        if self.attention or self.cell or self.decoder_cell or not self.source_tree:
+            idle["embed_memory"] = "a model with attention, or with other cells than the paper's"
+        return idle
 
     def cells(self, children: int) -> tuple[Any, Any]:
         width, maps = self.hidden_width, self.memory_maps
         up = TreeMemoryCell(
             input_width=width, hidden_width=width, max_children=children, memory_maps=maps
         )
-        down = SplitGatedCell(
-            hidden_width=width,
-            positions=children,
-            memory_maps=maps,
-            label_width=width * self.label_feeding,
-        )
+        label_width = width * self.label_feeding
+        down = self.make_down(SplitGatedCell, children, memory_maps=maps, label_width=label_width)
         if self.inverse_start:
             _start_as_inverse(up, down)
         return up if self.source_tree else None, down
@@ -102,5 +103,5 @@ class OwnSource(ImprovedTree2Tree, OwnModelSettings):
 
     def idle(self) -> dict[str, str]:
         return super().idle() | dict.fromkeys(
-            ("cell", "cell_options", "source_tree"), "a model of your own"
+            ("cell", "cell_options", "source_tree", "embed_memory"), "a model of your own"
         )

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from dgl_treelstm.data.vectors.words import WordInput
 from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.models.decoders.attention import EncodedSource
+from dgl_treelstm.models.decoders.cells import reads_memory
 from dgl_treelstm.models.decoders.node_labels import NodeLabels
 from dgl_treelstm.models.search.beams import generate
 from dgl_treelstm.models.search.hypotheses import Generated, Search
@@ -23,7 +24,7 @@ from dgl_treelstm.tasks.encoded import Encoded
 from dgl_treelstm.tasks.inputs import extended
 from dgl_treelstm.tasks.objectives import mean_loss
 from dgl_treelstm.tasks.protocol import Call, Row, Setup
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.tree import UNTAGGED, Tree
 
 from .constraints import Constraints
 from .targets import TargetCollator, Targets
@@ -50,8 +51,8 @@ def survey_targets(targets: Iterable[Tree], earlier: Values) -> Values:
 class EncodedTrees(Encoded):
     """The sources of a batch, with all that the decoder reads of them in ``for_decoder``."""
 
-    def __init__(self, source: EncodedSource) -> None:
-        super().__init__(source.h, source.nodes, source.batch)
+    def __init__(self, source: EncodedSource, embeds_memory: bool = False) -> None:
+        super().__init__(source.c if embeds_memory else source.h, source.nodes, source.batch)
         self.for_decoder = source
 
 
@@ -80,6 +81,7 @@ class GeneratingTask(nn.Module):
             labels, words, tag_count, self.settings.dropout, self.engine
         )
         self.embed_width = architecture.hidden_width
+        self._embeds_memory = getattr(architecture, "embed_memory", False)
         self.prepare_batch = TargetCollator(
             labels, None if labels.nested else architecture.to_decoded, names or {}
         )
@@ -88,7 +90,26 @@ class GeneratingTask(nn.Module):
 
     def encode_batch(self, batch: Batch) -> EncodedTrees:
         """Run the encoder on the sources."""
-        return EncodedTrees(self.encoder(batch, self.engine))
+        return EncodedTrees(self.encoder(batch, self.engine), self._embeds_memory)
+
+    def from_vectors(self, vectors: Tensor) -> EncodedTrees:
+        """Stand-ins for sources with these embeddings, if the decoder reads nothing else."""
+        decoder, cell, h = self.decoder, self.encoder.cell, vectors
+        if decoder.attention is not None or decoder.pointer is not None:
+            raise InputError(
+                "this decoder attends to the source's nodes or copies them, so a vector is not "
+                "enough: use predict, or train with attention=False and copy=False"
+            )
+        if self._embeds_memory:
+            h = vectors * cell.output_gate(vectors).sigmoid()
+        elif reads_memory(decoder.cell) and self.encoder.has_memory:
+            raise InputError(
+                "this decoder starts from the encoder's memory c, which the embeddings lack: use "
+                "predict, or train with the default cell or with a decoder_cell"
+            )
+        batch = Batch([Tree([-1], [UNTAGGED])] * len(vectors)).to(vectors.device)
+        visible = vectors.new_ones(len(vectors), 1, dtype=torch.bool)
+        return EncodedTrees(EncodedSource(h, vectors, h, visible, batch), self._embeds_memory)
 
     def forward(self, source: Batch, target: Batch) -> tuple[Tensor, Tensor]:
         """Each target node's structure loss and content loss, for a loop of your own."""
@@ -161,6 +182,7 @@ class GeneratingTask(nn.Module):
         search = Search(
             grammar=None,
             sampler=call.sampler,
+            temperature=call.temperature,
             width=1 if is_single else max(settings.beam, settings.n_best),
             max_nodes=settings.max_nodes,
             max_depth=settings.max_depth,

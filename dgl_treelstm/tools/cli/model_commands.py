@@ -14,7 +14,7 @@ from dgl_treelstm.support.logs import figure, log, progress
 from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.support.start_up import without_garbage_collection
 from dgl_treelstm.tasks import TASKS
-from dgl_treelstm.training.flat_settings import SPECS
+from dgl_treelstm.training.flat_settings import SPECS, flag
 from dgl_treelstm.training.saving.loading import is_exported, load
 
 from .flags import add_command, add_file, add_run_flags, given_settings
@@ -39,6 +39,7 @@ def open_model(arguments: Namespace, may_be_file: bool = False) -> tuple[Any, di
         arguments.folder,
         vectors=arguments.moved_vectors,
         cell=arguments.own_cell,
+        decoder_cell=arguments.own_decoder_cell,
         model=arguments.own_model,
         parser=arguments.own_parser,
         task=arguments.own_task,
@@ -125,11 +126,13 @@ def evaluate(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     """Print one JSON line for each input, in order."""
+    if arguments.sampling_temperature != 1 and arguments.sample is None:
+        raise InputError("--temperature applies only with --sample")
     run = _inference(arguments)
     if arguments.nodes:
         rows = run.node_rows(arguments.file)
     elif arguments.sample is not None:
-        rows = run.samples(arguments.file, arguments.sample)
+        rows = run.samples(arguments.file, arguments.sample, arguments.sampling_temperature)
     else:
         rows = run.rows(arguments.file)
     for row in progress(rows, "predicting"):
@@ -161,12 +164,12 @@ def explain(arguments: Namespace) -> None:
 
 def add_model_flags(own: ArgumentParser) -> None:
     """Add the flags that :func:`open_model` reads, except for ``folder``."""
-    for role in ("task", "cell", "model", "parser"):
+    for role in ("task", "cell", "decoder_cell", "model", "parser"):
         own.add_argument(
-            f"--{role}",
+            flag(role),
             dest=f"own_{role}",
             metavar="MODULE:CALLABLE" if role == "parser" else "MODULE:CLASS",
-            help=f"your own {role}, if it was trained with one",
+            help=f"your own {role.replace('_', ' ')}, if it was trained with one",
         )
     own.add_argument(
         "--allow-code", action="store_true", help="import the code that the saved model names"
@@ -252,6 +255,14 @@ def add_commands(commands: Any) -> None:
     mode.add_argument("--nodes", action="store_true", help="also predict for every node")
     mode.add_argument(
         "--sample", type=int, metavar="SEED", help="draw each tree from the model's distribution"
+    )
+    own.add_argument(
+        "--temperature",
+        dest="sampling_temperature",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="with --sample: below 1 the trees are likelier, and above 1 they vary more",
     )
 
     command(embed, or_file).add_argument("--out", type=Path, required=True, metavar="X.npy")

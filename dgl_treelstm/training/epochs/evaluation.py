@@ -42,7 +42,7 @@ class Judge:
         )
         # Without gradients, four batches take no more memory than one does in training.
         self._batch_limits = 4 * settings.batch_size, 4 * settings.batch_nodes
-        self._is_cost = self.metric in getattr(network, "lower_is_better", ("loss",))
+        self.is_cost = self.metric in getattr(network, "lower_is_better", ("loss",))
         #: The rows that the metrics are of, and those that calibrate, with their distinct inputs.
         self._scored, self._calibrating, self._inputs = list(range(len(self._dev))), list[int](), 0
         #: The untrained model's score, where it is only assumed that more is better.
@@ -98,8 +98,8 @@ class Judge:
         if self.metric not in names:
             raise InputError(f"select is one of {', '.join(names)}, not {self.metric!r}")
         if self.metric in own and runner.compares:
-            self._is_cost = self._is_cost or runner.is_cost(self.metric, outcomes)
-        elif not (self._is_cost or hasattr(runner.network, "lower_is_better")):
+            self.is_cost = self.is_cost or runner.is_cost(self.metric, outcomes)
+        elif not (self.is_cost or hasattr(runner.network, "lower_is_better")):
             if _COST_WORDS.search(self.metric.lower()):
                 raise InputError(
                     f"is a lower {self.metric} better? If so, give the task the attribute "
@@ -159,4 +159,4 @@ class Judge:
         """The score with its sign turned so that higher is better."""
         if score is None:
             return -math.inf
-        return -score if self._is_cost else score
+        return -score if self.is_cost else score

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import signal
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -26,6 +27,7 @@ from dgl_treelstm.training.starting import Run
 
 from .callbacks import EpochEnd
 from .evaluation import Judge
+from .schedules import Schedule
 from .signals import Interrupted, deferred_signals
 from .steps import Step, StepInputs, StepLoader, derived_seed, epoch_batches, share_of
 from .team import Team
@@ -43,6 +45,12 @@ class _Objective(nn.Module):
         return self.loss(Collated(*parts))
 
 
+def _is_due(callback: Any, state: RunState) -> bool:
+    """Whether a callback has asked to be called after the step that has just been taken."""
+    every = getattr(callback, "every_steps", 0)
+    return bool(every) and state.total_steps % every == 0
+
+
 class Trainer:
     """Runs the epochs, keeps the best one's weights, and writes checkpoints."""
 
@@ -50,7 +58,14 @@ class Trainer:
         self._run, self._judge, self._team, self._folder = run, judge, team, folder
         self._settings = settings = run.config.training
         whole_epoch = self._batch_indices(replace(settings, curriculum=0.0), 0)
-        self._weights = Weights(run.runner.network, settings, len(whole_epoch))
+        code, steps = run.config.code, len(whole_epoch)
+        self._weights = Weights(run.runner.network, settings, steps, code.optimizer)
+        #: The column of the history that a scheduler may watch.
+        self._watched = f"dev_{judge.metric}" if len(run.dev) else "train_loss"
+        is_cost = judge.is_cost or not len(run.dev)
+        self._schedule = Schedule(self._weights.optimizer, settings, code.schedule, steps, is_cost)
+        #: A callback has asked for the run to end.
+        self._is_stopped = False
         #: A loss that compares examples needs whole batches. Each process then encodes its share
         #: of one, and gathers the rest.
         self._gathers = team.size > 1 and not run.runner.setup.reader.task.separable
@@ -113,17 +128,23 @@ class Trainer:
             train_loss = self._train_epoch()
             metrics = self._validate()
             self._record_epoch(train_loss, metrics)
-            end = EpochEnd(
-                self.state.epoch, metrics | {"train_loss": train_loss}, self._run.runner.network
-            )
             try:
-                for callback in self._run.config.code.callbacks:
-                    callback(end)
+                self._notify(self._run.config.code.callbacks, metrics | {"train_loss": train_loss})
             finally:
                 self._checkpoint()
-            if any(self._team.gather([end.stopped])):
+            if self._is_stopped:
                 break
         self._judge.check_direction(self.state.history)
+
+    def _notify(self, callbacks: Sequence[Any], metrics: Metrics) -> None:
+        """Call some callbacks, and find out whether one has stopped the run in any process."""
+        state, network = self.state, self._run.runner.network
+        metrics = {"learning_rate": float(self._weights.optimizer.param_groups[0]["lr"])} | metrics
+        epoch = state.epoch + bool(state.step)
+        end = EpochEnd(epoch, state.total_steps, not state.step, metrics, network)
+        for callback in callbacks:
+            callback(end)
+        self._is_stopped |= any(self._team.gather([end.stopped]))
 
     def _is_out_of_patience(self) -> bool:
         """Whether ``patience`` epochs have passed since the best score was first reached."""
@@ -158,15 +179,19 @@ class Trainer:
         ]
         self._run.runner.network.train()
         self._bar.set_description_str(f"epoch {state.epoch + 1}/{settings.epochs}", False)
+        scores = [math.nan if (x := row.get(self._watched)) is None else x for row in state.history]
         for step, inputs in self._loader.load(steps[state.step :]):
             done = (state.epoch + (state.step + 0.5) / len(steps)) / settings.epochs
-            self._train_step(step, inputs, done)
+            self._schedule.set_rates(state.total_steps, done, scores)
+            self._train_step(step, inputs)
             self._bar.update(state.epoch + state.step / len(steps) - self._bar.n)
-        return state.loss_sum / len(steps)
+            if self._is_stopped:
+                break
+        return state.loss_sum / state.step
 
-    def _train_step(self, step: Step, inputs: Collated, done: float) -> None:
-        """Compute one batch's loss and update the weights. Then save or stop, if it is time to."""
-        state, team, device = self.state, self._team, self._team.device
+    def _backward(self, step: Step, inputs: Collated) -> tuple[float, bool]:
+        """Compute one batch's gradients. Returns its loss, and whether a signal has come."""
+        team, device = self._team, self._team.device
         seed_generators(device, derived_seed(step.seed, team.rank) if self._gathers else step.seed)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._autocast):
             own_loss = self._objective(*inputs.to(device)).float() * step.weight
@@ -174,12 +199,21 @@ class Trainer:
         # One exchange tells all processes the loss, and whether any has been told to stop.
         shared = torch.stack([own_loss.detach(), own_loss.new_full((), len(self._signals))])
         loss, must_stop = team.total(shared).tolist()
+        return loss / team.size, bool(must_stop)
+
+    def _train_step(self, step: Step, inputs: Collated) -> None:
+        """Update the weights by one batch. Then notify, save or stop, if it is time to."""
+        state, team = self.state, self._team
+        loss, must_stop = self._backward(step, inputs)
         if not math.isfinite(loss):
             raise self._diverged(f"the loss is {loss}")
-        self._weights.update(state.total_steps, done)
+        self._weights.update(state.total_steps, lambda: self._backward(step, inputs)[0])
         state.step += 1
         state.total_steps += 1
-        state.loss_sum += loss / team.size
+        state.loss_sum += loss
+        if due := [each for each in self._run.config.code.callbacks if _is_due(each, state)]:
+            self._notify(due, {"step_loss": loss})
+            self._run.runner.network.train()  # A callback may have evaluated it.
         if must_stop or time.monotonic() - self._saved_at > self._run.config["checkpoint_seconds"]:
             self._checkpoint()
         if must_stop:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.user_code import blaming
+from dgl_treelstm.training.saving.nested_state import flattened, unflattened
 from dgl_treelstm.training.settings import TrainingSettings
 
-from .optimizers import SCHEDULES, make_optimizer
+from .optimizers import make_optimizer, needs_closure
 
 #: Tensors by name.
 Tensors = dict[str, Tensor]
@@ -30,7 +32,13 @@ def _shapes(tensors: Tensors) -> dict[str, torch.Size]:
 class Weights:
     """All of a run's state that is tensors. Frozen weights are left out: they never change."""
 
-    def __init__(self, network: nn.Module, settings: TrainingSettings, steps_an_epoch: int) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        settings: TrainingSettings,
+        steps_an_epoch: int,
+        own_optimizer: Any = None,
+    ) -> None:
         for name, value in network.state_dict().items():
             if name.endswith("_extra_state") or not isinstance(value, Tensor):
                 raise InputError(
@@ -38,7 +46,8 @@ class Weights:
                     "In place of get_extra_state, use register_buffer"
                 )
         self._network, self._settings = network, settings
-        self._optimizer = make_optimizer(network, settings)
+        self.optimizer = make_optimizer(network, settings, own_optimizer)
+        self._needs_closure = needs_closure(self.optimizer)
         self._trained: Tensors = {
             name: weight for name, weight in network.named_parameters() if weight.requires_grad
         }
@@ -61,24 +70,42 @@ class Weights:
             current[name].copy_(tensor)
 
     @torch.no_grad()
-    def update(self, step: int, done: float) -> None:
+    def update(self, step: int, backward: Callable[[], float]) -> None:
         """Apply the gradients and drop them, then move the average towards the new weights.
 
         Args:
             step: How many steps the run has taken before this one.
-            done: The share of the run that is done in the middle of this step.
+            backward: Computes the step's gradients again and returns its loss, as LBFGS needs.
         """
         settings, weights = self._settings, list(self._trained.values())
-        if settings.clip:
-            nn.utils.clip_grad_norm_(weights, settings.clip, foreach=True)
-        for group in self._optimizer.param_groups:
-            group["lr"] = group["initial_lr"] * SCHEDULES[settings.schedule](done)
+
+        def closure() -> float:
+            self.optimizer.zero_grad()
+            with torch.enable_grad():
+                loss = backward()
+            self._clip()
+            return loss
+
+        self._clip()
         with blaming(f"the optimiser {settings.optimizer} must take the model's gradients"):
-            self._optimizer.step()
-        self._optimizer.zero_grad()
+            self.optimizer.step(*[closure] * self._needs_closure)
+        self.optimizer.zero_grad()
         if self._average:  # At first it follows closely, and so forgets the untrained weights.
             rate = max(self._average_rate, min(1, 5 / (step + 1)))
             torch._foreach_lerp_(list(self._average.values()), weights, rate)
+
+    def _clip(self) -> None:
+        """Scale the gradients down to the largest norm. Torch's function takes no sparse ones."""
+        weights = [weight for weight in self._trained.values() if weight.grad is not None]
+        if not (self._settings.clip and weights):
+            return
+        gradients: list[Any] = [weight.grad for weight in weights]
+        for number, gradient in enumerate(gradients):
+            if gradient.is_sparse:
+                weights[number].grad = merged = gradient.coalesce()
+                gradients[number] = merged._values()
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+        torch._foreach_mul_(gradients, (self._settings.clip / (norm + 1e-6)).clamp(max=1))
 
     def are_finite(self) -> bool:
         return all(weight.isfinite().all() for weight in self._trained.values())
@@ -103,9 +130,8 @@ class Weights:
     def state(self) -> Tensors:
         """The tensors of a checkpoint, with names such as ``best/head.0.bias``."""
         parts = {"weights": self._current, "average": self._average, "best": self._best}
-        for name, weight in self._trained.items():
-            parts[f"optimizer/{name}"] = self._optimizer.state.get(weight, {})
-        return {f"{part}/{name}": x for part in parts for name, x in parts[part].items()}
+        tensors = {f"{part}/{name}": x for part in parts for name, x in parts[part].items()}
+        return tensors | flattened(self.optimizer.state_dict(), "optimizer")
 
     def load_state(self, tensors: Tensors) -> None:
         """Go on from what :meth:`state` gave."""
@@ -118,7 +144,14 @@ class Weights:
         self._best = _under("best/", tensors)
         for name, tensor in _under("average/", tensors).items():
             self._average[name].copy_(tensor)
-        for name, weight in self._trained.items():
-            self._optimizer.state[weight].update(_under(f"optimizer/{name}/", tensors))
+        if "optimizer" in tensors:
+            stored = unflattened(tensors, "optimizer")
+        else:  # Formats 1 to 3 have only tensors, by their weights' names.
+            for name, weight in self._trained.items():
+                self.optimizer.state[weight].update(_under(f"optimizer/{name}/", tensors))
+            stored = self.optimizer.state_dict()
+        # The schedule starts anew, and catches up.
+        for group, now in zip(stored["param_groups"], self.optimizer.param_groups, strict=True):
+            group.update(lr=now["lr"], initial_lr=now["initial_lr"])
         # Loading puts each tensor on the device where the optimiser needs it.
-        self._optimizer.load_state_dict(self._optimizer.state_dict())
+        self.optimizer.load_state_dict(stored)

@@ -194,11 +194,11 @@ class ModelCall:
         call = replace(self, reader=replace(self.reader, task=runner.setup.reader.task))
         return call.rows(data, partial(runner.answers, method="predict_nodes"))
 
-    def samples(self, data: Any, seed: int) -> Iterator[Row]:
+    def samples(self, data: Any, seed: int, temperature: float = 1.0) -> Iterator[Row]:
         """A row for each input, whose tree is drawn from the model's distribution."""
         if not self.runner.offers("generate"):
             raise InputError("--sample needs the folder of a model that generates trees")
-        return self.rows(data, self.runner.for_sampling(seed).answers)
+        return self.rows(data, self.runner.for_sampling(seed, temperature).answers)
 
     def evaluate(self, data: Any) -> tuple[Values, list[Any]]:
         """The metrics on labelled examples, and each example's ``Outcome``."""

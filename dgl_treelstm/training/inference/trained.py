@@ -21,6 +21,7 @@ from dgl_treelstm.support.folders import updating
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.support.settings import Values
+from dgl_treelstm.support.user_code import blaming
 from dgl_treelstm.tasks.facts import Findings
 from dgl_treelstm.tasks.generation.generating import GeneratingTask
 from dgl_treelstm.tasks.labels.labelling import LabellingTask
@@ -40,6 +41,19 @@ from .calls import ModelCall, Vectors, inference
 
 def _checksum(state: dict[str, Any]) -> str:
     return checksum({key: x for key, x in state.items() if torch.is_tensor(x) and not x.is_sparse})
+
+
+def _checked_vectors(vectors: Any, width: int) -> torch.Tensor:
+    """An array, a tensor or a list of rows as one tensor of the shape ``(trees, width)``."""
+    contract = f"decode takes numbers in the shape (trees, {width})"
+    with blaming(contract):
+        rows = [torch.as_tensor(row) for row in vectors]
+        given = torch.stack(rows) if rows else torch.zeros(0, width)
+    if given.shape[1:] != (width,):
+        raise InputError(f"{contract}, not {tuple(given.shape)}")
+    if len(bad := (~given.isfinite()).nonzero()):
+        raise InputError(f"row {int(bad[0, 0]) + 1} of the vectors is not finite")
+    return given
 
 
 class ModelCollator:
@@ -271,17 +285,44 @@ class TrainedGenerator(TrainedModel):
     """A model for ``reconstruct`` or ``translate``."""
 
     def sample(
-        self, data: Any, *, seed: int = 0, batch_size: int = 32, **options: Any
+        self,
+        data: Any,
+        *,
+        seed: int = 0,
+        temperature: float = 1.0,
+        batch_size: int = 32,
+        **options: Any,
     ) -> list[Row]:
         """As ``predict``, but draw each tree from the model's distribution.
 
         Args:
             data: A file, a folder, or a list of inputs.
             seed: The same seed and batch size give the same trees.
+            temperature: Divides the log-probabilities of each choice. At 0 the likeliest is always
+                taken, and above 1 the trees vary more. A row's ``score`` is still the model's own.
             batch_size: How many examples are computed together.
             options: Settings of reading and of generation, for this call.
         """
-        return list(inference(self, batch_size, **options).samples(data, seed))
+        return list(inference(self, batch_size, **options).samples(data, seed, temperature))
+
+    def decode(self, vectors: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
+        """Generate a tree from each vector, as ``predict`` does from an input with that embedding.
+
+        A decoder that attends to its source or copies from it needs more, and refuses.
+
+        Args:
+            vectors: An array of the shape ``(trees, width)``, such as ``embed`` gives.
+            batch_size: How many vectors are computed together.
+            options: Settings of generation, for this call.
+        """
+        runner, network = inference(self, batch_size, **options).runner, self.network
+        given = _checked_vectors(vectors, network.embed_width).to(network.decoder.embedding)
+        rows: list[Row] = []
+        with runner.evaluating():
+            for start in range(0, len(given), batch_size):
+                source = network.from_vectors(given[start : start + batch_size])
+                rows += network.predict(source, call=runner.call)
+        return rows
 
     def score(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[float]:
         """Give the natural logarithm of each target's probability.

@@ -18,7 +18,7 @@ from typing import Any
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.user_code import UserCode, code_name
 
-_ROLES = ("task", "model", "cell", "parser", "loss")
+_ROLES = ("task", "model", "cell", "decoder_cell", "parser", "loss", "optimizer", "schedule")
 _NEVER_OWN = {"torch", __name__.partition(".")[0], *sys.stdlib_module_names}
 
 
@@ -87,7 +87,7 @@ def _is_constant(value: Any) -> bool:
 
 
 def code_digests(code: UserCode) -> dict[str, str]:
-    """A digest for each of the task, model, cell, parser and loss that is the user's own."""
+    """A digest for each part of a run, such as its task or its cell, that is the user's own."""
     digests = {}
     for role in _ROLES:
         given = getattr(code, role)

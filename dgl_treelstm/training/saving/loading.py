@@ -24,6 +24,7 @@ def load(
     engine: str = "auto",
     vectors: str | None = None,
     cell: str | type | None = None,
+    decoder_cell: str | type | None = None,
     model: str | type | None = None,
     parser: Any = None,
     task: str | type | None = None,
@@ -39,6 +40,7 @@ def load(
         engine: What runs the cells: ``auto``, ``prop_nodes``, ``planned`` or ``fused``.
         vectors: Where the model's pretrained vectors are now, if they have moved.
         cell: Your own cell, if it was trained with one: the class, or ``MODULE:CLASS``.
+        decoder_cell: Your own decoder's cell, likewise.
         model: Your own encoder, likewise.
         parser: Your own parser, likewise. It is needed only to read text.
         task: Your own task, likewise.
@@ -52,6 +54,7 @@ def load(
         from dgl_treelstm.training.inference.exported import load_exported
 
         given = {"vectors": vectors, "cell": cell, "model": model, "task": task}
+        given |= {"decoder_cell": decoder_cell}
         given |= {"device": None if device in ("auto", "cpu") else device}
         given |= {"engine": None if engine == "auto" else engine}
         if names := [name for name, value in given.items() if value is not None]:
@@ -59,5 +62,5 @@ def load(
         return load_exported(folder, parser=parser, allow_code=allow_code)
     from .restoring import restored
 
-    named = {"cell": cell, "model": model, "parser": parser}
+    named = {"cell": cell, "decoder_cell": decoder_cell, "model": model, "parser": parser}
     return restored(Path(folder), device, engine, vectors, named, task, allow_code)

@@ -22,7 +22,8 @@ def _migrate(version: int, task: str, settings: Values, facts: Values) -> None:
         settings |= {"scale": "levels"} if task == "regress" else {}
     # Trees are made as they were in training, when every binary model merged only children.
     settings |= {"reading_version": 1, "kind": "sentences"}
-    settings["inner_nodes"] = False  # Models of tokens read only leaves.
+    # Models of tokens read only leaves, and an embedding was always the state h.
+    settings |= {"inner_nodes": False, "embed_memory": False}
     sources, targets = facts.pop("sources", "sentences"), facts.pop("targets", "sentences")
     target_version = facts.pop("target_version", 1)
     if task == "translate":
