@@ -20,9 +20,8 @@ from torch.nn import functional
 
 import dgl_treelstm as dt
 from dgl_treelstm import cells
-from dgl_treelstm.compiler import engine
 from dgl_treelstm.compiler.cpu import backend as cpu
-from dgl_treelstm.compiler.tracing import programs
+from dgl_treelstm.compiler.tracing import interpreter, programs
 from dgl_treelstm.compiler.tracing.effects import Contents
 from dgl_treelstm.compiler.tracing.sealed import Code
 from dgl_treelstm.engines import planned
@@ -520,12 +519,38 @@ def test_the_check_runs_on_a_few_nodes_of_a_deep_tree(monkeypatch):
     assert 3 <= max(sizes) < 200
 
 
-def test_a_very_wide_node_is_not_traced(said, monkeypatch):
-    monkeypatch.setattr(engine, "trace", None)
-    batch = dt.batch([dt.Tree([5000] * 5000 + [-1], ["A"] * 5001)])
-    cell = Cell(lambda _, m, __: m.mean(1))
+def stars(*degrees):
+    return dt.batch([dt.Tree([n] * n + [-1], ["A"] * (n + 1)) for n in degrees])
+
+
+@pytest.mark.parametrize("degrees", [[5000], [2, *range(40, 90), 1001]])
+def test_wide_nodes_share_one_trace(degrees, said, monkeypatch):
+    traced, original = set(), interpreter._interpreted
+    monkeypatch.setattr(
+        interpreter, "_interpreted", lambda *given: traced.add(given[1].degree) or original(*given)
+    )
+    cell, batch = Cell(lambda _, m, __: (m.softmax(1) * m).mean(1).sin()), stars(*degrees)
+    torch.testing.assert_close(run(cell, "auto", batch), run(cell, "planned", batch))
+    assert not said() and 0 < max(traced) < 40
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        lambda m: m[:, :60].sum(1),
+        lambda m: m.sum(1) * m[:, ::50].shape[1],
+        lambda m: m.sum(1) if m.shape[1] < 100 else m.mean(1),
+    ],
+)
+def test_a_cell_that_treats_wide_nodes_otherwise_is_obeyed(pool):
+    cell, batch = Cell(lambda _, m, __: pool(m)), stars(51, 52, 120)
+    torch.testing.assert_close(run(cell, "auto", batch), run(cell, "planned", batch))
+
+
+def test_a_very_wide_node_is_not_traced_by_itself(said):
+    cell, batch = Cell(lambda _, m, __: m.sum(1) / m.shape[1]), stars(5000)
     assert torch.equal(run(cell, "auto", batch), run(cell, "planned", batch))
-    assert "more than 1,000 children" in said()[0]
+    assert "a node has over 1,000" in said()[0]
 
 
 @pytest.mark.slow

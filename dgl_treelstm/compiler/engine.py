@@ -35,8 +35,6 @@ from .tracing.traces import hidden_from_hooks, trace, without_autocast
 
 #: The engine that new compiled code is checked against and timed beside, which is ``planned``.
 Reference = Callable[[Schedule, Any, Tensors, Tensors, torch.device], Tensors]
-#: Tracing takes longer with each child, whereas the planned engine gets whole tensors of them.
-_MOST_CHILDREN = 1000
 #: The kernels that were right, each on a backend, whatever their constants.
 _PASSED: set[Any] = set()
 
@@ -100,9 +98,7 @@ def run(
     """
     if not len(schedule.sources):
         raise Unsuited("the graph has no edges")
-    if schedule.distinct_degrees[-1] > _MOST_CHILDREN and not by_name:
-        raise Unsuited(f"a node has more than {_MOST_CHILDREN:,} children")
-    call = _Call(schedule, cell, ndata, edata, starts, reference)
+    call = _Call(schedule, cell, ndata, edata, by_name, starts, reference)
     try:
         backend = backend_for(call.form, call.everything)
         if backend is gpu and not by_name:
@@ -123,10 +119,11 @@ class _Call:
         cell: Any,
         ndata: Fields,
         edata: Tensors,
+        by_name: bool,
         starts: bool,
         reference: Reference,
     ) -> None:
-        self._reference = reference
+        self._reference, self._by_name = reference, by_name
         self._schedule, self._cell, self._ndata, self._edata = schedule, cell, ndata, edata
         self._starts, self._tables = starts, {key: table_of(x) for key, x in ndata.items()}
         self._given, self.form, start, programs, weights, _ = self._trace()
@@ -146,7 +143,9 @@ class _Call:
         self._check_whole_numbers()
 
     def _trace(self) -> Trace:
-        return trace(self._cell, self._schedule, self._tables, self._edata, self._starts)
+        return trace(
+            self._cell, self._schedule, self._tables, self._edata, self._starts, self._by_name
+        )
 
     def _numbers(self, array: Array) -> Tensor:
         """The tensor that an array of whole numbers stands for."""

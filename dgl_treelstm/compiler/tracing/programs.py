@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dgl_treelstm.compiler.expressions import Faulty, Program, Unfusable
+from dgl_treelstm.compiler.expressions import Faulty, Program, Unfusable, Unsuited
 from dgl_treelstm.engines.dgl_functions import in_torch
 from dgl_treelstm.engines.schedule import Schedule
 from dgl_treelstm.engines.views import ID, Edges, Nodes
@@ -18,11 +18,16 @@ from dgl_treelstm.engines.views import ID, Edges, Nodes
 from .effects import KEEPS, Effect, withdraw
 from .interpreter import program_of
 from .recorder import Recorder, Tapes, Verifier
-from .tape import Form, NodeCount, Schemes, Setting, Step
+from .tape import Form, NodeCount, Schemes, Setting, Step, parts
+from .vocabulary import MOVES, meaning_of
 from .weights import Weights
 
 _ALL, _NOTHING = NodeCount(1), Program(())
 _YES, _NO = (bool, True), (bool, False)
+#: Each number of children up to this one is traced by itself.
+_FEW_CHILDREN = 16
+#: Tracing takes longer with each child, whereas the planned engine gets whole tensors of them.
+_MOST_CHILDREN = 1000
 
 
 class Trace(NamedTuple):
@@ -110,6 +115,13 @@ def _sizes_of_calls(schedule: Schedule) -> set[int]:
     return {*buckets.tolist(), *np.bincount(levels).tolist(), *edges.tolist()} - {0}
 
 
+def beyond_its_numbers(recording: Step) -> int:
+    """A number of children above every bound in a recording, such as that of ``m[:, :256]``."""
+    calls = (step.call for step in recording.path() if not isinstance(step.call[0], str))
+    moves = (call for call in calls if meaning_of(call[0], {}).name in {*MOVES, "setitem"})
+    return 2 + max([_FEW_CHILDREN, *(abs(x) for c in moves for x in parts(c) if type(x) is int)])
+
+
 class Tracer:
     """Records one cell, for one call of ``propagate``."""
 
@@ -153,11 +165,35 @@ class Tracer:
             raise Unfusable("its initial state is random")
         return Trace(form, form.with_outputs(program), program, (), self._weights)
 
-    def _inner(self, cell: Any, form: Form, schedule: Schedule) -> list[tuple[Step, Program]]:
+    def _for_all_from(self, end: Step, setting: Setting) -> Program | None:
+        """The one program for this number of children and all higher ones, if there is one.
+
+        There is if the cell never learns the number, and cuts no child off.
+        """
+        if setting.degree <= _FEW_CHILDREN or setting.degree < (wide := beyond_its_numbers(end)):
+            return None
+        first, second = (
+            program_of(end, setting._replace(degree=degree), self._weights.sample)
+            for degree in (wide, 2 * wide - 1)
+        )
+        return first if isinstance(first, Program) and first == second else None
+
+    def _inner(
+        self, cell: Any, form: Form, schedule: Schedule, at_any_cost: bool
+    ) -> list[tuple[Step, Program]]:
         """The recording and the program for each number of children above 0 in the graph."""
-        found, end, sizes = [], None, partial(schedule.plan, _sizes_of_calls)
-        for degree in schedule.distinct_degrees[1:]:
+        found: list[tuple[Step, Program]] = []
+        end, sizes = None, partial(schedule.plan, _sizes_of_calls)
+        if (degrees := schedule.distinct_degrees[1:])[0] > _MOST_CHILDREN:
+            end, _ = self._recorded(cell, Setting(form, _FEW_CHILDREN, self._default), False, sizes)
+        for degree in degrees:
             setting = Setting(form, degree, self._default)
+            if end and (for_all := self._for_all_from(end, setting)):
+                return found + [(end, for_all)] * (len(degrees) - len(found))
+            if degree > _MOST_CHILDREN and not at_any_cost:
+                raise Unsuited(
+                    f"it asks for the number of children, and a node has over {_MOST_CHILDREN:,}"
+                )
             # Functions that were told nothing about the number of children make the same calls.
             program = end and program_of(end, setting, self._weights.sample)
             if end is None or not isinstance(program, Program):
@@ -165,7 +201,7 @@ class Tracer:
             found.append((end, program))
         return found
 
-    def trace(self, given: Form, schedule: Schedule, starts: bool) -> Trace:
+    def trace(self, given: Form, schedule: Schedule, starts: bool, at_any_cost: bool) -> Trace:
         """Trace the initial state if the sweep ``starts``, then the leaves and the inner nodes."""
         form, start, cell, leaves = given, _NOTHING, in_torch(self._cell), _NOTHING
         if starts:
@@ -174,11 +210,13 @@ class Tracer:
             sizes = partial(schedule.plan, _sizes_of_calls)
             _, leaves = self._recorded(cell, Setting(form, 0, self._default), False, sizes)
         later = form.with_outputs(leaves)
-        ends, inner = zip(*self._inner(cell, later, schedule), strict=True)
+        ends, inner = zip(*self._inner(cell, later, schedule, at_any_cost), strict=True)
         # Above the first level, the functions can see the fields that they have added.
         latest = later.with_outputs(inner[0])
         if len(latest.nodes) > len(later.nodes):
-            again = tuple(program for _, program in self._inner(cell, latest, schedule))
+            again = tuple(
+                program for _, program in self._inner(cell, latest, schedule, at_any_cost)
+            )
             if again != inner:
                 raise Unfusable("it does otherwise once the fields that it adds are there")
         return Trace(given, form, start, (leaves, *inner), self._weights, ends)

@@ -182,11 +182,18 @@ def trace(
     nodes: Mapping[str, Tensor],
     edges: Mapping[str, Tensor],
     starts: bool,
+    at_any_cost: bool = True,
 ) -> Trace:
-    """What the cell writes at this graph's nodes; if it ``starts``, from the field ``x``."""
+    """What the cell writes at this graph's nodes; if it ``starts``, from the field ``x``.
+
+    Unless ``at_any_cost``, a trace that would take longer than it saves is refused.
+    """
     cases = (*schedule.distinct_degrees, *["start"] * starts)
     return _traced(
-        cell, (nodes, edges), cases, lambda tracer, form: tracer.trace(form, schedule, starts)
+        cell,
+        (nodes, edges),
+        cases,
+        lambda tracer, form: tracer.trace(form, schedule, starts, at_any_cost),
     )
 
 
