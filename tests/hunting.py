@@ -2,8 +2,9 @@
 
     ./run python -m tests.hunting --cells 1000 --cases 20
 
-A case is a random cell in a random state, on random trees, with a loss on some of its outputs. Its
-fields are smooth, full of ties, or sprinkled with zeros, infinities, NaN and huge numbers.
+A case is a random cell in a random state, on random trees or DAGs, with a loss on some of its
+outputs. Its fields are smooth, full of ties, or sprinkled with zeros, infinities, NaN and huge
+numbers.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import dgl_treelstm as dt
 from dgl_treelstm.compiler import engine
 from dgl_treelstm.engines.fields import Lookup, table_of
 
+from .dags import random_dag
 from .helpers import parses
 from .random_cells import RandomCell
 
@@ -37,7 +39,11 @@ def numbers(rng, kind, rows, width):
 
 
 def random_case(rng, width, looks_up):
-    batch = dt.batch(parses(rng.randint(2, 3), 5, rng.randrange(10**6), most=3, least=1))
+    graphs = parses(rng.randint(2, 3), 5, rng.randrange(10**6), most=3, least=1)
+    if rng.random() < 0.5:
+        dags = (random_dag(rng.randrange(10**6), most=5) for _ in range(2))
+        graphs = [graphs[1], *dags]
+    batch = dt.batch(graphs)
     size, kind = batch.num_nodes, rng.choice(("smooth", "ties", "special", "special"))
     fields = {key: numbers(rng, kind, size, width) for key in FIELDS}
     if looks_up:
@@ -45,7 +51,7 @@ def random_case(rng, width, looks_up):
     fields["t"] = torch.randint(3, (size,)) + rng.choice([0] * 9 + [1_700_000_000])
     used = rng.choice((["h"], ["h"], ["c"], ["h", "c", "spare"]))
     seeds = {key: torch.randn(size, width) for key in used}
-    return batch, fields, numbers(rng, kind, size - len(batch), width), seeds
+    return batch, fields, numbers(rng, kind, len(batch.edges), width), seeds
 
 
 def outcome(cell, case, way, dtype=torch.float32, nudge=0.0):

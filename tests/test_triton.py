@@ -33,7 +33,7 @@ def trials(variables, *arguments):
 @pytest.mark.slow
 @needs_triton
 def test_interpreted_kernels_equal_prop_nodes():
-    cells = "attention", "gated max", "normed GRU", "NaryTreeLSTMCell", "0", "1"
+    cells = "attention", "gated max", "normed GRU", "NaryTreeLSTMCell", "0", "1", "down"
     assert trials({"TRITON_INTERPRET": "1"}, "interpret", *cells) == list(cells)
 
 

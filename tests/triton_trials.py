@@ -13,6 +13,7 @@ from dgl_treelstm.compiler.gpu import choosing
 from dgl_treelstm.engines.fields import Lookup
 from dgl_treelstm.engines.initial_state import run_cell
 
+from .dags import random_dag
 from .helpers import T, parses
 from .random_cells import RandomCell
 from .references import assert_same_with_gradients
@@ -23,6 +24,17 @@ def trial(name, width):
     torch.manual_seed(0)
     # The last tree has more leaves and edges than fit into one tile.
     trees = [*parses(2, 5, most=3, least=1), T("(S " + "(A (B)) " * 17 + ")")]
+    if name in ("up", "down"):
+        # A node with more readers than a tile has rows, and one with that many edges.
+        fan = dt.Dag([(18, n) for n in range(18)] + [(n // 2, 19) for n in range(20)])
+        batch = dt.batch([random_dag(3), fan, random_dag(4)])
+        cell = dt.cells.DAGNNCell(input_width=7, hidden_width=width, edge_width=2)
+        x = Lookup(torch.randn(4, 7, requires_grad=True), torch.randint(4, (batch.num_nodes,)))
+        edata = {"edge": torch.randn(len(batch.edges), 2, requires_grad=True)}
+        return (
+            lambda way: run_cell(cell, batch, x, way, name, edata)["h"],
+            [x.table, edata["edge"], *cell.parameters()],
+        )
     if name.isdigit():
         batch, cell = dt.batch(parses(3, 4, int(name), most=2)), RandomCell(int(name), width)
         fields = {key: torch.randn(batch.num_nodes, width, requires_grad=True) for key in "xhc"}

@@ -43,8 +43,8 @@ class DAGNNCell(nn.Module):
 
     def initial_state(self, x: Tensor) -> State:
         """``m`` and ``d`` without incoming edges. ``h`` holds ``m`` until the GRU has run."""
-        zeros = x.new_zeros(x.shape[0], 1)
-        return {"x": x, "h": zeros.expand(-1, self.gru.hidden_size), "inputs": zeros}
+        zeros = x.new_zeros(1, self.gru.hidden_size).expand(x.shape[0], -1)
+        return {"x": x, "h": zeros, "inputs": zeros[:, :1]}
 
     def message_func(self, edges: Any) -> State:
         if self.from_edge is None:

@@ -243,5 +243,5 @@ def _fixed(x: Tensor) -> Tensor:
 
 def run(job: Job, passes: Sequence[Pass], backward: bool) -> None:
     """Run each kernel's pass over its nodes, level by level."""
-    for kernel, start, stop in job.layout.steps()[:: -1 if backward else 1]:
+    for kernel, start, stop in job.layout.steps().tolist()[:: -1 if backward else 1]:
         _Step(job, kernel, start, stop).run(passes[kernel])

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from dgl_treelstm.engines.schedule import Indices, Schedule
+from dgl_treelstm.engines.schedule import Indices, Schedule, running_total
 
 from .cpu.assembly import INT64, Function, Module, Value, Variable
 from .cpu.machine_code import address_of, addresses, callable_at
@@ -94,7 +96,7 @@ def _levels_of(schedule: Schedule) -> tuple[Indices, int]:
 class Layout:
     """Nodes sorted by kernel, lane and level, so that each kernel's work arrays are one matrix.
 
-    A lane is a run of whole trees for one thread. A step is the nodes of one kernel, lane and
+    A lane is a run of whole graphs for one thread. A step is the nodes of one kernel, lane and
     level. Edges are in the order of the nodes that they lead to. Its arrays, by name:
 
     ``order``: the nodes.  ``edge_rows``: where each of them starts among the edges.  ``steps``:
@@ -105,6 +107,9 @@ class Layout:
     Args:
         kernels: For each number of children, up to the most, its kernel's number.
     """
+
+    #: Of a ``part``, the arrays behind the last two of its addresses.
+    _steps: tuple[Indices, Indices]
 
     def __init__(self, schedule: Schedule, kernels: tuple[int, ...], lanes: int) -> None:
         self.lanes, self.widest = lanes, len(kernels) - 1
@@ -135,9 +140,23 @@ class Layout:
     def __getitem__(self, name: str) -> Indices:
         return self.numbers[slice(*self.spans[name])]
 
-    def steps(self) -> list[list[int]]:
-        steps: list[list[int]] = self["steps"].reshape(-1, 3)[: self["lane_steps"][-1]].tolist()
-        return steps
+    def steps(self) -> Indices:
+        """All steps, lane after lane, which is also an order for a single thread."""
+        return self["steps"].reshape(-1, 3)[: self["lane_steps"][-1]]
+
+    def part(self, spans: Indices, lanes: Sequence[Indices]) -> Layout:
+        """For the CPU's backend, a layout with only these steps in each lane.
+
+        ``spans`` says where their nodes start and stop in ``order``, for each kernel.
+        """
+        part, rows = copy.copy(self), np.stack([spans, self["edge_rows"][spans]], axis=2)
+        part.starts, part.counts = rows[:, 0].tolist(), (rows[:, 1] - rows[:, 0]).tolist()
+        part._steps = np.concatenate(lanes), running_total(list(map(len, lanes)))
+        part.lanes, part.addresses = (
+            len(lanes),
+            [*self.addresses[:4], *map(address_of, part._steps)],
+        )
+        return part
 
     def nodes_of(self, kernel: int) -> Indices:
         start = self.starts[kernel][0]

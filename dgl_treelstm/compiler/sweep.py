@@ -13,6 +13,8 @@ from torch import Tensor
 from dgl_treelstm.engines.fields import Tensors
 
 from . import in_torch
+from .cpu import backend as cpu
+from .cpu.segments import Segment
 from .deriving.kernels import Backward, Given, Kernel, kernel_for
 from .expressions import Array, Faulty, Output, Place, Program, Unfusable, constant, read, spread
 from .job import Backend, Job
@@ -137,6 +139,14 @@ class Sweep:
         backend.run(job, [kernel.forward for kernel in self.kernels], False)
         return states, kept
 
+    def to_keep(self, backend: Backend, job: Job, passes: list[Backward]) -> list[Backward]:
+        """The passes for which to keep work arrays: all, unless they compute them again."""
+        return [] if self._segments(backend, job, passes) else passes
+
+    def _segments(self, backend: Backend, job: Job, passes: Sequence[Backward]) -> list[Segment]:
+        forward = [kernel.forward for kernel in self.kernels]
+        return cpu.segments(job, forward, passes) if backend is cpu else []
+
     def backward(
         self,
         backend: Backend,
@@ -149,10 +159,7 @@ class Sweep:
         """The inputs' gradients, from those ``given`` for the states and the forward results."""
         states, kept = results
         job = self._filled(job, inputs, states)._replace(rows=dict(job.rows))
-        for number, source in enumerate(passes):
-            job.work[number].update({a: kept[number, a].contiguous() for a in source.kept})
-            for array in source.multiplied:
-                _work(job, number, array)
+        segments = self._segments(backend, job, passes)
         for array, state, d in zip(self._states, states, given, strict=True):
             job.arrays[Array("gradient", array)] = (
                 torch.zeros_like(state)
@@ -160,7 +167,7 @@ class Sweep:
                 else d.clone(memory_format=torch.contiguous_format)
             )
         totals: dict[Array, Tensor] = {}
-        copies = job.layout.lanes if backend.ADDS_TO_COPIES else 1
+        copies = job.layout.lanes if backend.ADDS_TO_COPIES and not segments else 1
         for array in dict.fromkeys(array for source in passes for array in source.added):
             shape, gradient = job.arrays[array].shape, Array("gradient", array)
             if array in job.rows:
@@ -168,13 +175,32 @@ class Sweep:
             if copies > 1 and (array in job.rows or array.kind == "shared"):
                 shape = (copies, *shape)  # type: ignore[assignment]
             totals[array] = job.arrays[gradient] = _empty(job, *shape).zero_()
-        backend.run(job, passes, True)
-        for work, source in zip(job.work, passes, strict=True):
-            for weight, left, right in source.products:
-                part = backend.matmul(work[left].T, work[right])
-                totals[weight] = totals[weight].add_(part) if weight in totals else part
+        for in_order, in_any_order in reversed(segments):
+            part = job._replace(layout=in_any_order, work=[{} for _ in passes])
+            for key in _kept_by(passes):
+                _work(part, *key)
+            backend.run(part, [kernel.again for kernel in self.kernels], False)
+            _run_backward(backend, part._replace(layout=in_order), passes, totals)
+        if not segments:
+            for number, array in _kept_by(passes):
+                job.work[number][array] = kept[number, array].contiguous()
+            _run_backward(backend, job, passes, totals)
         gradients = map(totals.get, self.inputs)
         return [d if d is None or d.dim() == 2 else d.sum(0) for d in gradients]
+
+
+def _run_backward(
+    backend: Backend, job: Job, passes: Sequence[Backward], totals: dict[Array, Tensor]
+) -> None:
+    """Run the passes over the job's nodes, and add the weights' gradients to the totals."""
+    for number, source in enumerate(passes):
+        for array in source.multiplied:
+            _work(job, number, array)
+    backend.run(job, passes, True)
+    for work, source, (nodes, _) in zip(job.work, passes, job.layout.counts, strict=True):
+        for weight, left, right in source.products if nodes else ():
+            part = backend.matmul(work[left].T, work[right])
+            totals[weight] = totals[weight].add_(part) if weight in totals else part
 
 
 def _empty(job: Job, *shape: int) -> Tensor:
@@ -199,7 +225,8 @@ class _Function(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, sweep: Sweep, backend: Backend, job: Job, *inputs: Tensor) -> Any:
         wanted = context.needs_input_grad[3:]
-        states, kept = sweep.forward(backend, job, inputs, sweep.backward_passes(wanted))
+        later = sweep.to_keep(backend, job, sweep.backward_passes(wanted))
+        states, kept = sweep.forward(backend, job, inputs, later)
         context.given = sweep, backend, job, wanted, list(kept)
         # The caller may change the states in place. They are then computed again.
         context.states = [(state.detach(), version_of(state)) for state in states]
@@ -222,8 +249,9 @@ class _Function(torch.autograd.Function):
         passes = sweep.backward_passes(
             wanted, tuple(d is not None for d in given), job.layout.depth
         )
-        if len(states) < len(given) or not all(key in kept for key in _kept_by(passes)):
-            states, kept = sweep.forward(backend, job, inputs, passes)
+        later = sweep.to_keep(backend, job, passes)
+        if len(states) < len(given) or not all(key in kept for key in _kept_by(later)):
+            states, kept = sweep.forward(backend, job, inputs, later)
         return (
             None,
             None,

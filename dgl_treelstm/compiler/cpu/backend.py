@@ -1,4 +1,4 @@
-"""Running passes on the CPU. Each thread takes whole trees through all their levels."""
+"""Running passes on the CPU. Each thread takes whole trees or graphs through all their levels."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import torch
 
-from dgl_treelstm.compiler.deriving.kernels import Pass
+from dgl_treelstm.compiler.deriving.kernels import Backward, Pass
+from dgl_treelstm.compiler.deriving.stages import Multiply
 from dgl_treelstm.compiler.expressions import Weight
 from dgl_treelstm.compiler.job import Job
 from dgl_treelstm.engines.schedule import Schedule
@@ -16,6 +17,7 @@ from .assembly import BYTE, Function, Module
 from .machine_code import PROCESSOR, addresses
 from .passes import BACKWARD, KERNELS, LANE_STEPS, PACK, PACKS, ROOM, STEPS, aligned, compiled
 from .product import compiled_matmul, packed_size, routines
+from .segments import Segment, segments_of
 from .threads import add_lanes, lane_count, run_lanes
 from .vectors import REGISTER_BITS
 
@@ -27,11 +29,39 @@ ADDS_TO_COPIES = True
 _NODES_PER_LANE = 96
 #: So many nodes go through a pass together, which keeps their values in the cache.
 _BLOCK = 64
+#: A lane's work arrays for the backward pass are kept if they have few bytes, and computed again if
+#: they have many. Between the two, the faster way is taken: the system hands out fresh memory for
+#: a number in about the time of so many multiplications.
+_FEW_BYTES, _MANY_BYTES, _MULTIPLICATIONS_PER_NUMBER = 64 << 20, 512 << 20, 40
+#: The work arrays of one segment stay in the last-level cache.
+_SEGMENT_BYTES = 8 << 20
 
 
 def lanes_for(schedule: Schedule) -> int:
     """How many threads are worth waking for a graph."""
     return lane_count(min(schedule.num_nodes // _NODES_PER_LANE, len(schedule.offsets) - 1))
+
+
+def segments(job: Job, forward: Sequence[Pass], backward: Sequence[Backward]) -> list[Segment]:
+    """The segments in which to take a backward pass, or none if it is better taken whole."""
+    layout = job.layout
+    numbers = sum(
+        nodes * source.widths[0] + edges * source.widths[1]
+        for (nodes, edges), source in zip(layout.counts, backward, strict=True)
+    )
+    if (each := numbers * job.dtype.itemsize // layout.lanes) < _FEW_BYTES:
+        return []
+    multiplications = sum(
+        counts[stage.source.name.per_edge] * stage.source.name.width * stage.target.name.width
+        for counts, source in zip(layout.counts, forward, strict=True)
+        for stage in source.stages
+        if isinstance(stage, Multiply)
+    )
+    if each < _MANY_BYTES and multiplications > _MULTIPLICATIONS_PER_NUMBER * numbers:
+        return []
+    rows = job.schedule.num_nodes + len(job.schedule.sources)
+    size = 1 + rows * _SEGMENT_BYTES // (numbers * job.dtype.itemsize)
+    return job.schedule.plan(segments_of, layout, size, lane_count(size // _NODES_PER_LANE))
 
 
 def _driver(module: Module) -> None:

@@ -39,7 +39,7 @@ class Operation(NamedTuple):
     op: str
     #: By their numbers in the loop.
     arguments: tuple[int, ...]
-    #: A spot, a slot, or a literal's number as text.
+    #: A spot, a slot, a literal's number as text, or else whether its columns are all equal.
     detail: Any
 
 
@@ -109,7 +109,7 @@ class Outline:
             if x.op == "constant":
                 (bits,) = struct.unpack("q", struct.pack("d", x.detail))
                 return Operation("constant", (), self._slot(bits))
-            detail = self._slot(x.detail) if x.op == "column" else None
+            detail = self._slot(x.detail) if x.op == "column" else x.width == 1
             return Operation(x.op, tuple(numbers[argument] for argument in x.arguments), detail)
 
         writes = tuple((spot(place), numbers[value], mode) for place, value, mode in loop.writes)

@@ -180,6 +180,8 @@ class _LoopWriter(_Writer):
                 return v.whole_number(self._degree if x.op == "degree" else self._child)
             if x.op in ("detach", "ruled"):
                 return value_of(x.arguments[0])
+            if x.op in ("log", "sin", "cos") and x.detail:
+                return v.library_once(x.op, value_of(x.arguments[0]))
             return self._pointwise(x.op, *map(value_of, x.arguments))
 
         for row in self._next.values():

@@ -182,3 +182,8 @@ class Vectors:
         """Call LLVM's function of this name. For ``log``, ``sin`` and ``cos``, that calls C's."""
         vectors = (self.code.literal(self.kind, x) for x in given)
         return self.code.external(self.kind, f"llvm.{name}.{self._suffix}", *vectors)
+
+    def library_once(self, name: str, x: Value) -> Value:
+        """As ``library`` for a vector of equal elements, with one call of C's in place of many."""
+        first = self.code.emit("extract_element", x, INT32(0))
+        return self.splat(self.code.external(self.element, f"llvm.{name}.f{self._bits}", first))

@@ -52,6 +52,9 @@ class Backward(Pass):
         #: row for every node, while others serve one level at a time.
         self.kept = [array for array in needed if array in kernel.forward.arrays]
         self.multiplied = [array for array in needed if array in factors and array not in self.kept]
+        whole = [array.name for array in (*self.kept, *self.multiplied)]
+        #: How many numbers both kinds hold for each node, and for each edge.
+        self.widths = [sum(w.width for w in whole if w.per_edge == kind) for kind in (False, True)]
         #: The inputs whose gradients it adds to.
         self.added = [array for array in kernel.inputs if Array("gradient", array) in self.arrays]
         #: The states whose gradients it adds to, at the children.
@@ -87,6 +90,17 @@ class Kernel:
         for place, value in self.writes:
             stager.write(place, value)
         return stager
+
+    @cached_property
+    def again(self) -> Pass:
+        """The forward pass for when the states are known, which only fills the work arrays."""
+        stages = (
+            s._replace(writes=tuple(w for w in s.writes if w.place.array.kind == "work"))
+            if isinstance(s, Loop)
+            else s
+            for s in self.forward.stages
+        )
+        return Pass(tuple(s for s in stages if not isinstance(s, Loop) or s.writes))
 
     @cached_property
     def _values(self) -> list[Expression]:
