@@ -3,15 +3,12 @@
 from dgl_treelstm import datasets
 from dgl_treelstm.tools.cli.pipeline import pipeline
 
-from .sentences import for_leaf_lstm
-
 if __name__ == "__main__":
     with pipeline(__doc__, folds={"type": int, "default": 10, "help": "how many folds"}) as job:
         job.run(
             "classify",
             datasets.mr(job.data_dir),
             published={"accuracy": "paper: 83.7"},
-            tuned={"epochs": 4} | for_leaf_lstm(job, readout="max", epochs=8, dev_share=0.0),
             paper={"epochs": 8},
             contextual={"epochs": 4},
         )

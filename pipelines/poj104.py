@@ -4,17 +4,6 @@ import dgl_treelstm as dt
 from dgl_treelstm.tools.cli.pipeline import pipeline
 from dgl_treelstm.training.experiments.breakdown import Breakdown
 
-TUNED = {
-    "inputs": "words+tags+relations",
-    "hidden_width": 96,
-    "head_width": 256,
-    "word_width": 64,
-    "tag_width": 32,
-    "dropout": 0.1,
-    "input_dropout": 0.1,
-    "epochs": 5,
-}
-
 if __name__ == "__main__":
     with pipeline(__doc__) as job:
         job.run(
@@ -24,5 +13,4 @@ if __name__ == "__main__":
             published={"accuracy": "TBCNN 94.0, ASTNN 98.2"},
             breakdown=Breakdown("nodes, to the next 100", lambda tree: -(-len(tree) // 100) * 100),
             settings={"vectors": "none", "parser": "tree-sitter:cpp"},
-            tuned=TUNED,
         )

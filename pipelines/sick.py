@@ -3,8 +3,6 @@
 from dgl_treelstm import datasets
 from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 
-from .sentences import for_leaf_lstm
-
 FLAGS: Flags = {"relatedness": {"action": "store_true", "help": "predict the score from 1 to 5"}}
 
 if __name__ == "__main__":
@@ -14,5 +12,4 @@ if __name__ == "__main__":
             datasets.sick(job.data_dir),
             published={"accuracy": "paper: 83.9", "pearson": "Tai et al. 2015: 0.868"},
             settings={"scale": "levels"} if job.relatedness else {},
-            tuned={} if job.relatedness else for_leaf_lstm(job, readout="max"),
         )

@@ -17,5 +17,4 @@ if __name__ == "__main__":
             splits,
             split=split,
             published={"accuracy": "paper: 85.5, trained on 549,000 pairs"},
-            tuned={"epochs": 8},
         )

@@ -6,8 +6,6 @@ import dgl_treelstm as dt
 from dgl_treelstm.tools.cli.pipeline import Flags, pipeline
 from dgl_treelstm.trees.nodes import freeze, thaw
 
-from .sentences import for_leaf_lstm
-
 PUBLISHED = {2: "paper: 91.2", 5: "Tai et al. 2015, binary TreeLSTM: 51.0"}
 FLAGS: Flags = {
     "classes": {"type": int, "choices": (2, 5), "default": 2},
@@ -35,13 +33,12 @@ if __name__ == "__main__":
             splits["train"] = distinct_phrases(splits["train"])
             split += ", trained on phrases as examples"
         phrases = not (job.sentences_only or job.split_phrases)
-        two_way = for_leaf_lstm(job, epochs=14, input_dropout=0.4)
         job.run(
             "classify",
             splits,
             split=split,
             published={"accuracy": PUBLISHED[job.classes]},
-            tuned={"node_loss": 0.3 * phrases, "epochs": 8, "weight_decay": 0.03} | two_way,
+            tuned={} if phrases else {"node_loss": 0.0},
             paper={"node_loss": 1.0 * phrases, "epochs": 12},
             contextual={"node_loss": 0.3 * phrases, "epochs": 4},
         )

@@ -3,13 +3,10 @@
 from dgl_treelstm import datasets
 from dgl_treelstm.tools.cli.pipeline import pipeline
 
-from .sentences import for_leaf_lstm
-
 if __name__ == "__main__":
     with pipeline(__doc__) as job:
         job.run(
             "classify",
             datasets.trec(job.data_dir),
             published={"accuracy": "paper: 96.0"},
-            tuned=for_leaf_lstm(job, readout="max", epochs=20, dev_share=0.0),
         )

@@ -1,8 +1,12 @@
 """Text gets the word vectors of the pipeline that parses it, unless something speaks against it."""
 
+import string
+from itertools import cycle
+
 import pytest
 
 import dgl_treelstm as dt
+from dgl_treelstm.data.parsing import spacy_models
 from dgl_treelstm.data.parsing.spacy_models import installed_model
 from dgl_treelstm.training.reading import read_training_data
 from dgl_treelstm.training.request import Request
@@ -72,9 +76,22 @@ def test_words_that_they_do_not_cover_are_learned():
     assert settled(rows)["vectors"] == "none"
 
 
-def test_trees_that_are_already_parsed_need_no_pipeline():
-    texts, labels = zip(*REVIEWS, strict=True)
-    assert settled(list(zip(dt.parse(list(texts)), labels, strict=True)))["vectors"] == "none"
+def parsed(count):
+    """Sentences of a treebank, each with two words of its own."""
+    vocabulary = [a + b for a in string.ascii_lowercase for b in string.ascii_lowercase]
+    pairs = zip(vocabulary[:count], vocabulary[::-1], strict=False)
+    trees = (dt.Tree.from_brackets(f"(S (NP (NN {a})) (VP (VBZ {b})))") for a, b in pairs)
+    return list(zip(trees, cycle("ab")))
+
+
+@pytest.mark.parametrize(("count", "vectors"), [(300, LARGE), (200, "none")])
+def test_parsed_sentences_get_them_unless_they_have_few_words(count, vectors):
+    assert settled(parsed(count))["vectors"] == vectors
+
+
+def test_parsed_sentences_need_no_pipeline(monkeypatch):
+    monkeypatch.setitem(spacy_models._MODELS, "en", ("en_not_installed",))
+    assert settled(parsed(300))["vectors"] == "none"
 
 
 @needs_chinese
@@ -93,8 +110,8 @@ def test_a_run_that_goes_on_from_another_keeps_its_learned_vectors(tmp_path):
 @pytest.mark.parametrize(
     ("copies", "settings", "dropout"),
     [
-        (50, {}, 0.5),
-        (50, {"recipe": "tuned"}, 0.5),
+        (50, {}, 0.45),
+        (50, {"recipe": "tuned"}, 0.45),
         (50, {"input_dropout": 0.1}, 0.1),
         (50, {"vectors": "none"}, 0.3),
         (50, {"recipe": "paper"}, 0.0),
@@ -103,3 +120,25 @@ def test_a_run_that_goes_on_from_another_keeps_its_learned_vectors(tmp_path):
 )
 def test_few_sentences_on_pretrained_vectors_get_more_dropout(copies, settings, dropout):
     assert settled(REVIEWS * copies, **settings)["input_dropout"] == dropout
+
+
+@pytest.mark.parametrize(
+    ("settings", "both_ways", "readout"),
+    [
+        ({}, True, "max"),
+        ({"model": "lstm"}, True, "max"),
+        ({"cell": "binary"}, False, "root"),
+        ({"model": "gumbel"}, False, "root"),
+        ({"recipe": "paper"}, False, "root"),
+    ],
+)
+def test_an_lstm_over_the_words_reads_both_ways(settings, both_ways, readout):
+    config = settled(REVIEWS * 50, **settings)
+    assert (config["bidirectional"], config["readout"]) == (both_ways, readout)
+
+
+@pytest.mark.parametrize(("target", "weight", "readout"), [("a", 0.3, "root"), ("c", 0, "max")])
+def test_phrases_are_trained_on_if_they_have_the_classes_of_sentences(target, weight, readout):
+    rows = [(tree.replace(targets=[target] * len(tree)), label) for tree, label in parsed(300)]
+    config = settled(rows)
+    assert (config["node_loss"], config["readout"]) == (weight, readout)

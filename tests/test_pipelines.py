@@ -154,7 +154,7 @@ def run(data, tmp_path, monkeypatch, capsys):
         pytest.param(
             "trec --seeds 2 --cell tests.own_cells:MeanCell", 12, "seed:[0, 1]", marks=needs_english
         ),
-        pytest.param("sst", 10, "supervision:nodes", marks=needs_english),
+        pytest.param("sst --node-loss 1", 10, "supervision:nodes", marks=needs_english),
         pytest.param(
             "sst --classes 5 --cell binary --sentences-only",
             12,
@@ -206,34 +206,18 @@ def test_pipeline(run, tmp_path, command, rows, shown):
         == metrics["examples"] + metrics.get("skipped", 0) * (command == "snli")
     )
     assert (tmp_path / "curves.png").exists()
-    if command == "sst":
+    if command == "sst --node-loss 1":
         assert predictions[0]["probabilities"].keys() == {"negative", "positive"}
 
 
 @pytest.mark.slow
 @needs_english
 @pytest.mark.parametrize(
-    ("own", "expected"),
-    [
-        ("", {"weight_decay": 0.03, "node_loss": 0.3, "bidirectional": True}),
-        ("--cell binary", {"weight_decay": 0.03, "bidirectional": False}),
-        ("--weight-decay 0.5", {"weight_decay": 0.5}),
-        ("--optimizer adadelta", {"weight_decay": 0.0, "learning_rate": 1.0}),
-        ("--model lstm", {"weight_decay": 0.03, "node_loss": 0.0, "bidirectional": True}),
-    ],
+    ("own", "weight"), [("", 1), ("--node-loss 0.5", 0.5), ("--model lstm", 0)]
 )
-def test_a_datasets_settings_give_way_as_the_recipes_do(run, tmp_path, own, expected):
-    run(f"sst {own}")
-    assert dt.load(tmp_path).settings.items() >= expected.items()
-
-
-@pytest.mark.slow
-@needs_english
-@pytest.mark.parametrize(("own", "share"), [("", 0), ("--patience 2", 0.1), ("--select loss", 0.1)])
-def test_examples_are_held_out_for_the_flags_that_need_them(run, tmp_path, own, share):
-    run(f"trec {own}")
-    model = dt.load(tmp_path)
-    assert (model.settings["dev_share"], bool(model.metrics["dev"])) == (share, share > 0)
+def test_a_datasets_settings_give_way_as_the_recipes_do(run, tmp_path, own, weight):
+    run(f"sst --recipe paper {own}")
+    assert dt.load(tmp_path).settings["node_loss"] == weight
 
 
 def test_geo_holds_examples_out_for_patience(run, tmp_path):

@@ -93,7 +93,7 @@ def _static_vectors(request: Request, draft: Configuration, data: TrainingData) 
     inputs = architecture.choose_inputs(["words", "tags"], ["words"])
     if "word_width" in request.fixed or "words" not in inputs:
         return ""
-    return parser_vectors(data.corpus, data.reader)
+    return parser_vectors(data.summary, data.reader)
 
 
 def _may_take_a_cell(request: Request) -> bool:

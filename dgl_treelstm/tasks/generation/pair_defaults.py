@@ -8,7 +8,7 @@ from itertools import islice
 from dgl_treelstm.data.parsing.forms import is_name
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks.settings import TranslateSettings
-from dgl_treelstm.tasks.summary import SAMPLE, Default, Summary
+from dgl_treelstm.tasks.summary import SAMPLE, Default, Summary, pretrained_vectors
 from dgl_treelstm.trees.nesting import nesting_depth
 
 from .generating import GENERATING
@@ -55,6 +55,8 @@ def defaults_for_pairs(summary: Summary, settings: TranslateSettings) -> list[De
     table.append(Default(has_structure, "sources that are trees", {"inner_nodes": True}))
     if settings.targets != "sentences":
         table += _for_formal_targets(summary, settings)
+    elif count >= max(_BY_SIZE):  # A smaller model has narrower words than the vectors are.
+        table.append(pretrained_vectors(summary))
     sizes = [
         row.values["batch_size"] for row in table if row.applies and "batch_size" in row.values
     ]
