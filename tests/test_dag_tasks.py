@@ -1,5 +1,6 @@
 """Every task that encodes, trained on DAGs."""
 
+import json
 import logging
 
 import numpy as np
@@ -7,9 +8,16 @@ import pytest
 import torch
 
 import dgl_treelstm as dt
+from dgl_treelstm.tasks.splitting import Splitter
+from dgl_treelstm.training.reading import read_training_data
+from dgl_treelstm.training.request import Request
 from dgl_treelstm.trees.dag import as_dag
+from dgl_treelstm.trees.writing import to_object
 
 from .dags import random_dag, renumbered
+from .helpers import flags, json_lines
+from .own_tasks import Ranked
+from .test_resuming import same_files
 
 DAGS = [random_dag(seed) for seed in range(24)]
 LABELLED = [(dag, "ab"[number % 2]) for number, dag in enumerate(DAGS)]
@@ -218,3 +226,88 @@ def test_a_model_of_trees_refuses_a_dag():
     model = dt.fit("classify", rows, cell="child-sum", **QUICK)
     with pytest.raises(dt.InputError, match="2: this is a DAG, but the model reads trees"):
         model.predict([TREES[0], DAGS[0]])
+
+
+def test_a_users_task_takes_several_dags():
+    rows = [(*DAGS[n : n + 3], 1.0) for n in range(20)]
+    model = dt.fit(Ranked, rows, **QUICK)
+    moved = tuple(renumbered(dag, 1)[0] for dag in DAGS[:3])
+    first, second = model.predict([tuple(DAGS[:3]), moved])
+    assert first["gap"].item() == pytest.approx(second["gap"].item(), abs=1e-5)
+
+
+def test_trees_among_dags_become_dags():
+    rows = [(dt.Dag(dag.edges, dag.tags), label) for dag, label in LABELLED]
+    named = [tree.replace(relations=["of"] * len(tree)) for tree in TREES]
+    model = dt.fit("classify", [(tree, "a") for tree in named] + rows, **QUICK)
+    assert list(model.vocabularies["edge_relations"]) == ["of"]
+    assert np.array_equal(model.embed(named), model.embed(list(map(as_dag, named))))
+
+
+def test_renumbered_copies_stay_on_one_side_of_the_split():
+    rows = [(renumbered(dag, seed)[0], label) for dag, label in LABELLED for seed in range(3)]
+    request = Request.of("classify", {})
+    data = read_training_data(request, rows)
+    held = Splitter(data.corpus, data.reader).held_out(0.25, 0)
+    assert set(np.bincount(np.array(held) // 3)) == {0, 3}
+
+
+def test_a_resumed_run_is_the_whole_run(tmp_path):
+    for name, epochs in (("whole", 2), ("extended", 1), ("extended", 2)):
+        settings = QUICK | {"epochs": epochs, "schedule": "constant", "averaging": 0.0}
+        dt.fit("regress", NUMBERED, out=tmp_path / name, resume=True, **settings)
+    assert same_files(tmp_path / "whole", tmp_path / "extended")
+
+
+def test_a_run_goes_on_from_a_model_with_fewer_kinds_of_edges(classifier, tmp_path):
+    classifier.save(tmp_path / "first")
+    new = (DAGS[0].replace(edge_relations=["new"] * len(DAGS[0].edges)), "a")
+    settings = {"epochs": 1, "learning_rate": 0.0, "dev_share": 0.0, "engine": "planned"}
+    model = dt.fit("classify", [*LABELLED, new], init_from=tmp_path / "first", **settings)
+    assert "new" in model.vocabularies["edge_relations"]
+    assert np.allclose(model.embed(DAGS), classifier.embed(DAGS), atol=1e-5)
+
+
+def test_the_estimator_and_the_collator_take_networkx(classifier):
+    graphs = list(map(dt.to_networkx, DAGS))
+    estimator = dt.sklearn.TreeClassifier(**QUICK).fit(graphs, [label for _, label in LABELLED])
+    assert np.allclose(estimator.predict_proba(graphs), estimator.predict_proba(DAGS), atol=1e-5)
+    batch = dt.Collator.from_trees(graphs)(graphs)
+    assert len(batch.data["edge_relation_ids"]) == sum(len(dag.edges) for dag in DAGS)
+    assert dt.batch(graphs[0]).num_nodes == len(DAGS[0])
+
+
+def test_the_commands_take_dags(cli, write, tmp_path):
+    text = "".join(json.dumps(to_object(dag)) + "\n" for dag in NUMBERED)
+    path = write("graphs.jsonl", text)
+    assert cli("convert", path).out == text
+    assert "a DAG can only be written as it is" in cli("convert", path, "--binarize", code=2).err
+    for name in ("first", "second"):
+        said = cli("train", "regress", "--train", path, "--out", tmp_path / name, *flags(**QUICK))
+    assert "from the cache" in said.err
+    model = dt.load(tmp_path / "first")
+    rows = json_lines(cli("predict", tmp_path / "second", path).out)
+    for row, right, dag in zip(rows, model.predict(DAGS), DAGS, strict=True):
+        assert [node["id"] for node in row["nodes"]] == list(dag.node_ids)
+        assert node_scores(row) == pytest.approx(node_scores(right), abs=1e-4)
+    scores = json.loads(cli("evaluate", tmp_path / "second", path, "--json").out)
+    assert scores["loss"] == pytest.approx(model.evaluate(NUMBERED)["loss"], rel=1e-4)
+
+
+def test_a_users_metric_gets_the_nodes_where_only_they_have_targets(of_nodes):
+    def squared(gold, predicted):
+        return float(np.mean(np.subtract(gold, predicted) ** 2))
+
+    scores = of_nodes.evaluate(NUMBERED, metrics={"squared": squared})
+    assert scores["squared"] == pytest.approx(scores["mean_squared_error"])
+
+
+def test_a_users_loss_gets_the_nodes_where_only_they_have_targets():
+    seen = []
+
+    def absolute(predicted, gold):
+        seen.extend(gold.tolist())
+        return (predicted - gold).abs().mean()
+
+    dt.fit("regress", NUMBERED, loss=absolute, dev_share=0.0, **QUICK)
+    assert sorted(seen) == sorted(target for dag in NUMBERED for target in dag.targets)

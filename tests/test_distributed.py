@@ -12,6 +12,7 @@ import torch
 import dgl_treelstm as dt
 from dgl_treelstm.tasks import TASKS
 
+from .dags import random_dag
 from .helpers import TINY, T, as_jsonl, examples, flags, python, tensors_in, triples
 from .own_tasks import Contrastive, Grouped, Ranked
 from .test_resuming import NOISY, ROWS, same_files, start, steps_saved
@@ -60,6 +61,10 @@ def train_everything(folder):
     dt.fit(
         Paired, examples("classify", 11), examples("classify", 7), out=f"{folder}/paired", **QUIET
     )
+    dags = [dag.replace(targets=dag.levels) for dag in map(random_dag, range(11))]
+    dags[4] = dt.Dag([], features=[[0.0, 1.0]], targets=[0])
+    own = {name: value for name, value in QUIET.items() if name != "relabel"}
+    dt.fit("regress", dags, dags[:7], out=f"{folder}/dags", engine="planned", **own)
     words = [(T(f"(A w{n})"), n % 2) for n in range(10)]
     dt.fit(
         "classify",
@@ -83,7 +88,7 @@ def test_two_processes_have_the_gradients_of_one(write, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "FutureWarning" not in done.stderr
     train_everything(tmp_path / "one")
-    for name in (*TASKS, "ranked", "contrastive", "paired", "words"):
+    for name in (*TASKS, "ranked", "contrastive", "paired", "dags", "words"):
         one, two = (
             tensors_in(tmp_path / run / name / "checkpoint.safetensors") for run in ("one", "two")
         )

@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.engines.batching import Batch, as_graphs
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike, read_json, write_json
 from dgl_treelstm.support.outputs import Output
+from dgl_treelstm.trees.foreign import from_foreign
 from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.phrases.sentences import kind_for_merging
 from dgl_treelstm.trees.phrases.transforms import strictly_binary
@@ -84,7 +85,7 @@ class Collator:
     @classmethod
     def from_trees(
         cls,
-        trees: Iterable[Graph],
+        trees: Iterable[Any],
         *,
         binarize: bool = True,
         vectors: PathLike | None = None,
@@ -94,7 +95,7 @@ class Collator:
 
         With ``kind="auto"``, they decide once whether all later trees are taken as sentences.
         """
-        trees = list(trees)
+        trees = from_foreign(trees)
         if kind == "auto":
             kind = kind_for_merging([tree for tree in trees[:1000] if isinstance(tree, Tree)])
         collator = cls(Vocabulary(), Vocabulary(), binarize=binarize, vectors=vectors, kind=kind)
@@ -164,9 +165,9 @@ class Collator:
         is_to_split = self.binarize and isinstance(tree, Tree)
         return strictly_binary(tree, kind=self.kind) if is_to_split else tree
 
-    def __call__(self, trees: Iterable[Graph]) -> Batch:
+    def __call__(self, trees: Iterable[Any]) -> Batch:
         """The trees as one batch on the host, with their ids in its ``data``."""
-        batch = Batch(map(self._shaped, trees) if self.binarize else trees)
+        batch = Batch(map(self._shaped, as_graphs(trees)) if self.binarize else trees)
         data = batch.data
         data["tag_ids"] = ids_tensor(
             self.tags.ids(chain.from_iterable(tree.tags for tree in batch.trees))

@@ -15,6 +15,7 @@ from torch import Tensor
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.canonical import topological_order
 from dgl_treelstm.trees.drawing import to_svg
+from dgl_treelstm.trees.foreign import from_foreign, is_foreign
 from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Tree
 
@@ -48,13 +49,9 @@ class Batch:
     """
 
     @uncompiled
-    def __init__(self, trees: Iterable[Graph]) -> None:
-        if isinstance(trees, Graph):
-            raise InputError("a batch is made from a list of trees; put a single one in a list")
-        self.trees: tuple[Any, ...] = tuple(trees)
+    def __init__(self, trees: Iterable[Any]) -> None:
+        self.trees: tuple[Any, ...] = tuple(as_graphs(trees))
         self.has_dags = not all(isinstance(tree, Tree) for tree in self.trees)
-        if not self.trees or not all(isinstance(tree, Graph) for tree in self.trees):
-            raise InputError("a batch needs at least one Tree or Dag, and nothing but those")
         self._data: dict[str, Tensor] = {}
         self.device = torch.device("cpu")
         sizes = [len(tree.tags) for tree in self.trees]
@@ -244,12 +241,30 @@ class Batch:
         return to_svg(shown, captions, columns=2)
 
 
+def as_graphs(given: Any) -> list[Graph]:
+    """A batch's members, with a DAG for each graph of networkx, DGL or PyTorch Geometric."""
+    if isinstance(given, Graph):
+        raise InputError("a batch is made from a list of trees; put a single one in a list")
+    graphs = [given] if is_foreign(given) else list(given)
+    if graphs and all(isinstance(graph, Graph) for graph in graphs):
+        return graphs
+    graphs = from_foreign(graphs)
+    if not graphs or not all(isinstance(graph, Graph) for graph in graphs):
+        raise InputError("a batch needs at least one Tree or graph, and nothing but those")
+    return graphs
+
+
 def to_device(indices: Indices, device: torch.device) -> Tensor:
     """Copy indices to a device without making the host wait for it."""
     tensor = torch.from_numpy(indices)
     return tensor if device.type == "cpu" else tensor.to(device, non_blocking=True)
 
 
-def batch(trees: Iterable[Graph]) -> Batch:
-    """Join trees or DAGs into one graph with its schedule."""
+def batch(trees: Iterable[Any]) -> Batch:
+    """Join trees or DAGs into one graph with its schedule.
+
+    Args:
+        trees: Each is a :class:`Tree`, a :class:`Dag`, or a graph of networkx, DGL or PyTorch
+            Geometric.
+    """
     return Batch(trees)

@@ -20,7 +20,8 @@ from sklearn.utils.validation import (
 
 from dgl_treelstm.data.formats.plans import plan_in
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.foreign import is_foreign
+from dgl_treelstm.trees.graph import Graph
 
 from .fitting import fit
 from .flat_settings import SPECS, check_names
@@ -39,8 +40,8 @@ def _rows(inputs: Any, widths: tuple[int, ...]) -> list[tuple[Any, ...]]:
     An array counts as the list of its rows. Lists that all have such a length are the rows of a
     table, and other lists are of words.
     """
-    if isinstance(inputs, str | Tree):
-        raise InputError("X is a list of trees or texts; put a single one in a list")
+    if isinstance(inputs, str | Graph) or is_foreign(inputs):
+        raise InputError("X is a list of trees, graphs or texts; put a single one in a list")
     rows = np.asarray(inputs, dtype=object) if getattr(inputs, "ndim", 1) == 2 else inputs
     rows = [plan_in(row) or row for row in rows]  # A driver gives a plan in a list or a tuple.
     rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in rows]
@@ -106,9 +107,9 @@ class _TreeEstimator(BaseEstimator):
 class TreeClassifier(ClassifierMixin, _TreeEstimator):
     """A classifier of trees or texts, or of pairs of them, that takes the settings of :func:`fit`.
 
-    ``X`` has a tree, a text or a list of words for each example. For pairs it has two columns: it
-    is an array, a data frame, or a list whose rows all have two items. A setting that is None or
-    left out has its default.
+    ``X`` has a tree, a DAG, a text or a list of words for each example. For pairs it has two
+    columns: it is an array, a data frame, or a list whose rows all have two items. A setting that
+    is None or left out has its default.
 
     >>> import dgl_treelstm as dt
     >>> from sklearn.model_selection import cross_val_score

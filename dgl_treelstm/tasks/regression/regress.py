@@ -189,18 +189,25 @@ class Regress(HeadTask):
 
     def loss(self, *columns: Any) -> Tensor:
         *inputs, scores = columns
-        if self.only_nodes:
+        if self.only_nodes and self.own_loss is None:
             return self.settings.node_loss * self._node_loss(inputs[0]) / len(scores)
-        logits = self(*inputs).float()
-        gold = self._of_trees(scores).to(logits.device, non_blocking=True)
+        if self.only_nodes:  # The user's loss gets the nodes in place of the examples.
+            logits, gold = self._at_nodes(inputs[0]), self._of_nodes(inputs[0])
+        else:
+            logits, gold = self(*inputs).float(), self._of_trees(scores)
+        known = self._labelled(gold.numpy()).tolist()
+        gold = gold.to(logits.device, non_blocking=True)
         loss = self._losses(logits, gold, self.own_loss is None).sum() / self.count
-        known = [row for row, score in enumerate(scores) if score is not None]
         if self.own_loss is not None and known:
             pair = (x[known, : self.count].squeeze(1).double() for x in (self.scale(logits), gold))
             loss = loss + self.own_loss(*pair) * len(known)
-        if self._names:
+        if self._names and not self.only_nodes:
             loss = loss + self.settings.node_loss * self._node_loss(inputs[0])
-        return loss / len(scores)
+        return loss / len(gold)
+
+    def _labelled(self, gold: NDArray[Any]) -> NDArray[np.int64]:
+        """The rows that have all their scores."""
+        return np.flatnonzero(~np.isnan(gold[:, : self.count]).any(1))
 
     # Predicting.
 
@@ -266,7 +273,7 @@ class Regress(HeadTask):
         if self._names:
             nodes = self._compared(self._at_nodes(inputs[0]), self._of_nodes(inputs[0]))
             parts.append(np.split(nodes, inputs[0].batch._offsets[1:-1]))
-        return [
+        rows: list[Row] = [
             {
                 "predicted": own[0][0, 1, : self.count].squeeze().tolist(),
                 "loss": float(sum(part[:, 2].sum() for part in own)),
@@ -274,6 +281,11 @@ class Regress(HeadTask):
             }
             for own in zip(*parts, strict=True)
         ]
+        for row in rows if self.only_nodes else ():  # A user's metric then gets the nodes.
+            known = row["compared"][self._labelled(row["compared"][:, 0]), :2]
+            pair = known[..., 0] if self.count == 1 else known
+            row |= {"gold": pair[:, 0].tolist(), "predicted": pair[:, 1].tolist()}
+        return rows
 
     def _by_column(self, rows: list[Row]) -> list[_Column]:
         """From the rows of :meth:`rows_for_metrics`, the results in each column."""

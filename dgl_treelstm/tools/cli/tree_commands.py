@@ -23,6 +23,7 @@ from dgl_treelstm.support.settings import Values
 from dgl_treelstm.training.flat_settings import checked
 from dgl_treelstm.trees import drawing
 from dgl_treelstm.trees.dependencies import is_dependency_tree
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.phrases.transforms import strictly_binary
 from dgl_treelstm.trees.tree import UNTAGGED, Tree
 from dgl_treelstm.trees.writing import to_object
@@ -39,10 +40,10 @@ def _preparer(given: Values, shape: Any, add_tags: bool = False) -> Preparer:
     return Preparer([side], given.get("skip_invalid", False))
 
 
-def _trees(arguments: Namespace) -> Iterator[Tree | InputError]:
+def _trees(arguments: Namespace) -> Iterator[Graph | InputError]:
     """The file's trees. A skipped row leaves its error, once for each tree of the row before."""
     given = checked(given_settings(arguments))
-    items = tree_items(arguments.file, ReadingSettings.pick(given))
+    items = tree_items(arguments.file, ReadingSettings.pick(given), given.get("kind", "auto"))
     if getattr(arguments, "tag", False):
         items = _preparer(given, "any", add_tags=True)(items)
     count = 1
@@ -65,12 +66,20 @@ def _lost_in_brackets(tree: Tree) -> str | None:
 
 
 def convert(arguments: Namespace) -> None:
-    """Read trees in any format, and print one a line."""
+    """Read trees or DAGs in any format, and print one a line."""
     told: set[str] = set()
-    as_brackets = arguments.to == "brackets"
+    as_brackets = arguments.to != "jsonl"
     for tree in _trees(arguments):
         if isinstance(tree, InputError):
             print("" if as_brackets else json.dumps({"error": str(tree)}, ensure_ascii=False))
+            continue
+        if not isinstance(tree, Tree):
+            reshapes = arguments.binarize or arguments.unbinarize or arguments.constituents
+            if reshapes or arguments.to == "brackets":
+                raise InputError(
+                    "a DAG can only be written as it is, with --to jsonl", arguments.file
+                )
+            print(json.dumps(to_object(tree), ensure_ascii=False))
             continue
         if as_brackets and (note := _lost_in_brackets(tree)) and note not in told:
             told.add(note)
@@ -98,9 +107,9 @@ def parse(arguments: Namespace) -> None:
 
 
 def draw(arguments: Namespace) -> None:
-    """Draw trees as SVG."""
+    """Draw trees or DAGs as SVG."""
     check_output(arguments.out, Output.DRAWING, arguments.file)
-    source = (tree for tree in _trees(arguments) if isinstance(tree, Tree))
+    source = (tree for tree in _trees(arguments) if isinstance(tree, Graph))
     trees = list(islice(source, max(arguments.limit, 1)))
     if not trees:
         raise InputError("no tree is left to draw", arguments.file)
@@ -117,13 +126,12 @@ def add_commands(commands: Any) -> None:
         add_file(own)
         return own
 
-    reading = ReadingSettings.specs.keys() - {"label_column", "text_column"}
+    reading = ReadingSettings.specs.keys() - {"label_column", "text_column"} | {"kind"}
     own = command(convert, *reading, "binarization", "lang")
     own.add_argument(
         "--to",
         choices=("brackets", "jsonl"),
-        default="brackets",
-        help="jsonl keeps everything that a tree holds",
+        help="jsonl keeps everything that a tree holds (brackets, but jsonl for DAGs)",
     )
     shape = own.add_mutually_exclusive_group()
     shape.add_argument(
