@@ -311,3 +311,10 @@ def test_a_users_loss_gets_the_nodes_where_only_they_have_targets():
 
     dt.fit("regress", NUMBERED, loss=absolute, dev_share=0.0, **QUICK)
     assert sorted(seen) == sorted(target for dag in NUMBERED for target in dag.targets)
+
+
+def test_the_default_read_out_can_count():
+    """Neither a maximum nor a mean over nodes that are all alike can tell their number."""
+    rows = [(dt.Dag([], ["part"] * size), size) for size in range(1, 41)]
+    model = dt.fit("regress", rows, dev_share=0.0, **QUICK | {"epochs": 40, "batch_size": 8})
+    assert model.evaluate(rows)["pearson"] > 0.95

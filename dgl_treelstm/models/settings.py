@@ -15,7 +15,7 @@ CELLS = {
     "tree-memory": "dgl_treelstm.cells:TreeMemoryCell",
 }
 INPUT_KINDS = ("words", "tags", "relations", "features", "bags")
-READOUTS = ("root", "mean", "max", "attention")
+READOUTS = ("root", "mean", "max", "max-sum", "attention")
 
 
 class ModelSettings(Settings):

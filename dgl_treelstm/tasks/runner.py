@@ -299,7 +299,8 @@ class TaskRunner:
         """The gold and the predicted answers, as a metric of the user's takes them."""
         labelled = [outcome for outcome in outcomes if outcome.gold is not None]
         gold, predicted = [each.gold for each in labelled], [each.predicted for each in labelled]
-        if self.setup.reader.task.per_node and self.compares:
+        is_of_nodes = self.setup.reader.task.per_node or getattr(self.network, "only_nodes", False)
+        if is_of_nodes and self.compares:
             return list(chain(*gold)), list(chain(*predicted))
         return gold, predicted
 
