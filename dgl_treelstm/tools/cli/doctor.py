@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.metadata
+import importlib.util
 import platform
 from argparse import Namespace
 from collections.abc import Callable
@@ -98,7 +99,9 @@ def doctor(_: Namespace) -> None:
     """Say what is installed, which engines and devices work, and how to mend the rest."""
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
     sound = [_check("torch", partial(_package, "torch"), "pip install torch")]
-    sound.append(has_dgl := _check("DGL", describe_dgl))
+    is_installed = importlib.util.find_spec("dgl") is not None  # Only prop_nodes needs it.
+    has_dgl = _check("DGL", describe_dgl, needed=is_installed)
+    sound.append(has_dgl or not is_installed)
     engines = ["prop_nodes", "planned", "fused"] if has_dgl else ["planned", "fused"]
     _check("llvmlite", partial(_package, "llvmlite"), "pip install llvmlite", needed=False)
     for engine in engines:  # Without fused, cells only run more slowly.
