@@ -136,9 +136,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
     model = Model(options.cell, options.width, options.input_width)
-    print(
-        f"{options.cell}, {options.input_width} to {options.width} wide, on {options.threads} thread(s)"
-    )
+    widths = f"{options.input_width} to {options.width} wide"
+    print(f"{options.cell}, {widths}, on {options.threads} thread(s)")
     report_growth(model, max(circuits.values(), key=len), options.patience)
     report_ratios(model, circuits, options.patience)
 

@@ -20,10 +20,9 @@ _PARTS = (
 )
 
 
-def _levels(module: Module) -> None:
-    """Write ``Schedule.levels`` as code. After the nodes' levels comes the number of levels."""
-    code = Function(module, "levels", "ptr ptr ptr ptr ptr i64")
-    first_edges, sources, levels, readers, peeled, size = code.parameters
+def _peel(code: Function, first_edges: Value, sources: Value, peeled: Value, size: Value) -> None:
+    """Write code that lists the nodes, each before its sources. It needs as much room again."""
+    readers = peeled.step(size)
     count = Variable(code.literal(INT64, 0))
 
     def peel_if_unread(node: Value) -> None:
@@ -40,8 +39,18 @@ def _levels(module: Module) -> None:
         with code.loop(first_edges[node], first_edges[node + 1]) as edge:
             readers[sources[edge]] -= 1
             peel_if_unread(sources[edge])
+
+
+def _levels(module: Module) -> None:
+    """Write ``Schedule.levels`` as code. After the levels come their number, and working room."""
+    code = Function(module, "levels", "ptr ptr ptr i64 i64")
+    first_edges, sources, levels, size, direction = code.parameters
+    peeled, is_unordered = levels.step(size + 1), direction.compare("==", 0)
+    with code.when(is_unordered):
+        _peel(code, first_edges, sources, peeled, size)
     with code.loop(0, size) as number:
-        node = peeled[size - number - 1]
+        place = (direction > 0).choose(number, size - number - 1)
+        node = is_unordered.choose(peeled[place], place)
         with code.loop(first_edges[node], first_edges[node + 1]) as edge:
             above = levels[sources[edge]] + 1
             levels[node] = (above > levels[node]).choose(above, levels[node])
@@ -87,10 +96,10 @@ def _sort(module: Module) -> None:
 def _levels_of(schedule: Schedule) -> tuple[Indices, int]:
     """Each node's level, and the number of levels."""
     size = schedule.num_nodes
-    levels, readers, peeled = np.zeros((3, size + 1), np.int64)
-    arrays = map(address_of, (schedule.first_edges, schedule.sources, levels, readers, peeled))
-    callable_at(addresses("levels", _levels)[0], 6)(*arrays, size)
-    return levels[:-1], int(levels[-1])
+    levels = np.zeros(3 * size + 1, np.int64)
+    arrays = map(address_of, (schedule.first_edges, schedule.sources, levels))
+    callable_at(addresses("levels", _levels)[0], 5)(*arrays, size, schedule.direction)
+    return levels[:size], int(levels[size])
 
 
 class Layout:

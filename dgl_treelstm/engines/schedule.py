@@ -71,9 +71,14 @@ class Schedule:
     ) -> None:
         self.offsets = offsets
         self.num_nodes = int(offsets[-1])
-        check_acyclic(sources, destinations, self.num_nodes, self._name)
-        if backward:
-            sources, destinations = destinations, sources
+        given = sources, destinations
+        sources, destinations = given[::-1] if backward else given
+        #: 1 if every edge leads to a later row, -1 if to an earlier one, and else 0.
+        self.direction = 1
+        if np.count_nonzero(sources >= destinations):
+            self.direction = -1 if (sources > destinations).all() else 0
+        if not self.direction:
+            check_acyclic(*given, self.num_nodes, self._name)
         #: Where each edge stood in the arguments.
         self.edge_ids = (
             destinations.argsort(kind="stable")

@@ -32,7 +32,7 @@ _BLOCK = 64
 #: A lane's work arrays for the backward pass are kept if they have few bytes, and computed again if
 #: they have many. Between the two, the faster way is taken: the system hands out fresh memory for
 #: a number in about the time of so many multiplications.
-_FEW_BYTES, _MANY_BYTES, _MULTIPLICATIONS_PER_NUMBER = 64 << 20, 512 << 20, 40
+_FEW_BYTES, _MANY_BYTES, _MULTIPLICATIONS_PER_NUMBER = 160 << 20, 512 << 20, 40
 #: The work arrays of one segment stay in the last-level cache.
 _SEGMENT_BYTES = 8 << 20
 
