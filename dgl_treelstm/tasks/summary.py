@@ -30,8 +30,8 @@ _WITH_FEATURES: Values = {
     "clip": 1.0,
     "least_dev": 100,
 }
-#: What a DAG says may reach any of its sinks, so the read-out looks at every node.
-FOR_DAGS: Values = {"cell": "dagnn", "bidirectional": True, "readout": "max"}
+#: A DAG may have many sinks, so the read-out looks at every node. Its sum lets a model count.
+FOR_DAGS: Values = {"cell": "dagnn", "bidirectional": True, "readout": "max-sum"}
 #: Each word is read with its context on both sides, and any phrase may decide the class.
 _SENTENCES: Values = {"bidirectional": True, "readout": "max"}
 #: Few sentences are soon learned by heart, and too few are held out to tell the best epoch. One
