@@ -1,11 +1,13 @@
 """Callbacks after steps, and the numbers that they get."""
 
+import re
+
 import pytest
 
 import dgl_treelstm as dt
 from dgl_treelstm.tasks import TASKS
 
-from .helpers import TINY, examples
+from .helpers import ROOT, TINY, examples
 
 ROWS = examples("classify", 20)
 FOUR_STEPS = TINY | {"batch_size": 5}
@@ -60,3 +62,15 @@ def test_all_metrics_are_numbers(task):
 def test_every_steps_must_be_a_count():
     with pytest.raises(dt.InputError, match=r"every_steps .* not 0\.5"):
         dt.fit("classify", ROWS, callbacks=watcher([], 0.5))
+
+
+def test_the_manuals_five_lines_log_to_tensorboard(tmp_path, monkeypatch):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    page = (ROOT / "docs" / "extending.md").read_text()
+    code = re.search(r"```python\n(from torch.utils.tensorboard.*?)```", page, re.DOTALL)[1]
+    assert len(list(filter(None, code.splitlines()))) == 5
+    monkeypatch.chdir(tmp_path)
+    exec(code, {"dt": dt, "questions": examples("classify", 60)})
+    logged = events.EventAccumulator("runs/board").Reload()
+    for name in ("step_loss", "train_loss", "accuracy"):
+        assert [event.step for event in logged.Scalars(name)] == [2, 4]

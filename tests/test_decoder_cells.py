@@ -95,10 +95,12 @@ def unsure():
     return dt.fit("reconstruct", TREES, epochs=2, max_nodes=15, **SMALL)
 
 
+@pytest.mark.slow
 def test_it_learns_to_write_unseen_formulas(learned):
     assert learned.evaluate(TREES[:20])["exact_match"] >= 0.9
 
 
+@pytest.mark.slow
 def test_it_is_loaded_only_if_it_is_named(learned, cli, write):
     with pytest.raises(dt.InputError, match=r"--decoder-cell \(in Python, decoder_cell=\)"):
         dt.load(learned.folder)
