@@ -1,14 +1,18 @@
-"""Print what ``fit`` gets with no setting but a seed, in Markdown. The machine should be quiet.
+"""Print what training gets with no setting but a seed, beside the pipelines, in Markdown.
 
-Each run starts with an empty cache, so its time includes reading and parsing the training data.
+Each finished run is kept in ``--out``, so the same command goes on where it was stopped. The table
+has all that is kept there. The machine should be quiet. A model of a user's file starts with an
+empty cache, so its time includes parsing; a pipeline's time is that of its epochs.
 """
 
 from __future__ import annotations
 
 import argparse
 import csv
+import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +25,8 @@ from unittest import mock
 
 import dgl_treelstm as dt
 from dgl_treelstm import datasets
+from dgl_treelstm.support.files import write_json
+from dgl_treelstm.training.experiments.reports import shown
 from pipelines.equations import value
 from pipelines.word_problem_files import Problem, read_folds
 from pipelines.word_problem_scores import is_right
@@ -31,6 +37,8 @@ from .tables import markdown
 
 #: How many sentences are trained on, and how many of MR's are kept for the test.
 TRAINING_ROWS, MR_TEST_ROWS = 1000, 2000
+#: A row gets no second seed if its first took more seconds than this.
+LONG = 300
 Scores = dict[str, float]
 
 
@@ -83,7 +91,7 @@ def programs(data_dir: Path, seed: int, folder: Path) -> Iterator[Job]:
 
 
 def _matched(test: Path, model: Any) -> Scores:
-    return {"accuracy": model.evaluate(test, unordered="and,or")["exact_match"]}
+    return {"exact_match": model.evaluate(test, unordered="and,or")["exact_match"]}
 
 
 def geo(data_dir: Path, seed: int, folder: Path) -> Iterator[Job]:
@@ -101,25 +109,67 @@ def _answered(problems: Sequence[Problem], model: Any) -> Scores:
     return {"accuracy": fmean(right)}
 
 
-def asdiv(data_dir: Path, seed: int, folder: Path) -> Iterator[Job]:
-    """Its five folds, with questions and equations as the files have them, by the right answers."""
-    for train, test in read_folds("asdiv-a", data_dir):
+def word_problems(dataset: str, data_dir: Path, seed: int, folder: Path) -> Iterator[Job]:
+    """Each fold, with questions and equations as the files have them, by the right answers."""
+    for train, test in read_folds(dataset, data_dir):
         pairs = [(problem.question, problem.equation) for problem in train]
         table = _write_table(folder / "train.csv", ("source", "target"), pairs)
         yield Job("translate", table, partial(_answered, test))
 
 
-#: For each row of the table, its title and its jobs.
+#: How a figure is got: by jobs on files such as a user has, or by a pipeline's name and flags.
+Way = Callable[[Path, int, Path], Iterator[Job]] | str
+
+
+class Row(NamedTuple):
+    """A dataset in the table."""
+
+    title: str
+    default: Way
+    #: The pipeline, if it has settings or training data beyond the default's.
+    pipeline: str = ""
+    metric: str = "accuracy"
+
+
+def _tuned(title: str, pipeline: str, metric: str) -> Row:
+    return Row(title, f"{pipeline} --defaults", pipeline, metric)
+
+
+def _of_word_problems(title: str) -> Row:
+    name = title.lower()
+    return Row(title, partial(word_problems, name), f"word_problems --dataset {name}")
+
+
 ROWS = {
-    "mr": ("1,000 rows of MR, as raw text", mr),
-    "trec": ("1,000 rows of TREC, as raw text", trec),
-    "programs": ("330 programs, whose label is one line among twenty", programs),
-    "geo": ("Geo", geo),
-    "asdiv-a": ("ASDiv-A, five folds", asdiv),
+    "mr-1000": Row("1,000 rows of MR, as raw text", mr),
+    "trec-1000": Row("1,000 rows of TREC, as raw text", trec),
+    "one-line": Row("330 programs, whose label is one line among twenty", programs),
+    "geo": Row("Geo", geo, "geo", "exact_match"),
+    "asdiv-a": _of_word_problems("ASDiv-A"),
+    "mawps": _of_word_problems("MAWPS"),
+    "svamp": _of_word_problems("SVAMP"),
+    "atis": Row("ATIS", "atis", metric="exact_match"),
+    "sst": Row("SST-2", "sst"),
+    "trec": Row("TREC", "trec"),
+    "mr": Row("MR", "mr"),
+    "subj": Row("SUBJ", "subj"),
+    "sick": Row("SICK, entailment", "sick"),
+    "relatedness": Row(
+        "SICK, relatedness", "sick --relatedness --scale auto", "sick --relatedness", "pearson"
+    ),
+    "snli": Row("SNLI", "snli"),
+    "listops": Row("ListOps", "listops"),
+    "logic": Row("logic, 7 to 12 operators", "logic"),
+    "poj104": Row("POJ-104", "poj104"),
+    "poj104-search": _tuned("POJ-104, search", "poj104_search", "map_at_r"),
+    "plans": Row("query plans", "plans", metric="q_error_median"),
+    "programs": _tuned("generated programs, translated", "programs", "exact_match"),
+    "reconstruction": _tuned("random trees, reconstructed", "reconstruction", "label_accuracy"),
+    "tatoeba": Row("Tatoeba", "translation", metric="bleu"),
 }
 
 
-def run(job: Job, seed: int) -> Scores:
+def run_job(job: Job, seed: int) -> Scores:
     """The job's scores, and the seconds that its training took."""
     with (
         tempfile.TemporaryDirectory() as cache,
@@ -131,40 +181,90 @@ def run(job: Job, seed: int) -> Scores:
         return job.test(model) | {"seconds": seconds}
 
 
-def measure(name: str, data_dir: Path, seed: int) -> Scores:
-    """A row's scores for one seed. Of several folds, they are the means."""
-    with tempfile.TemporaryDirectory() as folder:
-        runs = [run(job, seed) for job in ROWS[name][1](data_dir, seed, Path(folder))]
-    scores = {key: fmean(each[key] for each in runs) for key in runs[0]}
-    print(name, "seed", seed, scores, file=sys.stderr)
-    return scores
+def run_pipeline(command: str, data_dir: Path, seed: int, folder: Path) -> list[Scores]:
+    """The scores of each of its folds. An interrupted run goes on from its checkpoint."""
+    flags = "--data-dir", data_dir, "--out", folder, "--seed", str(seed), "--resume"
+    module, *own = f"pipelines.{command}".split()
+    subprocess.run([sys.executable, "-m", module, *own, *flags], check=True, stdout=sys.stderr)
+    metrics = _read(folder / "metrics.json")
+    runs = metrics.get("runs", [metrics])
+    return [{key: x for key, x in run.items() if isinstance(x, float)} for run in runs]
 
 
-def _mean(values: Sequence[float], digits: int) -> str:
-    spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
-    return f"{fmean(values):.{digits}f}{spread}" if values else ""
+def _read(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
 
 
-def cells(seeds: Sequence[Scores]) -> list[str]:
-    """A row's means and deviations over the seeds, and then each seed's time."""
+def measure(way: Way, data_dir: Path, seed: int, folder: Path) -> list[Scores]:
+    """The scores of each fold for one seed. What is already in the folder is not run again."""
+    if not (kept := folder / "scores.json").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(way, str):
+            folds = run_pipeline(way, data_dir, seed, folder / "run")
+        else:
+            folds = list(_run_jobs(way(data_dir, seed, folder), seed, folder))
+        write_json(kept, folds)
+    return list(_read(kept))
+
+
+def _run_jobs(jobs: Iterable[Job], seed: int, folder: Path) -> Iterator[Scores]:
+    for number, job in enumerate(jobs):
+        if not (kept := folder / f"fold-{number}.json").exists():
+            write_json(kept, run_job(job, seed))
+        yield _read(kept)
+
+
+def _mean(metric: str, seeds: Sequence[Sequence[Scores]]) -> str:
+    """The mean and the deviation over the seeds, each of which counts with its folds' mean."""
+    values = [fmean(fold[metric] for fold in folds) for folds in seeds if metric in folds[0]]
+    if not values:
+        return ""
+    figures = [fmean(values), *([stdev(values)] if len(values) > 1 else [])]
+    return " ± ".join(shown(metric, figure) for figure in figures)
+
+
+def _times(seeds: Sequence[Sequence[Scores]]) -> str:
+    """For each seed, the mean seconds of a fold."""
+    return ", ".join(f"{fmean(fold['seconds'] for fold in folds):.0f}" for folds in seeds)
+
+
+def cells(row: Row, folder: Path, seeds: Sequence[int]) -> list[str]:
+    """A line of the table, from what is kept in the row's folder."""
+    default, pipeline = (
+        [_read(path) for n in seeds if (path := folder / f"{kind}-{n}" / "scores.json").exists()]
+        for kind in ("default", "pipeline")
+    )
+    without_own = "the same" if isinstance(row.default, str) else ""
     return [
-        _mean([100 * each["accuracy"] for each in seeds], 1),
-        _mean([each["calibration_error"] for each in seeds if "calibration_error" in each], 3),
-        ", ".join(f"{each['seconds']:.0f}" for each in seeds),
+        row.title,
+        row.metric.replace("_", " "),
+        _mean(row.metric, default) or "not run",
+        _mean("calibration_error", default),
+        _times(default),
+        (_mean(row.metric, pipeline) or "not run") if row.pipeline else without_own,
+        _times(pipeline),
     ]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103])
+    parser.add_argument("--rows", nargs="*", choices=ROWS, default=list(ROWS), help="to be run")
+    parser.add_argument("--only", choices=("default", "pipeline"), help="run only this column")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[201, 202, 203])
     parser.add_argument("--data-dir", type=Path, default=DATA)
+    parser.add_argument("--out", type=Path, default=Path("runs/defaults"))
     options = parser.parse_args(arguments)
-    lines = [
-        [ROWS[name][0], *cells([measure(name, options.data_dir, seed) for seed in options.seeds])]
-        for name in options.rows
-    ]
-    print(markdown(["data", "accuracy", "calibration error", "seconds to train"], lines))
+    for name in options.rows:
+        ways = {"default": ROWS[name].default, "pipeline": ROWS[name].pipeline}
+        for kind, way in ways.items():
+            for seed in options.seeds if way and options.only in (None, kind) else ():
+                folds = measure(way, options.data_dir, seed, options.out / name / f"{kind}-{seed}")
+                print(name, kind, seed, _mean(ROWS[name].metric, [folds]), file=sys.stderr)
+                if sum(fold["seconds"] for fold in folds) > LONG:
+                    break
+    head = ["data", "score", "default", "calibration error", "seconds", "pipeline", "seconds"]
+    lines = (cells(row, options.out / name, options.seeds) for name, row in ROWS.items())
+    print(markdown(head, lines))
 
 
 if __name__ == "__main__":

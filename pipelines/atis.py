@@ -5,8 +5,6 @@ from dgl_treelstm.tools.cli.pipeline import pipeline
 
 from .geo import SETTINGS
 
-TUNED = {"epochs": 12, "hidden_width": 96, "word_width": 64, "learning_rate": 8e-3}
-
 if __name__ == "__main__":
     with pipeline(__doc__) as job:
         job.run(
@@ -14,5 +12,4 @@ if __name__ == "__main__":
             datasets.atis(job.data_dir),
             published={"exact_match": "Dong and Lapata 2016, Seq2Tree: 84.6"},
             settings=SETTINGS,
-            tuned=TUNED,
         )

@@ -13,8 +13,8 @@ FLAGS: Flags = {
         "help": "add N pairs, each made of two training pairs; they flatter a --dev-share",
     }
 }
-#: The questions are stemmed, which spaCy's vectors are not made for.
-SETTINGS = {"vectors": "none", "unordered": "and,or"}
+#: Published scores ignore the order of these functions' arguments.
+SETTINGS = {"unordered": "and,or"}
 
 if __name__ == "__main__":
     with pipeline(__doc__, **FLAGS) as job:

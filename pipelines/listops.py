@@ -20,5 +20,4 @@ if __name__ == "__main__":
             dt.datasets.listops(job.data_dir, count=job.count),
             published={"accuracy": "Nangia and Bowman 2018, TreeLSTM: 98.7"},
             breakdown=Breakdown("depth of operators", depth),
-            settings={"vectors": "none"},
         )

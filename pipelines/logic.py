@@ -19,5 +19,4 @@ if __name__ == "__main__":
             split="test sets of 7 to 12 operators",
             published={"accuracy": "published, at 12 operators: LSTM 69, TreeLSTM 86"},
             breakdown=Breakdown("operators", operators),
-            settings={"vectors": "none"},
         )

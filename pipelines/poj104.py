@@ -12,5 +12,5 @@ if __name__ == "__main__":
             split="a fifth of each problem's programs",
             published={"accuracy": "TBCNN 94.0, ASTNN 98.2"},
             breakdown=Breakdown("nodes, to the next 100", lambda tree: -(-len(tree) // 100) * 100),
-            settings={"vectors": "none", "parser": "tree-sitter:cpp"},
+            settings={"parser": "tree-sitter:cpp"},
         )

@@ -26,7 +26,7 @@ if __name__ == "__main__":
             "translate",
             datasets.programs(job.length, count=count),
             split=f"{job.length} programs with unseen identifiers, {count} training pairs",
-            settings={"parser": "brackets", "vectors": "none", "copy": True},
+            settings={"parser": "brackets", "copy": True},
             tuned=TUNED,
             paper=TUNED,
         )

@@ -31,7 +31,7 @@ FLAGS: Flags = {
         "help": "for tuning: test on a quarter of each train.csv, and not on dev.csv",
     },
 }
-SETTINGS = {"parser": "brackets", "vectors": "none", "targets": "prefix"}
+SETTINGS = {"parser": "brackets", "targets": "prefix"}
 TUNED: dict[str, Any] = {"source_tree": False, "mark_repeats": False, "epochs": 40}
 TUNED |= {"hidden_width": 64, "dropout": 0.2, "input_dropout": 0.2, "word_dropout": 0.2}
 #: What replaces those values and the defaults on an hf: encoder.

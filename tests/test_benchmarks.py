@@ -104,10 +104,34 @@ def test_the_benchmark_of_defaults_scores_equations_by_their_answers():
     assert defaults._answered(problems, Model()) == {"accuracy": pytest.approx(1 / 3)}
 
 
-def test_the_benchmark_of_defaults_prints_means_and_each_time():
-    seeds = [{"accuracy": 0.7, "seconds": 9.8}, {"accuracy": 0.8, "seconds": 12.1}]
-    assert defaults.cells(seeds) == ["75.0 ± 7.1", "", "10, 12"]
-    assert defaults.cells([seeds[0] | {"calibration_error": 0.0314}]) == ["70.0", "0.031", "10"]
+def test_the_benchmark_of_defaults_goes_on_where_it_stopped(monkeypatch, tmp_path, capsys):
+    def two_folds(data_dir, seed, folder):
+        return iter("ab")
+
+    def run(*results):
+        """Each job takes the next result. With none left, the benchmark is stopped."""
+        left = [{"accuracy": share, "seconds": seconds} for share, seconds in results]
+        monkeypatch.setattr(defaults, "run_job", lambda job, seed: left.pop(0))
+        defaults.main(["--out", str(tmp_path), "--only", "default"])
+        return capsys.readouterr().out.splitlines()[2:]
+
+    rows = {"quick": defaults.Row("A", two_folds), "slow": defaults.Row("B", two_folds, "geo")}
+    monkeypatch.setattr(defaults, "ROWS", rows)
+    with pytest.raises(IndexError):
+        run((0.5, 9), (0.7, 11), (0.7, 12))
+    assert run((0.7, 12), (0.8, 14), (0.8, 14), (0.2, 151), (0.4, 151)) == [
+        "| A | accuracy | 70.0 ± 10.0 |  | 10, 12, 14 |  |  |",
+        "| B | accuracy | 30.0 |  | 151 | not run |  |",
+    ]
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_defaults_reads_a_pipelines_scores(tmp_path):
+    command = "reconstruction --count 40 --epochs 1 --hidden-width 8 --max-nodes 9"
+    (scores,) = defaults.measure(f"{command} --engine prop_nodes", tmp_path, 7, tmp_path)
+    model = dt.load(tmp_path / "run")
+    assert (model.settings["seed"], scores["seconds"]) == (7, model.metrics["seconds"])
+    assert 0 <= scores["label_accuracy"] <= 1
 
 
 @needs_data

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from dgl_treelstm.training.experiments.comparison import Comparison
     from dgl_treelstm.training.experiments.experiment import Experiment
 
-VECTORS = "spacy:en_core_web_lg"
 Flags = dict[str, dict[str, Any]]
 BASELINE: dict[str, Any] = {
     "choices": ("constant", "flat", "sequence"),
@@ -57,19 +56,12 @@ class Pipeline:
         from dgl_treelstm.training.experiments.experiment import Experiment
 
         given, seeds = self._given, given_seeds(self._arguments)
-        recipe = given.get(
-            "recipe", "contextual" if given.get("vectors", "").startswith("hf:") else "tuned"
-        )
-        inputs = given.get("inputs", "auto").lower()
-        is_prose = task != "reconstruct" and given.get("parser", "spacy") == "spacy"
-        has_words = is_prose and ("words" in inputs or inputs == "auto")
-        vectors = {"vectors": VECTORS} if has_words and recipe != "contextual" else {}
         folds = getattr(self._arguments, "folds", 10)
         return Experiment(
             task=task,
             splits=splits,
-            settings={**vectors, **(settings or {}), **given},
-            recipes=recipes,
+            settings={**(settings or {}), **given},
+            recipes={} if self._arguments.defaults else recipes,
             split=f"{folds}-fold cross-validation" if "all" in splits else split,
             seeds=seed_list(1 if seeds is None else seeds, given.get("seed", 0)),
             folds=folds,
@@ -133,6 +125,11 @@ def pipeline(description: str | None, **flags: dict[str, Any]) -> Iterator[Pipel
     add_repeat_flags(parser, "1", "1")
     for name, options in ({"baseline": BASELINE} | flags).items():
         parser.add_argument("--" + name.replace("_", "-"), **options)
+    parser.add_argument(
+        "--defaults",
+        action="store_true",
+        help="leave out any settings that were tuned for this dataset",
+    )
     add_run_flags(parser)
     with console():
         yield Pipeline(parser.parse_args())
