@@ -1,8 +1,4 @@
-"""Fixtures for a real browser: Chromium, or with ``PAGES_BROWSER=firefox`` an ordinary Firefox.
-
-Playwright 1.60 drives Firefox 153, but 1.66 sends it a command that it lacks. It cannot follow
-Firefox's Back, so the test of that fails there.
-"""
+"""Fixtures for a real browser: Chromium, or with ``PAGES_BROWSER=firefox`` an ordinary Firefox."""
 
 import itertools
 import os
@@ -10,16 +6,17 @@ import shutil
 
 import pytest
 
+NAME = os.environ.get("PAGES_BROWSER", "chromium")
+
 
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
-    name = os.environ.get("PAGES_BROWSER", "chromium")
-    if not (path := shutil.which(name) or shutil.which(f"{name}-esr")):
-        pytest.skip(f"{name} is not installed")
+    if not (path := shutil.which(NAME) or shutil.which(f"{NAME}-esr")):
+        pytest.skip(f"{NAME} is not installed")
     with playwright.sync_playwright() as driver:
-        channel = {"channel": "moz-firefox"} if name == "firefox" else {}
-        yield getattr(driver, name).launch(executable_path=path, **channel)
+        channel = {"channel": "moz-firefox"} if NAME == "firefox" else {}
+        yield getattr(driver, NAME).launch(executable_path=path, **channel)
 
 
 @pytest.fixture

@@ -183,6 +183,46 @@ def test_the_view_follows_the_growing_node(growth, show, width):
     assert page.get_by_role("status").inner_text().startswith("step 61 of 61")
 
 
+def test_a_growth_has_back_and_next_and_leaves_the_scrolling_to_the_reader(growth, show):
+    page = show(growth, 360)
+    status = page.get_by_role("status")
+    for name, step in (("Back", 60), ("Back", 59), ("Next", 60), ("Next", 61)):
+        page.get_by_role("button", name=name).click()
+        assert status.inner_text().startswith(f"step {step} of")
+    page.get_by_role("button", name="Play").click()
+    page.evaluate("scrollTo(0, 250)")
+    page.get_by_text("step 3 of").wait_for()
+    assert page.evaluate("scrollY") == 250
+    assert not can_be_seen(page.locator(".chosen .mark"))
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_index_leads_to_the_heading_of_a_late_example(folder, sentences, show, width):
+    for explanation in (folder, sentences[1]):
+        page = show(replace(explanation, examples=explanation.examples * 6), width)
+        for number in (17, 9, 18):
+            page.locator("nav a").nth(number - 1).click()
+            page.wait_for_timeout(150)  # Examples are laid out as they come near the window.
+            heading = page.locator(f"#example-{number} h2")
+            bars = page.locator(".controls").all()
+            assert edges(heading)["top"] >= max([0, *(edges(bar)["bottom"] for bar in bars)])
+            assert can_be_seen(heading)
+
+
+def test_small_values_keep_their_digits(sentences, show):
+    cell, batch = MeanCell(input_width=2, hidden_width=3), dt.batch([T("(S (A a) (B b))")])
+    trace = dt.trace(batch, cell, cell.initial_state(torch.randn(3, 2)))
+    trace.states["h"][0] = torch.tensor([1.23e-4, -4.56e-5, 0])
+    assert "+0.000123 -4.56e-05 +0.00" in show(trace).inner_text("#states")
+    first = sentences[1].examples[0]
+    small = replace(first, scaling=[first.scaling[0] * 1e-4])
+    page = show(replace(sentences[1], examples=[small]))
+    page.locator(".mark").first.click()
+    shown = list(map(float, page.inner_text("#panel dd.vector").split()))
+    assert shown == pytest.approx(small.scaling[0][-1], abs=1e-6)
+
+
+@pytest.mark.skipif(browsers.NAME == "firefox", reason="Playwright cannot follow Firefox's Back")
 def test_controls_agree_with_the_page_after_going_back(sentences, growth, trace, show):
     def state(page):
         """The controls, and what the page shows."""
@@ -303,7 +343,7 @@ def test_a_plan_has_its_features_shares_and_its_predicted_and_true_values(show):
     text = page.inner_text("[data-node='1']")
     assert f"Plan Rows {new['Plan']['Plan Rows']:,} ({rows:+.0%})" in text
     predicted, true = map(
-        float, re.search(r": predicted ([\d.]+)(?: ms)?, true ([\d.]+)", text).groups()
+        float, re.search(r"time: predicted ([\d.]+) ms, true ([\d.]+) ms", text).groups()
     )
     assert predicted == pytest.approx(example["prediction"]["score"], rel=1e-3)
     assert true == pytest.approx(new["Execution Time"], rel=1e-3)
@@ -338,6 +378,14 @@ def test_a_match_is_two_sources_side_by_side(show, write, tmp_path):
     assert right.locator("code").all_text_contents() == ["def gg(a):", "    return a * 2"]
     assert edges(left)["top"] == edges(right)["top"]
     assert edges(left)["right"] < edges(right)["left"]
+    assert section.locator("h2 code").all_inner_texts() == ["gg", "gg"]
+    reached = re.search(r"for the bare shape, to ([\d.]+)\.", section.inner_text())[1]
+    assert float(reached) == pytest.approx(first.prediction["score"], abs=1e-3)
+    for own, other in ((left, right), (right, left)):
+        own.get_by_text("2", exact=True).last.click()
+        panel, beside = edges(section.page.locator("#panel")), edges(other)
+        assert panel["right"] <= beside["left"] or beside["right"] <= panel["left"]
+        assert panel["top"] > edges(own.locator("[data-line]").last)["bottom"]
 
     sources = ["a + 1", "b * 2"]
     (pair,), (a, b) = dt.explain(model, [tuple(sources)]).examples, model.embed(sources)

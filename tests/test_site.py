@@ -6,17 +6,21 @@ import os
 import re
 import shutil
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+import lxml.html
 import pytest
 
 import dgl_treelstm as dt
 from dgl_treelstm.training.flat_settings import SPECS
 from dgl_treelstm.training.inference.trained import TrainedClassifier, TrainedGenerator
 
+from . import browsers
 from .helpers import ROOT, examples, python
 
 pytest.importorskip("sphinx")
 pytestmark = pytest.mark.slow
+browser, show = browsers.browser, browsers.show
 
 BUILD = """
 import pathlib, sys
@@ -81,19 +85,60 @@ def test_the_site_loads_nothing_from_the_network(site):
         )
 
 
-def test_a_broken_link_anchor_or_picture_and_a_stray_page_fail_the_build(tmp_path, write):
+def test_every_link_leads_to_its_text(site):
+    pages, waiting, anchors = {}, ["index.html"], set()
+    while waiting:
+        if (name := waiting.pop()) in pages:
+            continue
+        pages[name] = lxml.html.fromstring((site / name).read_text("utf-8"))
+        for element, _, link, _ in pages[name].iterlinks():
+            if (url := urlsplit(link)).scheme:
+                continue
+            target = unquote(url.path) or name
+            assert (site / target).is_file(), (name, link)
+            if element.tag == "a" and target.endswith(".html"):
+                waiting.append(target)
+                anchors.add((target, unquote(url.fragment)))
+    ids = {name: {"", *page.xpath("//@id")} for name, page in pages.items()}
+    assert {(name, anchor) for name, anchor in anchors if anchor not in ids[name]} == set()
+
+    def letters(text):
+        return re.sub(r"[\W_]", "", text)
+
+    for source in (ROOT / "docs").glob("*.md"):
+        text = (ROOT / "README.md" if source.stem == "index" else source).read_text("utf-8")
+        prose = re.sub(r"(?ms)^```.*?^```", "", text)
+        shown = letters(pages[f"{source.stem}.html"].find(".//article").text_content())
+        # Headings and plain lines of prose, as links and marks look otherwise on the site.
+        wanted = re.findall(r"(?m)^(?:#+ )?[A-Z][^\[\]<>$&{}\n]*$", prose)
+        assert wanted and [line for line in wanted if letters(line) not in shown] == [], source
+
+
+def test_a_search_of_the_site_finds_the_page_on_cells(site, show):
+    page = show("")
+    page.goto((site / "index.html").as_uri())
+    page.locator("input[name=q]").fill("custom cell")
+    page.keyboard.press("Enter")
+    page.get_by_text("Search finished").wait_for()
+    assert page.locator("ul.search a").first.get_attribute("href").startswith("cells.html")
+
+
+def test_a_broken_link_anchor_or_picture_and_a_stray_or_misnamed_page_fail_the_build(
+    tmp_path, write
+):
     write(
         "README.md", "# Top\n\n[gone](docs/gone.md)\n\n| Job | |\n|---|---|\n| [A](docs/a.md) | |\n"
     )
     links = "[1](#here) [2](#nowhere) [3](../README.md#top) [4](index.md#lost) [5](../absent.py)"
     page = write("docs/a.md", f"# Here\n\n{links} ![6](no.png) [7](../README.md)\n")
     write("docs/stray.md", "# In no table of the README\n")
+    write("docs/search.md", "---\norphan: true\n---\n# Sphinx has a page of this name\n")
     shutil.copy(ROOT / "docs" / "index.md", page.parent)
     done = python("-c", BUILD, page.parent, tmp_path / "site", cwd=ROOT)
     warnings = [line for line in done.stderr.splitlines() if "WARNING" in line]
-    broken = ["gone", "nowhere", "lost", "absent.py", "no.png", "stray"]
+    broken = ["gone", "nowhere", "lost", "absent.py", "no.png", "stray", "search"]
     assert done.returncode == 1
     assert [
         sum(name in line.partition(str(tmp_path))[2] for line in warnings) for name in broken
-    ] == [1] * 6
-    assert len(warnings) == 6, warnings
+    ] == [1] * 7
+    assert len(warnings) == 7, warnings

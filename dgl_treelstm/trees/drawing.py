@@ -7,13 +7,16 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 import numpy as np
 
+from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike, write_text
 from dgl_treelstm.support.outputs import Output
 
 from .dag import Dag, as_dag
+from .foreign import from_foreign, is_foreign
 from .graph import UNTAGGED, Graph
 from .layout import Layout, dag_layout, tree_layout
 from .tree import Tree, with_column
@@ -37,8 +40,9 @@ def _label(graph: Graph, node: int) -> str:
     elif graph.relations and graph.relations[node]:
         tag = f"{tag}/{graph.relations[node]}"
     if not graph.node_ids:
-        return tag
-    return str(graph.node_ids[node]) + (f": {tag}" if tag != UNTAGGED else "")
+        return str(node) if tag == UNTAGGED and isinstance(graph, Dag) else tag
+    name = str(graph.node_ids[node])
+    return name if tag in (UNTAGGED, name) else f"{name}: {tag}"
 
 
 def _label_and_word(graph: Graph, node: int) -> str:
@@ -258,7 +262,7 @@ def to_svg(
 
 
 def draw(
-    trees: Graph | Sequence[Graph],
+    trees: Any,
     path: PathLike | None = None,
     *,
     captions: Sequence[str] | None = None,
@@ -270,12 +274,16 @@ def draw(
     edges, the picture shows the 60 nodes nearest to its highest sink, and says so.
 
     Args:
-        trees: One tree or DAG, or several.
+        trees: One tree or DAG, or several. A graph of networkx, DGL or PyG will do for a DAG.
         path: A file to which the SVG is written too.
         captions: A line to put above each tree.
         columns: How many trees stand side by side.
     """
-    svg = to_svg([trees] if isinstance(trees, Graph) else trees, captions, columns=columns)
+    graphs = list(from_foreign([trees] if isinstance(trees, Graph) or is_foreign(trees) else trees))
+    for graph in graphs:
+        if not isinstance(graph, Graph):
+            raise InputError(f"draw takes trees or DAGs, not a {type(graph).__name__}")
+    svg = to_svg(graphs, captions, columns=columns)
     if path is not None:
         write_text(path, svg, Output.DRAWING)
     return svg

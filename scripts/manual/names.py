@@ -11,6 +11,7 @@ from sphinx.util import logging
 import dgl_treelstm as dt
 from dgl_treelstm.tools.inspection.explanation import Explanation
 from dgl_treelstm.tools.inspection.tracing import Trace
+from dgl_treelstm.training.experiments.comparison import Comparison
 from dgl_treelstm.training.inference.exported import ExportedModel
 from dgl_treelstm.training.inference.trained import TrainedModel
 
@@ -21,6 +22,7 @@ RETURNED: tuple[type, ...] = (
     ExportedModel,
     Explanation,
     Trace,
+    Comparison,
 )
 
 

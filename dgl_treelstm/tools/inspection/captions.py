@@ -28,11 +28,11 @@ def percent(share: float) -> str:
 
 
 def brief(row: Row) -> Row:
-    """A prediction without the probabilities of the classes that it passed over."""
+    """A prediction without its unknown share, or the probabilities of the other classes."""
     match row:
         case {"label": label, "probabilities": dict(chances)}:
             return {"label": label, "probability": chances.get(label)}
-    return {key: value for key, value in row.items() if key != "probabilities"}
+    return {key: value for key, value in row.items() if key not in ("probabilities", "unknown")}
 
 
 def caption_parts(row: Row, unit: str = "") -> tuple[list[str], str]:
@@ -43,10 +43,12 @@ def caption_parts(row: Row, unit: str = "") -> tuple[list[str], str]:
     match row:
         case {"label": label, "probability": float(chance), **rest} if not rest:
             return [str(label)], f" ({chance:.0%})"
-        case {"labels": list(labels), "tree": _}:
+        case {"labels": list(labels), "tree": _} | {"labels": list(labels), "ids": _}:
             return [], f"Labels for {len(labels)} nodes"
         case {"labels": list(labels), **rest} if not rest:
             return list(map(str, labels)), "" if labels else "no label"
+        case {"score": score, "nodes": [{"id": _}, *_]}:
+            return [], f"{number(score)} on average at the sinks"
         case {"vector": list(vector), **rest} if not rest:
             return [], f"a vector of {len(vector)} numbers"
         case {"score": score, "low": low, "high": high, **rest} if rest.keys() <= {"values"}:

@@ -23,6 +23,7 @@ from dgl_treelstm.trees.tree import Tree, subtree_sizes
 
 #: A longer sentence that was given as a tree is shown without a text.
 _MOST_WORDS = 100
+_OPENING = ("(", "[", "{")
 
 
 class Place(NamedTuple):
@@ -71,7 +72,7 @@ class Input:
         if isinstance(graph, Tree):
             return str(name)
         own = graph.node_ids[node] if graph.node_ids else node
-        return f"node {own}" if name == UNTAGGED else f"{own}: {name}"
+        return f"node {own}" if name in (UNTAGGED, str(own)) else f"{own}: {name}"
 
     @cached_property
     def function(self) -> str | None:
@@ -108,8 +109,8 @@ class Input:
 
         That is the line on which the node begins, if it has something of its own there. Any other
         node counts for its parent's line: one that the source does not spell, one that binarising
-        added, and one that only groups lines, as a block does. The root, which is the whole file,
-        has None.
+        added, an opening bracket, and one that only groups lines, as a block does. The root, which
+        is the whole file, has None.
         """
         if self.spans is None or not self.is_code:
             return None
@@ -122,14 +123,17 @@ class Input:
 
         def groups_lines(node: int) -> bool:
             match children[node]:
-                case [first, second, *_] if tree.node_words[first] is None:
+                case [first, second, *_] if tree.node_words[first] in (None, *_OPENING):
                     return bool(spans[first][0] == spans[node][0] and lasts[first] < firsts[second])
             return False
 
         lines: list[int | None] = [None] * len(tree)
         for node, parent in reversed(list(enumerate(tree.parents.tolist()))):
-            is_placed = node in spelled and parent >= 0 and not groups_lines(node)
-            lines[node] = firsts[node] if is_placed or tree.node_words[node] else lines[parent]
+            if word := tree.node_words[node]:
+                is_placed = word not in _OPENING
+            else:
+                is_placed = node in spelled and parent >= 0 and not groups_lines(node)
+            lines[node] = firsts[node] if is_placed else lines[parent]
         return lines
 
     @property

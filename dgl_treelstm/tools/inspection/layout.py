@@ -14,7 +14,7 @@ from dgl_treelstm.trees.dag import Dag
 from dgl_treelstm.trees.drawing import shown_part, to_svg
 from dgl_treelstm.trees.tree import Tree
 
-from .captions import caption_parts, number, shortened
+from .captions import brief, caption_parts, number, shortened
 from .causes import Button, causes, slowest, told_apart
 from .explained import Explained, true_values
 from .growth import Growth, Weights
@@ -141,7 +141,7 @@ def _answers(example: Explained, side: int) -> list[dict[str, tuple[Row, Any]]]:
         name, root = example.target or "score", answers[-1]
         _, true = root.pop("target", None) or root.get(name) or (None, None)
         rest = {key: pair for key, pair in root.items() if key not in (name, f"{name}_per_loop")}
-        answers[-1] = {name: (example.prediction, true), **rest}
+        answers[-1] = {name: (brief(example.prediction), true), **rest}
     return answers
 
 
@@ -190,9 +190,10 @@ def _decision_view(example: Explained) -> View:
     if isinstance(graph, Tree) and not others and "tree" not in example.prediction:
         true = graph.targets and graph.targets[-1]
         if is_plan(graph):
-            pairs = [node.get("time", ({}, None)) for node in _answers(example, 0)]
-            is_measured = any(measured is not None for _, measured in pairs[:-1] or pairs)
-            times = slowest(example, [x if is_measured else row.get("score") for row, x in pairs])
+            rows = true_values(graph) or ()
+            is_measured = any("time" in row for row in rows)
+            predicted = (node.get("time", [{}])[0].get("score") for node in _answers(example, 0))
+            times = slowest(example, [r.get("time") for r in rows] if is_measured else [*predicted])
     listed = causes(example)
     data = {"trees": trees, "faint": example.is_faint}
     listed, times = told_apart(example, listed, times), told_apart(example, times, listed)

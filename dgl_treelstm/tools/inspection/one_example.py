@@ -14,6 +14,7 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.dag import Dag
 
 from .attribution import attribute
+from .captions import brief
 from .explained import Explained
 from .growth import growth
 from .hypernetwork import has_hypernetwork, scaling_vectors
@@ -50,7 +51,7 @@ def explain_example(subject: Subject, example: Example, places: Sequence[Place])
     at_nodes = node_predictions(runner, example, prediction) if len(inputs) == 1 else []
     if at_nodes:
         subtrees: list[Any] = [at_nodes]
-    elif dags or prediction.keys() == {"vector"}:  # No subtrees, or no answers that one can read.
+    elif dags or brief(prediction).keys() == {"vector"}:  # No subtrees, or no readable answers.
         subtrees = [[None] * len(tree) for tree in batch.trees]
     else:
         subtrees = [subtree_predictions(subject, example, *x) for x in enumerate(attributions)]

@@ -72,7 +72,8 @@ def node_predictions(runner: TaskRunner, example: Example, prediction: Row) -> l
     if getattr(runner.network, "explains_nodes", False):
         (row,) = runner.for_nodes().predict([Example(example.inputs)], "predict_nodes")
         return [
-            {k: x for k, x in each.items() if k not in ("tag", "word")} for each in row["nodes"]
+            {k: x for k, x in each.items() if k not in ("id", "tag", "word")}
+            for each in row["nodes"]
         ]
     if not runner.setup.reader.task.per_node:
         return []

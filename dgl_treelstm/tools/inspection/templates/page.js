@@ -21,9 +21,10 @@ function add(parent, name, attributes = {}, text = "", space = "http://www.w3.or
 
 // The sticky bar of controls covers the top of the window.
 const barHeight = () => document.querySelector(".controls")?.offsetHeight ?? 0;
+const keepClearOfBar = () => (document.documentElement.style.scrollPaddingTop = `${barHeight() + 8}px`);
 
 function bring(target) {
-  document.documentElement.style.scrollPaddingTop = `${barHeight() + 8}px`;
+  keepClearOfBar();
   target.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
@@ -126,10 +127,18 @@ addEventListener("keydown", (event) => event.key === "Escape" && panel.show(null
 addEventListener("scroll", (event) => panel.holder.contains(event.target) || panel.place(), true);
 addEventListener("resize", () => panel.place());
 
-// In a notebook's frame, a link within the page would load the notebook itself.
-for (const link of location.protocol === "about:" ? document.links : []) {
+// Examples get their true heights only as they come near the window, which moves the target.
+function jumpTo(hash, frames = 6) {
+  keepClearOfBar();
+  element(hash.slice(1))?.scrollIntoView();
+  if (frames) requestAnimationFrame(() => jumpTo(hash, frames - 1));
+}
+
+for (const link of document.querySelectorAll("a[href^='#']")) {
   link.onclick = (event) => {
-    event.preventDefault();
-    element(link.getAttribute("href").slice(1)).scrollIntoView();
+    // In a notebook's frame, the link would load the notebook itself.
+    if (location.protocol === "about:") event.preventDefault();
+    jumpTo(link.getAttribute("href"));
   };
 }
+if (performance.getEntriesByType("navigation")[0]?.type === "navigate" && location.hash) addEventListener("load", () => jumpTo(location.hash));
