@@ -69,9 +69,14 @@ def _tree_text(tree: Tree) -> str:
     return "\n".join(lines)
 
 
+def with_ids(dag: Dag) -> Dag:
+    """The same DAG, with its nodes' numbers for ids if it has none."""
+    return dag if dag.node_ids else with_column(dag, "node_ids", range(len(dag)))
+
+
 def _dag_text(dag: Dag) -> str:
     """Sources come first, and each other node names those that lead to it."""
-    dag = dag if dag.node_ids else with_column(dag, "node_ids", range(len(dag)))
+    dag = with_ids(dag)
     ids, kinds, lines = dag.node_ids or (), dag.edge_relations, []
     nodes = dag.levels.argsort(kind="stable")[:MOST_NODES]
     inputs: dict[int, list[str]] = {node: [] for node in nodes.tolist()}

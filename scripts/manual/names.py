@@ -9,7 +9,9 @@ from typing import Any
 from sphinx.util import logging
 
 import dgl_treelstm as dt
+from dgl_treelstm.tools.inspection.explained import Explained
 from dgl_treelstm.tools.inspection.explanation import Explanation
+from dgl_treelstm.tools.inspection.growth import Growth
 from dgl_treelstm.tools.inspection.tracing import Trace
 from dgl_treelstm.training.experiments.comparison import Comparison
 from dgl_treelstm.training.inference.exported import ExportedModel
@@ -21,6 +23,8 @@ RETURNED: tuple[type, ...] = (
     *TrainedModel.__subclasses__(),
     ExportedModel,
     Explanation,
+    Explained,
+    Growth,
     Trace,
     Comparison,
 )

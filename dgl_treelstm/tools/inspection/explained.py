@@ -59,7 +59,8 @@ class Explained:
         attributions: What each node's own input adds to the log-odds of the predicted label, or
             to the score.
         subtrees: The prediction for each subtree alone; or each node's own, if the model labels
-            or scores nodes.
+            or scores nodes. Subtrees are run up to 100,000 nodes in all, the weightiest first, and
+            the rest have None.
         method: What found the attributions.
         effect: What all inputs add together, which the attributions sum to if the method is exact.
         baseline: What the bare shape gives, to which the effect is added.

@@ -33,6 +33,19 @@ def explain(
 
     For a TagHyperTreeLSTM it also has figures 3 to 5 and table 7 of the paper.
 
+    A custom task says what to explain with these members, which are all optional:
+
+    - ``scores_to_explain`` takes what ``predict`` takes. It returns a number for each example, or a
+      row of logits, of which the largest one's log-odds are explained. A task with ``per_node`` may
+      return a row for each node, and their log-odds are added up.
+    - ``support_to_explain(logits, decided)`` turns each row into the number to explain in another
+      way. ``decided`` has the logits of the whole example.
+    - ``quantity_to_explain`` names that number, and ``target_to_explain`` the predicted score.
+    - ``explains_nodes = True`` shows the ``nodes`` of ``predict_nodes``, in place of a prediction
+      for each subtree alone.
+    - ``explains_pairs = True`` asks the task's ``reader_type`` for one input or two, and explains
+      the cosine of two.
+
     Args:
         model: What :func:`fit` or :func:`load` returned. An :class:`Index` explains each query's
             best match, or without ``data`` its most alike pairs.

@@ -36,7 +36,17 @@ class Explanation(Page):
         return f"Explanation({len(self.examples)} of {self.count} examples)"
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON. Nodes are in post-order, and leaves, which are not scaled, have None."""
+        """The data of the page, for JSON: ``count``, ``examples``, ``skipped`` and ``table``.
+
+        An example has its ``file``, ``line``, ``prediction``, ``method``, ``effect``, ``baseline``,
+        ``quantity``, ``lines``, ``whole_file_shares`` and ``trees``. Each of the trees has its
+        ``file``, ``line``, ``text``, ``scaling`` and ``nodes``, and is in brackets as ``tree``. A
+        DAG has ``edges`` and ``edge_relations`` instead.
+
+        A node has its ``tag``, ``word``, ``attribution``, ``share`` and ``prediction``. Where they
+        exist, it also has its ``parent``, its ``id``, its ``span`` in the text, the ``line`` that
+        it counts for, its named ``features`` and its ``true`` targets.
+        """
         return {
             "count": self.count,
             "examples": [{"file": e.file, "line": e.line} | e.to_dict() for e in self.examples],

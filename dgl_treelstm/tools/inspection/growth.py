@@ -46,6 +46,10 @@ class Growth(Explained):
 
     ``trees`` has the source, ``grown`` the answer, and ``steps`` its nodes as they were chosen.
     Of a form, ``grown`` has a node for each pair of brackets.
+
+    A step has its ``node`` and that node's ``probability``. If the model attends and copies, it
+    also has two numbers for each node of the source: ``attention``, the mean over the heads, and
+    ``copying``, the share of the word's probability that came from there.
     """
 
     grown: Tree

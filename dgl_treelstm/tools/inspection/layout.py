@@ -11,7 +11,7 @@ import numpy as np
 
 from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.trees.dag import Dag
-from dgl_treelstm.trees.drawing import shown_part, to_svg
+from dgl_treelstm.trees.drawing import shown_part, to_svg, with_ids
 from dgl_treelstm.trees.tree import Tree
 
 from .captions import brief, caption_parts, number, shortened
@@ -178,7 +178,8 @@ def _side(example: Explained, side: int) -> tuple[SideView, Data]:
     if isinstance(given.tree, Tree):
         return view, _input_data(given) | at_nodes
     marks = example.marks(side)
-    view.picture, (nodes, _) = to_svg([given.tree], marks=[marks]), shown_part(given.tree, marks)
+    view.picture = to_svg([with_ids(given.tree)], marks=[marks])
+    nodes, _ = shown_part(given.tree, marks)
     drawn = {key: {node: own[node] for node in nodes} for key, own in at_nodes.items() if own}
     return view, _dag_data(given, nodes) | drawn
 
