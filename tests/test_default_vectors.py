@@ -79,19 +79,19 @@ def test_words_that_they_do_not_cover_are_learned():
 def parsed(count):
     """Sentences of a treebank, each with two words of its own."""
     vocabulary = [a + b for a in string.ascii_lowercase for b in string.ascii_lowercase]
-    pairs = zip(vocabulary[:count], vocabulary[::-1], strict=False)
-    trees = (dt.Tree.from_brackets(f"(S (NP (NN {a})) (VP (VBZ {b})))") for a, b in pairs)
+    texts = (f"(S (NP (NN {word.title()})) (VP (VBZ {word})))" for word in vocabulary[:count])
+    trees = map(dt.Tree.from_brackets, texts)
     return list(zip(trees, cycle("ab")))
 
 
-@pytest.mark.parametrize(("count", "vectors"), [(300, LARGE), (200, "none")])
+@pytest.mark.parametrize(("count", "vectors"), [(500, LARGE), (400, "none")])
 def test_parsed_sentences_get_them_unless_they_have_few_words(count, vectors):
     assert settled(parsed(count))["vectors"] == vectors
 
 
 def test_parsed_sentences_need_no_pipeline(monkeypatch):
     monkeypatch.setitem(spacy_models._MODELS, "en", ("en_not_installed",))
-    assert settled(parsed(300))["vectors"] == "none"
+    assert settled(parsed(500))["vectors"] == "none"
 
 
 @needs_chinese
@@ -139,6 +139,6 @@ def test_an_lstm_over_the_words_reads_both_ways(settings, both_ways, readout):
 
 @pytest.mark.parametrize(("target", "weight", "readout"), [("a", 0.3, "root"), ("c", 0, "max")])
 def test_phrases_are_trained_on_if_they_have_the_classes_of_sentences(target, weight, readout):
-    rows = [(tree.replace(targets=[target] * len(tree)), label) for tree, label in parsed(300)]
+    rows = [(tree.replace(targets=[target] * len(tree)), label) for tree, label in parsed(500)]
     config = settled(rows)
     assert (config["node_loss"], config["readout"]) == (weight, readout)

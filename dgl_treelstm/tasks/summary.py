@@ -66,8 +66,8 @@ _MOST_ORDERED = 8
 _LARGE, _WIDE = 40, 7
 #: The share of the running words that must have a vector. All others would look alike.
 _LEAST_COVERED = 0.9
-#: Parsed sentences with fewer distinct words learn them all, and so do without spaCy.
-_OPEN_VOCABULARY = 500
+#: Parsed sentences with fewer distinct words are a toy or a closed domain, and do without spaCy.
+_OPEN_VOCABULARY = 1000
 #: As the ``unless`` of a row, it keeps the row to the tuned recipe.
 _TUNED_ONLY = ("recipe",)
 
