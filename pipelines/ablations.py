@@ -3,6 +3,8 @@
 from dgl_treelstm import datasets
 from dgl_treelstm.tools.cli.pipeline import pipeline
 
+#: The paper's model reads the words one way, and classifies the root's state.
+AS_PRINTED = {"bidirectional": False, "readout": "root"}
 VARIANTS: dict[str, dict[str, object]] = {
     "hypernetwork on words": {"hyper_input": "words"},
     "hypernetwork on words and tags": {"hyper_input": "both"},
@@ -24,5 +26,5 @@ if __name__ == "__main__":
         }
         for name, (task, splits) in tasks.items():
             # Under torchrun, only rank 0 has figures.
-            if rows := job.compare(task, splits, VARIANTS, subfolder=name):
+            if rows := job.compare(task, splits, VARIANTS, subfolder=name, tuned=AS_PRINTED):
                 print(f"{name}\n{rows}\nThe paper has: {PUBLISHED[name]}.\n")

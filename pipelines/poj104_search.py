@@ -53,6 +53,6 @@ if __name__ == "__main__":
             {"train": train, "test": scored},
             split=split,
             published=PUBLISHED,
-            settings={"vectors": "none", "parser": "tree-sitter:cpp"} | settings,
+            settings={"parser": "tree-sitter:cpp"} | settings,
             tuned=TUNED | ({"epochs": 2} if job.searched_only else {}),
         )

@@ -82,9 +82,8 @@ class Experiment:
         found = []
         for seed in self.seeds:
             of_seed = out / f"seed-{seed}" if out and len(self.seeds) > 1 else out
-            # A candidate's own seed is added to the run's, so that equal models can be compared.
-            own = model._replace(settings=model.settings | {"seed": seed + model.seed})
             begun = self._begun(of_seed) if of_seed else None
+            own = model._replace(settings=model.settings | {"seed": seed + model.seed})
             for fold in self._folds(model.settings, seed, begun, cross_validated, bool(out)):
                 options = {"resume": self.resume, "overwrite": self.overwrite}
                 trial = Trial(

@@ -22,7 +22,9 @@ Array = NDArray[Any]
 _END = 8
 #: Features are summed apart for the commonest terms, as long as that gives no more columns.
 _MOST_SUMS = 1000
-_HASHER = FeatureHasher(input_type="string", alternate_sign=False, dtype=np.float32)
+#: The n-grams of words are hashed into so many columns, and all other terms into as many more.
+TEXT_COLUMNS = 2**19
+_HASHER = FeatureHasher(TEXT_COLUMNS, input_type="string", alternate_sign=False, dtype=np.float32)
 
 
 class Table(NamedTuple):
@@ -46,12 +48,17 @@ class Table(NamedTuple):
         return Table(sparse.vstack(counts, "csr"), np.vstack(numbers), np.vstack(vectors))
 
 
-def _grams(name: str, tokens: Sequence[str], sizes: Iterable[int]) -> Iterator[str]:
+def _counts(text: list[list[str]], others: list[list[str]]) -> Any:
+    """From each row's n-grams of words and its other terms to ``Table.counts``."""
+    return sparse.hstack([_HASHER.transform(text), _HASHER.transform(others)], "csr")
+
+
+def _grams(tokens: Sequence[str], sizes: Iterable[int]) -> Iterator[str]:
     """The n-grams of a sequence, with marks at its ends."""
     marked = ["<", *tokens, ">"]
     for size in sizes if tokens else ():
         shifted = (marked[start:] for start in range(size))
-        yield from ("\0".join([name, *gram]) for gram in zip(*shifted, strict=False))
+        yield from map("\0".join, zip(*shifted, strict=False))
 
 
 def _places(count: int) -> list[int]:
@@ -68,15 +75,17 @@ def _pools(values: Array | None) -> list[Array]:
     return [sums, sums / np.where(known, known, np.nan), *ends]
 
 
-def _pair_terms(first: list[str], second: list[str], words: Sequence[list[str]]) -> list[str]:
-    """Each side's terms, whether the other has them too, and the words that stand for others."""
+def _pair_terms(first: list[str], second: list[str]) -> list[str]:
+    """Each side's terms, and whether the other side has them too."""
     a, b = set(first), set(second)
     parts = {"a": first, "b": second, "both": a & b, "only a": a - b, "only b": b - a}
-    own = [[x for x in words[side] if x not in words[1 - side]][:_END] for side in (0, 1)]
-    return [
-        *(f"{name}\0{term}" for name, terms in parts.items() for term in terms),
-        *(f"{old}\0for\0{new}" for old, new in product(*own)),
-    ]
+    return [f"{name}\0{term}" for name, terms in parts.items() for term in terms]
+
+
+def _replacements(first: list[str], second: list[str]) -> list[str]:
+    """Pairs of a word that only the first side has, and one that only the second has."""
+    old, new = [x for x in first if x not in second], [x for x in second if x not in first]
+    return list(map("\0for\0".join, product(old[:_END], new[:_END])))
 
 
 def _overlap(first: Iterable[str], second: Iterable[str]) -> list[float]:
@@ -145,11 +154,11 @@ class Describer:
         return [[f"bags\0{word}" for word in bag] for bag in bags or [()] * len(tree)]
 
     def _terms(self, tree: Tree) -> list[str]:
-        """The symbols, their n-grams, and what stands at each end."""
+        """The symbols, the n-grams of tags, and what stands at each end."""
         symbols, words = self._symbols(tree), self._words(tree)
-        terms = [*chain(*symbols, *self._bags(tree)), *_grams("text", words, (1, 2, 3))]
+        terms = list(chain(*symbols, *self._bags(tree)))
         terms += ["\0".join(own) for own in symbols if len(own) > 1]
-        terms += _grams("tags", tree.tags if "tags" in self.kinds else (), (2, 3))
+        terms += _grams(tree.tags if "tags" in self.kinds else (), (2, 3))
         terms += [f"{at}\0{term}" for at in _places(len(tree)) for term in symbols[at]]
         terms += [f"{at}\0{words[at]}" for at in _places(len(words))]
         if not isinstance(tree, Tree):  # The corner of its adjacency matrix.
@@ -184,13 +193,17 @@ class Describer:
         lengths = np.array([[max(len(tree.words), 1)] for tree in trees], np.float32)
         means = np.add.reduceat(at_nodes, starts) / lengths
         vectors = np.hstack([means, np.maximum.reduceat(at_nodes, starts)])
-        if self.arity == 2:
-            words, overlaps, joined = list(map(self._words, trees)), [], []
-            for pair in (slice(at, at + 2) for at in range(0, len(trees), 2)):
-                overlaps.append(_overlap(*terms[pair]) + _overlap(*words[pair]))
-                joined.append(_pair_terms(*terms[pair], words[pair]))
-            terms, numbers, vectors = joined, np.c_[_paired(numbers), overlaps], _paired(means)
-        return Table(_HASHER.transform(terms), numbers, vectors)
+        words = list(map(self._words, trees))
+        text = [list(_grams(own, (1, 2, 3))) for own in words]
+        if self.arity == 1:
+            return Table(_counts(text, terms), numbers, vectors)
+        pairs = [slice(at, at + 2) for at in range(0, len(trees), 2)]
+        counts = _counts(
+            [_pair_terms(*text[pair]) + _replacements(*words[pair]) for pair in pairs],
+            [_pair_terms(*terms[pair]) for pair in pairs],
+        )
+        overlaps = [[x for own in (words, text, terms) for x in _overlap(*own[p])] for p in pairs]
+        return Table(counts, np.c_[_paired(numbers), overlaps], _paired(means))
 
     def _node_terms(self, tree: Tree) -> list[list[str]]:
         """For each node, its own terms, and those of its neighbours among nodes and among words."""
@@ -217,4 +230,6 @@ class Describer:
                 columns += [features, padded[:-2], padded[2:]]
             terms += self._node_terms(tree)
             numbers.append(np.column_stack(columns).astype(float))
-        return Table(_HASHER.transform(terms), np.vstack(numbers), self._node_vectors(batch))
+        return Table(
+            _counts([[]] * len(terms), terms), np.vstack(numbers), self._node_vectors(batch)
+        )

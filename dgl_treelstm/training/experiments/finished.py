@@ -102,7 +102,7 @@ def finished_runs(
     warned: set[str] = set()
     results = run_trials([trial for _, _, trial in waiting], jobs, _run)
     for done, (number, result) in enumerate(progress(results, "comparing", len(waiting)), 1):
-        key, name, trial = waiting[number]
+        key, name, _ = waiting[number]
         runs[key] = json.loads(json.dumps(result.metrics))
         if folder and team.leads and "error" not in runs[key]:
             write_json(folder / f"{key}.json", runs[key])
@@ -110,8 +110,5 @@ def finished_runs(
             if warning not in warned:
                 warned.add(warning)
                 log.warning("%s: %s", name, warning)
-        place = ", ".join(
-            filter(None, (trial.fold.name, f"seed {trial.contestant.settings['seed']}"))
-        )
-        log.info("run %d of %d: %s, %s", done, len(waiting), name, place.replace("-", " "))
+        log.info("run %d of %d done: %s", done, len(waiting), name)
     return [runs[key] for key in keys]

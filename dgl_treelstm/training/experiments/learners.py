@@ -27,7 +27,7 @@ from dgl_treelstm.tasks.labels.calibration import Choices
 from dgl_treelstm.tasks.protocol import Metrics
 from dgl_treelstm.tasks.retrieval.cosines import ranking_scores
 
-from .features import Array, Table
+from .features import TEXT_COLUMNS, Array, Table
 
 #: Gives each row its logits, or its number in a single column.
 Predictor = Callable[[Table], Array]
@@ -36,8 +36,8 @@ Predictor = Callable[[Table], Array]
 _MOST_TO_TUNE, _ENOUGH_SCORED = 10_000, 750
 #: The dense view has the commonest terms, and the columns that say most of the target.
 _COMMONEST, _MOST_TELLING = 80, 150
-#: The leaves, rounds and learning rate of ever larger ensembles.
-_ENSEMBLES = ((5, 100, 0.15), (12, 200, 0.08), (40, 400, 0.06))
+#: The leaves, rounds and learning rate of ever larger ensembles, and the rows that each needs.
+_ENSEMBLES = ((5, 100, 0.15, 0), (12, 200, 0.08, 200), (40, 300, 0.08, 5000))
 #: A larger ensemble is tried only if the last one's error was within this factor of the least.
 _PROMISING = 1.1
 
@@ -92,7 +92,8 @@ class _Views:
         rows_with = table.counts.getnnz(0)
         self._terms = np.flatnonzero(rows_with >= min(2, rows_with.max()))
         counts = table.counts[:, self._terms]
-        self._tfidf = TfidfTransformer(sublinear_tf=True).fit(counts)
+        self._tfidf = TfidfTransformer(norm=None, sublinear_tf=True).fit(counts)
+        self._is_text = sparse.diags(self._terms < TEXT_COLUMNS, dtype=np.float32)
 
         numbers = np.nan_to_num(table.numbers)
         self._varied = np.flatnonzero(np.ptp(numbers, axis=0) > 0)
@@ -119,12 +120,17 @@ class _Views:
         )
 
     def wide(self, table: Table) -> Any:
-        """TF-IDF of all terms, beside the numbers and the vectors, each scaled to a like length."""
-        numbers = self._numbers(table)
+        """TF-IDF, with the n-grams of words twice as long as each of the other parts.
+
+        Those are the other terms, the numbers and the vectors. Tags would else drown the words.
+        """
+        terms, numbers = self._tfidf.transform(table.counts[:, self._terms]), self._numbers(table)
+        text = terms @ self._is_text
+        terms = normalize(normalize(text) + normalize(terms - text) / 2)
         standard = self._scaler.transform(np.c_[numbers, table.vectors])
         blocks = np.split(standard, [numbers.shape[1]], axis=1)
         scaled = (sparse.csr_matrix(x / math.sqrt(4 * max(x.shape[1], 4))) for x in blocks)
-        return sparse.hstack([self._tfidf.transform(table.counts[:, self._terms]), *scaled], "csr")
+        return sparse.hstack([terms, *scaled], "csr")
 
     def dense(self, table: Table) -> Array:
         """The numbers, with a few hundred of the terms' counts and the vectors' columns."""
@@ -145,7 +151,8 @@ def _paths(problem: Problem, seed: int) -> list[tuple[str, list[Callable[[], Any
     )
     ensembles = [
         partial(boosting, max_leaf_nodes=leaves, max_iter=rounds, learning_rate=rate)
-        for leaves, rounds, rate in _ENSEMBLES
+        for leaves, rounds, rate, least in _ENSEMBLES
+        if len(problem.targets) >= least
     ]
     if problem.classes:
         svm = partial(LinearSVC, dual=True, tol=0.01, max_iter=200, random_state=seed)

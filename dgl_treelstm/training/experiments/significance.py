@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 LEVEL = 0.05
+_LEAST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,17 @@ class Scores:
 
             (1 / n + tested / trained) · s²
 
+        That suits repeated cross-validation. A single round's mean varies hardly more, and there
+        the formula finds a difference between equal models only about one time in forty. So n
+        counts as at least three rounds.
+
         On a test set, one part is the jackknife's over its blocks, and the other the seeds'.
         """
         runs = len(self.values)
         if self.left_out is None:
-            return [((1 / runs + self.tested / self.trained) * self.values.var(ddof=1), runs - 1)]
+            counted = max(runs, _LEAST_ROUNDS * (1 + self.trained / self.tested))
+            factor = 1 / counted + self.tested / self.trained
+            return [(factor * self.values.var(ddof=1), runs - 1)]
         blocks = self.left_out.shape[1]
         of_seeds = [(self.values.var(ddof=1) / runs, runs - 1)] if runs > 1 else []
         return [((blocks - 1) * self.left_out.mean(0).var(), blocks - 1), *of_seeds]
