@@ -20,7 +20,7 @@ from .helpers import ROOT, examples, python
 
 pytest.importorskip("sphinx")
 pytestmark = pytest.mark.slow
-browser, show = browsers.browser, browsers.show
+browser = browsers.browser
 
 BUILD = """
 import pathlib, sys
@@ -114,8 +114,8 @@ def test_every_link_leads_to_its_text(site):
         assert wanted and [line for line in wanted if letters(line) not in shown] == [], source
 
 
-def test_a_search_of_the_site_finds_the_page_on_cells(site, show):
-    page = show("")
+def test_a_search_of_the_site_finds_the_page_on_cells(site, browser):
+    page = browser.new_page()
     page.goto((site / "index.html").as_uri())
     page.locator("input[name=q]").fill("custom cell")
     page.keyboard.press("Enter")

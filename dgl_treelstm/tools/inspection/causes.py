@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dgl_treelstm.trees.tree import Tree
+
 from .captions import number
 from .explained import Explained
 from .plans import own_times
@@ -42,10 +44,12 @@ def told_apart(example: Explained, buttons: list[Button], others: list[Button]) 
 
     def numbered(button: Button) -> Button:
         given = example.inputs[button.side]
-        if button.line or len(listed[button.name]) == 1:
+        if button.line or len(listed[button.name]) == 1 or not isinstance(given.tree, Tree):
             return button
-        name = given.name(button.node)
-        alike = [node for node in given.reading_order if given.name(node) == name]
+        words = given.tree.node_words
+        name_of = words.__getitem__ if button.name == words[button.node] else given.name
+        name = name_of(button.node)
+        alike = [node for node in given.reading_order if name_of(node) == name]
         which = f"({alike.index(button.node) + 1} of {len(alike)})"
         return button._replace(which=which) if len(alike) > 1 else button
 
