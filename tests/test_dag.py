@@ -35,6 +35,10 @@ def test_a_dag_keeps_the_order_given():
     assert copy.node_ids == ("x", 7, (1, "y"), 3, 2.5)
 
 
+def test_nan_marks_an_unknown_target():
+    assert dt.Dag([(0, 1)], targets=np.array([np.nan, 2.0])).targets == (None, 2.0)
+
+
 def test_levels_are_the_generations_of_networkx():
     for seed in range(20):
         dag = random_dag(seed)

@@ -162,8 +162,9 @@ class Collator:
         raise InputError("this collator records no word vectors that could be found again", path)
 
     def _shaped(self, tree: Graph) -> Graph:
-        is_to_split = self.binarize and isinstance(tree, Tree)
-        return strictly_binary(tree, kind=self.kind) if is_to_split else tree
+        if self.binarize and isinstance(tree, Tree):
+            return strictly_binary(tree, kind=self.kind)
+        return tree
 
     def __call__(self, trees: Iterable[Any]) -> Batch:
         """The trees as one batch on the host, with their ids in its ``data``."""

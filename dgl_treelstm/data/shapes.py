@@ -105,7 +105,7 @@ def given_nodes(shape: Shape, trees: Iterable[Any]) -> NDArray[np.int64]:
     node. A DAG's nodes have no such places.
     """
     if shape.data_kind == "dags":
-        return np.arange(sum(map(len, trees)))[:, None] * [1, 0, 0]
+        return np.pad(np.arange(sum(map(len, trees)))[:, None], ((0, 0), (0, 2)))
     start, rows = 0, list[tuple[int, int, int]]()
     for tree in trees:
         trace, places = shape.trace(tree), [0] * len(tree)

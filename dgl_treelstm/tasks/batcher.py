@@ -30,7 +30,7 @@ from .input_checks import InputChecker
 from .reader import Reader
 
 
-def trees_to_encode(example: Example, reader: Reader) -> Sequence[Tree]:
+def trees_to_encode(example: Example, reader: Reader) -> Sequence[Graph]:
     """An example's inputs in the model's shape. A ``per_node`` task has kept them as given."""
     inputs = reader.inputs_of(example)
     return list(map(reader.shape.apply, inputs)) if reader.task.per_node else inputs
@@ -72,14 +72,14 @@ class Batcher:
     #: The vocabularies of relations and of bags, where the model reads them.
     symbols: dict[str, Vocabulary]
     #: The architecture's last change to each tree.
-    edit: Callable[[Tree], Tree]
+    edit: Callable[[Any], Graph]
     #: The task's members of these names, if it has them.
     augment: Any = None
     prepare_batch: Any = None
     #: This process's rank and the number of processes, where each encodes a share of a batch.
     share: tuple[int, int] | None = None
 
-    def batch_with_ids(self, trees: Sequence[Tree]) -> Batch:
+    def batch_with_ids(self, trees: Sequence[Graph]) -> Batch:
         """One batch of trees that have their final shape, with ids for all that the model reads."""
         batch, scales = self.collator(trees), self.facts.feature_scales
         if scales and any("origin" in scale for scale in scales):

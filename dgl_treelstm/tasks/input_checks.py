@@ -12,6 +12,7 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Tree, with_names
 
 from .facts import Facts
@@ -20,7 +21,7 @@ from .facts import Facts
 _MANY_TAGS, _LARGE_SHARE = 10, 0.2
 
 
-def _symbols(kind: str, trees: Iterable[Tree]) -> list[str]:
+def _symbols(kind: str, trees: Iterable[Graph]) -> list[str]:
     """All the symbols of some trees: ``words``, ``tags``, ``bags`` or a kind of relations."""
     columns = [getattr(tree, "node_words" if kind == "words" else kind) or () for tree in trees]
     return list(filter(None, chain(*chain(*columns)) if kind == "bags" else chain(*columns)))
@@ -55,10 +56,10 @@ class InputChecker:
         self._warned: set[tuple[str, str]] = set()
 
     def trees(
-        self, examples: Iterable[Example], trees_of: Callable[[Example], Iterable[Tree]]
-    ) -> list[Tree]:
+        self, examples: Iterable[Example], trees_of: Callable[[Example], Iterable[Graph]]
+    ) -> list[Graph]:
         """The checked trees of all the examples. An error names its example's file and line."""
-        trees: list[Tree] = []
+        trees: list[Graph] = []
         for example in examples:
             try:
                 trees += map(self._with_features, trees_of(example))
@@ -76,7 +77,7 @@ class InputChecker:
             self._warn("kinds of edges that training never saw are all read alike: %s", new)
         return trees
 
-    def unknown_shares(self, trees: Sequence[Tree], unknown_words: set[str]) -> list[float]:
+    def unknown_shares(self, trees: Sequence[Graph], unknown_words: set[str]) -> list[float]:
         """For each example among a batch's trees, the share that the model does not know.
 
         Words, tags, relations and the words in bags each have their own share, and the largest
@@ -99,7 +100,7 @@ class InputChecker:
             self._warned.update((message, name) for name in new)
             log.warning(message, listed(new))
 
-    def _with_features(self, tree: Tree) -> Tree:
+    def _with_features(self, tree: Graph) -> Graph:
         width, scales, values = self._facts.feature_width, self._facts.feature_scales, tree.features
         if self._facts.edge_feature_scales and len(tree.edges):
             tree = self._of_edges.aligned(tree)
@@ -127,12 +128,12 @@ class _Features:
         self._names = tuple(scale["name"] or f"column {n}" for n, scale in enumerate(scales, 1))
         self._never_missing = np.array([not scale["gaps"] for scale in scales], bool)
 
-    def _columns(self, tree: Tree) -> tuple[Any, tuple[str, ...]]:
+    def _columns(self, tree: Graph) -> tuple[Any, tuple[str, ...]]:
         """The tree's matrix or None, and its names."""
         names = getattr(tree, f"{self._prefix}feature_names")
         return getattr(tree, f"{self._prefix}features"), names or ()
 
-    def aligned(self, tree: Tree) -> Tree:
+    def aligned(self, tree: Graph) -> Graph:
         """The tree with just these features, in this order."""
         (values, own), count = self._columns(tree), len(self._names)
         if not self._are_named:
@@ -146,7 +147,7 @@ class _Features:
             self._warn(message, compress(self._names, gaps.any(0)))
         return tree
 
-    def _by_name(self, tree: Tree) -> Tree:
+    def _by_name(self, tree: Graph) -> Graph:
         values, own = self._columns(tree)
         unknown = set(own).difference(self._names)
         is_unnamed = values is not None and not own
@@ -159,7 +160,7 @@ class _Features:
             self._warn(message, (name for name in present if name in unknown))
         return with_names(tree, **{f"{self._prefix}feature_names": self._names})
 
-    def _refusal(self, wanted: str, tree: Tree) -> InputError:
+    def _refusal(self, wanted: str, tree: Graph) -> InputError:
         values, own = self._columns(tree)
         found = (
             listed(own) if own else "none" if values is None else f"{values.shape[1]} without names"

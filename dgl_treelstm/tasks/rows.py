@@ -42,7 +42,7 @@ def tag_rows(
     for tree in trees:
         own = list(islice(nodes, len(tree)))
         chosen, chances = ([node[key] for node in own] for key in ("label", "probabilities"))
-        row = {"labels": chosen, "probabilities": chances}
+        row: Row = {"labels": chosen, "probabilities": chances}
         if isinstance(tree, Tree):
             rows.append(row | {"tree": to_object(with_column(tree, "targets", chosen))})
         else:

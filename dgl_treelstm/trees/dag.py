@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sized
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,8 @@ class Dag(Graph):
             children apart gets them in this order.
         tags: Each node's kind. By default all are alike.
         node_words: Each node's word, or None.
-        targets: A label or a number to predict at each node, or None. Never an input of a model.
+        targets: A label or a number to predict at each node; None or NaN where it is unknown.
+            Never an input of a model.
         features: Numbers for each node, of shape ``(nodes, width)``. NaN marks a missing one.
         feature_names: A name for each column of ``features``.
         bags: Each node's further words, whose order means nothing.
@@ -72,11 +73,9 @@ class Dag(Graph):
         label: Any = None,
         node_ids: Iterable[Hashable] | None = None,
     ) -> None:
+        tags = list(tags) if isinstance(tags, Iterator) else tags
         given = tags, node_words, targets, features, bags, target_values, node_ids
-        tags, node_words, targets, features, bags, target_values, node_ids = listed = [
-            list(each) if hasattr(each, "__next__") else each for each in given
-        ]
-        sizes = [len(each) for each in listed if hasattr(each, "__len__")]
+        sizes = [len(column) for column in given if isinstance(column, Sized)]
         pairs, size = checked_edges(edges, sizes[0] if sizes else None)
         columns = checked_node_columns(
             size,
@@ -89,6 +88,8 @@ class Dag(Graph):
             feature_names,
             target_names,
         )
+        if columns["targets"]:  # An array has NaN where a list would have None.
+            columns["targets"] = tuple(x if x == x else None for x in columns["targets"])
         columns |= checked_edge_columns(
             len(pairs), edge_relations, edge_features, edge_feature_names
         )

@@ -132,7 +132,7 @@ def checked_edge_columns(
 
 def checked_edges(given: Any, size: int | None) -> tuple[NDArray[np.int32], int]:
     """A DAG's edges as an array, and its number of nodes. If that is None, the edges tell it."""
-    edges = np.empty(1)
+    edges: NDArray[Any] = np.empty(1)
     with suppress(ValueError, TypeError):
         edges = np.asarray(given if hasattr(given, "__array__") else list(given))
     if not edges.size:

@@ -41,12 +41,21 @@ def _values_of(tree: Tree, names: Sequence[str | None]) -> Array:
     values = np.full((len(tree), len(names)), np.nan)
     for column, name in enumerate(names):
         if name is None and tree.targets:
-            values[:, column] = [
-                np.nan if x is None else as_number(str(x), "a node's target") for x in tree.targets
-            ]
+            values[:, column] = _as_numbers(tree.targets)
         elif name is not None and name in (own := tree.target_names or ()):
             values[:, column] = np.asarray(tree.target_values)[:, own.index(name)]
     return values
+
+
+def _as_numbers(targets: tuple[Any, ...]) -> Sequence[float]:
+    """Nodes' targets as numbers, and NaN for None. Ordinary numbers need no reading."""
+    numbers = [np.nan] * len(targets)
+    for node, target in enumerate(targets):
+        if type(target) in (int, float) and abs(target) < 1e30:
+            numbers[node] = target
+        elif target is not None:
+            numbers[node] = as_number(str(target), "a node's target")
+    return numbers
 
 
 def _with_trends(
