@@ -115,6 +115,11 @@ def test_targets_and_ids_are_no_inputs(of_nodes):
     assert np.array_equal(of_nodes.embed(NUMBERED), of_nodes.embed(bare))
 
 
+def test_plain_targets_beside_a_score_are_learned_too():
+    model = dt.fit("regress", [(dag, len(dag)) for dag in NUMBERED], **QUICK)
+    assert len(node_scores(model.predict_nodes(DAGS[:1])[0])) == len(DAGS[0])
+
+
 def test_a_graph_and_its_nodes_may_both_have_scores():
     rows = [
         (dag.replace(target_values=dag.levels[:, None], target_names=["depth"]), score)
@@ -236,12 +241,14 @@ def test_a_users_task_takes_several_dags():
     assert first["gap"].item() == pytest.approx(second["gap"].item(), abs=1e-5)
 
 
-def test_trees_among_dags_become_dags():
+def test_trees_among_dags_become_dags(caplog):
     rows = [(dt.Dag(dag.edges, dag.tags), label) for dag, label in LABELLED]
     named = [tree.replace(relations=["of"] * len(tree)) for tree in TREES]
     model = dt.fit("classify", [(tree, "a") for tree in named] + rows, **QUICK)
     assert list(model.vocabularies["edge_relations"]) == ["of"]
     assert np.array_equal(model.embed(named), model.embed(list(map(as_dag, named))))
+    model.predict(DAGS[:1])
+    assert "training saw no 'edge_features'" in caplog.text
 
 
 def test_renumbered_copies_stay_on_one_side_of_the_split():

@@ -32,6 +32,8 @@ class Facts:
     feature_width: int = 0
     #: How each feature is scaled. With None, features are read as they stand.
     feature_scales: list[Values] | None = None
+    #: Whether the encoder reads what DAGs' edges had in training.
+    reads_edges: bool = False
     #: How each feature of DAGs' edges is scaled, if the encoder reads any. Their kinds, if it reads
     #: those, are the vocabulary ``edge_relations``.
     edge_feature_scales: list[Values] | None = None

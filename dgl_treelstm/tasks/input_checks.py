@@ -19,6 +19,7 @@ from .facts import Facts
 
 #: Unseen tags get a warning if a batch has at least so many, and they are this share of its tags.
 _MANY_TAGS, _LARGE_SHARE = 10, 0.2
+_UNREAD = "training saw no %s, so the model does not read them"
 
 
 def _symbols(kind: str, trees: Iterable[Graph]) -> list[str]:
@@ -104,9 +105,13 @@ class InputChecker:
         width, scales, values = self._facts.feature_width, self._facts.feature_scales, tree.features
         if self._facts.edge_feature_scales and len(tree.edges):
             tree = self._of_edges.aligned(tree)
+        elif self._facts.reads_edges and tree.edge_features is not None:
+            self._warn(_UNREAD, ["edge_features"])
+        if self._facts.reads_edges and tree.edge_relations and "edge_relations" not in self._known:
+            self._warn(_UNREAD, ["edge_relations"])
         if "features" not in self._facts.inputs:
             if values is not None and not width:
-                self._warn("training saw no %s, so the model does not read them", ["features"])
+                self._warn(_UNREAD, ["features"])
             return tree
         if not scales:
             if values is None or values.shape[1] != width or np.isnan(values).any():

@@ -127,6 +127,7 @@ def survey_inputs(
         word_width=words.width if "words" in kinds else 0,
         feature_width=train.info.feature_width,
         feature_scales=scales,
+        reads_edges=architecture.reads_edges,
         edge_feature_scales=edge_scales,
     )
     return facts, known | {kind: extended(known.get(kind, ()), found[kind]) for kind in found}

@@ -23,7 +23,7 @@ from .calibration import Choices
 from .labelling import LabellingTask, survey_classes, warn_of_many_classes
 
 _NO_TARGETS = (
-    "no node has a target: give trees in JSON with the key target at their nodes, "
+    "no node has a target: give trees or graphs with the key target at their nodes, "
     "or a sentiment treebank"
 )
 _NUMBERS = (

@@ -25,6 +25,7 @@ from dgl_treelstm.tasks.recipes import LIGHTLY_REGULARISED, recipes_from
 from dgl_treelstm.tasks.rows import node_score_rows, score_rows
 from dgl_treelstm.tasks.settings import RegressSettings
 from dgl_treelstm.tasks.summary import Default, Summary, usual_defaults
+from dgl_treelstm.trees.dag import Dag
 from dgl_treelstm.trees.tree import Tree
 
 from .metrics import combined, conformal_quantile, cost_names, score_metrics
@@ -61,14 +62,16 @@ class Regress(HeadTask):
     def defaults_for(summary: Summary, settings: RegressSettings) -> list[Default]:
         """An interval gets enough distinct development inputs for three to lie outside it."""
         corpus, table = summary.corpus, usual_defaults(summary, settings)
-        lacks_scores = summary.kind == "dags" and all(label is None for label in corpus.labels)
-        has_node_targets = (
-            bool(corpus.info.target_names) or lacks_scores
-        ) and corpus.info.arity == 1
+        inputs = (example.inputs[0] for example in corpus)
+        has_node_targets = corpus.info.arity == 1 and (
+            bool(corpus.info.target_names)
+            # A tree's plain targets may be just its root's score. A DAG's are always its nodes'.
+            or (summary.kind == "dags" and any(isinstance(x, Dag) and x.targets for x in inputs))
+        )
         table.append(Default(has_node_targets, "targets at nodes", {"node_loss": 2.0}))
         if settings.interval:
-            inputs = len({input_digest(example.inputs) for example in corpus})
-            share = min(max(3 / (1 - settings.interval) / inputs, 0.1), 0.3)
+            count = len({input_digest(example.inputs) for example in corpus})
+            share = min(max(3 / (1 - settings.interval) / count, 0.1), 0.3)
             table.append(Default(True, "the interval", {"dev_share": share}))
         return table
 
