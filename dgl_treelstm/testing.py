@@ -62,7 +62,7 @@ def check_cell(
         widths = dict(fields or {})
         if hasattr(cell, "tag_width"):
             widths.setdefault("tag", cell.tag_width)
-        if is_decoder and getattr(cell, "label_width", 0):
+        if is_decoder and getattr(cell, "label_width", None):
             widths.setdefault("label", cell.label_width)
         if hasattr(cell, "initial_state") and input_width is not None:
             widths["x"] = input_width

@@ -161,7 +161,7 @@ class TokenTransformer(_TokenModel):
         # Written out, with a mask of floats, so that torch never takes its path for inference.
         # That holds a weight for each pair of tokens, for which a large program has no room.
         mask = torch.zeros_like(padding, dtype=states.dtype).masked_fill(padding, -torch.inf)
-        for layer in self.layers:
+        for layer in list[Any](self.layers):
             normed = layer.norm1(states)
             states = states + layer.self_attn(normed, normed, normed, mask, need_weights=False)[0]
             states = states + layer.linear2(layer.linear1(layer.norm2(states)).relu())

@@ -39,7 +39,7 @@ _RATES = {optim.Adagrad: 0.05, optim.SGD: 0.1}
 def optimizer_defaults(name: str, own: Any) -> Values:
     """The settings that do not carry over from a recipe's optimiser to this one."""
     kind = own or OPTIMIZERS[name]
-    rates = [rate for known, rate in _RATES.items() if issubclass(kind, known)]
+    rates: list[Any] = [rate for known, rate in _RATES.items() if issubclass(kind, known)]
     rates.append(getattr(inspect.signature(kind).parameters.get("lr"), "default", None))
     rate = {"learning_rate": float(rates[0])} if isinstance(rates[0], int | float) else {}
     return rate | {"weight_decay": 0.0, "optimizer_options": {}}
