@@ -23,6 +23,7 @@ from .parsing.settings import ParsingSettings
 from .parsing.spacy_dependencies import Sentence, SpacyParser
 from .parsing.tagging import needs_tags, transfer_tags
 from .parsing.tree_sitter_parser import syntax_error, warn_of_syntax_errors
+from .parsing.variables import anonymous
 from .reading.examples import Example, Item
 from .shapes import Shape
 
@@ -127,6 +128,8 @@ class Preparation:
                 "this is a DAG, but the model reads trees. If the graph is a tree, "
                 "dt.from_networkx or dt.from_dgl makes a Tree of it"
             )
+        if self.settings.anonymize and self.settings.reads_programs and isinstance(tree, Tree):
+            tree = anonymous(tree)
         try:
             return self.shape.apply(tree)
         except InputError as error:

@@ -24,7 +24,7 @@ from .flat_settings import NEUTRAL
 from .request import Request
 
 #: What the log calls the things that a reader's choices are about.
-_CHOSEN_FOR = {"targets": "targets", "parser": "sources"}
+_CHOSEN_FOR = {"targets": "targets", "parser": "sources", "anonymize": "setting anonymize"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ def read_training_data(request: Request, data: Any) -> TrainingData:
         )
     reader = request.so_far(choices).reader()
     corpus = reader.corpus(source)
-    if config["reading_version"] > 1 and not config["keys"].keys() & INPUT_ROLES:
+    drops_names = reader.parsing.anonymize and reader.parsing.reads_programs
+    if config["reading_version"] > 1 and not (config["keys"].keys() & INPUT_ROLES or drops_names):
         check_still_distinct(examples, corpus, reader.encoded_count, source.unread_keys)
     return TrainingData(summarise(corpus, reader), reader, choices)

@@ -6,6 +6,7 @@ from dgl_treelstm.support.settings import READING, USING, Settings, Values, sett
 
 from .named_parsers import PARSER_NAMES
 from .prefix import effective_arities
+from .tree_sitter_parser import PREFIX
 
 TOKENIZERS = ("auto", "spacy", "whitespace", "jieba")
 
@@ -34,6 +35,9 @@ class ParsingSettings(Settings):
         "head", "the child that wide nodes grow from", choices=("head", "left", "right")
     )
     add_tags: bool = setting(True, "tag untagged bracketings with spaCy, if the model reads tags")
+    anonymize: bool = setting(
+        False, "read programs without their docstrings and the names of their variables"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,6 +52,12 @@ class ParsingSettings(Settings):
     def uses_spacy(self) -> bool:
         return self.parser == "spacy"
 
+    @property
+    def reads_programs(self) -> bool:
+        """Whether the parser is one of ours for a programming language."""
+        return self.parser == "python" or self.parser.startswith(PREFIX)
+
     def idle(self) -> dict[str, str]:
         names = () if self.uses_spacy else ("lang", "tokenizer")
-        return dict.fromkeys(names, "a parser other than spaCy")
+        idle = dict.fromkeys(names, "a parser other than spaCy")
+        return idle if self.reads_programs else idle | {"anonymize": "inputs that are no programs"}

@@ -40,11 +40,16 @@ def files_under(path: PathLike) -> list[PathLike]:
             log.info("%s: passed over, as it was read under another name", folder)
             below[:], names = [], []
         seen.add(real)
-        hidden += sum(map(_is_hidden, below + names))
-        below[:] = sorted(name for name in below if not _is_hidden(name))
-        found += [Path(folder, name) for name in names if not _is_hidden(name)]
+        hidden += sum(map(is_hidden, below + names))
+        below[:] = sorted(name for name in below if not is_hidden(name))
+        found += [Path(folder, name) for name in names if not is_hidden(name)]
     if hidden:
         log.info("%s: passed over %d hidden files and folders", path, hidden)
+    return data_files(found, path)
+
+
+def data_files(found: list[Path], folder: PathLike) -> list[PathLike]:
+    """Those of a folder's files that may be data, in order."""
     notes_are_data = 2 * sum(file.suffix == ".md" for file in found) > len(found)
     files: list[PathLike] = []
     for file in sorted(found):
@@ -53,7 +58,7 @@ def files_under(path: PathLike) -> list[PathLike]:
         else:
             files.append(file)
     if not files:
-        raise InputError("the folder holds no data files", path)
+        raise InputError("the folder holds no data files", folder)
     return files
 
 
@@ -63,5 +68,6 @@ def _is_no_data(file: Path) -> bool:
     return is_marker or bool(_README_OR_LICENCE.fullmatch(file.name))
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is hidden, or is one that a system leaves behind."""
     return name.startswith(".") or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")

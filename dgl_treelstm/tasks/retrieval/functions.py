@@ -6,19 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from dgl_treelstm.data.parsing.variables import FUNCTIONS, with_numbered_variables
 from dgl_treelstm.data.preparation import Preparation, Preparer, as_given
 from dgl_treelstm.data.reading.examples import OF_PYTHON, Example, Item
 from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.spans import line_numbers
 from dgl_treelstm.trees.tree import Tree, subtree, subtree_sizes, with_column
-
-#: The tags of Python's ``ast``, then those of tree-sitter's grammars.
-_FUNCTIONS = {
-    *("FunctionDef", "AsyncFunctionDef", "function_definition", "function_declaration"),
-    *("function_item", "function_expression", "generator_function_declaration", "arrow_function"),
-    *("method_declaration", "method_definition", "constructor_declaration", "method"),
-}
 
 
 def is_whole_file(example: Example) -> bool:
@@ -30,10 +24,10 @@ def is_whole_file(example: Example) -> bool:
 def function_nodes(tree: Tree) -> list[int]:
     """The nodes that define functions. One with such a tag and a word is only a keyword."""
     words = tree.node_words
-    return [n for n, tag in enumerate(tree.tags) if tag in _FUNCTIONS and words[n] is None]
+    return [n for n, tag in enumerate(tree.tags) if tag in FUNCTIONS and words[n] is None]
 
 
-def function_name(tree: Tree) -> str | None:
+def _name_node(tree: Tree) -> int:
     """The name of the function at the root. C keeps it at the bottom of a chain of declarators."""
     children, node = tree.children, len(tree) - 1
     relations = tree.relations or [None] * len(tree)
@@ -43,7 +37,33 @@ def function_name(tree: Tree) -> str | None:
         if relations[child] in ("name", "declarator") or tree.tags[child] == "function_declarator"
     ]:
         node = below[0]
-    return tree.node_words[node]
+    return node
+
+
+def function_name(tree: Tree) -> str | None:
+    """The name of the function at the root."""
+    return tree.node_words[_name_node(tree)]
+
+
+def cut_functions(tree: Tree, anonymize: bool = True) -> Iterator[Tree]:
+    """Each function of a program, in the order in which they begin.
+
+    With ``anonymize``, one within another has numbers for the variables of those around it, since
+    it cannot tell by itself that they are variables.
+    """
+    sizes, around, numbered = subtree_sizes(tree), range(0), None
+    for node in sorted(function_nodes(tree), key=lambda node: (node - sizes[node], -node)):
+        part, first = subtree(tree, node, sizes[node]), node + 1 - sizes[node]
+        if part.relations:  # Its role in the file is no part of it.
+            part = with_column(part, "relations", (*part.relations[:-1], None))
+        if node not in around:
+            around, outermost, numbered = range(first, node), part, None
+        elif anonymize:
+            numbered = numbered or with_numbered_variables(outermost).node_words
+            words = list(numbered[first - around.start :][: len(part)])
+            words[_name_node(part)] = function_name(part)
+            part = with_column(part, "node_words", words)
+        yield part
 
 
 def functions_in(
@@ -56,23 +76,22 @@ def functions_in(
     """
     if side.settings.uses_spacy:
         raise InputError("--unit function needs a parser of code, such as --parser python")
-    for item in Preparer([replace(side, shape=Shape())], skip_invalid)(items):
+    as_written = replace(side, shape=Shape(), settings=replace(side.settings, anonymize=False))
+    for item in Preparer([as_written], skip_invalid)(items):
         if not isinstance(item, Example):
             yield item
             continue
         tree, source = item.inputs[0], as_given(item, 0)
-        if not (found := function_nodes(tree)):
+        if not isinstance(tree, Tree):
+            raise InputError("--unit function needs trees of programs", item.file, item.line)
+        if not (parts := list(cut_functions(tree, side.settings.anonymize))):
             yield from [item] * or_whole
             continue
-        sizes = subtree_sizes(tree)
-        found.sort(key=lambda node: (node - sizes[node], -node))
-        lines = [item.line] * len(found)
-        texts: list[str | None] = [None] * len(found)
+        lines = [item.line] * len(parts)
+        texts: list[str | None] = [None] * len(parts)
         if isinstance(source, str) and tree.spans is not None and is_whole_file(item):
-            texts = [source[start:end] for start, end in tree.spans[found].tolist()]
-            lines = line_numbers(source, tree.spans[found, 0]).tolist()
-        for node, line, text in zip(found, lines, texts, strict=True):
-            part = subtree(tree, node, sizes[node])
-            if part.relations:  # Its role in the file is no part of it.
-                part = with_column(part, "relations", (*part.relations[:-1], None))
+            spans = [part.spans[-1].tolist() for part in parts if part.spans is not None]
+            texts = [source[start:end] for start, end in spans]
+            lines = line_numbers(source, [start for start, _ in spans]).tolist()
+        for part, line, text in zip(parts, lines, texts, strict=True):
             yield Example((part,), item.label, item.file, line, (text,), item.relative_path)

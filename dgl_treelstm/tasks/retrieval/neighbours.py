@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,27 +13,12 @@ from dgl_treelstm.trees.dag import as_dag
 from dgl_treelstm.trees.graph import Graph
 
 from .cosines import BLOCK, Rows, best
+from .patterns import hashes, mixed
 from .views import variable_nodes
-
-Hashes = NDArray[np.uint64]
 
 _DEPTH, _BITS = 2, 22
 #: A subtree that more trees have says little, and would make the work grow with their square.
 _MOST_TREES = 500
-
-
-@functools.lru_cache(2**16)
-def _hash(text: str | None) -> int:
-    return zlib.crc32((text or "").encode(errors="replace"))
-
-
-def _hashes(texts: Iterable[str | None]) -> Hashes:
-    return np.fromiter(map(_hash, texts), np.uint64)
-
-
-def _mixed(hashes: Hashes) -> Hashes:
-    """Scramble the bits, so that sums of different hashes seldom agree."""
-    return (hashes ^ (hashes >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
 
 
 def patterns(tree: Graph) -> NDArray[np.int32]:
@@ -43,16 +26,16 @@ def patterns(tree: Graph) -> NDArray[np.int32]:
 
     Among descendants, all variables are the same.
     """
-    tags, words = _mixed(_hashes(tree.tags)), _hashes(tree.node_words)
-    dag, found = as_dag(tree), [_mixed(tags + words)]
+    tags, words = mixed(hashes(tree.tags)), hashes(tree.node_words)
+    dag, found = as_dag(tree), [mixed(tags + words)]
     children, parents = dag.edges.T
-    relations = _hashes(dag.edge_relations or [None] * len(children))
+    relations = hashes(dag.edge_relations or [None] * len(children))
     words[variable_nodes(tree)] = 0
-    below = own = _mixed(tags + words)
+    below = own = mixed(tags + words)
     for _ in range(_DEPTH):
         sums = own.copy()
-        np.add.at(sums, parents, _mixed(below[children] + relations))
-        below = _mixed(sums)
+        np.add.at(sums, parents, mixed(below[children] + relations))
+        below = mixed(sums)
         found.append(below[tree.child_counts > 0])
     return np.unique((np.concatenate(found) >> np.uint64(64 - _BITS)).astype(np.int32))
 

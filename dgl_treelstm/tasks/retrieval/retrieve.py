@@ -12,7 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dgl_treelstm.data.parsing.tree_sitter_parser import PREFIX
+from dgl_treelstm.data.vectors.presence import PRESENCE
 from dgl_treelstm.data.vectors.words import WordEmbedding
+from dgl_treelstm.engines.batching import Batch
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
@@ -26,6 +29,7 @@ from dgl_treelstm.trees.tree import Tree
 from .cosines import Rows, group_numbers, ranking_scores
 from .detectors import Detectors
 from .neighbours import neighbours
+from .patterns import blended, sketch_terms
 from .reader import RetrieveReader
 from .settings import RetrieveSettings
 from .views import views
@@ -34,6 +38,7 @@ from .whitening import Whitening
 Labels = Sequence[str | None]
 
 _TUNED: Values = {
+    "anonymize": True,
     "cell": "child-sum",
     "hidden_width": 128,
     "word_width": 64,
@@ -51,6 +56,11 @@ _DETECTORS_A_LOSS = 128
 _STEPS = 2
 #: The epochs of a run are about so many examples.
 _EXAMPLES, _MOST_EPOCHS = 60_000, 20
+#: Among fewer trees, the nearest are mostly unrelated. Training on them as pairs teaches the model
+#: to ignore what trees have in common, and to tell each by its names.
+_FEW = 2000
+#: With labels; without; and without, among few programs, from which little can be learned.
+_PATTERN_SHARES = 0.02, 0.2, 0.8
 
 
 def _groups(labels: Labels, otherwise: Sequence[int]) -> list[Hashable]:
@@ -110,11 +120,16 @@ class Retrieve(nn.Module):
         """Without labels nothing can be scored, so nothing is held out."""
         corpus = summary.corpus
         epochs = min(max(round(_EXAMPLES / len(corpus)), 1), _MOST_EPOCHS)
+        is_unlabelled, is_few = not any(corpus.labels), len(corpus) < _FEW
+        are_programs = (corpus.info.parser or "").startswith(("python ", PREFIX))
+        share = _PATTERN_SHARES[is_unlabelled + (is_unlabelled and is_few)]
         return [
             pretrained_vectors(summary),
             Default(summary.kind == "dags", "DAGs", FOR_DAGS),
             Default(True, f"{len(corpus):,} examples", {"epochs": epochs}),
-            Default(not any(corpus.labels), "examples without labels", {"dev_share": 0.0}),
+            Default(is_unlabelled, "examples without labels", {"dev_share": 0.0}),
+            Default(is_unlabelled and is_few, f"fewer than {_FEW:,} of them", {"neighbours": 0}),
+            Default(are_programs, "these programs", {"pattern_share": share}),
         ]
 
     @staticmethod
@@ -188,7 +203,18 @@ class Retrieve(nn.Module):
 
     def embed(self, tree: Encoded) -> Tensor:
         """A vector for each tree. It has length 1, so that a product of two is their cosine."""
-        return functional.normalize(self.whitening(self.detectors(tree.batch, tree.states)), dim=1)
+        batch, share = tree.batch, self.settings.pattern_share
+        learned = functional.normalize(self.whitening(self.detectors(batch, tree.states)), dim=1)
+        # An exported graph cannot hash a word, so whoever runs it adds the patterns.
+        if not share or type(batch) is not Batch:
+            return learned
+        terms = sketch_terms(batch.trees, learned.shape[1])
+        nodes, places, values = (torch.as_tensor(x, device=learned.device) for x in terms)
+        if PRESENCE in batch.data:
+            values = values * batch.data[PRESENCE][nodes]
+        sketches = values.new_zeros(learned.numel()).index_add(0, places, values)
+        vectors: Tensor = blended(learned, sketches.view_as(learned), share)
+        return vectors
 
     def predict(self, tree: Encoded) -> list[Row]:
         return [{"vector": vector} for vector in self.embed(tree).tolist()]

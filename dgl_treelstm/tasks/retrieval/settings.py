@@ -32,6 +32,12 @@ class RetrieveSettings(TaskSettings):
     vector_width: int = setting(
         256, "the most numbers that a vector has", least=1, below=2**31, group=MODEL
     )
+    pattern_share: float = setting(
+        0.0,
+        "the share of a vector that is not learned, but made of the small patterns in its program",
+        below=1.0001,
+        group=MODEL,
+    )
     renaming: float = setting(
         0.5,
         "the share of a training tree's variables that are renamed",

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from dgl_treelstm.data.parsing.variables import without_subtrees
 from dgl_treelstm.trees.graph import Graph
-from dgl_treelstm.trees.tree import COLUMNS, NAMES, Tree, subtree_sizes, trusted_tree, with_column
+from dgl_treelstm.trees.tree import Tree, subtree_sizes, with_column
 
 #: The tags of names, in tree-sitter's grammars and in Python's ``ast``.
 _NAMES = {"identifier", "Name", "arg"}
@@ -49,22 +49,11 @@ def renamed(trees: Sequence[Tree], share: float, rng: np.random.Generator) -> li
 
 def thinned(tree: Tree, chance: float, rng: np.random.Generator) -> Tree:
     """The tree without some of its small subtrees. A tree with words keeps at least one."""
-    sizes, kept = np.array(subtree_sizes(tree)), np.ones(len(tree), bool)
-    for node in np.flatnonzero((rng.random(len(tree)) < chance) & (sizes <= _LARGEST * len(tree))):
-        kept[node + 1 - sizes[node] : node + 1] = False
-    rows = np.flatnonzero(kept).tolist()
-    if len(rows) == len(tree):
-        return tree
-    columns: dict[str, Any] = {
-        name: tuple(map(column.__getitem__, rows)) if isinstance(column, tuple) else column[kept]
-        for name in COLUMNS
-        if (column := getattr(tree, name)) is not None
-    }
-    if any(tree.node_words) and not any(columns["node_words"]):
-        return tree
-    columns["parents"] = (kept.cumsum() - 1).astype(np.int32)[columns["parents"]]
-    columns["parents"][-1] = -1
-    return trusted_tree(*map(columns.get, COLUMNS), *(getattr(tree, name) for name in NAMES))
+    is_small = np.array(subtree_sizes(tree)) <= _LARGEST * len(tree)
+    view = without_subtrees(
+        tree, np.flatnonzero((rng.random(len(tree)) < chance) & is_small).tolist()
+    )
+    return tree if any(tree.node_words) and not any(view.node_words) else view
 
 
 def views(trees: Sequence[Tree], seed: int, *, renaming: float, dropping: float) -> list[Tree]:

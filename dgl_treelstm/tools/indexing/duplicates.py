@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
-from dgl_treelstm.support.logs import progress
 from dgl_treelstm.tasks.retrieval import cosines
 from dgl_treelstm.tasks.retrieval.cosines import Rows, Vectors
+
+from .blocks import pair_blocks
 
 
 def alike_pairs(vectors: Vectors, rows: Rows, inner: Rows, top: int) -> tuple[Vectors, Rows]:
@@ -17,18 +18,13 @@ def alike_pairs(vectors: Vectors, rows: Rows, inner: Rows, top: int) -> tuple[Ve
     A row is not compared with the ``inner`` rows that follow it, which are parts of it.
     """
     scores, pairs = np.empty(0, np.float32), np.empty((0, 2), np.int64)
-    step = math.isqrt(cosines.BLOCK)
-    for start in progress(range(0, len(rows), step), "comparing"):
-        first = rows[start : start + step]
-        own, last_part = vectors[first], first + inner[first]
-        for other in range(start, len(rows), step):
-            second = rows[other : other + step]
-            block = own @ vectors[second].T
-            if second[0] <= last_part.max():
-                block[second <= last_part[:, None]] = -np.inf
-            more, (places,) = cosines.best(block.reshape(1, -1), top)
-            found = np.stack([first[places // len(second)], second[places % len(second)]], 1)
-            scores, pairs = np.concatenate([scores, more[0]]), np.concatenate([pairs, found])
-            kept = np.lexsort((pairs[:, 1], pairs[:, 0], -scores))[:top]
-            scores, pairs = scores[kept], pairs[kept]
+    blocks = pair_blocks(
+        lambda a, b: vectors[a] @ vectors[b].T, rows, inner, math.isqrt(cosines.BLOCK)
+    )
+    for first, second, block in blocks:
+        more, (places,) = cosines.best(block.reshape(1, -1), top)
+        found = np.stack([first[places // len(second)], second[places % len(second)]], 1)
+        scores, pairs = np.concatenate([scores, more[0]]), np.concatenate([pairs, found])
+        kept = np.lexsort((pairs[:, 1], pairs[:, 0], -scores))[:top]
+        scores, pairs = scores[kept], pairs[kept]
     return scores[scores > -np.inf], pairs[scores > -np.inf]

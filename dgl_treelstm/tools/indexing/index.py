@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dgl_treelstm.data.reading.examples import OF_PYTHON
 from dgl_treelstm.data.reading.folders import is_data_folder
@@ -20,6 +21,7 @@ from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.tasks.protocol import Row
 from dgl_treelstm.tasks.retrieval.cosines import Vectors, nearest
+from dgl_treelstm.tasks.retrieval.submissions import Submissions
 from dgl_treelstm.training.inference.trained import TrainedModel
 from dgl_treelstm.training.saving.loading import load
 
@@ -118,6 +120,7 @@ class Index:
         embed = Embedder(opened, unit, batch_size, **options)
         source, model_folder = _located(data, out), _located(opened.folder, out)
         description = Description(unit, embed.recipe, fingerprint(opened), source, model_folder)
+        description.of_programs = opened.settings["pattern_share"] > 0
         reusable = None if old is None else old._reusable(description, data)
         files: dict[str, PathLike] = {OF_PYTHON: OF_PYTHON}
         if is_data_folder(data):
@@ -267,10 +270,24 @@ class Index:
                 else:
                     yield self._place(query.shown_file, query.entry) | {"matches": next(matches)}
 
+    def _is_starter(self) -> NDArray[np.bool_]:
+        places, is_starter = self._file.places, np.zeros(len(self), bool)
+        if self._description.of_programs:
+            owners = Submissions([file.name for file in self._description.files])
+            # The start of a vector tells it from others. Its last digits depend on the batch.
+            starts = np.column_stack([(self.vectors[:, :16] * 500).round(), places["nodes"]])
+            keys = np.unique(starts, axis=0, return_inverse=True)[1].flatten()
+            is_starter = np.isin(keys, owners.common(keys, places["file"]))
+        if not 0 < is_starter.sum() < len(self) - 1:  # Such submissions are copies of each other.
+            return np.zeros_like(is_starter)
+        log.info("left out as starter code: %d %ss", is_starter.sum(), self.unit)
+        return is_starter
+
     def duplicates(self, top: int = 20, *, min_nodes: int = 0) -> list[Row]:
         """Find the most alike pairs of entries, by comparing all with all.
 
-        A function is not paired with one that it contains.
+        A function is not paired with one that it contains. A file or function that nearly every
+        submission in a folder of programs has is starter code, and is left out.
 
         Args:
             top: How many pairs are listed.
@@ -281,7 +298,7 @@ class Index:
         """
         _check_top(top)
         places = self._file.places
-        rows = np.flatnonzero(places["nodes"] >= min_nodes)
+        rows = np.flatnonzero((places["nodes"] >= min_nodes) & ~self._is_starter())
         scores, pairs = alike_pairs(self.vectors, rows, places["inner"], top)
         return [
             {"score": _score(score), "pair": list(map(self._result, pair))}

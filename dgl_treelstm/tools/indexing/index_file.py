@@ -70,6 +70,8 @@ class Description:
     source: list[str]
     model_folder: list[str]
     files: list[IndexedFile] = field(default_factory=list)
+    #: Its entries are programs, of which some may be starter code.
+    of_programs: bool = False
 
 
 def _write_header(file: IO[bytes], shape: tuple[int, int]) -> None:

@@ -30,7 +30,7 @@ from .network import onnx_model
 from .words import pretrained_of
 
 #: The settings and the facts of a model that a file needs in order to read its input.
-_SETTINGS = (*REMEMBERED, *ParsingSettings.specs, "batch_nodes")
+_SETTINGS = (*REMEMBERED, *ParsingSettings.specs, "batch_nodes", "pattern_share")
 _FACTS = (
     "arity",
     "inputs",

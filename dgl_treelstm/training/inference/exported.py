@@ -30,6 +30,7 @@ from dgl_treelstm.tasks.declaration import Declaration
 from dgl_treelstm.tasks.facts import Facts
 from dgl_treelstm.tasks.input_checks import InputChecker
 from dgl_treelstm.tasks.reader import Reader
+from dgl_treelstm.tasks.retrieval.patterns import with_patterns
 from dgl_treelstm.tasks.rows import (
     Row,
     is_of_nodes,
@@ -187,6 +188,8 @@ class FileRunner:
             for example in examples if len(examples) > 1 else ():
                 self.outputs([example])  # This finds the one at fault.
             raise InputError(cause, examples[0].file, examples[0].line) from None
+        if share := self._description.settings.get("pattern_share"):
+            found["vectors"] = with_patterns(found["vectors"], trees, share)
         return found | {"vectors": found["vectors"][:count]}
 
     def embed(self, examples: Sequence[Example]) -> Vectors:
