@@ -18,6 +18,7 @@ _PARTS = {
     "parses": ("parsed training and development sentences", f"{DIGEST_GLOB}.*"),
     "features": ("an encoder's vectors for those sentences", f"{DIGEST_GLOB}.*"),
     "vectors": ("files of word vectors, converted", f"{DIGEST_GLOB}*"),
+    "clones": ("patterns of the programs that clones has read", f"{DIGEST_GLOB}.sqlite*"),
     "code": ("compiled cells", DIGEST_GLOB),
     "hashes": ("checksums of large files", "sha256.sqlite*"),
     "datasets": ("public datasets, which --clear keeps, as some are fetched by hand", "*"),

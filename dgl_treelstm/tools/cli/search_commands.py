@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from dgl_treelstm.support.errors import InputError
-from dgl_treelstm.support.outputs import check_output
+from dgl_treelstm.support.logs import log
+from dgl_treelstm.support.outputs import Output, check_output
 from dgl_treelstm.tasks.retrieval.settings import UNITS
 from dgl_treelstm.training.flat_settings import SPECS
 
-from .flags import add_file
+from .flags import add_command, add_file
 from .model_commands import add_model_command, open_model, page_kind, save_page, settings_of
 
 
@@ -56,8 +57,58 @@ def search(arguments: Namespace) -> None:
         save_page(explain_matches(found, rows, arguments.file, **options), page)
 
 
+def clones(arguments: Namespace) -> None:
+    """Find copied code in a folder, and report it in groups."""
+    from dgl_treelstm.tools.clones.report import Clones
+
+    if arguments.out:
+        check_output(arguments.out, Output.PAGE)
+    found = Clones(arguments.folder, arguments.each, arguments.threshold, arguments.starter)
+    programs = found.programs
+    log.info("files read: %d, of which %d had to be encoded", len(programs), programs.encoded)
+    if programs.passed_over:
+        log.info("passed over: %s", programs.passed_over)
+    if arguments.pairs:
+        for score, *pair in found.pairs():
+            row = {"score": score, "pair": [place.row() for place in pair]}
+            print(json.dumps(row, ensure_ascii=False))
+    else:
+        print(found.summary())
+    if arguments.out:
+        found.save(arguments.out)
+        log.info("wrote %s", arguments.out)
+
+
+def _add_clones(commands: Any) -> None:
+    own = add_command(commands, clones)
+    own.add_argument("folder", type=Path, metavar="FOLDER", help="programs, in any subfolders")
+    own.add_argument(
+        "--unit", choices=("function", "file"), dest="each", help="compare only these, and not both"
+    )
+    own.add_argument(
+        "--threshold",
+        type=float,
+        metavar="T",
+        help="the lowest score that counts as alike, up to 1; by default it suits the folder, "
+        "and -1 lets all through",
+    )
+    own.add_argument(
+        "--starter",
+        type=Path,
+        metavar="FOLDER",
+        help="code that was handed out, and does not count",
+    )
+    own.add_argument(
+        "--out", type=Path, metavar="REPORT.html", help="also write a page that shows the matches"
+    )
+    own.add_argument(
+        "--pairs", action="store_true", help="print a JSON line for each pair, and no summary"
+    )
+
+
 def add_commands(commands: Any) -> None:
-    """Add ``index`` and ``search``, which always skip what they cannot read."""
+    """Add ``clones``, ``index`` and ``search``, which always skip what they cannot read."""
+    _add_clones(commands)
     settings = settings_of("embed") - {"skip_invalid"}
 
     own = add_model_command(commands, index, settings)

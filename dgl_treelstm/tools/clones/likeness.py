@@ -1,0 +1,144 @@
+"""How alike a folder's files are, or its functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from dgl_treelstm.tasks.retrieval.patterns import Patterns, weights
+from dgl_treelstm.tools.indexing.blocks import Array, pair_blocks
+
+from .parts import Part
+from .programs import Program
+from .starter import FEWEST_OWN
+
+#: Shared weight is divided by a geometric mean of the two totals, in which the smaller has this
+#: share. A half gives the cosine. With more, padding a copied file hides less.
+_OF_SMALLER = {"file": 0.75, "function": 0.5}
+#: The default threshold lies so far on the way from the folder's usual score to 1.
+#: A function is short, and so more often alike by chance.
+_ABOVE_USUAL = {"file": 0.45, "function": 0.58}
+#: The usual score is the median among so many parts at most. With few, it would be a copy's.
+_SAMPLE, _FEWEST_FOR_USUAL, _HIGHEST_USUAL = 300, 5, 0.8
+BLOCK_SIDE = 1024
+
+
+class Place(NamedTuple):
+    """A part with its file."""
+
+    program: Program
+    part: Part
+
+    def __str__(self) -> str:
+        name, part = self.program.name, self.part
+        return (
+            name if part.name is None else f"{name}:{part.line}-{part.end_line} {part.name}".strip()
+        )
+
+    def row(self) -> dict[str, Any]:
+        """The place as an index gives it."""
+        part = self.part
+        named = {"name": part.name} if part.name else {}
+        return {"file": self.program.name, "line": part.line, "end_line": part.end_line} | named
+
+
+class Pair(NamedTuple):
+    """Two places with their score, which is 1 if they have the same patterns."""
+
+    score: float
+    first: Place
+    second: Place
+
+
+class Likeness:
+    """The scores among some places. A pattern weighs more the fewer of them have it.
+
+    Args:
+        unit: ``file`` or ``function``.
+        places: Files, or functions in the order in which they begin.
+        starter: The patterns that do not count.
+        threshold: The lowest score that is of interest. By default it suits these places. At -1,
+            trivial parts are compared too.
+
+    Attributes:
+        threshold: The threshold that holds.
+        starter_only: The places that have nothing but starter code.
+    """
+
+    def __init__(
+        self, unit: str, places: Sequence[Place], starter: Patterns, threshold: float | None
+    ) -> None:
+        self._unit, self._places, parts = unit, places, [place.part for place in places]
+        patterns = np.concatenate([starter[:0], *(part.patterns for part in parts)])
+        owners = np.repeat(np.arange(len(parts)), [len(part.patterns) for part in parts])
+        distinct, columns, counts = np.unique(patterns, return_inverse=True, return_counts=True)
+        each = weights(distinct) * np.log1p(len(parts) / counts) * ~np.isin(distinct, starter)
+        self._totals = np.bincount(owners, each[columns], len(parts))
+        shared = (each * (counts > 1))[columns]
+        self._vectors = csr_array(
+            (np.sqrt(shared), (owners, columns)), (len(parts), len(distinct) or 1)
+        )
+        self._vectors.eliminate_zeros()
+        self._inner = np.array([part.inner for part in parts], np.int64)
+
+        has_own = np.bincount(owners, each[columns] > 0, len(parts)) >= FEWEST_OWN
+        is_trivial = np.array([part.is_trivial for part in parts], bool)
+        self.starter_only = [places[row] for row in np.flatnonzero(~has_own & ~is_trivial)]
+        is_compared = has_own & ~is_trivial
+        if threshold is not None and threshold <= -1:
+            is_compared |= is_trivial & (self._totals > 0)
+        self._rows = np.flatnonzero(is_compared)
+        self.threshold = self._suited_threshold() if threshold is None else threshold
+
+    def _scores(self, first: Array, second: Array) -> Array:
+        shared = (self._vectors[first] @ self._vectors[second].T).toarray()
+        a, b, share = self._totals[first], self._totals[second], _OF_SMALLER[self._unit]
+        means = np.outer(a**share, b ** (1 - share)), np.outer(a ** (1 - share), b**share)
+        scores: Array = shared / np.minimum(*means)
+        return scores.round(6)
+
+    def _suited_threshold(self) -> float:
+        """Answers to one exercise are all somewhat alike, and a repository's functions are not."""
+        rows, usual = self._rows[:: len(self._rows) // _SAMPLE + 1], 0.0
+        if len(rows) >= _FEWEST_FOR_USUAL:
+            scores = self._scores(rows, rows)[np.triu_indices(len(rows), 1)]
+            usual = min(float(np.median(scores)), _HIGHEST_USUAL)
+        return round(usual + _ABOVE_USUAL[self._unit] * (1 - usual), 2)
+
+    def _alike(self) -> Iterator[tuple[Array, Array, Array]]:
+        """The scores that reach the threshold with their two rows, a block at a time."""
+        for first, second, block in pair_blocks(self._scores, self._rows, self._inner, BLOCK_SIDE):
+            down, across = np.nonzero(block >= max(self.threshold, -1))
+            yield block[down, across], first[down], second[across]
+
+    def _best_first(self, scores: Array, first: Array, second: Array) -> Iterator[Pair]:
+        """Of pairs with equal scores, the larger comes first."""
+        for at in np.lexsort((second, first, -self._totals[first], -scores)):
+            yield Pair(float(scores[at]), self._places[first[at]], self._places[second[at]])
+
+    def pairs(self) -> Iterator[Pair]:
+        """All pairs that reach the threshold, best first."""
+        blocks = list(self._alike())
+        return (
+            self._best_first(*map(np.concatenate, zip(*blocks, strict=True)))
+            if blocks
+            else iter(())
+        )
+
+    def links(self) -> Iterator[Pair]:
+        """The best pairs that still join all that is alike, best first.
+
+        They are a spanning forest, so a thousand copies need a thousand pairs, and not a million.
+        """
+        shape = (len(self._places) or 1,) * 2
+        forest = coo_array(shape)
+        for scores, first, second in self._alike():
+            if len(scores):  # A distance must not be 0, which stands for no edge.
+                distances = coo_array((2 - scores, (first, second)), shape)
+                forest = minimum_spanning_tree(forest + distances).tocoo()
+        ends = np.sort([forest.row, forest.col], axis=0)
+        return self._best_first((2 - forest.data).round(6), ends[0], ends[1])
