@@ -23,9 +23,8 @@ from dgl_treelstm.compiler.expressions import (
     spread,
 )
 from dgl_treelstm.compiler.sweep import Sweep
-from dgl_treelstm.compiler.tracing.tape import Step, parts
+from dgl_treelstm.compiler.tracing.programs import beyond_its_numbers
 from dgl_treelstm.compiler.tracing.traces import trace
-from dgl_treelstm.compiler.tracing.vocabulary import MOVES, meaning_of
 from dgl_treelstm.engines.schedule import Schedule, running_total
 
 #: The cell is traced for each number of children up to this one.
@@ -85,13 +84,6 @@ def _writes(kernels: Mapping[int, Kernel]) -> Writes:
     return writes
 
 
-def _beyond_its_numbers(recording: Step) -> int:
-    """A number of children above every bound in a recording, such as that of ``m[:, :256]``."""
-    calls = (step.call for step in recording.path() if not isinstance(step.call[0], str))
-    moves = (call for call in calls if meaning_of(call[0], {}).name in {*MOVES, "setitem"})
-    return 2 + max([2 * _FEW, *(abs(x) for call in moves for x in parts(call) if type(x) is int)])
-
-
 def programs_of(
     cell: Any,
     nodes: Mapping[str, Tensor],
@@ -133,9 +125,7 @@ def programs_of(
     if limit is None:
         with suppress(Unfusable):
             few = [*range(least, max(least, _FEW) + 1)]
-            wide = _beyond_its_numbers(
-                trace(cell, _stars(few), nodes, edges, starts).recordings[-1]
-            )
+            wide = beyond_its_numbers(trace(cell, _stars(few), nodes, edges, starts).recordings[-1])
             if few[-1] < wide <= _WIDEST:
                 return traced([*few, wide], is_open=True)
     for highest in (limit or most, *range(min(_FEW, limit or most), least, -1)):
