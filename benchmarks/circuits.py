@@ -66,7 +66,7 @@ class Model(nn.Module):
 
     def step(self, graph: Data, sweep: Sweep) -> None:
         self.optimizer.zero_grad()
-        functional.mse_loss(self(graph, sweep), graph.y).backward()  # type: ignore[no-untyped-call]
+        functional.mse_loss(self(graph, sweep), graph.y).backward()
         self.optimizer.step()
 
     @torch.inference_mode()
@@ -106,8 +106,9 @@ def report_ratios(model: Model, circuits: dict[str, Circuit], patience: float) -
     ratios = []
     for name, circuit in circuits.items():
         graph = as_data(circuit)
-        loop, ours = LevelLoop(graph), partial(propagated, graph)
-        in_training = [loop.carrying, *[loop.in_place] * (len(circuit) <= _FEW_NODES)]
+        loop = LevelLoop(graph)
+        ours: Sweep = partial(propagated, graph)
+        in_training: list[Any] = [loop.carrying, *[loop.in_place] * (len(circuit) <= _FEW_NODES)]
         row = f"| {name} | {len(circuit):,} | {len(loop.sizes):,} |"
         for work, loops in ((model.step, in_training), (model.infer, [loop.in_place])):
             work(graph, ours)

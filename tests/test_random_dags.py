@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 import dgl_treelstm as dt
 from dgl_treelstm.compiler import engine, in_torch
 from dgl_treelstm.compiler.cpu import backend as cpu
-from dgl_treelstm.engines.fields import Lookup
+from dgl_treelstm.compiler.inputs import Inputs
+from dgl_treelstm.engines.fields import Lookup, dense
+from dgl_treelstm.engines.initial_state import run_cell
 
 from .random_cells import RandomCell
 from .references import assert_same_with_gradients
@@ -123,3 +125,14 @@ def test_a_sweep_in_segments_keeps_no_work_arrays_and_allows_changes_in_place(mo
     found, saved = states_and_saved("fused")
     assert saved < whole / 3
     assert_same_with_gradients(found, states_and_saved("prop_nodes")[0], [x, *cell.parameters()])
+
+
+def test_a_lookup_with_a_row_for_each_of_many_nodes_is_multiplied_in_the_sweep(monkeypatch):
+    monkeypatch.setattr(engine, "_MANY_ROWS", 3)
+    monkeypatch.setattr(Inputs, "_hoisted", None)
+    batch = dt.batch([dt.Dag([(0, 1), (0, 2), (1, 3), (2, 3)])])
+    cell = dt.cells.DAGNNCell(input_width=WIDTH, hidden_width=WIDTH).double()
+    x = Lookup(torch.randn(4, WIDTH).double().requires_grad_(), torch.tensor([2, 0, 2, 1]))
+    found = run_cell(cell, batch, x, "fused")["h"]
+    expected = run_cell(cell, batch, dense(x), "prop_nodes")["h"]
+    assert_same_with_gradients(found, expected, [x.table, *cell.parameters()])

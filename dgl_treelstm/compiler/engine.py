@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dgl_treelstm.engines.fields import Fields, Lookup, Tensors, dense, table_of
+from dgl_treelstm.engines.fields import Field, Fields, Lookup, Tensors, dense, table_of
 from dgl_treelstm.engines.schedule import Schedule
 from dgl_treelstm.support.errors import CellError
 
@@ -35,6 +35,7 @@ from .tracing.traces import hidden_from_hooks, trace, without_autocast
 
 #: The engine that new compiled code is checked against and timed beside, which is ``planned``.
 Reference = Callable[[Schedule, Any, Tensors, Tensors, torch.device], Tensors]
+_MANY_ROWS = 50_000
 #: The kernels that were right, each on a backend, whatever their constants.
 _PASSED: set[Any] = set()
 
@@ -79,6 +80,16 @@ def _sweep_for(programs: tuple[Program, ...], form: Form, given: Given) -> Sweep
         return refusal.copy()
     except RecursionError:
         return Unfusable("it takes too many separate steps at a node")
+
+
+def _is_worth_a_table(field: Field) -> bool:
+    """Whether to multiply a field before the sweep, once for each of its distinct rows.
+
+    A lookup with a row for each node of a large graph would gain nothing by it, and take memory.
+    """
+    return (
+        isinstance(field, Lookup) and not _MANY_ROWS < field.rows.shape[0] == field.table.shape[0]
+    )
 
 
 def run(
@@ -135,7 +146,7 @@ class _Call:
         kernels = [0] * (schedule.distinct_degrees[-1] + 1)
         for degree, program in zip(schedule.distinct_degrees, programs, strict=True):
             kernels[degree] = numbers.setdefault(program, len(numbers))
-        repeated = frozenset(key for key, field in ndata.items() if isinstance(field, Lookup))
+        repeated = frozenset(key for key, field in ndata.items() if _is_worth_a_table(field))
         sweep = _sweep_for(tuple(numbers), self.form, Given(repeated, start))
         if isinstance(sweep, Unfusable):
             raise sweep.copy()
