@@ -40,7 +40,7 @@ class Case(NamedTuple):
 
 def _plans(data: Path) -> Iterator[Case]:
     path = data / "plans" / "synthetic.csv.gz"
-    rows = [(tree, (tree.targets or ())[-1]) for tree in dt.read_trees(path, tree_column="json")]
+    rows = [(tree, tree.targets[-1]) for tree in dt.read_trees(path, tree_column="json")]
 
     def plain(tree: dt.Tree, time: Any) -> tuple[dt.Tree, float]:
         columns = [(tree.feature_names or ()).index(name) for name in _ESTIMATES]

@@ -168,7 +168,7 @@ class Collator:
 
     def __call__(self, trees: Iterable[Any]) -> Batch:
         """The trees as one batch on the host, with their ids in its ``data``."""
-        batch = Batch(map(self._shaped, as_graphs(trees)) if self.binarize else trees)
+        batch = Batch([*map(self._shaped, as_graphs(trees))] if self.binarize else trees)
         data = batch.data
         data["tag_ids"] = ids_tensor(
             self.tags.ids(chain.from_iterable(tree.tags for tree in batch.trees))

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.trees.canonical import topological_order
+from dgl_treelstm.trees.dag import Dag
 from dgl_treelstm.trees.drawing import to_svg
 from dgl_treelstm.trees.foreign import from_foreign, is_foreign
 from dgl_treelstm.trees.graph import Graph
@@ -51,7 +52,7 @@ class Batch:
     @uncompiled
     def __init__(self, trees: Iterable[Any]) -> None:
         self.trees: tuple[Any, ...] = tuple(as_graphs(trees))
-        self.has_dags = not all(isinstance(tree, Tree) for tree in self.trees)
+        self.has_dags = any(issubclass(kind, Dag) for kind in set(map(type, self.trees)))
         self._data: dict[str, Tensor] = {}
         self.device = torch.device("cpu")
         sizes = [len(tree.tags) for tree in self.trees]
@@ -245,10 +246,9 @@ def as_graphs(given: Any) -> list[Graph]:
     """A batch's members, with a DAG for each graph of networkx, DGL or PyTorch Geometric."""
     if isinstance(given, Graph):
         raise InputError("a batch is made from a list of trees; put a single one in a list")
-    graphs = [given] if is_foreign(given) else list(given)
-    if graphs and all(isinstance(graph, Graph) for graph in graphs):
-        return graphs
-    graphs = from_foreign(graphs)
+    if type(given) is list and given and set(map(type, given)) <= {Tree, Dag}:
+        return given
+    graphs = from_foreign([given] if is_foreign(given) else given)
     if not graphs or not all(isinstance(graph, Graph) for graph in graphs):
         raise InputError("a batch needs at least one Tree or graph, and nothing but those")
     return graphs

@@ -58,7 +58,7 @@ class InputChecker:
 
     def trees(
         self, examples: Iterable[Example], trees_of: Callable[[Example], Iterable[Graph]]
-    ) -> list[Graph]:
+    ) -> list[Any]:
         """The checked trees of all the examples. An error names its example's file and line."""
         trees: list[Graph] = []
         for example in examples:
