@@ -39,6 +39,7 @@ _FACTS = (
     "parser",
     "reads_tags",
     "width",
+    "reads_edges",
     "edge_feature_scales",
 )
 
