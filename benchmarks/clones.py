@@ -27,7 +27,7 @@ import dgl_treelstm as dt
 from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.tools.clones.report import Clones
 
-from .disguises import DISGUISES, disguised
+from .disguises import DISGUISES, disguised, own_answer
 
 LINES = 50_000
 SOURCES = [
@@ -106,15 +106,20 @@ def renamed_copies(folder: Path, rng: random.Random) -> None:
         )
 
 
-def disguised_copies(folder: Path, data_dir: Path, rng: random.Random) -> None:
-    """Each folder has 16 answers to a training problem of POJ-104, and a copy of the first."""
+def disguised_copies(folder: Path, data_dir: Path, is_small: bool, rng: random.Random) -> None:
+    """Each folder has 16 answers to a training problem of POJ-104, and a copy of the first.
+
+    With ``is_small``, the answers are variations of one, as they are to a very small task.
+    """
     problems, beaten = defaultdict[object, list[str]](list), defaultdict[str, list[bool]](list)
     for example in dt.datasets.poj104(data_dir, by_problem=True)["train"].read():
         assert isinstance(example, Example)
         problems[example.label].append(example.inputs[0])
-    folder.mkdir()
-    for programs in problems.values():
+    folder.mkdir(exist_ok=True)
+    for programs in list(problems.values())[::2]:
         answers = rng.sample(programs, 16)
+        if is_small:
+            answers = [own_answer(answers[0], rng) for _ in answers]
         for depth, disguise in enumerate(DISGUISES, 1):
             for number, text in enumerate([*answers, disguised(answers[0], depth, rng)]):
                 (folder / f"{number}.cpp").write_text(text, "utf-8")
@@ -122,7 +127,7 @@ def disguised_copies(folder: Path, data_dir: Path, rng: random.Random) -> None:
             scores = {b.program.name: score for score, a, b in pairs if a.program.name == "0.cpp"}
             of_copy = scores.pop("16.cpp", -1)
             beaten[disguise] += [of_copy > score for score in scores.values()]
-    print("AUC, adding one disguise after the other:")
+    print(f"AUC among {'varied' if is_small else 'real'} answers, as the disguises add up:")
     print("\n".join(f"  {name:24}{mean(own):.3f}" for name, own in beaten.items()))
 
 
@@ -136,7 +141,6 @@ if __name__ == "__main__":
         os.environ["DGL_TREELSTM_CACHE"] = f"{scratch}/cache"
         speed(Path(scratch, "speed"), arguments.jscpd)
         renamed_copies(Path(scratch, "renamed"), random.Random(arguments.seed))
-        if arguments.data_dir:
-            disguised_copies(
-                Path(scratch, "poj"), arguments.data_dir, random.Random(arguments.seed)
-            )
+        for is_small in (False, True) if arguments.data_dir else ():
+            rng = random.Random(arguments.seed)
+            disguised_copies(Path(scratch, "poj"), arguments.data_dir, is_small, rng)

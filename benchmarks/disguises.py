@@ -11,6 +11,10 @@ from dgl_treelstm.data.parsing.tree_sitter_parser import load_grammar
 
 #: Gives the text that replaces a node, and text to put at the top of the file; or None.
 Edit = Callable[[Any, random.Random], tuple[str, str] | None]
+_HABITS = (
+    *(("int", "long", "short"), ("double", "float"), ("printf", "printf_s", "print")),
+    *(("scanf", "scanf_s"), ("cout", "std::cout"), ("endl", '"newline"')),
+)
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!=", "+": "+", "*": "*"}
 
 
@@ -108,4 +112,28 @@ def disguised(source: str, depth: int, rng: random.Random) -> str:
     """A copy under the first ``depth`` disguises. It need not compile."""
     for edit, chance in list(DISGUISES.values())[:depth]:
         source = _edited(source, edit, chance, rng)
+    return source
+
+
+def own_answer(source: str, rng: random.Random) -> str:
+    """An honest answer to a task so small that ``source`` is the one natural way to do it.
+
+    Such answers differ in their authors' habits: wording, types, calls and a little of the form.
+    """
+
+    def one_of(usual: str, *others: str) -> str:
+        return usual if rng.random() < 0.6 else rng.choice(others)
+
+    def with_prompt(found: re.Match[str]) -> str:
+        words = one_of("Enter", "Input", "Give"), one_of("the", "a"), one_of(": ", ":", " = ")
+        return '{}printf("{} {} value {}{}");{}'.format(
+            found[1], *words[:2], len(found[2]), words[2], found[2]
+        )
+
+    source = re.sub(r"([;{]\s*)((?:scanf|cin)[^;]*;)", with_prompt, source)
+    for usual, *others in _HABITS:
+        source = re.sub(rf"\b{usual}\b", one_of(usual, *others), source)
+    source = re.sub(r"\b\d\d+\b", lambda found: one_of(found[0], f"{found[0]}L"), source)
+    for edit, chance in DISGUISES.values():
+        source = _edited(source, edit, chance / 2, rng) if rng.random() < 0.25 else source
     return source

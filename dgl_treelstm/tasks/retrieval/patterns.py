@@ -22,14 +22,17 @@ Nodes = NDArray[np.int64]
 #: The lowest bits of each say which of ``_WEIGHTS`` it has.
 Patterns = NDArray[np.uint32]
 
-#: Each kind of pattern with its weight. The outline is the tree without what is easily changed.
+#: Each kind of pattern, with its weight in general and its weight among answers to one task. Those
+#: are alike in form anyway, and a copy shows in the names and literals that it keeps. The outline
+#: is the tree without what is easily changed.
 _KINDS = {
-    "a node of the outline": 2.0,
-    "a node of the outline with its parent and children": 2.0,
-    "a node of the outline with two levels below it": 1.0,
-    "a node with three levels below it": 1.0,
-    "two uses of a variable in a row": 0.25,
-    "a whole subtree": 0.25,
+    "a node of the outline": (2, 8),
+    "a node of the outline with its parent and children": (2, 2),
+    "a node of the outline with two levels below it": (1, 1),
+    "a node with three levels below it": (1, 1),
+    "two uses of a variable in a row": (0.25, 0.25),
+    "a name or a literal": (1, 32),
+    "a whole subtree": (0.25, 0.25),
 }
 _WEIGHTS, _KIND_BITS = np.array(list(_KINDS.values())), 3
 #: The outline lacks brackets, blocks and some keywords. Their children move up.
@@ -136,16 +139,18 @@ class TreePatterns:
         places = mixed(one[parents[uses]] + hashes(map(roles.__getitem__, uses.tolist())))
         again = np.flatnonzero(np.diff(self._names[uses]) == 0)
         in_a_row = mixed(places[again]) + places[again + 1], uses[again + 1]
-        numbers, nodes = zip(*self._of_outline(), (three[tall], tall), in_a_row, strict=True)
+        named = np.flatnonzero(self._words)
+        kinds = *self._of_outline(), (three[tall], tall), in_a_row, (self._words[named], named)
+        numbers, nodes = zip(*kinds, strict=True)
         inner = np.flatnonzero(self.sizes >= min(2, len(parents)))
         marked = [*map(_marked, numbers, range(len(numbers))), self.subtrees[inner]]
         patterns, firsts = np.unique(np.concatenate(marked), return_index=True)
         return patterns, np.concatenate([*nodes, inner])[firsts]
 
 
-def weights(patterns: Patterns) -> NDArray[np.float64]:
+def weights(patterns: Patterns, of_answers: bool = False) -> NDArray[np.float64]:
     """What each pattern adds to the product of two vectors that both have it."""
-    return _WEIGHTS[patterns % 2**_KIND_BITS]
+    return _WEIGHTS[patterns % 2**_KIND_BITS, int(of_answers)]
 
 
 def sketch_terms(trees: Sequence[Tree], width: int) -> tuple[Nodes, Nodes, NDArray[np.float32]]:

@@ -55,7 +55,8 @@ class RetrieveReader(UsualColumns):
         It also warns if subfolders became labels, which they may not be.
         """
         by_folder = (each.relative_path.startswith(f"{each.label}/") for each in examples)
-        if self.settings.learn_from == "auto" and examples and all(by_folder):
+        are_files = examples and os.path.isfile(examples[0].file)
+        if self.settings.learn_from == "auto" and are_files and all(by_folder):
             log.warning(
                 "taking each subfolder as a label, so all files in %r count as alike. If "
                 "subfolders are students or packages, set --learn-from trees, or use the command "

@@ -18,10 +18,9 @@ from .starter import FEWEST_OWN
 
 #: Shared weight is divided by a geometric mean of the two totals, in which the smaller has this
 #: share. A half gives the cosine. With more, padding a copied file hides less.
-_OF_SMALLER = {"file": 0.75, "function": 0.5}
+_OF_SMALLER = {"file": 0.85, "function": 0.5}
 #: The default threshold lies so far on the way from the folder's usual score to 1.
-#: A function is short, and so more often alike by chance.
-_ABOVE_USUAL = {"file": 0.45, "function": 0.58}
+_ABOVE_USUAL = 0.58
 #: The usual score is the median among so many parts at most. With few, it would be a copy's.
 _SAMPLE, _FEWEST_FOR_USUAL, _HIGHEST_USUAL = 300, 5, 0.8
 BLOCK_SIDE = 1024
@@ -76,7 +75,11 @@ class Likeness:
         patterns = np.concatenate([starter[:0], *(part.patterns for part in parts)])
         owners = np.repeat(np.arange(len(parts)), [len(part.patterns) for part in parts])
         distinct, columns, counts = np.unique(patterns, return_inverse=True, return_counts=True)
-        each = weights(distinct) * np.log1p(len(parts) / counts) * ~np.isin(distinct, starter)
+        each = (
+            weights(distinct, of_answers=unit == "file")
+            * np.log1p(len(parts) / counts)
+            * ~np.isin(distinct, starter)
+        )
         self._totals = np.bincount(owners, each[columns], len(parts))
         shared = (each * (counts > 1))[columns]
         self._vectors = csr_array(
@@ -107,7 +110,7 @@ class Likeness:
         if len(rows) >= _FEWEST_FOR_USUAL:
             scores = self._scores(rows, rows)[np.triu_indices(len(rows), 1)]
             usual = min(float(np.median(scores)), _HIGHEST_USUAL)
-        return round(usual + _ABOVE_USUAL[self._unit] * (1 - usual), 2)
+        return round(usual + _ABOVE_USUAL * (1 - usual), 2)
 
     def _alike(self) -> Iterator[tuple[Array, Array, Array]]:
         """The scores that reach the threshold with their two rows, a block at a time."""
