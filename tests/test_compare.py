@@ -89,6 +89,15 @@ FLAT_JOBS = {
         {"metric": "pearson"},
     ),
     "an edge's kind": ("classify", [(each, "x" in each.edge_relations) for each in DAGS], {}),
+    "the edges' numbers": (
+        "regress",
+        [(dt.Dag([], "a"), 0.0)]
+        + [
+            (each.replace(edge_features=[[n % 5]] * len(each.edges)), n % 5)
+            for n, each in enumerate(DAGS)
+        ],
+        {"metric": "pearson"},
+    ),
     "groups": (
         "retrieve",
         [
@@ -324,6 +333,12 @@ def test_bad_requests_are_refused_before_any_run(options, message, done):
     with pytest.raises(dt.InputError, match=message):
         dt.compare("classify", ROWS, **QUICK | options)
     assert not done
+
+
+def test_an_unknown_metric_ends_the_comparison_at_its_first_run(done):
+    with pytest.raises(dt.InputError, match="has no metric f1; it has accuracy, macro_f1"):
+        dt.compare("classify", ROWS, metric="f1", **QUICK)
+    assert len(done) == 1
 
 
 # The folder.

@@ -53,9 +53,7 @@ def fit_baseline(name: str, request: Request, data: TrainingData) -> TrainedMode
     with own_randomness(device), torch.no_grad():
         run = build_run(config, data, None, Team(device), None)
         network = run.runner.network.eval()
-        describer = (
-            _describer(run) if name == "flat" else Describer((), run.runner.setup.facts.arity)
-        )
+        describer = _describer(run, name == "flat")
         if isinstance(network, GeneratingTask):
             _answer_with_training_targets(run, describer)
         elif isinstance(network, Retrieve):
@@ -69,12 +67,13 @@ def fit_baseline(name: str, request: Request, data: TrainingData) -> TrainedMode
     return trained_model(config, run.runner, report, {})
 
 
-def _describer(run: Run) -> Describer:
-    """It reads all that the nodes have, unless the setting ``inputs`` says less."""
+def _describer(run: Run, reads: bool) -> Describer:
+    """If it ``reads`` at all, then all that the nodes have, unless ``inputs`` says less."""
     inputs, facts = run.config["inputs"], run.runner.setup.facts
     layers = (part for part in run.runner.network.modules() if isinstance(part, WordInput))
     kinds = INPUT_KINDS if inputs == "auto" else input_kinds(inputs)
-    describer = Describer(kinds, facts.arity, next(layers) if facts.vectors else None)
+    vectors = next(layers) if facts.vectors else None
+    describer = Describer(kinds if reads else (), run.train.info, facts.arity, vectors)
     sample = run.train.subset(range(0, len(run.train), len(run.train) // 500 + 1))
     describer.choose_groups(run.runner.batch(list(sample)).trees)
     return describer

@@ -176,12 +176,12 @@ def compare_models(
             check_output(out / name, kind)
 
     with locked(out) if out and is_leader() else nullcontext():
-        runs = _runs(experiment, models, out)
+        runs = _runs(experiment, models, metric, out)
         on_folds = runs
         if rivals and has_test:
             log.info("choosing among the candidates on folds of the training data")
             once = replace(experiment, seeds=experiment.seeds[:1])
-            on_folds = _runs(once, {name: models[name] for name in rivals}, out, True)
+            on_folds = _runs(once, {name: models[name] for name in rivals}, metric, out, True)
         if not is_leader():
             return Comparison()
         task = Request.of(experiment.task, experiment.settings).task
@@ -199,6 +199,7 @@ def compare_models(
 def _runs(
     experiment: Experiment,
     models: dict[str, Contestant],
+    metric: str,
     out: Path | None,
     cross_validated: bool = False,
 ) -> Runs:
@@ -208,7 +209,7 @@ def _runs(
         for name, model in models.items()
         for trial in experiment.trials(model, None, cross_validated)
     ]
-    found = finished_runs(trials, out and out / "runs", experiment.resume, experiment.jobs)
+    found = finished_runs(trials, out and out / "runs", experiment.resume, experiment.jobs, metric)
     runs: Runs = {name: [] for name in models}
     for (name, _), run in zip(trials, found, strict=True):
         runs[name].append(run)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, product
 from typing import Any, NamedTuple
 
@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
 
+from dgl_treelstm.data.corpus import CorpusInfo
 from dgl_treelstm.engines.batching import Batch
-from dgl_treelstm.trees.tree import Tree
+from dgl_treelstm.trees.graph import Graph
+from dgl_treelstm.trees.tree import Tree, with_names
 
 Array = NDArray[Any]
 
@@ -106,26 +108,28 @@ class Describer:
 
     #: What is read, of words, tags, relations, features and bags.
     kinds: Collection[str]
-    #: How many trees an example has.
-    arity: int = 1
+    #: The description of the training examples, and how many trees of each are read.
+    trained: CorpusInfo
+    arity: int
     #: The layer that gives a batch's nodes their pretrained vectors, if there are any.
     word_vectors: Any = None
     #: The features of the nodes that have one of these terms are also summed apart.
-    groups: Sequence[str] = ()
+    groups: dict[str, int] = field(default_factory=dict)
 
-    def choose_groups(self, trees: Sequence[Tree]) -> None:
+    def choose_groups(self, trees: Sequence[Graph]) -> None:
         """Take the terms that most of these training trees have as ``groups``."""
         if (features := self._features(trees[0])) is not None:
             found = Counter(chain(*(dict.fromkeys(chain(*self._roles(tree))) for tree in trees)))
-            self.groups = [term for term, _ in found.most_common(_MOST_SUMS // features.shape[1])]
+            commonest = found.most_common(_MOST_SUMS // features.shape[1])
+            self.groups = {term: number for number, (term, _) in enumerate(commonest)}
 
-    def _features(self, tree: Tree) -> Array | None:
+    def _features(self, tree: Graph) -> Array | None:
         return tree.features if "features" in self.kinds else None
 
-    def _words(self, tree: Tree) -> list[str]:
+    def _words(self, tree: Graph) -> list[str]:
         return [word.lower() for word in tree.words] if "words" in self.kinds else []
 
-    def _symbols(self, tree: Tree) -> list[list[str]]:
+    def _symbols(self, tree: Graph) -> list[list[str]]:
         """For each node, its word, tag and relation, and the kinds of its edges, as terms."""
         terms: list[list[str]] = [[] for _ in tree.tags]
         columns = {"words": tree.node_words, "tags": tree.tags, "relations": tree.relations}
@@ -140,7 +144,7 @@ class Describer:
                 terms[destination].append(f"in\0{kind}")
         return list(map(sorted, terms))
 
-    def _roles(self, tree: Tree) -> list[list[str]]:
+    def _roles(self, tree: Graph) -> list[list[str]]:
         """For each node, its symbols, and whether it is the root or one of the first two."""
         roles = self._symbols(tree)
         for node in tree.sinks.tolist():
@@ -149,11 +153,11 @@ class Describer:
             own.append(f"node {node}")
         return roles
 
-    def _bags(self, tree: Tree) -> Sequence[Sequence[str]]:
+    def _bags(self, tree: Graph) -> Sequence[Sequence[str]]:
         bags = tree.bags if "bags" in self.kinds else None
         return [[f"bags\0{word}" for word in bag] for bag in bags or [()] * len(tree)]
 
-    def _terms(self, tree: Tree) -> list[str]:
+    def _terms(self, tree: Graph) -> list[str]:
         """The symbols, the n-grams of tags, and what stands at each end."""
         symbols, words = self._symbols(tree), self._words(tree)
         terms = list(chain(*symbols, *self._bags(tree)))
@@ -165,18 +169,23 @@ class Describer:
             terms += map(str, tree.edges[(tree.edges < 2 * _END).all(1)].tolist())
         return terms
 
-    def _numbers(self, tree: Tree) -> Array:
+    def _edge_features(self, graph: Graph) -> Array:
+        """A row for each edge, with the columns of training even where a graph has no edges."""
+        width = self.trained.edge_feature_width * ("features" in self.kinds)
+        found = with_names(graph, edge_feature_names=self.trained.edge_feature_names).edge_features
+        return found if width and found is not None else np.full((len(graph.edges), width), np.nan)
+
+    def _numbers(self, tree: Graph) -> Array:
         """The tree's size, and pools of its features."""
         features = self._features(tree)
         parts: list[Any] = [[len(tree), len(self._words(tree))], *_pools(features)]
         if features is not None:
-            roles = self._roles(tree)
-            has = np.reshape(
-                [term in own for term in self.groups for own in roles], (-1, len(tree))
-            )
-            parts.append((has @ np.nan_to_num(features)).ravel())
-        if "features" in self.kinds:
-            parts += _pools(tree.edge_features)
+            sums, values = np.zeros((len(self.groups), features.shape[1])), np.nan_to_num(features)
+            for own, roles in zip(values, self._roles(tree), strict=True):
+                sums[[self.groups[role] for role in roles if role in self.groups]] += own
+            parts.append(sums.ravel())
+        if self.trained.edge_feature_width:
+            parts += _pools(self._edge_features(tree))
         return np.concatenate(parts)
 
     def _node_vectors(self, batch: Batch) -> Array:
@@ -205,7 +214,7 @@ class Describer:
         overlaps = [[x for own in (words, text, terms) for x in _overlap(*own[p])] for p in pairs]
         return Table(counts, np.c_[_paired(numbers), overlaps], _paired(means))
 
-    def _node_terms(self, tree: Tree) -> list[list[str]]:
+    def _node_terms(self, tree: Graph) -> list[list[str]]:
         """For each node, its own terms, and those of its neighbours among nodes and among words."""
         roles = self._roles(tree)
         terms = [[*own, *bag] for own, bag in zip(roles, self._bags(tree), strict=True)]
@@ -228,6 +237,9 @@ class Describer:
             if features is not None:
                 padded = np.pad(features, [(1, 1), (0, 0)], constant_values=np.nan)
                 columns += [features, padded[:-2], padded[2:]]
+            of_edges = np.nan_to_num(self._edge_features(tree))
+            columns.append(incoming := np.zeros((len(tree), of_edges.shape[1])))
+            np.add.at(incoming, tree.edges[:, 1], of_edges)
             terms += self._node_terms(tree)
             numbers.append(np.column_stack(columns).astype(float))
         return Table(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -82,11 +81,16 @@ def _run(trial: Trial) -> Result:
 
 
 def finished_runs(
-    trials: Sequence[tuple[str, Trial]], folder: Path | None, reuse: bool, jobs: int | None
+    trials: Sequence[tuple[str, Trial]],
+    folder: Path | None,
+    reuse: bool,
+    jobs: int | None,
+    metric: str,
 ) -> list[Metrics]:
     """The metrics of each named trial: from the folder if it has them, and otherwise by running it.
 
-    Trials that are the same in all but their names are run once.
+    Trials that are the same in all but their names are run once. If a run lacks the ``metric``
+    that was asked for, no more are started.
     """
     versions: dict[int, str] = {}
     team = join_team(choose_device(trials[0][1].request.so_far()["device"]))
@@ -103,9 +107,11 @@ def finished_runs(
     results = run_trials([trial for _, _, trial in waiting], jobs, _run)
     for done, (number, result) in enumerate(progress(results, "comparing", len(waiting)), 1):
         key, name, _ = waiting[number]
-        runs[key] = json.loads(json.dumps(result.metrics))
+        runs[key] = result.metrics
         if folder and team.leads and "error" not in runs[key]:
             write_json(folder / f"{key}.json", runs[key])
+        if metric and metric not in (known := runs[key].get("scores", [metric])):
+            raise InputError(f"{name} has no metric {metric}; it has {', '.join(known)}")
         for warning in result.warnings:
             if warning not in warned:
                 warned.add(warning)
