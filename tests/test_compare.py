@@ -91,7 +91,7 @@ FLAT_JOBS = {
     "an edge's kind": ("classify", [(each, "x" in each.edge_relations) for each in DAGS], {}),
     "the edges' numbers": (
         "regress",
-        [(dt.Dag([], "a"), 0.0)]
+        [(dt.Dag([], ["a"]), 0.0)]
         + [
             (each.replace(edge_features=[[n % 5]] * len(each.edges)), n % 5)
             for n, each in enumerate(DAGS)

@@ -33,7 +33,8 @@ def scored_corpus(train: TrainingData, data: Any, kind: str = "test") -> Corpus:
     """Read examples as a model of these training data would, and say how many are not new."""
     arity = len(train.reader.inputs_of(train.corpus[0]))
     facts = Facts(arity=arity, text_inputs=train.corpus.info.text_inputs)
-    corpus = replace(train.reader, facts=facts).corpus(data)
+    parsing = replace(train.reader.parsing, kind=train.summary.kind)
+    corpus = replace(train.reader, facts=facts, parsing=parsing).corpus(data)
     log_overlap(train.corpus, corpus, train.reader, kind)
     return corpus
 

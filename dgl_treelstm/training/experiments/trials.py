@@ -195,9 +195,13 @@ def _processes(trials: Sequence[Trial], jobs: int | None) -> int:
     return max(min(jobs, len(trials)), 1)
 
 
-def _find_modules_here() -> None:
-    """Let a worker import the user's ``MODULE:NAME`` from the current folder when it unpickles."""
+def _start_worker() -> None:
+    """Let a worker unpickle the user's code from the current folder, and keep what it has loaded."""
+    from joblib.externals.loky import process_executor
+
     sys.path.append(os.getcwd())
+    # It would take word vectors for a leak of memory, and start the worker again.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
 
 def run_trials(
@@ -216,7 +220,7 @@ def run_trials(
     threads = "1" if jobs is None else str(max(joblib.cpu_count() // count, 1))
     limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
     # With a timeout, a worker ends by itself if this process is killed.
-    pool = ProcessPoolExecutor(count, timeout=30, initializer=_find_modules_here, env=limits)
+    pool = ProcessPoolExecutor(count, timeout=30, initializer=_start_worker, env=limits)
     try:
         numbers = {pool.submit(run, trial): number for number, trial in enumerate(trials)}
         for future in as_completed(numbers):
