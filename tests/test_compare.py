@@ -204,6 +204,17 @@ def test_a_candidate_with_another_parser_reads_the_data_itself(done):
     assert ["Call" in trial.fold.test[0].inputs[0].tags for trial in done] == [0, 0, 1, 1]
 
 
+def test_a_test_set_is_read_as_dags_if_the_training_data_were(write, done):
+    def edge_list(name, edges):
+        rows = (f"g{n},{edge},{n % 2}\n" for n in range(4) for edge in [*edges, f"c,x{n}"])
+        return write(name, "graph,source,target,label\n" + "".join(rows))
+
+    train, test = edge_list("a.csv", ["a,b", "a,c", "b,c"]), edge_list("b.csv", ["a,c"])
+    dt.compare("classify", train, test, seeds=1, **ONLY_TREE)
+    (graph,) = done[0].fold.test[0].inputs
+    assert [graph.tags[node] for node in graph.sinks] == ["x0"]
+
+
 # The statistics.
 
 

@@ -12,7 +12,7 @@ from dgl_treelstm.tasks import TASKS
 from dgl_treelstm.training.flat_settings import SPECS, check_names
 
 from .flags import add_command, add_run_flags, given_settings
-from .model_commands import _data as data_of
+from .model_commands import data_of
 
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 

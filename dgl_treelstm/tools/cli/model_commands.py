@@ -21,7 +21,7 @@ from .flags import add_command, add_file, add_run_flags, given_settings
 from .task_help import TaskHelp
 
 
-def _data(paths: list[str] | None, task: str) -> Any:
+def data_of(paths: list[str] | None, task: str) -> Any:
     """What ``fit`` and ``evaluate`` take for the paths that were given."""
     if paths and len(paths) > 1 + (task == "translate"):
         raise InputError("give one file or folder; only translate takes two, line-aligned")
@@ -90,7 +90,7 @@ def train(arguments: Namespace) -> None:
     from dgl_treelstm.training.saving.ownership import check_ours
 
     task, out = arguments.task, arguments.out
-    data = _data(arguments.train, task), _data(arguments.dev, task)
+    data = data_of(arguments.train, task), data_of(arguments.dev, task)
     if arguments.plot:
         check_ours(out, PLOTS)
     model = fit(
@@ -114,7 +114,7 @@ def train(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     """Score a model on labelled examples."""
     model, options = open_model(arguments)
-    data = _data([path for path in (arguments.file, arguments.references) if path], model.task)
+    data = data_of([path for path in (arguments.file, arguments.references) if path], model.task)
     metrics = model.evaluate(data, batch_size=arguments.rows, **options)
     if arguments.json:
         print(json.dumps(metrics, ensure_ascii=False, default=_plain))

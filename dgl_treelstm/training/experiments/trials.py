@@ -196,7 +196,7 @@ def _processes(trials: Sequence[Trial], jobs: int | None) -> int:
 
 
 def _start_worker() -> None:
-    """Let a worker unpickle the user's code from the current folder, and keep what it has loaded."""
+    """Let a worker import the user's code from the current folder, and keep its memory."""
     from joblib.externals.loky import process_executor
 
     sys.path.append(os.getcwd())
