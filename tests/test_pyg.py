@@ -1,7 +1,6 @@
 """``propagate`` on PyTorch Geometric's own objects, within a user's module."""
 
 import gc
-import textwrap
 import weakref
 
 import pytest
@@ -166,10 +165,16 @@ from torch_geometric.data import Data
 graph = Data(x=torch.randn(3, 2), edge_index=torch.tensor([[2, 2, 0], [0, 1, 1]]))
 for engine in ("planned", "fused"):
     dt.propagate(graph, cell, start, engine=engine)["h"].sum().backward()
+
+graphs = [Data(x=torch.randn(3, 2), edge_index=graph.edge_index, y=n % 2) for n in range(8)]
+model = dt.fit("classify", graphs, epochs=1, hidden_width=4)
+model.export("model.onnx")
+found, expected = (each.predict(graphs[:2]) for each in (dt.load("model.onnx"), model))
+assert [row["label"] for row in found] == [row["label"] for row in expected]
 """
 
 
 @pytest.mark.slow
 def test_dgl_is_not_needed_and_pyg_is_never_imported_by_us(tmp_path):
-    done = python("-c", textwrap.dedent(WITHOUT_DGL), cwd=tmp_path)
+    done = python("-c", WITHOUT_DGL, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
