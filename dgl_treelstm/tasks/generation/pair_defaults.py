@@ -37,6 +37,8 @@ _FEW_FORMAL |= {"dropout": 0.25, "input_dropout": 0.1, "word_dropout": 0.0}
 _WORDY: Values = {"min_count": 8, "mark_repeats": True, "weight_decay": 0.3, "averaging": 0.0}
 _WORDY |= {"batch_size": 32, "hidden_width": 96, "word_width": 64, "learning_rate": 0.01}
 _WORDY |= {"dropout": 0.25, "input_dropout": 0.15, "word_dropout": 0.1}
+#: Pretrained vectors tell the rare verbs apart. Fine-tuning would learn the names by heart again.
+_WORDY_PROSE: Values = {"train_vectors": False, "input_dropout": 0.3, "word_dropout": 0.2}
 #: Sources are wordy if they have so many distinct words for each distinct label of the targets.
 _WORDS_PER_LABEL = 20
 #: Fewer distinct words than this are a closed list, which is better learned than copied.
@@ -93,4 +95,9 @@ def _for_formal_targets(summary: Summary, settings: TranslateSettings) -> list[D
         Default(is_few, few, {"dev_share": 0.0}, unless=("patience", "select")),
         Default(is_wordy, wordy, _WORDY),
         Default(is_wordy and is_prose, wordy, {"source_tree": False}, unless=of_the_tree),
+        Default(
+            is_wordy and is_prose and bool(summary.vectors),
+            wordy,
+            _WORDY_PROSE | {"vectors": summary.vectors},
+        ),
     ]
