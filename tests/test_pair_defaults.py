@@ -1,8 +1,11 @@
 """The defaults that ``translate`` takes from its pairs."""
 
+import string
+
 import pytest
 
 import dgl_treelstm as dt
+from dgl_treelstm.data.parsing.spacy_models import installed_model
 from dgl_treelstm.training.reading import read_training_data
 from dgl_treelstm.training.request import Request
 from dgl_treelstm.training.settling import settle
@@ -53,6 +56,13 @@ def test_wordy_prose_is_read_as_words_unless_a_tree_was_asked_for():
     assert not settled(prose)["source_tree"]
     for given in ({"cell": "gru"}, {"parser": "brackets"}, {"recipe": "paper"}):
         assert settled(prose, **given)["source_tree"], given
+
+
+@pytest.mark.skipif(installed_model("en") != "en_core_web_lg", reason="it has no vectors")
+def test_wordy_prose_gets_frozen_vectors():
+    names = [a + b for a in string.ascii_lowercase for b in string.ascii_lowercase]
+    config = settled([(f"Then {name} has 1 and gets 2 .", "+ 1 2") for name in names])
+    assert (config["vectors"], config["train_vectors"]) == ("spacy:en_core_web_lg", False)
 
 
 def test_bare_words_are_not_parsed_as_english():
