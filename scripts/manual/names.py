@@ -16,6 +16,7 @@ from dgl_treelstm.tools.inspection.tracing import Trace
 from dgl_treelstm.training.experiments.comparison import Comparison
 from dgl_treelstm.training.inference.exported import ExportedModel
 from dgl_treelstm.training.inference.trained import TrainedModel
+from dgl_treelstm.trees.graph import Graph
 
 #: Users get objects of these classes, but never import them.
 RETURNED: tuple[type, ...] = (
@@ -35,6 +36,7 @@ def _directives(module: str, members: dict[str, Any]) -> str:
     for name, member in members.items():
         if inspect.isclass(member):
             called = "\n   :special-members: __call__"
+            called += "\n   :inherited-members:" * issubclass(member, Graph)
             lines.append(f".. autoclass:: {name}\n   :members:{called}")
         else:
             lines.append(f".. autofunction:: {name}")

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dgl_treelstm.data.parsing.variables import with_written_names
 from dgl_treelstm.data.reading.examples import OF_PYTHON
 from dgl_treelstm.tasks.retrieval.functions import function_name, function_nodes
 from dgl_treelstm.trees.dag import Dag
@@ -186,6 +187,7 @@ def input_of(given: Any, tree: Tree | Dag, place: Place, is_code: bool) -> Input
     if not isinstance(given, Tree):
         text = given if isinstance(given, str) else " ".join(given)
         fits = tree.spans is not None and tree.spans.max() <= len(text)
+        tree = with_written_names(tree, text) if fits else tree
         return Input(tree, place, text, tree.spans if fits else None, is_code)
     if not has_only_words(tree) or len(tree.words) > _MOST_WORDS:
         return Input(tree, place)
