@@ -34,6 +34,8 @@ from .survey import as_rows, node_values, survey_columns
 from .trend import Trend
 
 _MOST_POINTS = 1000
+#: With so many DAGs, or with targets at their nodes, dropout only blurs the scores.
+_MANY_SCORES = 2000
 
 
 class _Column(NamedTuple):
@@ -69,6 +71,8 @@ class Regress(HeadTask):
             or (summary.kind == "dags" and any(isinstance(x, Dag) and x.targets for x in inputs))
         )
         table.append(Default(has_node_targets, "targets at nodes", {"node_loss": 2.0}))
+        has_many = has_node_targets or len(corpus) >= _MANY_SCORES
+        table.append(Default(summary.kind == "dags" and has_many, "many scores", {"dropout": 0.0}))
         if settings.interval:
             count = len({input_digest(example.inputs) for example in corpus})
             share = min(max(3 / (1 - settings.interval) / count, 0.1), 0.3)
