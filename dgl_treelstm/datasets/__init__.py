@@ -4,7 +4,9 @@ Each but ``questions`` returns a dict of splits that ``fit``, ``evaluate`` and `
 Downloads go into the cache.
 """
 
+from .architectures import enas
 from .bundled import questions
+from .circuits import epfl
 from .classification import mr, sst, subj, trec
 from .formal import listops, logic
 from .logical_forms import atis, geo
@@ -15,6 +17,8 @@ from .translation import tatoeba, un
 
 __all__ = [
     "atis",
+    "enas",
+    "epfl",
     "geo",
     "listops",
     "logic",

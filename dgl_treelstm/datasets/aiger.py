@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
+from dgl_treelstm.trees.validation import MAX_DAG_NODES
 
 _HEADER = re.compile(rb"aig (\d{1,18}) (\d{1,18}) (\d{1,18}) (\d{1,18}) (\d{1,18})( 0)*\n")
 #: So many patterns are simulated at once, as the bits of one integer for each node.
 _PATTERNS_AT_ONCE = 4096
-MAX_CIRCUIT = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def read_aiger(path: PathLike) -> Circuit:
         raise InputError("the circuit has latches, which close cycles", path, 1)
     if variables != inputs + gate_count:
         raise InputError(f"{inputs} inputs and {gate_count} gates are not {variables}", path, 1)
-    if variables >= MAX_CIRCUIT:
-        raise InputError("the circuit has too many nodes", path, 1)
+    if variables >= MAX_DAG_NODES:
+        raise InputError(f"the circuit is past the limit of {MAX_DAG_NODES:,} nodes", path, 1)
     parts = content[header.end() :].split(b"\n", outputs)
     differences = _numbers(parts[-1] if len(parts) > outputs else b"")
     gates = []

@@ -13,6 +13,8 @@ _SHOWN = {
     "reranked_accuracy": _PERCENT,
     "micro_f1": _PERCENT,
     "pearson": (1, 3),
+    "rmse": (1, 3),
+    "gate_error": (1, 3),
     "q_error_median": _RATIO,
     "q_error_mean": _RATIO,
     "q_error_90": _RATIO,
@@ -69,6 +71,7 @@ def report(metrics: Metrics) -> str:
         for key in _SHOWN
         if key in metrics
     ]
+    lines += [f"{name}: {headline(own)}" for name, own in metrics.get("baselines", {}).items()]
     if part := metrics.get("breakdown"):
         pairs = zip(part["sizes"], part["accuracy"], strict=True)
         lines.append(f"by {part['by']}: " + ", ".join(f"{n}: {100 * x:.1f}" for n, x in pairs))
