@@ -21,7 +21,6 @@ TUNED = {
     "batch_size": 8,
     "learning_rate": 0.02,
     "weight_decay": 0.0,
-    "dropout": 0.0,
     "epochs": 15,
 }
 #: As many input patterns as the cell draws.

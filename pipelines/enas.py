@@ -12,7 +12,7 @@ from dgl_treelstm.tools.cli.pipeline import pipeline
 from dgl_treelstm.training.experiments.reports import report
 
 Networks = list[tuple[dt.Dag, float]]
-TUNED = {"epochs": 24, "dropout": 0.0}
+TUNED = {"epochs": 24}
 
 
 def rmse(networks: Networks, estimates: Any) -> float:
