@@ -68,7 +68,7 @@ def test_nodes_are_tagged(model):
             tree.replace(targets=[str(tag == "While") for tag in tree.tags]) for tree, _ in rows
         ]
 
-    trained = dt.fit("tag", tagged(programs(64, 0)), model=model, epochs=8, dev_share=0, **SMALL)
+    trained = dt.fit("tag", tagged(programs(64, 0)), model=model, epochs=14, dev_share=0, **SMALL)
     assert trained.evaluate(tagged(programs(30, 1)))["accuracy"] >= 0.99
 
 

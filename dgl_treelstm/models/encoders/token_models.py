@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from dgl_treelstm.data.shapes import Shape
 from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.backbone import Backbone
 from dgl_treelstm.models.settings import TokenSettings
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.trees.tree import Tree
@@ -201,6 +202,12 @@ class _TokenArchitecture(TokenSettings, OwnEncoder):
 
     def options(self) -> Values:
         return self.model_options | {"inner_nodes": self.inner_nodes}
+
+    def build(self, inputs: Any, *more: Any, **named: Any) -> Backbone:
+        """Beside words, tags start small. Most tokens are brackets, which would drown the words."""
+        if self.inner_nodes and hasattr(inputs, "words") and hasattr(inputs, "tags"):
+            inputs.tags.weight.data *= 0.1
+        return super().build(inputs, *more, **named)
 
 
 class BiLSTMArchitecture(_TokenArchitecture):
