@@ -184,6 +184,11 @@ def test_a_copied_file_is_one_group_with_its_functions_and_their_parts(folder):
     assert [len(Clones(path, unit).groups) for unit in (None, "function")] == [1, 2]
 
 
+def test_a_files_name_cannot_steer_the_terminal(folder):
+    summary = Clones(folder({"\x1b[2Ja.py": function(0), "b.py": copy(0)})).summary()
+    assert "\ufffd[2Ja.py:1-5 f0" in summary
+
+
 def test_groups_are_what_the_pairs_connect_in_any_blocks(folder, monkeypatch):
     monkeypatch.setattr(likeness, "BLOCK_SIDE", 2)
     texts = [function(n % 8) + f"    print({n % 3})\n" for n in range(20)]

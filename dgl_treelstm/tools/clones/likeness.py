@@ -33,10 +33,10 @@ class Place(NamedTuple):
     part: Part
 
     def __str__(self) -> str:
-        name, part = self.program.name, self.part
-        return (
-            name if part.name is None else f"{name}:{part.line}-{part.end_line} {part.name}".strip()
-        )
+        """Its file, lines and name, without any character that a terminal would obey."""
+        part = self.part
+        within = "" if part.name is None else f":{part.line}-{part.end_line} {part.name}".rstrip()
+        return "".join(x if x.isprintable() else "\ufffd" for x in self.program.name + within)
 
     def row(self) -> dict[str, Any]:
         """The place as an index gives it."""
@@ -91,10 +91,8 @@ class Likeness:
         has_own = np.bincount(owners, each[columns] > 0, len(parts)) >= FEWEST_OWN
         is_trivial = np.array([part.is_trivial for part in parts], bool)
         self.starter_only = [places[row] for row in np.flatnonzero(~has_own & ~is_trivial)]
-        is_compared = has_own & ~is_trivial
-        if threshold is not None and threshold <= -1:
-            is_compared |= is_trivial & (self._totals > 0)
-        self._rows = np.flatnonzero(is_compared)
+        takes_all = threshold is not None and threshold <= -1
+        self._rows = np.flatnonzero(self._totals > 0 if takes_all else has_own & ~is_trivial)
         self.threshold = self._suited_threshold() if threshold is None else threshold
 
     def _scores(self, first: Array, second: Array) -> Array:
@@ -115,7 +113,7 @@ class Likeness:
     def _alike(self) -> Iterator[tuple[Array, Array, Array]]:
         """The scores that reach the threshold with their two rows, a block at a time."""
         for first, second, block in pair_blocks(self._scores, self._rows, self._inner, BLOCK_SIDE):
-            down, across = np.nonzero(block >= max(self.threshold, -1))
+            down, across = np.nonzero(block >= self.threshold)
             yield block[down, across], first[down], second[across]
 
     def _best_first(self, scores: Array, first: Array, second: Array) -> Iterator[Pair]:

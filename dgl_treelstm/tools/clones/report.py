@@ -201,13 +201,13 @@ def _programs(path: Path) -> Programs:
 
 
 def _outermost(groups: list[Group]) -> Iterator[Group]:
-    """Leave out a group whose members lie in different members of another, which says the same."""
+    """Leave out a group whose members all lie in two or more of another, which shows the same."""
     in_file = defaultdict[Program, list[tuple[int, Place]]](list)
     for number, group in enumerate(groups):
         for place in group.members:
             in_file[place.program].append((number, place))
     for number, group in enumerate(groups):
-        holders, count = defaultdict[int, set[Place]](set), 0
+        holders, count = defaultdict[int, list[Place]](list), 0
         for program, part in group.members:
             around = [
                 (other, outer)
@@ -217,7 +217,7 @@ def _outermost(groups: list[Group]) -> Iterator[Group]:
             ]
             if all(other != number for other, _ in around):
                 count += 1
-                for other, outer in around:
-                    holders[other].add(outer)
-        if all(len(own) < count for own in holders.values()):
+                for other, outer in dict(around).items():
+                    holders[other].append(outer)
+        if not any(len(own) == count and len(set(own)) > 1 for own in holders.values()):
             yield group
