@@ -185,14 +185,22 @@ def test_the_view_follows_the_growing_node(growth, show, width):
 
 def test_a_growth_has_back_and_next_and_leaves_the_scrolling_to_the_reader(growth, show):
     page = show(growth, 360)
-    status = page.get_by_role("status")
+    status, slider = page.get_by_role("status"), page.get_by_role("slider")
+
+    def wait_for_steps(count):
+        wanted = int(slider.input_value()) + count
+        while int(slider.input_value()) < wanted:
+            assert page.inner_text(".play") == "Pause"
+            page.wait_for_timeout(100)
+
     for name, step in (("Back", 60), ("Back", 59), ("Next", 60), ("Next", 61)):
         page.get_by_role("button", name=name).click()
         assert status.inner_text().startswith(f"step {step} of")
     page.get_by_role("button", name="Play").click()
-    page.evaluate("scrollTo(0, 250)")
-    page.get_by_text("step 3 of").wait_for()
-    assert page.evaluate("scrollY") == 250
+    wait_for_steps(1)
+    page.mouse.wheel(0, -2000)
+    wait_for_steps(3)
+    assert page.evaluate("scrollY") == 0
     assert not can_be_seen(page.locator(".chosen .mark"))
 
 
