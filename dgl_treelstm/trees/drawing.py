@@ -200,8 +200,8 @@ def _picture(graph: Graph, caption: str, marks: Marks) -> _Picture:
         layout = dag_layout(Dag(ends, labels), widths, list(map(_width, kinds)))
         row = _ROW + max(heights) - 8
     boxes, parts = _Boxes(layout, box_widths, heights, row), []
-    for at, (edge, pair) in enumerate(zip(edges, ends, strict=True)):
-        path = boxes.arrow(*pair, layout.bends[at]) if layout.bends else boxes.line(*pair)
+    for at, (edge, (a, b)) in enumerate(zip(edges, ends, strict=True)):
+        path = boxes.arrow(a, b, layout.bends[at]) if layout.bends else boxes.line(a, b)
         parts.append(f'<path d="{path}" stroke="{_GREY}" fill="none" data-edge="{edge}"/>')
     for (_, destination), bends, kind in zip(ends, layout.bends, kinds, strict=False):
         if kind:

@@ -61,7 +61,7 @@ def _line_causes(example: Explained) -> list[Button]:
     lines = [Button(side, -1, text, share, line=line) for side, line, text, share in example.lines]
     buttons = []
     for button in _largest(lines):
-        is_on_it = np.equal(example.inputs[button.side].lines or (), button.line)
+        is_on_it = [line == button.line for line in example.inputs[button.side].lines or ()]
         weights = example.attributions[button.side] * np.sign(button.share)
         buttons.append(button._replace(node=int(np.where(is_on_it, weights, -np.inf).argmax())))
     wholes = zip(example.inputs, example.whole_file_shares, strict=True)

@@ -127,7 +127,7 @@ def _answers(example: Explained, side: int) -> list[dict[str, tuple[Row, Any]]]:
     """
     graph, answers = example.trees[side], []
     for row, true in zip(example.subtrees[side], true_values(graph) or repeat({}), strict=False):
-        predicted: dict[str, Row] = {}
+        predicted: Row = {}
         match row:
             case {"values": dict(values), "score": score}:  # Its interval is that of the score.
                 predicted = {
@@ -139,9 +139,9 @@ def _answers(example: Explained, side: int) -> list[dict[str, tuple[Row, Any]]]:
     score = example.prediction.get("score")
     if isinstance(graph, Tree) and len(example.trees) == 1 and isinstance(score, float):
         name, root = example.target or "score", answers[-1]
-        _, true = root.pop("target", None) or root.get(name) or (None, None)
+        _, right = root.pop("target", None) or root.get(name) or ({}, None)
         rest = {key: pair for key, pair in root.items() if key not in (name, f"{name}_per_loop")}
-        answers[-1] = {name: (brief(example.prediction), true), **rest}
+        answers[-1] = {name: (brief(example.prediction), right), **rest}
     return answers
 
 
