@@ -51,7 +51,7 @@ def speed(folder: Path, rivals: list[str]) -> None:
         if lines < LINES:
             lines += Path(shutil.copy(file, folder)).read_bytes().count(b"\n")
     ours = sys.executable, "-m", "dgl_treelstm", "clones", folder
-    runs = {
+    runs: dict[str, tuple[object, ...]] = {
         "clones": ours,
         "clones again": ours,
         "again, with a page": (*ours, "--out", f"{folder}.html"),

@@ -88,8 +88,10 @@ _DECLARED_AFTER = _places(
 #: And those of C, which hold from the name on.
 _DECLARED_HERE = _places("declaration.declarator")
 #: The names of functions and classes, which belong to the scope around them.
-_DEFINED = {(tag, "name") for tag in _ROUTINES | _CLASSES | {"class_declaration"}}
-_DEFINED |= _places("function_definition.declarator")
+_DEFINED = _places(
+    " ".join(f"{tag}.name" for tag in _ROUTINES | _CLASSES)
+    + " class_declaration.name function_definition.declarator"
+)
 _BINDING = _ASSIGNED | _DECLARED | _DECLARED_AFTER | _DECLARED_HERE | _DEFINED
 
 #: What may stand between such a place and the name, as in ``a, *b = c``.
@@ -149,9 +151,7 @@ class _Scopes:
     def _place(self, node: int) -> tuple[str, str | None]:
         return self._tags[self._parents[node]], self._relations[node]
 
-    def _stands_in(
-        self, node: int, places: frozenset[tuple[str, ...]] | set[tuple[str, ...]]
-    ) -> bool:
+    def _stands_in(self, node: int, places: frozenset[tuple[str, ...]]) -> bool:
         tag, relation = self._place(node)
         is_part = relation not in ("type", "condition")
         return (tag, relation) in places or (is_part and (tag, "*") in places)

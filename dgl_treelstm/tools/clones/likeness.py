@@ -90,7 +90,7 @@ class Likeness:
 
         has_own = np.bincount(owners, each[columns] > 0, len(parts)) >= FEWEST_OWN
         is_trivial = np.array([part.is_trivial for part in parts], bool)
-        self.starter_only = [places[row] for row in np.flatnonzero(~has_own & ~is_trivial)]
+        self.starter_only = [places[row] for row in np.flatnonzero(~has_own & ~is_trivial).tolist()]
         takes_all = threshold is not None and threshold <= -1
         self._rows = np.flatnonzero(self._totals > 0 if takes_all else has_own & ~is_trivial)
         self.threshold = self._suited_threshold() if threshold is None else threshold

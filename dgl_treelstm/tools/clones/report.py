@@ -141,8 +141,8 @@ class Clones(Page):
         """What was compared and found, in a few sentences."""
         repeated = defaultdict[Program, set[int]](set)
         for group in self.groups:
-            for place, lines in group.members.items():
-                repeated[place.program] |= lines
+            for place, own in group.members.items():
+                repeated[place.program] |= own
         shared = sum(map(len, repeated.values()))
         lines = sum(len(program.parts[0].lines) for program in self.programs)
         thresholds = (f"{own.threshold:g} for {unit}s" for unit, own in self._units.items())

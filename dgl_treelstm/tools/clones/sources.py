@@ -39,7 +39,11 @@ def shared_lines(own: Place, other: Place, starter: Patterns) -> set[int]:
 def marked_rows(own: Place, other: Place, starter: Patterns) -> list[Row]:
     """The source of ``own``, marked where ``other`` matches. Of empty lines in a row, one stays."""
     text, part, has_code = own.program.text, own.part, own.part.lines
-    kinds, starts, rows = np.zeros(len(text), np.int8), [*line_starts(text), len(text) + 1], []
+    kinds, starts, rows = (
+        np.zeros(len(text), np.int8),
+        [*line_starts(text), len(text) + 1],
+        list[Row](),
+    )
     others = set(
         map(str.strip, other.program.text.split("\n")[other.part.line - 1 : other.part.end_line])
     )
