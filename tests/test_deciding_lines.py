@@ -7,6 +7,7 @@ import pytest
 
 import dgl_treelstm as dt
 from dgl_treelstm.data.parsing.tree_sitter_parser import TreeSitterParser
+from dgl_treelstm.models.settings import READOUTS
 from dgl_treelstm.tools.inspection.inputs import Input, Place
 
 from . import browsers
@@ -22,10 +23,9 @@ C = (
 )
 TEMPLATES = {"python": PYTHON, "tree-sitter:python": PYTHON}
 TEMPLATES |= {f"tree-sitter:{name}": C for name in ("c", "cpp", "java")}
-READOUTS = ["root", "mean", "max", "attention"]
-# Each read-out with Python's own parser, and each read-out and grammar of tree-sitter once.
+# Each read-out with Python's own parser, and each grammar of tree-sitter with one of them.
 CASES = [("python", readout) for readout in READOUTS]
-CASES += list(zip(list(TEMPLATES)[1:], READOUTS, strict=True))
+CASES += list(zip(list(TEMPLATES)[1:], READOUTS, strict=False))
 QUICK = {"hidden_width": 32, "learning_rate": 0.01, "batch_size": 8, "averaging": 0.0}
 
 

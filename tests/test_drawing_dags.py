@@ -138,6 +138,24 @@ def test_a_shared_node_counts_once_in_the_shares(model):
         dt.explain(model, [ladder(30_001)])
 
 
+def test_what_edges_carry_belongs_to_the_bare_shape():
+    def diamond(kind, weight, height):
+        edges = {"edge_relations": [kind] * 4, "edge_features": [[weight]] * 4}
+        return DIAMOND.replace(features=[[height, -height]] * 4, **edges)
+
+    rows = [(diamond("ab"[n % 2], n % 3, n), n) for n in range(12)]
+    model = dt.fit("regress", rows, epochs=1, **QUICK)
+    graphs = [diamond("a", 0, 1), diamond("a", 0, 9), diamond("b", 0, 1), diamond("a", 2, 1)]
+    explanation = dt.explain(model, graphs)
+    examples = explanation.examples
+    assert "3: input (a, 2)" in explanation.to_html()
+    for example in examples:
+        whole = example.baseline + example.attributions[0].sum()
+        assert whole == pytest.approx(example.prediction["score"], abs=1e-3)
+    first, *others = (example.baseline for example in examples)
+    assert [each == first for each in others] == [True, False, False]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_page_draws_each_node_once_with_shares_that_add_up(model, show, width):

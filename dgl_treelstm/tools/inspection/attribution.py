@@ -23,6 +23,7 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.data.vectors.contextual import ContextualVectors
 from dgl_treelstm.data.vectors.presence import PRESENCE
 from dgl_treelstm.engines.batching import Batch
+from dgl_treelstm.models.edges import EdgeInput
 from dgl_treelstm.models.inputs import FeatureInput
 
 from .subjects import Subject
@@ -59,6 +60,7 @@ def _fading(network: nn.Module, batch: Batch, of_features: Tensor) -> Iterator[N
     """Apply the presences to the inputs that the library's own layer of inputs does not fade.
 
     These are the features, raw or scaled, and the embeddings that an encoder has of its own.
+    What edges carry belongs to the shape, and stays.
     """
     features = batch.data.get("features")
     if features is not None:
@@ -67,7 +69,8 @@ def _fading(network: nn.Module, batch: Batch, of_features: Tensor) -> Iterator[N
         )
 
     def fade_ids(_: nn.Module, given: tuple[Any, ...], vectors: Tensor) -> Tensor:
-        per_node = given and any(given[0] is ids for ids in batch.data.values())
+        of_nodes = (ids for name, ids in batch.data.items() if not name.startswith("edge_"))
+        per_node = given and any(given[0] is ids for ids in of_nodes)
         if per_node and vectors.shape[:-1] == (batch.num_nodes,):
             return vectors * batch.data[PRESENCE].unsqueeze(1)
         return vectors
@@ -78,9 +81,10 @@ def _fading(network: nn.Module, batch: Batch, of_features: Tensor) -> Iterator[N
         scaled: Tensor = module.forward(features) * torch.cat([of_features, flags], 1)
         return scaled
 
+    of_edges = [part.features for part in network.modules() if isinstance(part, EdgeInput)]
     with ExitStack() as hooks:
         for module in network.modules():
-            if isinstance(module, nn.Embedding | FeatureInput):
+            if isinstance(module, nn.Embedding | FeatureInput) and module not in of_edges:
                 fade = fade_scaled if isinstance(module, FeatureInput) else fade_ids
                 hooks.enter_context(module.register_forward_hook(fade))
         yield

@@ -18,7 +18,7 @@ def number(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     return (f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0:.4g}").replace(
-        "-", "−", value < 0
+        "-", "−", int(value < 0)
     )
 
 
