@@ -1,4 +1,7 @@
-"""Dependency trees with a word a line: CoNLL-U, CoNLL-U Plus, CoNLL-X and CoNLL-2009."""
+"""Dependency trees with a word a line: CoNLL-U, CoNLL-U Plus, CoNLL-X and CoNLL-2009.
+
+A word's tag is its XPOS, or else its UPOS. Multiword ranges and empty nodes are left out.
+"""
 
 from __future__ import annotations
 

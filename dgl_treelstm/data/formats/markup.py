@@ -1,4 +1,10 @@
-"""XML and HTML. An element is a node, and its text becomes leaves, a word each."""
+"""XML and HTML. An element is a node, and its text becomes leaves, a word each.
+
+A document is HTML if it starts with an element of HTML, has no XML declaration, and most of its
+elements' names are HTML's. It is then parsed by lxml, to a depth of about 2,000. Other documents
+are parsed by Expat. Nothing is fetched, and XML that declares an entity is refused. Comments and
+the text of scripts and styles are left out.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Jupyter notebooks, each of which is one program: its code cells."""
+"""Jupyter notebooks, each of which is one program: its code cells.
+
+IPython's commands and cells in another language are left out. Line numbers are those of the file.
+"""
 
 from __future__ import annotations
 

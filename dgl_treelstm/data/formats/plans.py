@@ -1,6 +1,11 @@
 """The preset for PostgreSQL's ``EXPLAIN (FORMAT JSON)``.
 
 Inputs come only from the keys listed here, which are all known before a query runs.
+
+A node's target values are ``time_per_loop`` and ``rows_per_loop``, as PostgreSQL reports them, and
+``time`` and ``rows`` over all loops. The time is divided among the processes of a parallel plan.
+All four are unknown at a node that never ran. The plan's label is its ``Execution Time`` in
+milliseconds, or else the duration that ``auto_explain`` logged, or else its root's time.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Rows from CSV and TSV, as spreadsheets and people save them."""
+"""Rows from CSV and TSV, as spreadsheets and people save them.
+
+Quotation marks in a TSV are part of the text, unless the header is quoted or all the marks in the
+first lines stand where a spreadsheet would put them. A cell in quotes may always hold a tab.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""Labels and numbers as people type them into a table, with one reading for each column."""
+"""Labels and numbers as people type them into a table, with one reading for each column.
+
+Spellings such as ``Good`` and ``good``, or ``1.0`` and ``1``, become one label. That applies only
+to CSV, TSV and workbooks, as labels from Python, JSON and Parquet are exact.
+
+A number may have a decimal comma and marks for thousands. A cell such as ``1.250`` is 1250 beside
+``760,5``, and 1.25 beside ``0.5``. If its column does not settle this, the table is refused, unless
+the column looks as if a program wrote it.
+"""
 
 from __future__ import annotations
 

@@ -86,6 +86,9 @@ class TrainedModel:
     of generation (``beam``, ``n_best``, ``length_penalty``, ``max_nodes``, ``max_depth``,
     ``grammar``, ``rules``, ``unordered``, and ``forbid``, a callable that rules out labels).
 
+    Several threads may call ``predict`` at once, but the model must not be trained, exported or
+    changed meanwhile. A custom parser, cell or task must be thread-safe itself.
+
     Attributes:
         task: The task's name, such as ``classify`` or ``mine:Ranked``.
         metrics: What training measured; the content of ``metrics.json``.
