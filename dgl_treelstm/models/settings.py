@@ -23,20 +23,25 @@ class ModelSettings(Settings):
 
     group = MODEL
 
-    hidden_width: int = setting(100, "the width of the encoder's states", least=1, below=2**31)
+    hidden_width: int = setting(
+        100, "the size of the encoder's hidden states", least=1, below=2**31
+    )
 
 
 class OwnModelSettings(ModelSettings):
     """The settings of a model that is a user's class."""
 
-    model_options: Values = setting({}, "keywords for the model's constructor")
+    model_options: Values = setting(
+        {},
+        "keyword arguments for the model's constructor, such as the transformer's layers and heads",
+    )
 
 
 class CellSettings(ModelSettings):
     """The settings of a model whose cell can be chosen."""
 
     cell: str = setting("", f"encode with this cell: {', '.join(CELLS)} or MODULE:CLASS")
-    cell_options: Values = setting({}, "keywords for the cell's constructor")
+    cell_options: Values = setting({}, "keyword arguments for the cell's constructor")
 
 
 class EncoderSettings(ModelSettings):
@@ -46,37 +51,63 @@ class EncoderSettings(ModelSettings):
         "auto", f"what is read at each node: any of {', '.join(INPUT_KINDS)}, joined by +; or auto"
     )
     tag_width: int = setting(
-        50, "the width of tags, relations, bags and the hypernetwork", least=1, below=2**31
+        50,
+        "the size of the embeddings of tags, relations and bags, and of the hypernetwork's states",
+        least=1,
+        below=2**31,
     )
     bag_dropout: float = setting(
-        0.0, "the share of the bags' words that are left out in training", below=1, group=TRAINING
+        0.0,
+        "the share of the words in nodes' bags that are dropped in training",
+        below=1,
+        group=TRAINING,
     )
-    readout: str = setting("root", "how node states become one vector", choices=READOUTS)
+    readout: str = setting(
+        "root",
+        "how the nodes' states are pooled into one vector: the root's state, their mean, their "
+        "maximum, their maximum plus their sum, or attention",
+        choices=READOUTS,
+    )
 
 
 class TwoWaySettings(EncoderSettings):
     """The settings of an encoder that can also run in the other direction."""
 
-    bidirectional: bool = setting(False, "also run a cell downwards, or the words' LSTM backwards")
+    bidirectional: bool = setting(
+        False,
+        "with a cell, add a pass from the root to the leaves; with an LSTM over the words, also "
+        "read them backwards",
+    )
 
 
 class TagHyperSettings(TwoWaySettings):
     """The settings of TagHyperTreeLSTM."""
 
     hyper_input: str = setting(
-        "tags", "what the hypernetwork reads", choices=("tags", "words", "both", "shuffled", "none")
+        "tags",
+        "the input of TagHyperTreeLSTM's hypernetwork; shuffled permutes each sentence's tags, "
+        "and none removes the hypernetwork",
+        choices=("tags", "words", "both", "shuffled", "none"),
     )
-    leaf_lstm: bool = setting(True, "run an LSTM over the words before the tree")
+    leaf_lstm: bool = setting(True, "run an LSTM over the words, and use its states at the leaves")
     candidate: str = setting(
-        "tanh", "the function of TagHyperTreeLSTM's candidate state", choices=("tanh", "sigmoid")
+        "tanh",
+        "the activation function of TagHyperTreeLSTM's candidate state",
+        choices=("tanh", "sigmoid"),
     )
-    unit_scale: bool = setting(True, "start the scaling vector's bias at 1")
+    unit_scale: bool = setting(
+        True,
+        "initialise the bias of the hypernetwork's scaling vector to 1, so that training starts "
+        "from a plain TreeLSTM",
+    )
 
 
 class TokenSettings(ModelSettings):
     """The settings of a model that reads a tree as a sequence."""
 
-    inner_nodes: bool = setting(False, "a sequence model reads inner nodes, and not only leaves")
+    inner_nodes: bool = setting(
+        False, "let a sequence model read a tree's inner nodes as well as its leaves"
+    )
 
 
 class TransducerSettings(CellSettings):
@@ -85,31 +116,49 @@ class TransducerSettings(CellSettings):
     group = GENERATION
 
     hidden_width: int = 256
-    decoder_cell: str = setting("", "decode with a cell of your own: MODULE:CLASS")
-    decoder_cell_options: Values = setting({}, "keywords for the decoder cell's constructor")
-    left_context: bool = setting(False, "each node sees all that was generated before it")
+    decoder_cell: str = setting("", "a custom cell for the decoder, as MODULE:CLASS")
+    decoder_cell_options: Values = setting(
+        {}, "keyword arguments for the decoder cell's constructor"
+    )
+    left_context: bool = setting(
+        False, "condition each generated node on all the nodes before it, not only on its ancestors"
+    )
     attention: bool = setting(False, "attend to the source tree's nodes (translation only)")
     source_context: bool = setting(False, "run a bidirectional LSTM over the source's words first")
     mark_repeats: bool = setting(
-        False, "tell the encoder which source words stand again earlier, later or near the end"
+        False,
+        "add an embedding to each source word that says whether it also occurs earlier, later, or "
+        "near the end of the source",
     )
     min_count: int = setting(
-        1, "a word in fewer training sources counts as unknown, unless it has a vector", least=1
+        1,
+        "treat a word as unknown if it occurs in fewer training sources than this and has no "
+        "pretrained vector",
+        least=1,
     )
-    paper_init: bool = setting(False, "start all weights from U[-0.01, 0.01]")
+    paper_init: bool = setting(
+        False, "initialise all weights uniformly in [-0.01, 0.01], as the Tree2Tree paper does"
+    )
     inverse_start: bool = setting(
-        False, "start the decoder as the encoder's inverse, with open gates"
+        False, "initialise the decoder as the inverse of the encoder, with its gates open"
     )
 
 
 class Tree2TreeSettings(TransducerSettings):
     """The settings of Tree2Tree, beside those of all generating models."""
 
-    memory_maps: bool = setting(False, "a linear map of the memory for each child position")
+    memory_maps: bool = setting(
+        False, "pass the memory cell through a learned linear map for each child position"
+    )
     source_tree: bool = setting(
         True, "encode the source's tree; without it, a bidirectional LSTM reads only its words"
     )
     embed_memory: bool = setting(
-        False, "a tree's embedding is its root's memory c, which decode needs, and not its h"
+        False,
+        "use the root's memory c as a tree's embedding, not its hidden state h; the method decode "
+        "needs this",
     )
-    label_feeding: bool = setting(False, "children see their parent's chosen label")
+    label_feeding: bool = setting(
+        False,
+        "give the decoder each node's label as an input when it generates that node's children",
+    )

@@ -32,7 +32,7 @@ class TaskSettings(Settings):
     )
     metrics: Values = setting(
         {},
-        "metrics of your own, each as NAME=MODULE:FUNCTION",
+        "custom metrics, each as NAME=MODULE:FUNCTION",
         commands=("evaluate",),
         may_change=True,
     )
@@ -41,13 +41,13 @@ class TaskSettings(Settings):
 class OwnTaskSettings(TaskSettings):
     """The settings of a task that names no ``settings_type``, and takes its options as keywords."""
 
-    task_options: Values = setting({}, "keywords for the constructor of a task of your own")
+    task_options: Values = setting({}, "keyword arguments for the constructor of a custom task")
 
 
 class LossSettings(TaskSettings):
     """The settings of a task whose loss a user may replace."""
 
-    loss: str = setting("", "a loss of your own, as MODULE:FUNCTION")
+    loss: str = setting("", "a custom loss function, as MODULE:FUNCTION")
     dropout: float = setting(
         0.0, "dropout on the encoder's output and in the head", below=1, group=TRAINING
     )
@@ -76,8 +76,13 @@ class SmoothingSettings(LossSettings):
 class LabelSettings(HeadSettings, SmoothingSettings):
     """The settings of the tasks that choose among classes."""
 
-    class_weights: str = setting("", "balanced, or a JSON object of labels and their weights")
-    calibrate: bool = setting(False, "fit the probabilities to the development data")
+    class_weights: str = setting(
+        "", "the weight of each class in the loss: balanced, or a JSON object of labels and weights"
+    )
+    calibrate: bool = setting(
+        False,
+        "calibrate the probabilities, with a temperature that is fitted on the validation set",
+    )
 
 
 class TagSettings(LabelSettings):
@@ -90,13 +95,16 @@ class TagSettings(LabelSettings):
 class MatchSettings(LabelSettings):
     """The settings of ``match``, and of any task with several labels an example."""
 
-    multi_label: bool = setting(False, "an example has any number of labels")
+    multi_label: bool = setting(False, "let each example have any number of labels")
 
 
 class NodeLossSettings(LossSettings):
     """The settings of a task that can also learn from targets at nodes."""
 
-    node_loss: float = setting(0.0, "the weight of the targets at nodes below the root")
+    node_loss: float = setting(
+        0.0,
+        "the weight of the loss on targets at nodes other than the root; 0 ignores those targets",
+    )
 
 
 class ClassifySettings(NodeLossSettings, MatchSettings):
@@ -108,11 +116,14 @@ class RegressSettings(NodeLossSettings, HeadSettings):
 
     scale: str = setting(
         "auto",
-        "learn scores as they are, by their logarithms, or as five levels within their range",
+        "how scores are learned: as they are (linear), as logarithms (log), or as a distribution "
+        "over five levels that span their range (levels)",
         choices=("auto", "linear", "log", "levels"),
     )
     interval: float = setting(
-        0.0, "also predict bounds that hold this share of true scores, such as 0.9", below=1
+        0.0,
+        "also predict an interval that holds the true score with this probability, such as 0.9",
+        below=1,
     )
 
     def idle(self) -> dict[str, str]:
@@ -125,17 +136,23 @@ class GenerationSettings(SmoothingSettings):
 
     group = GENERATION
 
-    content_weight: float = setting(1.0, "λ in the loss structure + λ · content")
-    beam: int = setting(5, "the beam's width; 1 is greedy", least=1, below=1001, **_SEARCH)
+    content_weight: float = setting(
+        1.0, "the weight of the loss on the nodes' labels, relative to the loss on the tree's shape"
+    )
+    beam: int = setting(5, "the beam size; 1 is greedy search", least=1, below=1001, **_SEARCH)
     n_best: int = setting(
         0,
-        "also list so many trees for each input, with probabilities",
+        "also list this many of the best trees for each input, with their probabilities",
         below=1001,
         commands=("predict",),
         may_change=True,
     )
     length_penalty: float = setting(
-        0.0, "rank finished trees by log-probability / nodes ** this", below=10, **_SEARCH
+        0.0,
+        "beam search divides a finished tree's log-probability by its number of nodes to this "
+        "power; higher values favour larger trees",
+        below=10,
+        **_SEARCH,
     )
     max_nodes: int = setting(
         400, "the most nodes that a generated tree may have", least=1, below=2**31, **_SEARCH
@@ -149,10 +166,15 @@ class ReconstructSettings(GenerationSettings):
     """The settings of ``reconstruct``."""
 
     max_children: int = setting(
-        8, "a tree to reconstruct is binarised if a node has more children", least=2
+        8,
+        "the most children that the decoder gives a node; trees with wider nodes are binarised",
+        least=2,
     )
     relabel: float = setting(
-        0.0, "the share of wordless training trees whose labels are drawn anew", below=1.0001
+        0.0,
+        "data augmentation for trees without words: the share of training trees that get new "
+        "random labels",
+        below=1.0001,
     )
 
     def idle(self) -> dict[str, str]:
@@ -165,25 +187,28 @@ class TranslateSettings(GenerationSettings):
 
     targets: str = setting(
         "auto",
-        "what targets are: sentences, forms (any text with brackets), prefix notation or trees",
+        "what the targets are: sentences, logical forms or other text with brackets (forms), "
+        "prefix notation, or trees",
         choices=("auto", "sentences", "forms", "prefix", "trees"),
     )
     copy: bool = setting(
-        False, "the decoder may copy source words, such as names that it has never seen"
+        False, "let the decoder copy words from the source, such as names that it has never seen"
     )
     grammar: str = setting(
         "auto",
-        "the rules from the training targets that outputs keep to: counts of arguments, and with "
-        "full also which labels stand under which",
+        "constrain decoding by rules found in the training targets: how many arguments each label "
+        "takes and, with full, also which children it may have",
         choices=("auto", *LEVELS),
         **_SEARCH,
     )
     rules: Values = setting(
-        {}, """rules of your own for some labels, as in {"and": {"counts": ["2+"]}}""", **_SEARCH
+        {},
+        'custom constraints on decoding for some labels, as in {"and": {"counts": ["2+"]}}',
+        **_SEARCH,
     )
     unordered: str = setting(
         "",
-        "exact match ignores the order of these functions' arguments: and,or",
+        "functions whose arguments may stand in any order when exact match is scored, as in and,or",
         commands=("evaluate",),
     )
     target_version: int = setting(
@@ -193,7 +218,7 @@ class TranslateSettings(GenerationSettings):
         below=TARGET_VERSION + 1,
     )
     target_lang: str = setting(
-        "zh", "the language translated into; if left out, the targets' script decides"
+        "zh", "the target language; by default it is chosen from the targets' alphabet"
     )
     target_tokenizer: str = setting(
         "auto", "how target text is split into words", choices=TOKENIZERS

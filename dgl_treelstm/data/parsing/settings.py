@@ -19,25 +19,35 @@ class ParsingSettings(Settings):
     parser: str = setting("spacy", f"what makes trees from text: {PARSER_NAMES}")
     kind: str = setting(
         "auto",
-        "whether the inputs are sentences, which lose their chains of only children; other "
-        "trees, which lose nothing; or DAGs",
+        "what the inputs are: sentences, other trees, or DAGs; only in sentences does "
+        "binarisation merge a node with its only child",
         choices=("auto", "sentences", "trees", "dags"),
     )
     arities: Values = setting(
         {},
-        "how many arguments the operators of prefix notation take; + - * / ^ take 2 unless given",
+        'the number of arguments of each operator in prefix notation, as in {"sqrt": 1}; + - * / '
+        "^ take 2 by default",
     )
-    lang: str = setting("en", "en, zh or the name of a spaCy pipeline")
+    lang: str = setting(
+        "en", "the language of the text: en, zh, or the name or folder of a spaCy pipeline"
+    )
     tokenizer: str = setting(
-        "auto", "how text is split into words", choices=TOKENIZERS, commands=USING
+        "auto",
+        "how text is split into words; auto uses spaCy, unless a line's punctuation is already "
+        "separated",
+        choices=TOKENIZERS,
+        commands=USING,
     )
     binarization: str = setting(
-        "head", "the child that wide nodes grow from", choices=("head", "left", "right")
+        "head",
+        "the child at which binarisation starts to group a node's children: the head of the "
+        "phrase, the leftmost or the rightmost",
+        choices=("head", "left", "right"),
     )
-    add_tags: bool = setting(True, "tag untagged bracketings with spaCy, if the model reads tags")
-    anonymize: bool = setting(
-        False, "read programs without their docstrings and the names of their variables"
+    add_tags: bool = setting(
+        True, "let spaCy add tags to bracketed sentences that have none, if the model reads tags"
     )
+    anonymize: bool = setting(False, "remove docstrings and variable names from programs")
 
     def __post_init__(self) -> None:
         super().__post_init__()

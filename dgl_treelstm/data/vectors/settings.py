@@ -12,22 +12,28 @@ class WordSettings(Settings):
 
     vectors: str = setting(
         "none",
-        "a GloVe, word2vec or fastText file, spacy:NAME, hf:NAME or none; unless it is set, text "
-        "gets those of its parser",
+        "pretrained word embeddings: a GloVe, word2vec or fastText file, spacy:NAME, hf:NAME or "
+        "none; by default, text gets those of the spaCy pipeline that parses it",
     )
     encoder_layers: str = setting(
         "upper",
-        "the layers of an hf: encoder whose mean is a word's vector",
+        "which layers of an hf: encoder are averaged into a word's embedding: the upper half, or "
+        "all",
         choices=("upper", "all"),
     )
     train_vectors: bool = setting(False, "fine-tune pretrained word vectors, or an hf: encoder")
     encoder_learning_rate: float = setting(
         2e-5, "the learning rate of an hf: encoder that is fine-tuned"
     )
-    word_width: int = setting(300, "the width of word vectors learned from scratch", least=1)
-    input_dropout: float = setting(0.0, "dropout on word vectors", below=1, group=TRAINING)
+    word_width: int = setting(
+        300, "the size of word embeddings that are learned from scratch", least=1
+    )
+    input_dropout: float = setting(0.0, "dropout on the word embeddings", below=1, group=TRAINING)
     word_dropout: float = setting(
-        0.0, "the share of words replaced by the unknown word", below=1, group=TRAINING
+        0.0,
+        "the share of words that are replaced by the unknown word in training",
+        below=1,
+        group=TRAINING,
     )
 
     @property

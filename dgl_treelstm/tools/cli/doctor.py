@@ -96,7 +96,7 @@ def _check(name: str, probe: Callable[[], str], cure: str = "", needed: bool = T
 
 
 def doctor(_: Namespace) -> None:
-    """Say what is installed, which engines and devices work, and how to mend the rest."""
+    """Check the installation, and say how to fix what does not work."""
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
     sound = [_check("torch", partial(_package, "torch"), "pip install torch")]
     is_installed = importlib.util.find_spec("dgl") is not None  # Only prop_nodes needs it.

@@ -26,13 +26,15 @@ def add_commands(commands: Any) -> None:
         "--extra-words",
         type=int,
         metavar="N",
-        help="for a smaller file, keep only the first N pretrained vectors of new words (all)",
+        help="for a smaller file, include pretrained vectors for only N of the words that "
+        "training never saw; by default for all",
     )
     own.add_argument(
         "--max-children",
         type=int,
         metavar="N",
-        help="the widest node, only for a cell whose equations may change with that number (64)",
+        help="the most children that a node may have in the file's inputs (64); it applies only "
+        "to a cell whose equations depend on that number",
     )
     own.add_argument(
         "--test",

@@ -74,9 +74,14 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         help="the folder for the model and its results",
     )
     parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="settings in TOML or JSON; flags win over it"
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="a TOML or JSON file of settings; flags override it",
     )
-    parser.add_argument("--resume", action="store_true", help="go on from the checkpoint in --out")
+    parser.add_argument(
+        "--resume", action="store_true", help="continue from the checkpoint in --out"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace a run in --out")
     add_settings(parser, SPECS, grouped=True)
 

@@ -81,7 +81,7 @@ def _move(folder: Path, destination: Path) -> None:
 
 
 def install_dgl(_: Namespace) -> None:
-    """Install DGL where pip cannot, as from Python 3.13 on, and check it by a propagation."""
+    """Install and test DGL on Python 3.13 or later, for which pip has no usable release."""
     try:
         print(f"DGL {_python('-c', _CHECK)} works already; nothing was installed")
         return

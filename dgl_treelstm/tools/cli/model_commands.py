@@ -83,7 +83,7 @@ def save_page(explanation: Any, out: Path) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    """Train a model, and save its best epoch."""
+    """Train a model and save it."""
     from dgl_treelstm.training.epochs.team import is_leader
     from dgl_treelstm.training.experiments.plots import PLOTS, plot_run
     from dgl_treelstm.training.fitting import fit
@@ -125,7 +125,7 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    """Print one JSON line for each input, in order."""
+    """Print a model's prediction for each input, as a line of JSON."""
     if arguments.sampling_temperature != 1 and arguments.sample is None:
         raise InputError("--temperature applies only with --sample")
     run = _inference(arguments)
@@ -140,7 +140,7 @@ def predict(arguments: Namespace) -> None:
 
 
 def embed(arguments: Namespace) -> None:
-    """Write each input's vector to a NumPy file."""
+    """Write each input's embedding to a NumPy file."""
     check_output(arguments.out, Output.VECTORS, arguments.file)
     vectors = _inference(arguments).embeddings(arguments.file)
     shape = write_rows(arguments.out, progress(vectors, "embedding"))
@@ -172,13 +172,15 @@ def add_model_flags(own: ArgumentParser) -> None:
             help=f"your own {role.replace('_', ' ')}, if it was trained with one",
         )
     own.add_argument(
-        "--allow-code", action="store_true", help="import the code that the saved model names"
+        "--allow-code",
+        action="store_true",
+        help="import the custom code that the saved model names; only for a model that you trust",
     )
     own.add_argument(
         "--vectors",
         dest="moved_vectors",
         metavar="SOURCE",
-        help="where the model's vectors are now",
+        help="where the model's pretrained vectors are now, if they have moved; or none",
     )
 
 
@@ -193,7 +195,7 @@ def add_model_command(
         default=64,
         dest="rows",
         metavar="N",
-        help="examples computed together",
+        help="the number of examples in a batch",
     )
     add_model_flags(own)
     return own
@@ -221,7 +223,7 @@ def add_commands(commands: Any) -> None:
         "--help",
         action=TaskHelp,
         nargs=0,
-        help="after TASK, only its settings, with their defaults",
+        help="show this help; after TASK, show only that task's settings, with their defaults",
     )
     own.add_argument("task", help=f"{', '.join(TASKS)}, or MODULE:CLASS for your own")
     own.add_argument(
@@ -229,13 +231,13 @@ def add_commands(commands: Any) -> None:
         required=True,
         nargs="+",
         metavar="FILE",
-        help="a file or folder; to translate, also two line-aligned files",
+        help="the training data: a file or a folder, or for translate two line-aligned files",
     )
     own.add_argument(
         "--dev",
         nargs="+",
         metavar="FILE",
-        help="chooses the best epoch; by default a share of --train is held out",
+        help="the validation set; by default a share of --train is held out",
     )
     own.add_argument(
         "--plot",
@@ -254,7 +256,10 @@ def add_commands(commands: Any) -> None:
     mode = own.add_mutually_exclusive_group()
     mode.add_argument("--nodes", action="store_true", help="also predict for every node")
     mode.add_argument(
-        "--sample", type=int, metavar="SEED", help="draw each tree from the model's distribution"
+        "--sample",
+        type=int,
+        metavar="SEED",
+        help="sample each tree from the model, in place of beam search",
     )
     own.add_argument(
         "--temperature",
@@ -262,7 +267,7 @@ def add_commands(commands: Any) -> None:
         type=float,
         default=1.0,
         metavar="X",
-        help="with --sample: below 1 the trees are likelier, and above 1 they vary more",
+        help="the temperature for --sample; higher values give more varied trees",
     )
 
     command(embed, or_file).add_argument("--out", type=Path, required=True, metavar="X.npy")
@@ -273,12 +278,12 @@ def add_commands(commands: Any) -> None:
         type=Path,
         required=True,
         metavar="X.html",
-        help="a page, or its data if the name ends in .json",
+        help="the web page to write; a name that ends in .json gets its data instead",
     )
     own.add_argument(
         "--limit",
         type=int,
         default=100,
         metavar="N",
-        help="explain only the first N examples (100); a table of neurons counts all",
+        help="explain only the first N examples (100); the table of neurons still uses all",
     )

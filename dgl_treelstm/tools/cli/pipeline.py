@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Flags = dict[str, dict[str, Any]]
 BASELINE: dict[str, Any] = {
     "choices": ("constant", "flat", "sequence"),
-    "help": "measure this model of the command compare in place of the tree model",
+    "help": "measure this baseline in place of the tree model",
 }
 
 
@@ -120,7 +120,7 @@ def pipeline(description: str | None, **flags: dict[str, Any]) -> Iterator[Pipel
         "--data-dir",
         type=Path,
         metavar="DIR",
-        help="has a folder for each dataset; without it, the data is downloaded",
+        help="a folder with a subfolder for each dataset; without it, the data is downloaded",
     )
     add_repeat_flags(parser, "1", "1")
     for name, options in ({"baseline": BASELINE} | flags).items():

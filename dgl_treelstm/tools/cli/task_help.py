@@ -39,7 +39,7 @@ def _narrow(parser: ArgumentParser, given: Namespace) -> None:
         f"{parser.description} The defaults are those of the recipe {config['recipe']} and the "
         f"model {config['cell'] or config['model']}; name others before --help to see theirs."
     )
-    parser.description += " The data may change the cell, widths, rates and epochs."
+    parser.description += " Training adapts some defaults to the data, and logs which."
     for action in parser._actions:
         name = action.dest
         if name == "task" or (name in SPECS and name not in read):

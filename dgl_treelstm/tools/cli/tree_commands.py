@@ -66,7 +66,7 @@ def _lost_in_brackets(tree: Tree) -> str | None:
 
 
 def convert(arguments: Namespace) -> None:
-    """Read trees or DAGs in any format, and print one a line."""
+    """Read trees or DAGs in any format, and print one on each line."""
     told: set[str] = set()
     as_brackets = arguments.to != "jsonl"
     for tree in _trees(arguments):
@@ -97,7 +97,7 @@ def convert(arguments: Namespace) -> None:
 
 
 def parse(arguments: Namespace) -> None:
-    """Parse one sentence a line, or files of code, and print one bracketed tree a line."""
+    """Parse lines of text or files of code, and print their trees in brackets."""
     given = checked(given_settings(arguments))
     needs = Needs(raw_text=not ParsingSettings.pick(given).uses_spacy)
     settings = ReadingSettings.pick(given | {"format": "auto" if needs.raw_text else "text"})
@@ -131,7 +131,7 @@ def add_commands(commands: Any) -> None:
     own.add_argument(
         "--to",
         choices=("brackets", "jsonl"),
-        help="jsonl keeps everything that a tree holds (brackets, but jsonl for DAGs)",
+        help="the output format; jsonl loses nothing (default: brackets, or jsonl for DAGs)",
     )
     shape = own.add_mutually_exclusive_group()
     shape.add_argument(
@@ -145,15 +145,18 @@ def add_commands(commands: Any) -> None:
     own.add_argument(
         "--keep-unary",
         action="store_true",
-        help="with --binarize, leave unary chains, so that it can be undone",
+        help="with --binarize, keep nodes that have one child, so that --unbinarize can undo it",
     )
     own.add_argument(
         "--constituents",
         action="store_true",
-        help="project dependency trees to phrases, as brackets always do",
+        help="convert dependency trees to phrases, which output in brackets always does",
     )
     own.add_argument(
-        "--add-tags", action="store_true", dest="tag", help="tag untagged bracketings with spaCy"
+        "--add-tags",
+        action="store_true",
+        dest="tag",
+        help="let spaCy add tags to bracketed sentences that have none",
     )
 
     own = command(
@@ -171,7 +174,7 @@ def add_commands(commands: Any) -> None:
         "--no-binarize",
         action="store_false",
         dest="binarize",
-        help="keep wide nodes and unary chains",
+        help="keep each node's children as they were parsed",
     )
 
     own = command(draw, *reading)
