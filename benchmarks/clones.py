@@ -17,7 +17,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
 from statistics import mean
 
@@ -99,11 +99,10 @@ def renamed_copies(folder: Path, rng: random.Random) -> None:
             (own / f"{number}.py").write_text(source, "utf-8")
             if number < copies:
                 (own / f"{number}.copy.py").write_text(renamed(source, rng), "utf-8")
-        first = list(islice(Clones(own).pairs(), copies))
+        first = list(takewhile(lambda pair: pair.score == 1, Clones(own, threshold=-1).pairs()))
         found = sum(len({x.program.name.split(".")[0] for x in pair[1:]}) == 1 for pair in first)
-        print(
-            f"{count:,} files: {found} of the first {copies} pairs are the {copies} renamed copies"
-        )
+        others = f"{len(first) - found} other pairs tie with them"
+        print(f"{count:,} files: {found} of {copies} renamed copies have the top score; {others}")
 
 
 def disguised_copies(folder: Path, data_dir: Path, is_small: bool, rng: random.Random) -> None:

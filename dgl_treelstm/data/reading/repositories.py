@@ -7,6 +7,7 @@ import stat
 from collections import defaultdict, deque
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -32,7 +33,7 @@ def _rules_of(folder: Path) -> Rules:
     found = []
     for file in filter(os.path.isfile, (folder / ".git/info/exclude", folder / ".gitignore")):
         with suppress(OSError):
-            patterns = []
+            patterns = list[Any]()
             for line in file.read_text("utf-8-sig", "surrogateescape").split("\n"):
                 with suppress(ValueError):  # Git too passes over a rule that it cannot read.
                     patterns += GitIgnoreSpec.from_lines([line]).patterns
