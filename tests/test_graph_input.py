@@ -111,6 +111,9 @@ def test_y_is_at_the_nodes_if_every_graph_has_a_row_for_each():
     ((dag, _),) = read([data(y=X)], "scores")
     assert (dag.target_names, dag.target_values.tolist()) == (("y.0", "y.1"), X)
     assert read([data(acc=[0.5])], "scores", label_column="acc") == [(DIAMOND, 0.5)]
+    assert read([data(a=[1], b=[2])], "scores", label_column="a,b") == [(DIAMOND, (1, 2))]
+    with pytest.raises(dt.InputError, match="the graph has no score"):
+        read([data(y=[1])], "scores", label_column="acc")
     assert read([(data(), torch.tensor([3]))], "label") == [(DIAMOND, "3")]
 
 
@@ -188,7 +191,7 @@ def test_one_shared_node_makes_dags_of_a_whole_file_or_folder(file, tmp_path):
 def test_an_edge_list_has_further_columns(file):
     path = file(
         "Net;Source;Target;Kind;Weight;Source op;Target op;Score\n"
-        "g;a;b;p;0,5;in;conv;1,5\ng;a;b;q;;in;;1,5\nh;;z;;;;in;2\n"
+        "g;a;b;p;0,5;in;conv;1,5\ng;a;b;q;;in;;1,5\nh;;z;;7;;in;2\n"
     )
     keys = {
         "tree": "Net",
@@ -203,7 +206,8 @@ def test_an_edge_list_has_further_columns(file):
         edge_features=[[0.5], [np.nan]],
         edge_feature_names=["weight"],
     )
-    assert read(path, "scores", keys=keys) == [(first, 1.5), (dt.Dag([], ["in"]), 2)]
+    lone = dt.Dag([], ["in"], features=[[7]], feature_names=["weight"])
+    assert read(path, "scores", keys=keys) == [(first, 1.5), (lone, 2)]
 
 
 @pytest.mark.parametrize(
@@ -235,3 +239,14 @@ def test_rows_of_one_node_must_agree(file):
 def test_an_edge_list_without_a_header(file):
     (dag,) = dt.read_trees(file("a b\na c\nb d\nc d\n", "edges.txt"))
     assert dag == dt.Dag(EDGES, list("abcd"))
+
+
+def test_a_model_of_dags_reads_a_tree_in_any_form_with_its_edges_as_given(file, tmp_path):
+    header = "graph,source,target,label\n"
+    train = file(header + "1,a,b,x\n1,a,c,x\n1,b,c,x\n2,b,a,y\n2,c,a,y\n")
+    dt.fit("classify", train, epochs=1, engine="planned", out=tmp_path / "run")
+    model = dt.load(tmp_path / "run")
+    expected = model.embed([dt.Dag([(0, 1), (0, 2)], list("abc"))])
+    assert not np.allclose(model.embed([dt.Dag([(1, 0), (2, 0)], list("abc"))]), expected)
+    for form in (file("source,target\na,b\na,c\n", "new.csv"), networkx.DiGraph(["ab", "ac"])):
+        np.testing.assert_allclose(model.embed(form), expected, atol=1e-6)

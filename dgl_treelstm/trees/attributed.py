@@ -82,6 +82,7 @@ class AttributedGraph:
         Args:
             roles: A user's keys. A role that they leave out keeps its usual names.
             labels: Names for the whole graph's label, of which the first that it has is taken.
+                One with commas names several scores.
         """
         check_dag_size(len(self.node_ids), len(self.edges))
         picker = _Picker(self, roles)
@@ -201,11 +202,12 @@ class _Picker:
     def label(self, labels: Sequence[str]) -> Any:
         """The whole graph's label. An array's axes of length 1 are dropped."""
         whole = self._graph.of_whole
-        usual = [name for name in labels if name not in self._claimed]
-        for name in (*names_in(self._roles, "target"), *usual):
-            if whole.get(name) is not None:
-                self.taken.add(("graph's", name))
-                return as_label(whole[name])
+        usual = [name.split(",") for name in labels if name not in self._claimed]
+        for names in (names_in(self._roles, "target"), *usual):
+            if names and all(whole.get(name) is not None for name in names):
+                self.taken.update(("graph's", name) for name in names)
+                values = [as_label(whole[name]) for name in names]
+                return values if len(names) > 1 else values[0]
         return None
 
 

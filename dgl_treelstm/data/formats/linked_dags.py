@@ -140,6 +140,9 @@ class DagRows:
         for column, role in self._role_of.items():
             if self._is_of_edges(column, role):
                 of_edges[column] = [self._value(edge, column, name) for edge in linked]
+                if role == "features":  # A row without a parent describes only its node.
+                    lone = [edge for edge in edges if edge.parent is None]
+                    of_nodes[column] = self._node_column(lone, column, numbers, name)
             elif column not in self._labels:
                 of_nodes[column] = self._node_column(edges, column, numbers, name)
         labels = [next(iter(_distinct(edges, key)), None) for key in self._labels]

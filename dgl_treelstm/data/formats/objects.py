@@ -79,7 +79,8 @@ def from_object(value: Any, keys: Keys) -> Graph:
 def from_graph(graph: Any, keys: Keys, targets_at_nodes: bool = False) -> Dag:
     """The DAG of another library's graph, or of node-link JSON."""
     given = attributed(graph, keys.roles, targets_at_nodes)
-    dag, taken, left_out = given.read(keys.roles, (*keys.labels, *LABELS))
+    is_named = "label" not in keys.labels  # A label that the user names has no stand-in.
+    dag, taken, left_out = given.read(keys.roles, (*keys.labels, *(() if is_named else LABELS)))
     keys.found.update(taken)
     keys.unread_of_graphs.update(left_out)
     return with_unread(dag, int(not taken.issuperset(given.of_nodes)))
