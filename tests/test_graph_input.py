@@ -163,6 +163,7 @@ def test_bad_graphs_are_refused_with_their_nodes(file):
         (networkx.Graph(["ab"]), ":2: the graph is undirected, as between 'a' and 'b'"),
         (networkx.DiGraph(["sa", "ab", "ba"]), "cycle: '[ab]' -> '[ab]' -> '[ab]'"),
         (both_ways, "cycle.*undirected"),
+        (data(y=TARGETS, train_mask=[True] * 4), "train_mask is not read"),
         (data(edge_attr=[1.0]), "'edge_attr' has 1 rows, but the graph has 4 edges"),
         ({"nodes": [{"id": 1}], "links": [{"source": 1, "target": 2}]}, "2, which is no node"),
     ]:
@@ -228,6 +229,13 @@ def test_rows_in_python_list_their_inputs():
     rows.append({"id": "sum", "in": ["x y", "z"], "op": "c"})
     ((dag, _),) = read(rows, keys={"parent": "in", "tag": "op"})
     assert dag == dt.Dag([(0, 2), (1, 2)], list("abc"))
+
+
+def test_columns_in_python_are_an_edge_list_by_keys(caplog):
+    columns = {"src": ["a", "b"], "dst": ["c", "c"], "w": [1, 2]}
+    ((dag, _),) = read(columns, keys={"parent": "src", "id": "dst", "features": "w"})
+    assert named_edges(dag) == [("a", "c"), ("b", "c")]
+    assert (dag.edge_features.tolist(), caplog.messages) == ([[1], [2]], [])
 
 
 def test_rows_of_one_node_must_agree(file):

@@ -82,7 +82,7 @@ class DagRows:
         self._links, self._is_text = links, is_text
         # Messages go from child to parent, as in a tree. Under other names they go as written.
         self._goes_up = has_header and "parent" in links.parent
-        self._are_edges = links.child.startswith("child") or links[:2] in EDGE_ENDS
+        self.are_edges = links.child.startswith("child") or links[:2] in EDGE_ENDS
         present = {key for edges in groups for edge in edges for key in edge.cells} - {""}
         self._keys = keys = self._with_usual_roles(reading, present - set(links))
         self._labels = self._label_columns(groups, present, reading)
@@ -99,7 +99,7 @@ class DagRows:
         }
         keys.found.update(name for name in keys.claimed if column_key(name) in (*present, *links))
         keys.unread.update(present - {*self._role_of, *links})
-        self._names_are_tags = self._are_edges or not (reading.keys or "text" in keys)
+        self._names_are_tags = self.are_edges or not (reading.keys or "text" in keys)
 
     def _with_usual_roles(self, reading: Reading, present: set[str]) -> Keys:
         """The user's keys, and for the other roles the first column with a usual name."""
@@ -110,8 +110,8 @@ class DagRows:
         for role, names in (
             ("target", (*reading.keys.labels, "target", "label")),
             ("relation", ["relation"]),
-            ("tag", ["tag"] if self._are_edges else [key for key in TAG_KEYS if key != "label"]),
-            ("word", ["word"] if self._are_edges else WORD_KEYS),
+            ("tag", ["tag"] if self.are_edges else [key for key in TAG_KEYS if key != "label"]),
+            ("word", ["word"] if self.are_edges else WORD_KEYS),
             ("text", POST_KEYS),
         ):
             name = next(filter(free.__contains__, map(column_key, names)), None)
@@ -130,7 +130,7 @@ class DagRows:
     def read(self, edges: list[Edge], name: str) -> Iterator[Record]:
         """The DAG of one group of rows. ``name`` is their file's."""
         ends = (end for edge in edges for end in (edge.parent, edge.child) if end is not None)
-        own = [] if self._are_edges else [edge.child for edge in edges]
+        own = [] if self.are_edges else [edge.child for edge in edges]
         ids = list(dict.fromkeys([*own, *ends]))
         numbers = {node: number for number, node in enumerate(ids)}
         linked = [edge for edge in edges if edge.parent is not None]
@@ -165,7 +165,7 @@ class DagRows:
 
     def _is_of_edges(self, column: str, role: str) -> bool:
         names_an_end = column.startswith(tuple(f"{end}_" for end in self._links[:2]))
-        takes_features = self._are_edges and "edge_features" not in self._roles and not names_an_end
+        takes_features = self.are_edges and "edge_features" not in self._roles and not names_an_end
         return role in ("relation", "edge_features") or (role == "features" and takes_features)
 
     def _value(self, edge: Edge, column: str, name: str) -> Any:
@@ -186,7 +186,7 @@ class DagRows:
     ) -> list[Any]:
         """Each node's value in a column. Its rows must agree, but some may leave it empty."""
         values: list[Any] = [None] * len(numbers)
-        is_of_parent = self._are_edges and column.startswith(f"{self._links.parent}_")
+        is_of_parent = self.are_edges and column.startswith(f"{self._links.parent}_")
         for edge in edges:
             node = edge.parent if is_of_parent else edge.child
             if node is None or (value := self._value(edge, column, name)) is None:

@@ -114,10 +114,12 @@ def trees_of_rows(
         item = {spelled.get(key, key): None if x == "" else x for key, x in edge.cells.items()}
         return _node(item, keys, is_text)
 
-    graphs_of: Any = partial(_trees, keys, node_of_row)
     if not preset and are_dags(groups, reading):
-        graphs_of = DagRows(groups, links, reading, is_text).read
-    yield from read_linked(groups, links, graphs_of, name, have_own_rows=True)
+        dags = DagRows(groups, links, reading, is_text)
+        yield from read_linked(groups, links, dags.read, name, have_own_rows=not dags.are_edges)
+    else:
+        trees_of = partial(_trees, keys, node_of_row)
+        yield from read_linked(groups, links, trees_of, name, have_own_rows=True)
     keys.unread.discard("")
 
 

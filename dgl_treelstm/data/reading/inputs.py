@@ -18,6 +18,7 @@ from dgl_treelstm.data.formats.registry import NOTATIONS
 from dgl_treelstm.data.parsing.spacy_dependencies import Sentence, check_sentence
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import advise
+from dgl_treelstm.trees.dag import Dag
 from dgl_treelstm.trees.foreign import is_foreign, targets_are_at_nodes
 from dgl_treelstm.trees.graph import UNTAGGED, Graph
 from dgl_treelstm.trees.phrases.sentences import are_sentences
@@ -70,7 +71,7 @@ class InputReader:
         if isinstance(value, Graph):
             return value
         if is_foreign(value):
-            return from_graph(value, self._keys, self._targets_at_nodes)
+            return self._dag(value)
         if type(value) in (int, float):
             value = str(value)
         if isinstance(value, str):
@@ -85,6 +86,17 @@ class InputReader:
         if isinstance(value, list) and all(isinstance(part, str) for part in value):
             raise InputError(f"a list of words is no tree: {value!s:.40}")
         return from_object(value, self._keys)
+
+    def _dag(self, graph: Any) -> Dag:
+        """Another library's graph. Training must not learn the targets that a mask holds out."""
+        dag = from_graph(graph, self._keys, self._targets_at_nodes)
+        has_mask = any(name.endswith("'train_mask'") for name in self._keys.unread_of_graphs)
+        if has_mask and (dag.targets or dag.target_names) and not self._needs.lenient:
+            raise InputError(
+                "train_mask is not read, so every node's target would be learned: set the other "
+                "targets to NaN and delete the mask"
+            )
+        return dag
 
     def text(self, value: Any, side: int = 0) -> Sentence:
         """A string or a list of words, checked for the parser that it will go to."""
