@@ -83,7 +83,7 @@ def read_aiger(path: PathLike) -> Circuit:
         raise InputError(f"the circuit is past the limit of {MAX_DAG_NODES:,} nodes", path, 1)
     parts = content[header.end() :].split(b"\n", outputs)
     differences = _numbers(parts[-1] if len(parts) > outputs else b"")
-    gates = []
+    gates: list[tuple[int, int]] = []
     # A gate is written as the steps down from its own literal to its first, and on to its second.
     for node in range(inputs + 1, variables + 1):
         if len(steps := list(islice(differences, 2))) < 2:

@@ -147,7 +147,7 @@ def _of_records(
 
 def _of_node_link(value: dict[str, Any]) -> AttributedGraph:
     """As ``networkx.node_link_data`` writes it. Nodes without ids are numbered from 0."""
-    nodes, links = value["nodes"], value.get("links", value.get("edges"))
+    nodes, links = value["nodes"], value["links" if "links" in value else "edges"]
     if not all(isinstance(item, dict) for item in (*nodes, *links)):
         raise InputError("each node and each edge of a node-link graph must be an object")
     if not all("source" in link and "target" in link for link in links):
@@ -191,7 +191,7 @@ def _of_pyg(graph: Any, roles: Roles, targets_at_nodes: bool) -> AttributedGraph
     of_edges = names_in(roles, "relation", "edge_features")
     of_nodes = names_in(roles, "tag", "word", "text", "bag", "features")
     of_nodes += ["x", "node_type", *(_target_names(roles) if targets_at_nodes else ())]
-    parts: dict[str, dict[str, Any]] = {"of_nodes": {}, "of_edges": {}, "of_whole": {}}
+    parts: dict[str, Any] = {"of_nodes": {}, "of_edges": {}, "of_whole": {}}
     for name, value in given.items():
         is_column = isinstance(value, list | tuple) or np.ndim(value) > 0
         if is_column and (name in of_edges or name.startswith("edge_")):

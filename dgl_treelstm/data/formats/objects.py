@@ -73,7 +73,7 @@ def _links(keys: Keys) -> tuple[str, str, Sequence[str]]:
 
 def from_object(value: Any, keys: Keys) -> Graph:
     """The tree or the DAG that a JSON value describes, in any of the forms."""
-    return from_graph(value, keys) if is_foreign(value) else _from_json(value, keys)
+    return from_graph(value, keys) if is_foreign(value) else tree_from_json(value, keys)
 
 
 def from_graph(graph: Any, keys: Keys, targets_at_nodes: bool = False) -> Dag:
@@ -86,7 +86,8 @@ def from_graph(graph: Any, keys: Keys, targets_at_nodes: bool = False) -> Dag:
     return with_unread(dag, int(not taken.issuperset(given.of_nodes)))
 
 
-def _from_json(value: Any, keys: Keys) -> Tree:
+def tree_from_json(value: Any, keys: Keys) -> Tree:
+    """The tree of a query plan, of flat columns, of a list of nodes, or of nested nodes."""
     if plan := plan_in(value):
         return from_plan(plan, keys)
     if _is_of_ids(value):
@@ -96,7 +97,7 @@ def _from_json(value: Any, keys: Keys) -> Tree:
     if isinstance(value, dict) and "parents" in value:
         return _labelled(_from_columns(value), value, _FLAT_KEYS, keys)
     if isinstance(value, dict) and "ast" in value:
-        return _labelled(_from_json(value["ast"], keys), value, {"ast"}, keys)
+        return _labelled(tree_from_json(value["ast"], keys), value, {"ast"}, keys)
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = _linked(value, keys)
     return from_nested(value, keys)

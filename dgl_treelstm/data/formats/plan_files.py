@@ -15,7 +15,7 @@ from dgl_treelstm.trees.tree import Tree
 
 from .format import Format
 from .json_values import decode
-from .objects import from_object
+from .objects import tree_from_json
 from .plan_notations import LOGGED
 
 _OF_JSON = re.compile(r'[][{}"]|(-?\d[-+.\de]*|true|false|null),?$')
@@ -62,7 +62,7 @@ def _tree(text: str, duration: float | None, file: DataFile) -> Tree:
         raise InputError("this plan is cut short, or has other text among its lines")
     if duration is not None and isinstance(plan, dict) and file.settings.reading_version > 1:
         plan.setdefault("Execution Time", duration)
-    return from_object(plan, file.reading.keys)
+    return tree_from_json(plan, file.reading.keys)
 
 
 def _objects(file: DataFile) -> Iterator[tuple[list[Line], float | None]]:

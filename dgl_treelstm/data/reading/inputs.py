@@ -166,7 +166,7 @@ class InputReader:
             return bool(_JSON.match(value) or _LEAF.fullmatch(value.strip()) or notation_of(value))
         if holds == "sentences" and is_markup(value):
             with suppress(InputError):
-                return are_sentences([self.tree(value)])
+                return are_sentences([parse_string(value, self._notation, self._reading)])
             return False
         return holds != "text" and self._is_json_or_markup(value)
 
