@@ -117,12 +117,13 @@ class RegressSettings(NodeLossSettings, HeadSettings):
     scale: str = setting(
         "auto",
         "how scores are learned: as they are (linear), as logarithms (log), or as a distribution "
-        "over five levels that span their range (levels)",
+        "over five levels (levels); auto takes log if they have a heavy tail, and otherwise "
+        "linear",
         choices=("auto", "linear", "log", "levels"),
     )
     interval: float = setting(
         0.0,
-        "also predict an interval that holds the true score with this probability, such as 0.9",
+        "also predict an interval that holds this share of true scores on average, such as 0.9",
         below=1,
     )
 
@@ -155,7 +156,11 @@ class GenerationSettings(SmoothingSettings):
         **_SEARCH,
     )
     max_nodes: int = setting(
-        400, "the most nodes that a generated tree may have", least=1, below=2**31, **_SEARCH
+        400,
+        "the most nodes that a generated tree may have, or the most tokens of a logical form",
+        least=1,
+        below=2**31,
+        **_SEARCH,
     )
     max_depth: int = setting(
         100, "the greatest depth that a generated tree may have", below=2**31, **_SEARCH
@@ -196,14 +201,16 @@ class TranslateSettings(GenerationSettings):
     )
     grammar: str = setting(
         "auto",
-        "constrain decoding by rules found in the training targets: how many arguments each label "
-        "takes and, with full, also which children it may have",
+        "constrain decoding by rules learned from the training targets: none only balances "
+        "brackets, counts fixes each function's number of arguments, and full also which "
+        "arguments it takes",
         choices=("auto", *LEVELS),
         **_SEARCH,
     )
     rules: Values = setting(
         {},
-        'custom constraints on decoding for some labels, as in {"and": {"counts": ["2+"]}}',
+        'custom grammar rules for some labels, as in {"and": {"counts": ["2+"]}}; a rule may list '
+        "counts, nodes and leaves",
         **_SEARCH,
     )
     unordered: str = setting(

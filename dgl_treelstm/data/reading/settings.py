@@ -21,21 +21,28 @@ class ReadingSettings(Settings):
 
     format: str = setting("auto", FORMAT_HELP, choices=("auto", *FORMATS), commands=USING)
     encoding: str = setting(
-        "", "the files' encoding, which is otherwise recognised", commands=USING
+        "", "the files' character encoding; by default it is detected", commands=USING
     )
     label_column: str = setting(
         "", "the table's column of labels or scores, by name or number", commands=("evaluate",)
     )
     text_column: str = setting(
-        "", "the table's column of text; one for each input, with commas", commands=USING
+        "",
+        "the table's column of text, by name or number; for a pair, two columns with a comma "
+        "between them",
+        commands=USING,
     )
     tree_column: str = setting(
-        "", "the table's column of trees; one for each input, with commas", commands=USING
+        "",
+        "the table's column of trees, by name or number; for a pair, two columns with a comma "
+        "between them",
+        commands=USING,
     )
     keys: Values = setting(
         {},
-        "which key, column or attribute of a node is its tag, word, text, relation, features, "
-        "bag, target, children, id, parent or tree, and which are a DAG's edge_features",
+        'what your nodes\' keys, columns or attributes mean, as in {"tag": "kind"}; the roles are '
+        "tag, word, text, relation, features, edge_features, bag, target, children, id, parent "
+        "and tree",
         commands=USING,
     )
     skip_invalid: bool = setting(False, "skip and count rows that cannot be used", commands=USING)

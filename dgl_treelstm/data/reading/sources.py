@@ -166,6 +166,11 @@ def read_trees(
 ) -> Iterator[Any]:
     """Stream the trees or the DAGs of a file or a folder, as the command ``convert`` reads them.
 
+    Without ``keys``, a JSON node's tag is its ``tag``, ``type``, ``label``, ``kind`` or ``name``.
+    Its word is its ``word``, ``token``, ``value``, ``name`` or ``operator``. Any key that holds
+    nodes gives children, and ``target``, ``relation`` and ``features`` mean what they say. A
+    feature that is absent, empty, ``null``, ``NaN`` or ``NA`` is missing.
+
     Args:
         path: A file, which may be gzipped, a folder of files, or ``-`` for standard input.
         format: The format, by the name that ``--format`` has for it. ``auto`` recognises it.
@@ -175,7 +180,9 @@ def read_trees(
             plays which role, as in ``{"tag": "kind", "features": ["rows", "cost"]}``. The roles are
             ``tag``, ``word``, ``text``, ``relation``, ``features``, ``edge_features``, ``bag``,
             ``target``, ``children``, ``id``, ``parent`` and ``tree``. Those left out keep their
-            defaults.
+            defaults. With a list of names, ``features``, ``text``, ``bag`` and ``children`` take
+            them all, and ``target`` gives named numbers. ``tag``, ``word`` and ``relation`` take
+            the first that a node has.
         keep_annotations: Keep Penn function tags, co-indices and ``-NONE-`` elements.
         skip_invalid: Leave broken trees out, and count them in a warning.
         kind: With ``dags``, an edge list or a table of nodes gives DAGs even if no node is shared.
