@@ -238,6 +238,13 @@ def test_columns_in_python_are_an_edge_list_by_keys(caplog):
     assert (dag.edge_features.tolist(), caplog.messages) == ([[1], [2]], [])
 
 
+def test_a_named_label_is_no_input_under_a_usual_name_of_words(file):
+    path = file("id,parent,value,cost\na,,7,1\nb,a,7,2\nc,a;b,7,3\n")
+    for keys in ({"features": []}, {"target": "cost"}):
+        ((dag, _),) = read(path, "scores", keys=keys, label_column="value")
+        assert dag.words == []
+
+
 def test_rows_of_one_node_must_agree(file):
     path = file("id,parent,type\na,,f\nb,a,g\nc,a,g\nb,c,h\n")
     with pytest.raises(dt.InputError, match=":5: the node 'b' has the type 'h', but 'g'"):

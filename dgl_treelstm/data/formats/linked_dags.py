@@ -106,7 +106,6 @@ class DagRows:
         free = present - set(map(column_key, reading.keys.claimed))
         labels = named_columns(reading.settings.label_column)
         usual: dict[str, Any] = {"target": labels} if len(labels) > 1 else {}
-        free -= set(usual.get("target", ()))
         for role, names in (
             ("target", (*reading.keys.labels, "target", "label")),
             ("relation", ["relation"]),
@@ -117,6 +116,7 @@ class DagRows:
             name = next(filter(free.__contains__, map(column_key, names)), None)
             if name and role not in (*usual, *reading.keys.roles):
                 free.remove(usual.setdefault(role, name))
+            free -= set(labels)  # Past the first role, a label must not become an input.
         return reading.keys.over(usual)
 
     def _label_columns(self, groups: Groups, present: set[str], reading: Reading) -> list[str]:
