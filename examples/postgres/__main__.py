@@ -1,4 +1,13 @@
-"""python -m examples.postgres --out runs/postgres; docs/plans.md explains it."""
+"""Train on one set of queries, and choose among the plans of another.
+
+    python -m examples.postgres --out runs/postgres
+
+``shop.sql`` makes skewed tables. The planner has indexes and exact statistics, but cannot know the
+correlations across tables, which are strong on purpose. Each training query runs once, with one of
+its distinct plans drawn at random, so that the model also sees bad plans. For each test query the
+model chooses from plain ``EXPLAIN``, and ``report`` adds up the runtimes of its choices. Those
+totals leave out the time spent on choosing. docs/plans.md says what the example needs.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,8 @@
 """A sweep as one ONNX loop over the levels of all the trees.
 
-What needs no child's state is computed before the loop, for all nodes at once.
+What needs no child's state is computed before the loop, for all nodes at once. Each level
+copies the states of all nodes, so the time grows with levels × nodes. That matters only for graphs
+that are thousands of levels deep.
 """
 
 from __future__ import annotations

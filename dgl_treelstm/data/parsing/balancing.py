@@ -1,4 +1,14 @@
-"""Which of a form's brackets give it structure, and which are only marks in its text."""
+r"""Which of a form's brackets give it structure, and which are only marks in its text.
+
+These brackets are ordinary tokens, which a decoder is not made to balance:
+
+- those in a string, as in ``say("a :(")``;
+- the ends of a half-open interval, as in ``[0, 1)``;
+- LaTeX's delimiters where they do not balance, as in ``\left\{ x \right.``;
+- round brackets and braces in the prose between slots, as in ``[IN:SAY hi :) ]``.
+
+Any other bracket that lacks its partner is an error.
+"""
 
 from __future__ import annotations
 

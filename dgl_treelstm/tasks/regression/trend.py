@@ -1,4 +1,7 @@
-"""A straight line from features to scores. A cell's states are bounded, but the line goes on."""
+"""A linear regression from features to scores, whose residual the network learns.
+
+A cell's states are bounded, so the network alone cannot extrapolate beyond the training range.
+"""
 
 from __future__ import annotations
 

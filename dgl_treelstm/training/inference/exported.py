@@ -241,10 +241,11 @@ class _StoredReader(Reader):
 
 
 class ExportedModel:
-    """What :func:`load` returns for a file that ``export`` wrote.
+    """A model that runs from an ONNX file. :func:`load` returns it for a file from ``export``.
 
-    It needs onnxruntime, and neither torch nor DGL. Its methods take the arguments of a trained
-    model's.
+    It needs onnxruntime, and neither torch nor DGL. It parses its input as the saved model does,
+    and its methods take the same arguments. To evaluate or explain, open the saved model instead.
+    It uses as many threads as ``OMP_NUM_THREADS`` says, or else all cores.
 
     Attributes:
         task: The task's name.
