@@ -100,7 +100,8 @@ def renamed_copies(folder: Path, rng: random.Random) -> None:
             if number < copies:
                 (own / f"{number}.copy.py").write_text(renamed(source, rng), "utf-8")
         first = list(takewhile(lambda pair: pair.score == 1, Clones(own, threshold=-1).pairs()))
-        found = sum(len({x.program.name.split(".")[0] for x in pair[1:]}) == 1 for pair in first)
+        names = [{a.program.name, b.program.name} for _, a, b in first]
+        found = sum({f"{n}.py", f"{n}.copy.py"} in names for n in range(copies))
         others = f"{len(first) - found} other pairs tie with them"
         print(f"{count:,} files: {found} of {copies} renamed copies have the top score; {others}")
 

@@ -19,34 +19,45 @@ class RetrieveSettings(TaskSettings):
     )
     learn_from: str = setting(
         "auto",
-        "what says which examples are alike: their labels, their pairing, or the trees alone",
+        "what counts as similar: examples with the same label (groups), the two of a pair "
+        "(pairs), or trees that look alike (trees)",
         choices=("auto", "groups", "pairs", "trees"),
     )
-    temperature: float = setting(0.15, "divides the cosines in the contrastive loss", least=1e-3)
+    temperature: float = setting(0.15, "the temperature of the contrastive loss", least=1e-3)
     neighbours: int = setting(
-        10, "without labels, so many trees with the same rare subtrees count as alike; 0 for none"
+        10,
+        "without labels, how many trees with the same rare subtrees count as similar to a tree; "
+        "with 0, it is paired only with an altered copy of itself",
     )
     detectors: int = setting(
-        1024, "how many patterns are looked for at every node", least=1, below=2**15, group=MODEL
+        1024,
+        "the width of the linear layer that is max-pooled over the nodes",
+        least=1,
+        below=2**15,
+        group=MODEL,
     )
     vector_width: int = setting(
-        256, "the most numbers that a vector has", least=1, below=2**31, group=MODEL
+        256,
+        "the width of an embedding; it is at most the number of detectors",
+        least=1,
+        below=2**31,
+        group=MODEL,
     )
     pattern_share: float = setting(
         0.0,
-        "the share of a vector that is not learned, but made of the small patterns in its program",
+        "the weight in an embedding of hashed syntax patterns, which need no training",
         below=1.0001,
         group=MODEL,
     )
     renaming: float = setting(
         0.5,
-        "the share of a training tree's variables that are renamed",
+        "data augmentation: the share of a training tree's variables that are renamed",
         below=1.0001,
         group=TRAINING,
     )
     subtree_dropout: float = setting(
         0.01,
-        "the chance that a small subtree of a training tree is dropped",
+        "data augmentation: the probability that a small subtree is dropped",
         below=1,
         group=TRAINING,
     )
