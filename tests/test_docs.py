@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 import subprocess
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
 
 import pytest
 import torch
@@ -30,7 +32,11 @@ def test_code_in_the_docs(path, tmp_path, monkeypatch, cli):
     for language, title, code in BLOCK.findall(path.read_text()):
         if title:
             (tmp_path / title).write_text(code)
-        if language == "python":
+        if language == "python" and title:  # Later blocks may import it.
+            spec = spec_from_file_location(title.removesuffix(".py"), tmp_path / title)
+            monkeypatch.setitem(sys.modules, spec.name, module_from_spec(spec))
+            spec.loader.exec_module(sys.modules[spec.name])
+        elif language == "python":
             exec(compile(code, path.name, "exec"), names)
         elif language == "console":
             for command, printed in re.findall(r"^\$ \./run (.*)\n([^$]*)", code, re.MULTILINE):

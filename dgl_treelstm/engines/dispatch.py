@@ -36,6 +36,19 @@ def propagate(
 ) -> dict[str, Tensor]:
     """Run a cell over a graph in topological order, and return every node field.
 
+    The cell's functions mean what they do in DGL. Each gets its own copies of the fields, with
+    ``dgl.NID`` and ``dgl.EID`` among them, and may change them in place. DGL's built-in functions,
+    such as ``fn.copy_u`` and ``fn.sum``, work on every engine, and a built-in reduce function gives
+    zeros at leaves. ``edges.edges()`` gives the whole graph's ends and ids. The order of the nodes
+    and edges within a call is not DGL's. It is an error to return a result that its field would
+    round, such as floats for a field of integers.
+
+    All engines give the same values and gradients up to rounding, with these exceptions. Each
+    draws other random numbers for dropout. Where torch gives a NaN gradient because an unused value
+    has an infinite slope, ``fused`` may give the finite one. Under autocast, ``fused`` keeps the
+    weights' precision. It also ignores a ``TorchDispatchMode``, and a patch of anything that a
+    torch function calls inside, so use ``planned`` for those.
+
     Args:
         graph: A :class:`Batch`, a chain of one, any acyclic ``DGLGraph``, or an acyclic ``Data`` or
             ``Batch`` of PyTorch Geometric, whose tensors with a row for each node or edge are its
@@ -44,7 +57,8 @@ def propagate(
         cell: Any object with DGL's ``message_func``, ``reduce_func`` and, optionally,
             ``apply_node_func``. Without the last, leaves keep the values that they were given.
         ndata, edata: Fields with a row for each node or edge, laid over the graph's own. A node
-            field may be a :class:`Lookup`; it is then returned only if the cell writes it.
+            field may be a :class:`Lookup`; it is then returned only if the cell writes it. A
+            batch's edges are in the order of ``batch.graph``'s.
         direction: ``up`` follows the edges, child to parent; ``down`` runs against them.
         engine: ``prop_nodes``, ``planned``, ``fused``, or ``auto`` for the fastest that applies.
             An engine asked for by name runs or raises. A chain leaves DGL nothing to schedule, so

@@ -16,7 +16,9 @@ class Loss(Protocol):
     """From a batch's outputs and targets to their mean loss, a scalar tensor.
 
     The outputs are logits, ``(rows, classes)``, and the targets class numbers, ``(rows,)``. Under
-    ``multi_label`` the targets are 0 or 1 in the logits' shape; to regress, both are scores.
+    ``multi_label`` the targets are 0 or 1 in the logits' shape. To regress, both are float64 scores
+    in the data's own unit, with a column for each if there are several. To reconstruct or
+    translate, there is a row for each choice that the decoder makes.
 
     >>> import torch, dgl_treelstm as dt
     >>> def focal(logits, targets):
@@ -33,7 +35,12 @@ class Loss(Protocol):
 class Metric(Protocol):
     """From the gold and the predicted labels of a whole set to a number.
 
-    Lower is better if the right answers score lower than the untrained model does.
+    An item is a label, a list of labels under ``multi_label``, a score in regression, a tree in
+    reconstruction, or a text in translation. With a custom task, the gold item is the example's
+    target, or a tuple of several, and the predicted one is its row from ``predict``.
+
+    Lower is better if the right answers score lower than the untrained model does. With a custom
+    task, its attribute ``lower_is_better`` decides instead.
 
     >>> import dgl_treelstm as dt
     >>> def people_found(gold, predicted):

@@ -24,7 +24,10 @@ class Encoder(Protocol):
     Its constructor takes the keywords ``input_width`` and ``hidden_width``, then ``model_options``.
     If it names them, it also gets ``engine``, ``tag_width``, and ``tags``: how many ids there are
     in ``batch.data["tag_ids"]``. Class attributes ``min_children`` and ``max_children`` shape its
-    trees as a cell's do, and a dict ``defaults`` replaces settings of the recipe.
+    trees as a cell's do, and a dict ``defaults`` replaces settings of the recipe. With
+    ``labels_nodes = False``, it says that its rows do not stand for the given nodes, so the task
+    ``tag`` and ``node_loss`` refuse it. To reconstruct or translate, it stands before the decoder
+    of ``tree2tree-plus``. The Gumbel Tree-LSTM of ``--model gumbel`` is such a class.
 
     On DAGs it may name ``edge_width``. Unless that is 0, ``batch.data["edge"]`` then has a vector
     of this width for each of ``batch.edges``, made of the edge's kind and features.
