@@ -19,7 +19,7 @@ from .model_commands import add_model_command, open_model, page_kind, save_page,
 
 
 def index(arguments: Namespace) -> None:
-    """Keep each example's vector in a file for search, or bring that file up to date."""
+    """Build or update a search index, which holds each example's embedding."""
     from dgl_treelstm.tools.indexing.index import Index
 
     model, options = open_model(arguments)
@@ -83,7 +83,10 @@ def _add_clones(commands: Any) -> None:
     own = add_command(commands, clones)
     own.add_argument("folder", type=Path, metavar="FOLDER", help="programs, in any subfolders")
     own.add_argument(
-        "--unit", choices=("function", "file"), dest="each", help="compare only these, and not both"
+        "--unit",
+        choices=("function", "file"),
+        dest="each",
+        help="compare only functions or only files; by default both",
     )
     own.add_argument(
         "--threshold",
@@ -128,19 +131,28 @@ def add_commands(commands: Any) -> None:
     own = add_model_command(
         commands, search, settings, usage="%(prog)s INDEX (FILE | --duplicates) [flags]"
     )
-    own.add_argument("index", type=Path, metavar="INDEX", help="what the command index wrote")
+    own.add_argument(
+        "index", type=Path, metavar="INDEX", help="the file that the command index wrote"
+    )
     # With nargs="?", older versions of Python would not take it after a flag.
     own.add_argument(
         "file", metavar="FILE", help="queries: a file, a folder, or - for standard input"
     ).required = False
     own.add_argument(
-        "--top", type=int, metavar="K", help="the matches for each query (10), or the pairs (20)"
+        "--top",
+        type=int,
+        metavar="K",
+        help="how many matches to list for each query (10), or how many pairs (20)",
     )
     own.add_argument(
         "--duplicates", action="store_true", help="list the most alike pairs within the index"
     )
     own.add_argument(
-        "--min-nodes", type=int, default=0, metavar="N", help="leave smaller trees out of the pairs"
+        "--min-nodes",
+        type=int,
+        default=0,
+        metavar="N",
+        help="with --duplicates, ignore trees with fewer nodes",
     )
     own.add_argument(
         "--explain",
@@ -149,5 +161,9 @@ def add_commands(commands: Any) -> None:
         help="also show why the first 100 results are alike, as a page or as .json",
     )
     own.add_argument(
-        "--model-dir", type=Path, dest="folder", metavar="DIR", help="where its model is now"
+        "--model-dir",
+        type=Path,
+        dest="folder",
+        metavar="DIR",
+        help="the index's model, if it has moved",
     )
