@@ -231,7 +231,8 @@ class _ExampleMaker:
         wanted = ", ".join(dict(needs.target_names)) or needs.target.replace("scores", "score")
         cause = (
             f"the tree has no {wanted}: give a table with the columns {wanted} "
-            "and tree, a sentiment treebank, or a folder with a subfolder for each label"
+            "and tree, a sentiment treebank, or a folder with a subfolder for each label; "
+            """if it is another key of the root, name it, as in --keys '{"target": "price"}'"""
         )
         if is_dag:
             cause = (
