@@ -221,9 +221,9 @@ def run_trials(
     limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
     # With a timeout, a worker ends by itself if this process is killed.
     pool = ProcessPoolExecutor(count, timeout=30, initializer=_start_worker, env=limits)
+    numbers = {pool.submit(run, trial): number for number, trial in enumerate(trials)}
     try:
-        numbers = {pool.submit(run, trial): number for number, trial in enumerate(trials)}
         for future in as_completed(numbers):
             yield numbers[future], future.result()
     finally:
-        pool.shutdown(kill_workers=True)
+        pool.shutdown(kill_workers=not all(future.done() for future in numbers))
