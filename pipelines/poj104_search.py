@@ -10,7 +10,7 @@ from dgl_treelstm.data.reading.sources import Source
 from dgl_treelstm.tools.cli.pipeline import BASELINE, Flags, pipeline
 
 #: Further names for --baseline, each with the baseline that it stands for and its settings.
-BASELINES: dict[str, tuple[str, dict[str, Any]]] = {
+BASELINES: dict[str, tuple[str | None, dict[str, Any]]] = {
     "sequence": ("sequence", {"hidden_width": 64}),
     "bilstm": ("sequence", {"hidden_width": 64}),
     "tfidf": ("flat", {}),
@@ -44,7 +44,7 @@ if __name__ == "__main__":
     with pipeline(__doc__, **FLAGS) as job:
         splits = dt.datasets.poj104(job.data_dir, by_problem=True)
         scored = splits[job.scored]
-        job.baseline, settings = BASELINES.get(job.baseline, (job.baseline, {}))
+        job.baseline, settings = BASELINES.get(job.baseline or "", (job.baseline, {}))
         train, split = splits["train"], PROBLEMS[job.scored]
         if job.searched_only:
             train, split = unlabelled(scored), f"{split}, also TRAINED ON without labels"

@@ -242,6 +242,11 @@ def test_runs_that_all_agree_decide_only_by_many_examples():
     assert p(1.0, 0.5) < 0.001 < 0.05 < p(1.0, 0.95)
 
 
+def test_one_example_a_fold_is_no_difference():
+    better, worse = (Scores(np.divide(right, [36, 37]), 36.5, 36.5) for right in ([9, 10], [8, 9]))
+    assert better.p_value(worse) > 0.3
+
+
 def test_holms_adjustment():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 

@@ -195,8 +195,8 @@ def _fit_column(run: Run, learn: Learner, problem: Problem, column: int) -> Pred
     problem = replace(problem, targets=problem.targets.astype(int))
     weights = run.runner.learned.get("class_weights")
     if not isinstance(network, MultiLabel):
-        classes = {"classes": len(network.labels), "class_weights": weights and np.array(weights)}
-        return learn(replace(problem, **classes), seed)
+        problem = replace(problem, class_weights=weights and np.array(weights))
+        return learn(replace(problem, classes=len(network.labels)), seed)
     own_weights = weights and np.array([1, weights[column]])
     no_and_yes = learn(replace(problem, classes=2, class_weights=own_weights), seed)
     return lambda table: np.diff(no_and_yes(table))
@@ -219,7 +219,9 @@ def _rank_by_terms(run: Run, describer: Describer) -> None:
 
     def metrics(rows: list[dict[str, Any]], label: list[Any]) -> dict[str, float]:
         if not describer.kinds:
-            return ranking_scores(lambda own: np.zeros((len(own), len(rows))), groups(label))
+            return ranking_scores(
+                lambda own: np.zeros((len(own), len(rows)), np.float32), groups(label)
+            )
         searched = Table.stacked([row["table"] for row in rows])
         return similarity.ranking_scores(searched, groups(label))
 

@@ -239,11 +239,14 @@ def _scores(runs: list[Metrics], metric: str) -> Scores:
     left_out = np.array([[own.get(metric, np.nan) for own in run["left_out"]] for run in runs])
     if not np.isfinite(left_out).all() or (len(runs) == 1 and not left_out.size):
         raise InputError(f"the test set is too small to tell how sure its {metric} is")
+    tested: list[int] = [run.get("nodes") or run["examples"] for run in runs]
+    trained = [n * run["trained"] / run["examples"] for n, run in zip(tested, runs, strict=True)]
     return Scores(
         np.array([run["scores"][metric] for run in runs]),
-        fmean(run.get("nodes", run["examples"]) for run in runs),
-        fmean(run["trained"] * run.get("nodes", run["examples"]) / run["examples"] for run in runs),
+        fmean(tested),
+        fmean(trained),
         left_out if left_out.size else None,
+        factor_of(metric) == 100,
     )
 
 

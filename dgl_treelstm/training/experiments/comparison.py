@@ -97,8 +97,8 @@ class Comparison(list[Row]):
                 )
         if not rows:
             return ""
-        best, p = self._named(rows[0]), _stated("p", rows[0]["p"])
-        return f"{own} wins: it beats every baseline, of which the best is {best}, with {p}"
+        best, stated = self._named(rows[0]), _stated("p", rows[0]["p"])
+        return f"{own} wins: it beats every baseline, of which the best is {best}, with {stated}"
 
     def _against_candidates(self, tree: Row) -> str:
         """One that was picked apart from the test set is the only one tested on it."""

@@ -182,8 +182,8 @@ class Experiment:
 
         results: dict[int, Result] = {}
         for number, results[number] in run_trials(trials, self.jobs, Trial.run):
-            if leads and (folder := trials[number].folder):
-                log.info("%s: %s", folder.path, headline(results[number].metrics))
+            if leads and (own := trials[number].folder):
+                log.info("%s: %s", own.path, headline(results[number].metrics))
         if not leads:
             return {}
         runs, predictions = [results[n].metrics for n in range(len(trials))], dict[int, Any]()

@@ -15,7 +15,7 @@ from dgl_treelstm.training.inference.calls import inference
 from dgl_treelstm.training.inference.trained import TrainedModel
 from dgl_treelstm.trees.drawing import draw
 
-FILES = ("hypotheses.txt", "references.txt", "comparison.svg")
+FILES: tuple[str, ...] = ("hypotheses.txt", "references.txt", "comparison.svg")
 
 
 def extra_scores(

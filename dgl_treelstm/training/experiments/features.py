@@ -139,9 +139,9 @@ class Describer:
                     own.append(f"{kind}\0{symbol}")
         if not isinstance(tree, Tree):
             kinds = tree.edge_relations or [None] * len(tree.edges)
-            for (source, destination), kind in zip(tree.edges.tolist(), kinds, strict=True):
-                terms[source].append(f"out\0{kind}")
-                terms[destination].append(f"in\0{kind}")
+            for (source, destination), relation in zip(tree.edges.tolist(), kinds, strict=True):
+                terms[source].append(f"out\0{relation}")
+                terms[destination].append(f"in\0{relation}")
         return list(map(sorted, terms))
 
     def _roles(self, tree: Graph) -> list[list[str]]:
@@ -233,7 +233,7 @@ class Describer:
         terms, numbers = list[list[str]](), []
         for tree in batch.trees:
             places, features = np.arange(len(tree)), self._features(tree)
-            columns = [places, places[::-1]]
+            columns: list[Array] = [places, places[::-1]]
             if features is not None:
                 padded = np.pad(features, [(1, 1), (0, 0)], constant_values=np.nan)
                 columns += [features, padded[:-2], padded[2:]]

@@ -25,6 +25,8 @@ class Scores:
     trained: float
     #: With one test set for all runs, each run's score without each block of it.
     left_out: NDArray[Any] | None = None
+    #: Whether a score is a share of the examples, as accuracy is.
+    is_share: bool = True
 
     def _variances(self) -> list[tuple[float, int]]:
         """The parts of the mean's variance, each with its degrees of freedom.
@@ -49,18 +51,18 @@ class Scores:
         of_seeds = [(self.values.var(ddof=1) / runs, runs - 1)] if runs > 1 else []
         return [((blocks - 1) * self.left_out.mean(0).var(), blocks - 1), *of_seeds]
 
-    def _distribution(self, size: float) -> Any:
+    def _distribution(self, size: float, least: float = 0.0) -> Any:
         """Student's distribution of the mean's error, with Satterthwaite's degrees of freedom.
 
         Runs that all agree do not show that there is no chance. The error is then what one
-        example adds to a score of this ``size``.
+        example adds to a score of this ``size``. The variance is never below ``least``.
         """
         parts = self._variances()
         variance = sum(part for part, _ in parts)
         if math.sqrt(variance) <= 1e-9 * size:
-            return stats.t(parts[0][1], scale=size / self.tested)
+            return stats.t(parts[0][1], scale=max(size / self.tested, math.sqrt(least)))
         freedom = 1 / sum((part / variance) ** 2 / own for part, own in parts)
-        return stats.t(freedom, scale=math.sqrt(variance))
+        return stats.t(freedom, scale=math.sqrt(max(variance, least)))
 
     def interval(self) -> tuple[float, float, float]:
         """The mean, between the ends of its 95% confidence interval."""
@@ -69,11 +71,17 @@ class Scores:
         return mean - margin, mean, mean + margin
 
     def p_value(self, other: Scores) -> float:
-        """The chance of a mean difference as large as this, either way, between equal models."""
+        """The chance of a mean difference as large as this, either way, between equal models.
+
+        Shares that differ by d disagree on at least that share of the N examples. So the variance
+        is at least d (1 - d) / N, however well a few folds happen to agree.
+        """
         left_out = None if self.left_out is None else self.left_out - other.left_out
         difference = replace(self, values=self.values - other.values, left_out=left_out)
         gap, size = abs(difference.values.mean()), abs(np.r_[self.values, other.values]).max()
-        return float(2 * difference._distribution(size).sf(gap)) if gap else 1.0
+        examples = self.tested + self.trained * (self.left_out is None)
+        least = max(gap * (1 - gap), 0) / examples * self.is_share
+        return float(2 * difference._distribution(size, least).sf(gap)) if gap else 1.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
