@@ -13,44 +13,39 @@ class RetrieveSettings(TaskSettings):
 
     unit: str = setting(
         "example",
-        "what gets an embedding: each file or row, or each function in it",
+        "what gets a vector: each file or row, or each function in it",
         choices=UNITS,
         group=READING,
     )
     learn_from: str = setting(
         "auto",
-        "how training knows which examples are similar: from equal labels (groups), from given "
-        "pairs, or from the trees alone",
+        "what counts as similar: examples with the same label (groups), the two of a pair "
+        "(pairs), or trees that look alike (trees)",
         choices=("auto", "groups", "pairs", "trees"),
     )
-    temperature: float = setting(
-        0.15,
-        "the temperature of the contrastive loss, by which the cosines are divided",
-        least=1e-3,
-    )
+    temperature: float = setting(0.15, "the temperature of the contrastive loss", least=1e-3)
     neighbours: int = setting(
         10,
-        "without labels, each tree counts as similar to this many others with which it shares "
-        "rare subtrees; 0 turns this off",
+        "without labels, how many trees with the same rare subtrees count as similar to a tree; "
+        "with 0, it is paired only with an altered copy of itself",
     )
     detectors: int = setting(
         1024,
-        "the number of learned filters that are applied at every node and pooled over the tree",
+        "the width of the linear layer that is max-pooled over the nodes",
         least=1,
         below=2**15,
         group=MODEL,
     )
     vector_width: int = setting(
         256,
-        "the largest size that an embedding may have",
+        "the width of an embedding; it is at most the number of detectors",
         least=1,
         below=2**31,
         group=MODEL,
     )
     pattern_share: float = setting(
         0.0,
-        "the share of a program's embedding that is not learned, but computed from the small "
-        "subtrees that it contains",
+        "the weight in an embedding of hashed syntax patterns, which need no training",
         below=1.0001,
         group=MODEL,
     )
