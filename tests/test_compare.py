@@ -238,6 +238,7 @@ def test_runs_that_all_agree_decide_only_by_many_examples():
     def p(first, second):
         return Scores(np.full(5, first), 20, 80).p_value(Scores(np.full(5, second), 20, 80))
 
+    assert Scores(np.zeros(5), 20, 80).interval() == (0, 0, 0.03)
     assert p(1.0, 1.0) == p(0.0, 0.0) == 1
     assert p(1.0, 0.5) < 0.001 < 0.05 < p(1.0, 0.95)
 

@@ -136,6 +136,8 @@ class Comparison(list[Row]):
 
     def _notes(self) -> list[str]:
         notes = [f"Scores are of {self.design}." + " Lower is better." * self.lower_is_better]
+        if self.design.startswith("2 folds"):
+            notes += ["Two folds can show only very large differences."]
         if any(row["optimistic"] for row in self):
             notes += [
                 "* Picked on these folds, so its score is optimistic. Confirm it with --test."

@@ -48,7 +48,8 @@ def random_parts(whole: TrainingData, count: int | None, seed: int, by_row: bool
     if not 2 <= count <= distinct // 2:
         what = f"groups with the same {target}" if target else "distinct examples"
         raise InputError(
-            f"{distinct} {what} cannot be cut into {count} folds", whole.corpus.info.name
+            f"{distinct} {what} cannot be cut into {count} folds: give fewer --folds, or a --test",
+            whole.corpus.info.name,
         )
     if target and not any(whole.corpus.labels):
         raise InputError("without labels nothing can be scored: give a labelled --test")

@@ -28,6 +28,11 @@ class Scores:
     #: Whether a score is a share of the examples, as accuracy is.
     is_share: bool = True
 
+    @property
+    def _examples(self) -> float:
+        """How many examples are tested in all."""
+        return self.tested + self.trained * (self.left_out is None)
+
     def _variances(self) -> list[tuple[float, int]]:
         """The parts of the mean's variance, each with its degrees of freedom.
 
@@ -67,6 +72,8 @@ class Scores:
     def interval(self) -> tuple[float, float, float]:
         """The mean, between the ends of its 95% confidence interval."""
         mean, size = float(self.values.mean()), abs(self.values).max()
+        if not size and self.is_share:  # None right of N leaves room for about 3 / N.
+            return 0.0, 0.0, 3 / self._examples
         margin = float(self._distribution(size).isf(LEVEL / 2)) if size else 0.0
         return mean - margin, mean, mean + margin
 
@@ -79,8 +86,7 @@ class Scores:
         left_out = None if self.left_out is None else self.left_out - other.left_out
         difference = replace(self, values=self.values - other.values, left_out=left_out)
         gap, size = abs(difference.values.mean()), abs(np.r_[self.values, other.values]).max()
-        examples = self.tested + self.trained * (self.left_out is None)
-        least = max(gap * (1 - gap), 0) / examples * self.is_share
+        least = max(gap * (1 - gap), 0) / self._examples * self.is_share
         return float(2 * difference._distribution(size, least).sf(gap)) if gap else 1.0
 
 
