@@ -156,6 +156,38 @@ def test_a_folder_of_nothing_but_copies_is_one_group(folder, count):
     assert members(Clones(folder(files))) == [set(files)]
 
 
+UNRELATED = {
+    "sum.c": """#include <stdio.h>
+int main() { int n, i, s = 0;
+  scanf("%d", &n);
+  for (i = 0; i < n; i++) s += i;
+  printf("%d\\n", s);
+  return 0; }""",
+    "gcd.c": """#include <stdio.h>
+int main() { int a, b;
+  scanf("%d %d", &a, &b);
+  while (b) { int t = a % b; a = b; b = t; }
+  printf("%d\\n", a);
+  return 0; }""",
+}
+
+
+@pytest.mark.parametrize("others", [0, 8])
+def test_a_few_unrelated_programs_are_no_copies_whatever_other_languages_hold(folder, others):
+    files = UNRELATED | {f"{n}.py": function(n) for n in range(others)}
+    assert members(Clones(folder(files))) == []
+    files["copy.c"] = re.sub(r"\bs\b", "total", files["sum.c"])
+    assert members(Clones(folder(files))) == [{"sum.c", "copy.c"}]
+
+
+def test_other_languages_leave_a_score_as_it_is(folder, pairs):
+    (alone,) = pairs(folder(UNRELATED), "--unit", "file", "--threshold", 0.5)
+    path = folder({f"{n}.py": function(n) for n in range(8)})
+    rows = pairs(path, "--unit", "file", "--threshold", 0.5)
+    (mixed,) = (row for row in rows if row["pair"] == alone["pair"])
+    assert mixed["score"] == pytest.approx(alone["score"], abs=0.02)
+
+
 def test_named_starter_code_does_not_count_even_for_two(folder, write, pairs):
     path = folder({"a.py": GIVEN + function(0), "b.py": GIVEN + function(3)})
     assert pairs(path)[0]["score"] == 1

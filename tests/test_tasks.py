@@ -132,7 +132,7 @@ def test_a_model_too_large_for_the_machine_is_refused():
 def test_with_one_example_a_class_the_epoch_is_chosen_on_those(caplog):
     model = dt.fit("classify", examples("classify", 2), **TINY)
     assert (model.metrics["train_examples"], model.metrics["dev"]["examples"]) == (2, 2)
-    assert "chosen on the training examples" in caplog.text
+    assert "scores are those of the training examples" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,8 @@ def build_run(
     elif not len(dev) and config["dev_share"]:
         dev = train
         log.warning(
-            "%s: too few examples to hold any out, so the epoch is chosen on the training "
-            "examples; add more, or give --dev",
+            "%s: too few examples to hold any out, so the development scores are those of the "
+            "training examples; add more, or give --dev",
             whole.info.name,
         )
     runner.check_targets(dev)

@@ -19,10 +19,13 @@ from .starter import FEWEST_OWN
 #: Shared weight is divided by a geometric mean of the two totals, in which the smaller has this
 #: share. A half gives the cosine. With more, padding a copied file hides less.
 _OF_SMALLER = {"file": 0.85, "function": 0.5}
-#: The default threshold lies so far on the way from the folder's usual score to 1.
+#: The default threshold lies so far on the way from a language's usual score to 1.
 _ABOVE_USUAL = 0.58
 #: The usual score is the median among so many parts at most. With few, it would be a copy's.
 _SAMPLE, _FEWEST_FOR_USUAL, _HIGHEST_USUAL = 300, 5, 0.8
+#: Among fewer files it is taken to be that of unrelated programs, which is higher for short ones:
+#: imports and the frame of ``main`` are worth about so many lines.
+_USUAL_OF_FILES, _FRAME_LINES = 0.4, 1.5
 BLOCK_SIDE = 1024
 
 
@@ -54,17 +57,17 @@ class Pair(NamedTuple):
 
 
 class Likeness:
-    """The scores among some places. A pattern weighs more the fewer of them have it.
+    """The scores among some places. A pattern weighs more the fewer in its language have it.
 
     Args:
         unit: ``file`` or ``function``.
         places: Files, or functions in the order in which they begin.
         starter: The patterns that do not count.
-        threshold: The lowest score that is of interest. By default it suits these places. At -1,
-            trivial parts are compared too.
+        threshold: The lowest score that is of interest. By default each language gets one that
+            suits its places. At -1, trivial parts are compared too.
 
     Attributes:
-        threshold: The threshold that holds.
+        thresholds: The threshold that holds for each place.
         starter_only: The places that have nothing but starter code.
     """
 
@@ -75,9 +78,14 @@ class Likeness:
         patterns = np.concatenate([starter[:0], *(part.patterns for part in parts)])
         owners = np.repeat(np.arange(len(parts)), [len(part.patterns) for part in parts])
         distinct, columns, counts = np.unique(patterns, return_inverse=True, return_counts=True)
+        _, languages, sizes = np.unique(
+            [place.program.language for place in places], return_inverse=True, return_counts=True
+        )
+        could_have = counts.copy()
+        np.maximum.at(could_have, columns, sizes[languages][owners])
         each = (
             weights(distinct, of_answers=unit == "file")
-            * np.log1p(len(parts) / counts)
+            * np.log1p(could_have / counts)
             * ~np.isin(distinct, starter)
         )
         self._totals = np.bincount(owners, each[columns], len(parts))
@@ -93,7 +101,9 @@ class Likeness:
         self.starter_only = [places[row] for row in np.flatnonzero(~has_own & ~is_trivial).tolist()]
         takes_all = threshold is not None and threshold <= -1
         self._rows = np.flatnonzero(self._totals > 0 if takes_all else has_own & ~is_trivial)
-        self.threshold = self._suited_threshold() if threshold is None else threshold
+        suited = (self._suited(self._rows[languages[self._rows] == x]) for x in range(len(sizes)))
+        self.thresholds = np.array([*suited] if threshold is None else [threshold] * len(sizes))
+        self.thresholds = self.thresholds[languages]
 
     def _scores(self, first: Array, second: Array) -> Array:
         shared = (self._vectors[first] @ self._vectors[second].T).toarray()
@@ -102,18 +112,25 @@ class Likeness:
         scores: Array = shared / np.minimum(*means)
         return scores.round(6)
 
-    def _suited_threshold(self) -> float:
-        """Answers to one exercise are all somewhat alike, and a repository's functions are not."""
-        rows, usual = self._rows[:: len(self._rows) // _SAMPLE + 1], 0.0
+    def _suited(self, rows: Array) -> float:
+        """The default threshold for the rows of one language.
+
+        Answers to one exercise are all somewhat alike, and a repository's functions are not.
+        """
+        rows, usual = rows[:: len(rows) // _SAMPLE + 1], 0.0
         if len(rows) >= _FEWEST_FOR_USUAL:
-            scores = self._scores(rows, rows)[np.triu_indices(len(rows), 1)]
-            usual = min(float(np.median(scores)), _HIGHEST_USUAL)
+            usual = float(np.median(self._scores(rows, rows)[np.triu_indices(len(rows), 1)]))
+        elif len(rows) and self._unit == "file":
+            lines = np.median([len(self._places[row].part.lines) for row in rows])
+            usual = _USUAL_OF_FILES + _FRAME_LINES / max(float(lines), 1)
+        usual = min(usual, _HIGHEST_USUAL)
         return round(usual + _ABOVE_USUAL * (1 - usual), 2)
 
     def _alike(self) -> Iterator[tuple[Array, Array, Array]]:
         """The scores that reach the threshold with their two rows, a block at a time."""
         for first, second, block in pair_blocks(self._scores, self._rows, self._inner, BLOCK_SIDE):
-            down, across = np.nonzero(block >= self.threshold)
+            least = np.maximum.outer(self.thresholds[first], self.thresholds[second])
+            down, across = np.nonzero(block >= least)
             yield block[down, across], first[down], second[across]
 
     def _best_first(self, scores: Array, first: Array, second: Array) -> Iterator[Pair]:

@@ -47,6 +47,8 @@ class Program:
 
     #: Its path below the folder.
     name: str
+    #: The name of its parser.
+    language: str
     text: str
     #: The whole file, and then its functions.
     parts: list[Part]
@@ -132,7 +134,7 @@ class Programs(list[Program]):
             if isinstance(result, str):
                 self.passed_over["with a syntax error"].append(f"{name}: {result}")
             else:
-                self.append(Program(name, text, list(map(Part.unpacked, result))))
+                self.append(Program(name, parser_name, text, list(map(Part.unpacked, result))))
 
     def _encode(self, parser: Any, texts: list[str]) -> list[bytes]:
         """For each text, its packed parts, or the reason why it has none."""

@@ -145,13 +145,18 @@ class Clones(Page):
                 repeated[place.program] |= own
         shared = sum(map(len, repeated.values()))
         lines = sum(len(program.parts[0].lines) for program in self.programs)
-        thresholds = (f"{own.threshold:g} for {unit}s" for unit, own in self._units.items())
+        thresholds = [
+            f"{' to '.join(f'{x:g}' for x in sorted({min(own), max(own)}))} for {unit}s"
+            for unit, likeness in self._units.items()
+            if (own := likeness.thresholds.tolist())
+        ]
         facts = [
             f"{counted(len(self.groups), 'group')} of alike code in "
             f"{counted(len(self.programs), 'file')}. {shared / max(lines, 1):.1%} of the "
             f"{counted(lines, 'line')} of code are duplicated.",
-            f"The threshold is {' and '.join(thresholds)}.",
         ]
+        if thresholds:
+            facts.append(f"The threshold is {' and '.join(thresholds)}.")
         if starter := self._starter_only():
             facts.append(f"Left out as starter code: {len(starter):,} of the files and functions.")
         return facts
