@@ -16,12 +16,15 @@ def solutions_of(path):
     return path.parent / "solutions" / path.name
 
 
-def run(path):
-    """The notebook and its solutions, run in one kernel. So the solutions need not run it again."""
+def run(path, afterwards=()):
+    """Run a lesson and then its solutions in one kernel, and return both with their outputs.
+
+    Each piece of code in ``afterwards`` is then run there too, and an error in it is raised.
+    """
     lesson, solutions = (nbformat.read(each, 4) for each in (path, solutions_of(path)))
     own = [cell for cell in solutions.cells if "%run" not in cell.source]
     both = nbformat.v4.new_notebook(cells=[], metadata=lesson.metadata)
-    both.cells += lesson.cells + own
+    both.cells += [*lesson.cells, *own, *map(nbformat.v4.new_code_cell, afterwards)]
     paths = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
     client = nbclient.NotebookClient(both, timeout=300, coalesce_streams=True, record_timing=False)
     with tempfile.TemporaryDirectory() as folder:
