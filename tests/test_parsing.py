@@ -82,6 +82,22 @@ def test_one_line_gives_one_binary_tree(cli, write):
 
 
 @needs_english
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("a.csv", 'label,text\ngood,"Yes, it works"\nbad,It broke\n', []),
+        ("a.txt", "id\treview\n1\tYes, it works\n2\tIt broke\n", ["--text-column=review"]),
+        ("a.jsonl", '{"text": "Yes, it works"}\n{"text": "It broke"}\n', []),
+        ("a.txt", "Yes, it works\nIt broke\n", []),
+        ("a.csv", "Yes, it works\nIt broke\n", ["--format=text"]),
+    ],
+)
+def test_of_a_table_only_the_text_is_parsed(cli, write, name, content, flags):
+    printed = cli("parse", write(name, content), *flags).out.splitlines()
+    assert [T(line).words for line in printed] == [["Yes", ",", "it", "works"], ["It", "broke"]]
+
+
+@needs_english
 def test_given_tokens_are_kept_and_blank_lines_reported(cli, write):
     assert dt.parse([["New York", "can't", "``"]])[0].words == ["New York", "can't", "``"]
     path = write("a.txt", "well-known can't\n\nb\n")

@@ -8,11 +8,15 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from dgl_treelstm.data.formats.json_files import Json
+from dgl_treelstm.data.formats.parquet import Parquet
+from dgl_treelstm.data.formats.workbooks import Workbook
 from dgl_treelstm.data.parsing.named_parsers import find_parser
 from dgl_treelstm.data.parsing.settings import ParsingSettings
 from dgl_treelstm.data.preparation import Preparation, Preparer
 from dgl_treelstm.data.reading.columns import Needs
 from dgl_treelstm.data.reading.examples import Example
+from dgl_treelstm.data.reading.sample import TABULAR, suffix_of
 from dgl_treelstm.data.reading.settings import ReadingSettings
 from dgl_treelstm.data.reading.sources import open_source, tree_items
 from dgl_treelstm.data.shapes import Shape
@@ -29,6 +33,8 @@ from dgl_treelstm.trees.tree import UNTAGGED, Tree
 from dgl_treelstm.trees.writing import to_object
 
 from .flags import add_command, add_file, given_settings
+
+_TABLE_SUFFIXES = (*TABULAR, *Json.suffixes, *Parquet.suffixes, *Workbook.suffixes)
 
 
 def _preparer(given: Values, shape: Any, add_tags: bool = False) -> Preparer:
@@ -97,10 +103,12 @@ def convert(arguments: Namespace) -> None:
 
 
 def parse(arguments: Namespace) -> None:
-    """Parse lines of text or files of code, and print their trees in brackets."""
+    """Parse lines of text, a table's text or files of code, and print their trees in brackets."""
     given = checked(given_settings(arguments))
     needs = Needs(raw_text=not ParsingSettings.pick(given).uses_spacy)
-    settings = ReadingSettings.pick(given | {"format": "auto" if needs.raw_text else "text"})
+    is_table = "text_column" in given or suffix_of(str(arguments.file)) in _TABLE_SUFFIXES
+    has_lines = not (needs.raw_text or is_table)  # Lines of prose may look like any format.
+    settings = ReadingSettings.pick({"format": "text" if has_lines else "auto"} | given)
     preparer = _preparer(given, "binary" if arguments.binarize else "any")
     for item in progress(preparer(open_source(arguments.file, needs, settings).read()), "parsing"):
         print(item.inputs[0].to_brackets() if isinstance(item, Example) else "")
@@ -166,7 +174,9 @@ def add_commands(commands: Any) -> None:
         "lang",
         "tokenizer",
         "binarization",
+        "format",
         "encoding",
+        "text_column",
         "skip_invalid",
         "workers",
     )
