@@ -323,3 +323,10 @@ def test_markup_ids_and_coordinates_are_no_sentences(write):
         examples(pairs, inputs="pair", text_column="1,2", label_column="3")
     with pytest.raises(dt.InputError, match="only numbers"):
         examples(write("points", "0.5 1.5 2\n" * 3), "")
+
+
+def test_a_tree_with_unknown_keys_is_refused_with_the_flag_that_names_them(cli, write):
+    path = write("teams.jsonl", '{"role": "team", "staff": [{"role": "cook"}]}\n')
+    assert "with --keys" in cli("convert", path, code=2).err
+    keys = '--keys={"tag": "role", "children": "staff"}'
+    assert cli("convert", path, keys).out == "(team (cook))\n"

@@ -17,7 +17,7 @@ from .format import Format
 class Text(Format):
     """One text a line. It takes any file that no other format recognises."""
 
-    name, description = "text", "one sentence a line"
+    name, description = "text", "each line as one text"
 
     def recognises(self, file: DataFile) -> bool:
         return True
@@ -56,7 +56,7 @@ class Text(Format):
 class Document(Text):
     """One text in a whole file, as in a folder of reviews or of programs."""
 
-    name, description = "document", "one text a file"
+    name, description = "document", "each file as one text"
 
     def claims(self, file: DataFile) -> bool:
         """A program for a parser of code may look like anything."""

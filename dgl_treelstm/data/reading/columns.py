@@ -184,7 +184,8 @@ def _choose_sides(present: Sequence[str], needs: Needs, trees: Names, texts: Nam
             missing = " or ".join(map(repr, dict.fromkeys([text_names[0], tree_names[0]])))
             raise InputError(
                 f"no column {missing}; {_listed(present)}. "
-                "Name yours with --text-column or --tree-column"
+                "Name yours with --text-column or --tree-column. "
+                "If each row is itself a tree, say what its keys mean with --keys"
             )
     return sides
 
