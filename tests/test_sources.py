@@ -187,7 +187,6 @@ def test_parquet(tmp_path, monkeypatch):
 def test_only_the_columns_in_use_are_converted(tmp_path, monkeypatch, caplog):
     """Python has no value for these: a time in nanoseconds needs pandas."""
     arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-    monkeypatch.setitem(sys.modules, "pandas", None)
     caplog.set_level("INFO", "dgl_treelstm")
     table = arrow.table(
         {
@@ -198,6 +197,7 @@ def test_only_the_columns_in_use_are_converted(tmp_path, monkeypatch, caplog):
         }
     )
     parquet.write_table(table, path := tmp_path / "a.parquet")
+    monkeypatch.setitem(sys.modules, "pandas", None)
     for data in (path, table, table.to_batches()[0]):
         assert read(data) == [("a", "x")]
         with pytest.raises(dt.InputError, match="the column 'until' cannot be read"):
