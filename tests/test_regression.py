@@ -252,6 +252,13 @@ def test_a_few_development_examples_pick_no_epoch_unasked(settings, epoch, monke
     assert dt.fit("regress", rows, rows, **QUICK | more | settings).metrics["best_epoch"] == epoch
 
 
+def test_few_held_out_examples_all_calibrate_the_interval(caplog):
+    rows = [(f"(S (N a{number}) (N b))", number % 7 + 0.5) for number in range(300)]
+    caplog.set_level("INFO", "dgl_treelstm")
+    dt.fit("regress", rows, interval=0.9, epochs=1, hidden_width=4, engine="planned")
+    assert "calibrated on 30 examples" in caplog.text
+
+
 def test_a_run_with_an_interval_resumes_to_the_same_model(tmp_path):
     rows, settings = examples("regress", 20), TINY | {"interval": 0.5, "engine": "planned"}
     whole = dt.fit("regress", rows, **settings)

@@ -75,8 +75,12 @@ class Regress(HeadTask):
         table.append(Default(summary.kind == "dags" and has_many, "many scores", {"dropout": 0.0}))
         if settings.interval:
             count = len({input_digest(example.inputs) for example in corpus})
-            share = min(max(3 / (1 - settings.interval) / count, 0.1), 0.3)
-            table.append(Default(True, "the interval", {"dev_share": share}))
+            enough = 3 / (1 - settings.interval)
+            # Choosing the epoch takes half of them, so it must wait until there are twice as many.
+            least = [row.values.get("least_dev", 0) for row in table if row.applies]
+            values = {"dev_share": min(max(enough / count, 0.1), 0.3)}
+            values["least_dev"] = max([round(2 * enough), *least])
+            table.append(Default(True, "the interval", values))
         return table
 
     @staticmethod
