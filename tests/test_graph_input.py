@@ -15,7 +15,7 @@ from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.trees.writing import to_object
 
 EDGES = [(0, 1), (0, 2), (1, 3), (2, 3)]
-X, W = [[1, 2], [3, 4], [5, 6], [7, 8]], [[0.5], [1.5], [2.5], [3.5]]
+X, W = [[1.0, 2], [3, 4], [5, 6], [7, 8]], [[0.5], [1.5], [2.5], [3.5]]
 DIAMOND = dt.Dag(EDGES, list("0112"), features=X, edge_relations=list("0011"), edge_features=W)
 TARGETS = (1, 0, 0, 1)
 
@@ -249,6 +249,62 @@ def test_rows_of_one_node_must_agree(file):
     path = file("id,parent,type\na,,f\nb,a,g\nc,a,g\nb,c,h\n")
     with pytest.raises(dt.InputError, match=":5: the node 'b' has the type 'h', but 'g'"):
         read(path, keys={"tag": "type"})
+
+
+NODES = "graph_id,Id,type,cost\n1,s,in,1\n1,a,mul,2\n1,t,out,\n1,lone,in,4\n2,s,in,5\n"
+LINKS = "Graph ID;src;dst;type;delay\n1;s;a;wire;0,5\n1;a;t;wire;1\n1;s;t;skip;2\n"
+
+
+def test_tables_of_nodes_edges_and_graphs_are_joined(file, caplog):
+    folder = file(NODES, "data/nodes.csv").parent
+    file(LINKS.replace("type", "kind"), "data/edges.csv")
+    file("graph_id,label\n2,no\n1,yes\n", "data/graphs.csv")
+    keys = {"tag": "type", "features": ["cost"], "relation": "kind", "edge_features": ["Delay"]}
+    (first, yes), (second, no) = read(folder, "label", keys=keys)
+    assert (yes, no, second.tags, len(second.edges)) == ("yes", "no", ("in",), 0)
+    assert named_edges(first) == [("s", "a"), ("a", "t"), ("s", "t")]
+    assert first.tags == ("in", "mul", "out", "in")
+    assert first.edge_relations == ("wire", "wire", "skip")
+    np.testing.assert_array_equal(first.features[:, 0], [1, 2, np.nan, 4])
+    assert first.edge_features[:, 0].tolist() == [0.5, 1, 2]
+    assert "left out" not in caplog.text
+
+    file(LINKS, "data/edges.csv")
+    (first, _), _ = read(folder, keys={"tag": "type", "target": "cost"})
+    assert (first.targets, first.edge_relations) == ((1, 2, None, 4), None)
+    assert "the edges' 'delay', the edges' 'type'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges", "cause"),
+    [
+        (NODES, LINKS + "1;t;x;wire;1\n", "the end 'x', which is no node"),
+        (NODES, LINKS + "3;s;a;wire;1\n", "edges.csv:5: this row's graph has no node"),
+        (NODES, LINKS + "1;t;s;wire;1\n", "a cycle: 's' -> "),
+        (NODES + "2,s,in,6\n", LINKS, "nodes.csv:7: the id 's' is on line 6 too"),
+        (NODES, "s,a\na,t\n", "edges.csv:1: .* a header with source and target"),
+    ],
+)
+def test_tables_that_do_not_fit_together_are_refused(file, nodes, edges, cause):
+    file(edges, "data/a_edges.csv")
+    with pytest.raises(dt.InputError, match=cause):
+        read(file(nodes, "data/a_nodes.csv").parent, keys={"tag": "type"})
+
+
+def test_a_cycle_without_a_shared_node_is_refused_with_all_its_nodes(file):
+    with pytest.raises(dt.InputError, match="'b' -> 'c' -> 'a' -> 'b'"):
+        read(file("source,target\na,b\nb,c\nc,a\na,d\n"))
+
+
+def test_integers_in_x_are_learned_as_categories(caplog):
+    pyg, classes = pytest.importorskip("torch_geometric.data"), torch.tensor([0, 1, 1, 0, 1] * 6)
+    codes = torch.randint(30, (120, 4, 1), generator=torch.Generator().manual_seed(0))
+    graphs = [pyg.Data(x, torch.tensor(EDGES).T, y=classes[x[:, 0]]) for x in codes]
+    model = dt.fit("tag", graphs[:100], epochs=12, batch_size=16, engine="planned")
+    assert model.evaluate(graphs[100:])["accuracy"] > 0.95
+    assert "integers" not in caplog.text
+    model.predict([pyg.Data(codes[0].float(), torch.tensor(EDGES).T)])
+    assert "keep an x of integers" in caplog.text
 
 
 def test_an_edge_list_without_a_header(file):

@@ -12,6 +12,7 @@ from dgl_treelstm.data.reading.examples import Example
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
+from dgl_treelstm.trees.dag import Dag
 from dgl_treelstm.trees.graph import Graph
 from dgl_treelstm.trees.tree import Tree, with_names
 
@@ -76,6 +77,9 @@ class InputChecker:
             new := [kind for kind in _symbols("edge_relations", trees) if kind not in known]
         ):
             self._warn("kinds of edges that training never saw are all read alike: %s", new)
+        if "bags" in self._known and any(isinstance(x, Dag) and not x.bags for x in trees):
+            note = "the model reads %s, which a graph lacks: keep an x of integers as in training"
+            self._warn(note, ["bags"])
         return trees
 
     def unknown_shares(self, trees: Sequence[Graph], unknown_words: set[str]) -> list[float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ OWN_ROLES: Roles = {
     "target": ("target", "target_values"),
     "edge_features": "features",
 }
+#: An array of integers may hold codes if it has at most so many columns, and they are below this.
+_MOST_CODES, _CODES = 16, 128
 
 
 class Records(Mapping[str, list[Any]]):
@@ -160,6 +163,8 @@ class _Picker:
             columns["bags"] = [[word for words in row for word in words] for row in rows]
         numbers = self._columns("nodes'", self._names("features"))
         columns["features"], columns["feature_names"] = self._features(numbers, "features")
+        if not texts and "features" not in self._roles:
+            columns["bags"] = _categories(numbers)
         targets = self._columns("nodes'", self._names("target"))
         if isinstance(self._roles.get("target", ""), str) and targets:
             values = _values(targets[name := next(iter(targets))])
@@ -243,6 +248,24 @@ def _split(value: Any) -> list[str]:
     if isinstance(value, list | tuple | set):
         return [str(word) for word in value]
     return [] if value is None else str(value).split()
+
+
+def _categories(columns: dict[str, Any]) -> list[list[str]] | None:
+    """For each node, a word such as ``x.0=6`` for each small integer in a narrow array.
+
+    Such arrays often hold codes, as of a kind of atom, whose order means nothing. They may also
+    hold counts, so they are read as numbers too.
+    """
+    for name, column in columns.items():
+        if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.size:
+            rows = column.reshape(len(column), -1)
+            if rows.shape[1] <= _MOST_CODES:
+                word = cache(f"{name}.{{}}={{}}".format)
+                return [
+                    [word(at, code) for at, code in enumerate(row) if 0 <= code < _CODES]
+                    for row in rows.tolist()
+                ]
+    return None
 
 
 def _named_matrix(columns: dict[str, Any]) -> tuple[Any, list[str] | None]:

@@ -14,13 +14,17 @@ from dgl_treelstm.support.errors import InputError
 _MOST_SHOWN = 12
 
 
+def cycle_path(nodes: list[int], name: Callable[[int], str]) -> str:
+    """A cycle for a message, as in ``a -> b -> a``."""
+    path = " -> ".join(map(name, [*nodes, nodes[0]][: _MOST_SHOWN + 1]))
+    return path + f" -> ... ({len(nodes):,} nodes in all)" * (len(nodes) > _MOST_SHOWN)
+
+
 class CycleError(InputError):
     """A graph that should be acyclic has a cycle through the ``nodes`` of these numbers."""
 
     def __init__(self, nodes: list[int], name: Callable[[int], str] = str) -> None:
-        path = " -> ".join(map(name, [*nodes, nodes[0]][: _MOST_SHOWN + 1]))
-        more = f" -> ... ({len(nodes):,} nodes in all)" * (len(nodes) > _MOST_SHOWN)
-        super().__init__(f"the graph has a cycle: {path}{more}")
+        super().__init__(f"the graph has a cycle: {cycle_path(nodes, name)}")
         self.nodes = nodes
 
     def __reduce__(self) -> tuple[Any, ...]:

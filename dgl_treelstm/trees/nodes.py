@@ -10,6 +10,7 @@ import numpy as np
 
 from dgl_treelstm.support.errors import InputError
 
+from .cycles import cycle_path
 from .tree import Target, Tree, trusted_tree, with_unread
 from .validation import check_names, check_size, checked_columns
 
@@ -170,11 +171,15 @@ def unfold_nodes(root: T, expand: Callable[[T], tuple[Node, Iterable[T]]]) -> No
 
 
 def link(
-    nodes: Sequence[Node], parents: Sequence[int], blame: Callable[[int, str], InputError]
+    nodes: Sequence[Node],
+    parents: Sequence[int],
+    blame: Callable[[int, str], InputError],
+    name: Callable[[int], str] | None = None,
 ) -> list[Node]:
     """Attach nodes to their parents (-1 for none), in the order given, and return the roots.
 
-    ``blame`` makes the error for a cycle, from a node's number and the cause.
+    ``blame`` makes the error for a cycle, from a node's number and the cause. With ``name``, which
+    gives a node's name by its number, the cause lists the cycle's nodes.
     """
     roots: list[Node] = []
     for node, parent in zip(nodes, parents, strict=True):
@@ -185,9 +190,10 @@ def link(
     reached = {node for root in roots for node in post_order(root)}
     for number, node in enumerate(nodes):
         if node not in reached:
-            seen = set()
-            while number not in seen:
-                seen.add(number)
-                number = parents[number]
-            raise blame(number, "is part of a cycle")
+            places: dict[int, int] = {}
+            while number not in places:
+                places[number], number = len(places), parents[number]
+            downwards = [number, *list(places)[: places[number] : -1]]
+            path = f": {cycle_path(downwards, name)}" if name else ""
+            raise blame(number, f"is part of a cycle{path}")
     return roots

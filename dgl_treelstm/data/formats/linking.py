@@ -108,6 +108,7 @@ def roots_of(
         list(map(node_of, edges)),
         [numbers.get(edge.parent, -1) for edge in edges],
         lambda number, why: InputError(f"{edges[number].child!r} {why}", name, edges[number].line),
+        lambda number: repr(edges[number].child),
     )
     return list(zip((edge for edge in edges if edge.parent is None), roots, strict=True))
 

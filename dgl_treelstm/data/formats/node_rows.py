@@ -54,8 +54,8 @@ def are_nodes(rows: Sequence[Mapping[str, Any]], links: Links, keys: Keys) -> bo
         return False
     if keys or first.keys().isdisjoint(POST_KEYS):
         return bool(keys)
-    ids = {_name(row.get(links.child)) for row in rows}
-    parents = [name for row in rows if (name := _parent(_name(row.get(links.parent)), ids))]
+    ids = {as_id(row.get(links.child)) for row in rows}
+    parents = [name for row in rows if (name := _parent(as_id(row.get(links.parent)), ids))]
     return "text" not in first or 2 * sum(parent in ids for parent in parents) > len(parents)
 
 
@@ -101,7 +101,7 @@ def trees_of_rows(
             cause = "every row of a table of nodes must be a node"
             raise row if isinstance(row, InputError) else InputError(cause, name, line)
         cells: Mapping[Any, Any] = row if is_text else with_column_keys(row)
-        parent, child, tree = (_name(cells.get(column)) for column in links)
+        parent, child, tree = (as_id(cells.get(column)) for column in links)
         if not child:
             raise InputError(f"a node needs its {links.child}", name, line)
         rest = {key: plain(cell) for key, cell in cells.items() if key not in hidden}
@@ -123,7 +123,7 @@ def trees_of_rows(
     keys.unread.discard("")
 
 
-def _name(cell: Any) -> str:
+def as_id(cell: Any) -> str:
     """A cell as a node's id. In a column with a gap, pandas writes 1 as 1.0."""
     cell = plain(cell)
     return "" if cell is None else re.sub(r"^(-?\d+)\.0$", r"\1", str(cell).strip())

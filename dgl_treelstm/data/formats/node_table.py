@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from dgl_treelstm.data.reading.data_file import DataFile, Record
 from dgl_treelstm.data.reading.tables import (
@@ -47,7 +47,7 @@ class NodeTable(Format):
 
 
 def normalised(
-    rows: Iterator[Record], file: DataFile, header: Header, links: Links
+    rows: Iterator[Record], file: DataFile, header: Header, links: Container[str | None]
 ) -> Iterator[Record]:
     """The rows, with plain numbers for their features, and one spelling for each label."""
     keys = file.reading.keys

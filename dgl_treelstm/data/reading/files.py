@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from dgl_treelstm.data.formats.format import Format
+from dgl_treelstm.data.formats.graph_tables import GraphTables, tables_together
 from dgl_treelstm.data.formats.registry import FORMATS
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.files import PathLike
@@ -43,7 +44,7 @@ def file_items(given: PathLike, paths: Sequence[PathLike], reading: Reading) -> 
 
 
 def _file_items(given: PathLike, paths: Sequence[PathLike], reading: Reading) -> Iterator[Item]:
-    in_folder, reported = is_folder(given), set[Format]()
+    in_folder, reported = is_folder(given), set[str]()
 
     def opened(path: PathLike) -> DataFile:
         relative = Path(path).relative_to(given).as_posix() if in_folder else ""
@@ -57,9 +58,11 @@ def _file_items(given: PathLike, paths: Sequence[PathLike], reading: Reading) ->
         sample = paths[:: len(paths) // 20 + 1] if in_folder else []
         return 2 * sum(_is_document(opened(path)) for path in sample) > len(sample)
 
-    for file in map(opened, paths):
+    together = tables_together(paths if reading.settings.reading_version > 1 else ())
+    joined = {path for own in together.values() for path in own.values()} - together.keys()
+    for file in (opened(path) for path in paths if path not in joined):
         try:
-            format = format_of(file)
+            format = GraphTables(together[file.path]) if file.path in together else format_of(file)
             if _may_be_text(file, format) and holds_text():
                 format = FORMATS["document" if file.is_whole else "text"]
             format = format.open(file)
@@ -68,9 +71,9 @@ def _file_items(given: PathLike, paths: Sequence[PathLike], reading: Reading) ->
                 raise
             yield error  # Here a file is an example, and can be skipped as a row can.
             continue
-        if format not in reported:
+        if format.description not in reported:
             log.info("%s: reading %s", file.name, format.description)
-            reported.add(format)
+            reported.add(format.description)
         records, item = format.read(file), None
         for item in examples_of(records, reading, file.name, file.columns, file.relative_path):
             yield item

@@ -114,7 +114,10 @@ class InputReader:
         elif isinstance(value, list | tuple) and all(isinstance(w, str) and w for w in value):
             value = list(value)
         else:
-            raise InputError(f"expected a tree, text or a list of words, not {value!s:.40}")
+            hint = "; to predict, leave out the labels" * (
+                isinstance(value, tuple) and self._needs.lenient and not self._needs.target
+            )
+            raise InputError(f"expected a tree, text or a list of words, not {value!s:.40}{hint}")
         check_sentence(value, for_spacy=is_for_spacy)
         return value
 

@@ -239,6 +239,7 @@ class _ExampleMaker:
                 f"the graph has no {wanted}: give pairs of a graph and its {wanted}, or give "
                 "the whole graph the attribute y or label, or another that --label-column names"
             )
+            cause += ". For the targets that its nodes have, use the task tag" * _has_targets(tree)
         elif "Total Cost" in (tree.feature_names or ()):
             cause += "; a query plan has its time only under EXPLAIN (ANALYZE, FORMAT JSON)"
         raise InputError(cause)

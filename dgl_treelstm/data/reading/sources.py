@@ -106,7 +106,7 @@ def _reported(items: Iterable[Item], reading: Reading) -> Iterator[Item]:
         log.warning("skipped %d row%s; the first is %s", skipped, plural, first_skipped)
     if counts := [f"{count:,} {kind}" for kind, count in reading.removed.items()]:
         log.info("left out %s", ", ".join(counts))
-    if reading.keys.unread_of_graphs:
+    if reading.keys.unread_of_graphs or (reading.unread and "dags" in reading.linked_as):
         advise("left out %s (see --keys)", reading.keys.listed_unread)
     elif reading.unread:
         log.info("left out the attributes %s (see --keys)", reading.keys.listed_unread)

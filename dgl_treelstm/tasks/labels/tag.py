@@ -24,7 +24,7 @@ from .labelling import LabellingTask, survey_classes, warn_of_many_classes
 
 _NO_TARGETS = (
     "no node has a target: give trees or graphs with the key target at their nodes, "
-    "or a sentiment treebank"
+    "or a sentiment treebank; --keys names another key or column"
 )
 _NUMBERS = (
     "the nodes' targets are measured numbers, and tag would make a class of each: train regress "
