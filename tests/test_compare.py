@@ -118,6 +118,14 @@ def test_flat_learns_what_needs_no_tree(job):
     assert all(row["low"] <= row["mean"] <= row["high"] for row in rows.values())
 
 
+def test_constant_retrieves_as_well_as_chance():
+    _, examples, settings = FLAT_JOBS["groups"]
+    options = QUICK | settings | {"baselines": ["constant"], "seeds": 1, "metric": "recall_at_1"}
+    halves = [(tree, label % 2) for tree, label in examples]
+    rows = by_model(dt.compare("retrieve", examples[:20], halves[20:], **options))
+    assert 0.25 < rows["constant"]["mean"] < 0.75
+
+
 def test_flat_does_not_see_the_shape():
     shapes = "(X (X (X a) (X b)) (X c))", "(X (X a) (X (X b) (X c)))"
     rows = [(shape.replace("c", f"c{n}"), shape) for n in range(10) for shape in shapes]

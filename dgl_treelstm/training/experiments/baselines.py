@@ -206,22 +206,21 @@ def _fit_column(run: Run, learn: Learner, problem: Problem, column: int) -> Pred
 
 
 def _rank_by_terms(run: Run, describer: Describer) -> None:
-    """Rank by TF-IDF. A baseline that reads nothing finds all examples equally alike."""
+    """Rank by TF-IDF. A baseline that reads nothing ranks at random, since a tie is a miss."""
     network, table = run.runner.network, _training_table(run, describer.examples)
-    similarity = Similarity(table)
+    similarity, chance = Similarity(table), np.random.default_rng(run.config["seed"])
 
     def groups(labels: list[Any]) -> list[Any]:
         return [row if label is None else str(label) for row, label in enumerate(labels)]
 
     def rows_for_metrics(tree: Encoded, label: list[Any]) -> list[dict[str, Any]]:
         found = describer.examples(tree.batch)
-        return [{"table": found.rows([row])} for row in range(len(label))]
+        return [{"table": found.rows([row]), "at": chance.random()} for row in range(len(label))]
 
     def metrics(rows: list[dict[str, Any]], label: list[Any]) -> dict[str, float]:
         if not describer.kinds:
-            return ranking_scores(
-                lambda own: np.zeros((len(own), len(rows)), np.float32), groups(label)
-            )
+            places = np.array([row["at"] for row in rows], np.float32)
+            return ranking_scores(lambda own: -abs(places[own, None] - places), groups(label))
         searched = Table.stacked([row["table"] for row in rows])
         return similarity.ranking_scores(searched, groups(label))
 
