@@ -287,6 +287,16 @@ def test_a_real_folder_is_read_once_and_all_else_is_counted(folder, write, cli, 
     assert sorted(os.walk(path)) == before
 
 
+def test_a_broken_cell_hides_no_copy_and_a_broken_file_is_named(folder, cli):
+    codes = ["def (", f"files = !ls\nlen?\n{copy(0)}??len"]
+    book = json.dumps({"cells": [{"cell_type": "code", "source": code} for code in codes]})
+    path = folder({"a.py": function(0), "book.ipynb": book, "old.py": "print 'x'"})
+    assert members(Clones(path)) == [{"a.py", "book.ipynb"}]
+    printed = cli("clones", path).err
+    assert "1 cells with a syntax error" in printed
+    assert re.search("not compared: .old.py: line 1", printed)
+
+
 def test_a_folder_that_git_ignores_is_read_when_it_is_named(folder, write):
     path = folder({"a.py": "", "b.py": "", "sub/b.py": "", "sub/.gitignore": "!b.py"})
     write(".gitignore", "b.py")

@@ -1,12 +1,15 @@
 """Jupyter notebooks, each of which is one program: its code cells.
 
-IPython's commands and cells in another language are left out. Line numbers are those of the file.
+IPython's commands are left out, as are cells in another language and cells with a syntax error.
+Line numbers are those of the file.
 """
 
 from __future__ import annotations
 
+import ast
 import json
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,9 +19,13 @@ from dgl_treelstm.support.errors import InputError
 from .format import Format
 
 _SOURCE_KEY = re.compile(r'\s*"source": \[')
-#: IPython's own lines, such as ``%matplotlib inline`` and ``!pip install``.
-_COMMAND = re.compile(r"^([ \t]*)(%%?[A-Za-z]|!(?!=)).*", re.MULTILINE)
+#: IPython's own lines, such as ``%matplotlib inline``, ``files = !ls`` and ``len?``.
+_COMMAND = re.compile(
+    r"^([ \t]*)((\w+ ?= ?)?(%%?[A-Za-z]|!(?!=)).*|\?\??[\w.]+|[\w.]+\?\??)$", re.MULTILINE
+)
 _OTHER_LANGUAGE = re.compile(r"\s*%%(?!time|capture|prun)")
+#: What ``Reading.removed`` calls the cells that Python cannot parse.
+BROKEN_CELLS = "cells with a syntax error"
 
 
 class Notebook(Format):
@@ -40,6 +47,10 @@ class Notebook(Format):
         except (ValueError, LookupError, TypeError, RecursionError):
             yield 1, InputError("this is not a Jupyter notebook of format 4", file.name, 1)
             return
+        # Such a cell spoils no other when the notebook runs. If all are so, the parser says why.
+        if any(working := [code if _is_python(code) else "" for code in codes]):
+            file.reading.removed.update([BROKEN_CELLS] * (working.count("") - codes.count("")))
+            codes = working
         starts = [number for number, line in enumerate(lines, 1) if _SOURCE_KEY.match(line)]
         if len(starts) != len(cells):  # It was not saved by Jupyter, with a line for each line.
             starts = [0] * len(cells)
@@ -48,6 +59,15 @@ class Notebook(Format):
             if code:
                 program += [""] * (start - len(program)) + code.split("\n")
         yield 1, "\n".join(program)
+
+
+def _is_python(code: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _code(cell: dict[str, str], removed: Counter[str]) -> str:

@@ -68,6 +68,8 @@ def clones(arguments: Namespace) -> None:
     log.info("files read: %d, of which %d had to be encoded", len(programs), programs.encoded)
     if programs.passed_over:
         log.info("passed over: %s", programs.passed_over)
+    for fault in programs.faults[:5]:
+        log.warning("not compared: %r", fault)
     if arguments.pairs:
         for score, *pair in found.pairs():
             row = {"score": score, "pair": [place.row() for place in pair]}

@@ -12,12 +12,14 @@ from typing import Any
 
 import msgpack
 
+from dgl_treelstm.data.formats.notebooks import BROKEN_CELLS, Notebook
 from dgl_treelstm.data.parsing.named_parsers import find_parser
 from dgl_treelstm.data.reading.columns import Needs
+from dgl_treelstm.data.reading.context import Reading
+from dgl_treelstm.data.reading.data_file import DataFile
 from dgl_treelstm.data.reading.programs import parsers_by_endings
 from dgl_treelstm.data.reading.repositories import PassedOver, own_files
 from dgl_treelstm.data.reading.settings import ReadingSettings
-from dgl_treelstm.data.reading.sources import open_source
 from dgl_treelstm.support.database import remembered, storing
 from dgl_treelstm.support.errors import InputError, SetupError
 from dgl_treelstm.support.files import cache_folder, digest
@@ -37,6 +39,7 @@ _GENERATED = re.compile(
     re.IGNORECASE,
 )
 _FILES_AT_ONCE = 100
+_UNREADABLE, _UNPARSED = "unreadable", "with a syntax error"
 #: A change to these retires the parts in the cache.
 _CODE = DATA_CODE, code_digest("tasks/retrieval/*.py", "tools/clones/parts.py")
 
@@ -54,17 +57,18 @@ class Program:
     parts: list[Part]
 
 
-def _text(path: Path) -> str:
-    """A file's text, or the code of a notebook."""
+def _text(path: Path) -> tuple[str, int]:
+    """A file's text, or else a notebook's code; and how many cells have a syntax error."""
     if path.stat().st_size > _LARGEST_FILE:
         raise InputError(f"it has more than {_LARGEST_FILE:,} bytes")
     with silence():
         if path.suffix.lower() != ".ipynb":
-            return "\n".join(line for _, line in read_lines(path))
-        (item,) = open_source(path, Needs("one", "", raw_text=True), ReadingSettings()).read()
-    if isinstance(item, InputError):
-        raise item
-    return str(item.inputs[0])
+            return "\n".join(line for _, line in read_lines(path)), 0
+        reading = Reading(ReadingSettings(), Needs("one", "", raw_text=True))
+        ((_, code),) = Notebook().read(DataFile(path, reading))
+    if isinstance(code, InputError):
+        raise code
+    return code, reading.removed[BROKEN_CELLS]
 
 
 def _why_not_compared(text: str) -> str:
@@ -105,14 +109,21 @@ class Programs(list[Program]):
                 self._read(own[start : start + _FILES_AT_ONCE], str(parser))
         self.sort(key=lambda program: program.name)
 
+    @property
+    def faults(self) -> list[str]:
+        """The programs that could not be compared, each with the cause."""
+        return [x for why in (_UNREADABLE, _UNPARSED) for x in self.passed_over.get(why, ())]
+
     def _texts(self, names: list[str]) -> dict[str, str]:
         texts = {}
         for name in names:
             try:
-                text = _text(self._folder / name)
+                text, broken = _text(self._folder / name)
             except (InputError, OSError) as error:
-                self.passed_over["unreadable"].append(f"{name}: {_cause(error)}")
+                self.passed_over[_UNREADABLE].append(f"{name}: {_cause(error)}")
                 continue
+            if broken:
+                self.passed_over[BROKEN_CELLS] += [name] * broken
             if reason := _why_not_compared(text):
                 self.passed_over[reason].append(name)
             else:
@@ -132,7 +143,7 @@ class Programs(list[Program]):
             results = remembered(path, list(texts.values()), partial(self._encode, parser))
         for (name, text), result in zip(texts.items(), map(msgpack.loads, results), strict=True):
             if isinstance(result, str):
-                self.passed_over["with a syntax error"].append(f"{name}: {result}")
+                self.passed_over[_UNPARSED].append(f"{name}: {result}")
             else:
                 self.append(Program(name, parser_name, text, list(map(Part.unpacked, result))))
 
