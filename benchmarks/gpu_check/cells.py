@@ -64,7 +64,8 @@ def _run(name: str, cell: Any, engine: str, device: str, dtype: torch.dtype) -> 
         if name == "Bidirectional":
             both: Tensor = cell(batch, cell.up.initial_state(given["x"]), engine=engine)
             return both
-        start = cell.initial_state(given["x"]) if hasattr(cell, "initial_state") else {}
+        memory = [given["c"]] if name == "SplitGatedCell" else []
+        start = cell.initial_state(given["x"], *memory) if hasattr(cell, "initial_state") else {}
         way: Any = "down" if name in DOWNWARD else "up"
         found = dt.propagate(batch, cell, given | start, direction=way, engine=engine)
         return found[getattr(cell, "output_field", "h")]

@@ -2,6 +2,7 @@
 
 Each ``named_`` function takes what a caller gave, as a name or as the code itself, and returns
 both: the name that a model saves, and the code, which is None for a built-in class.
+An exported model uses this module too, so it imports torch only where training needs it.
 """
 
 from __future__ import annotations
@@ -20,8 +21,6 @@ from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.settings import Values
 from dgl_treelstm.support.user_code import UserCode, code_name, import_code, import_function
 
-from .epochs.optimizers import OPTIMIZERS
-from .epochs.schedules import SCHEDULES, takes_optimizer
 from .flat_settings import CODE, flag
 
 
@@ -73,11 +72,15 @@ def _known_name(given: Any, known: Mapping[str, Any], role: str) -> str | None:
 
 
 def _named_optimizer(given: Any) -> tuple[str, Any]:
+    from .epochs.optimizers import OPTIMIZERS
+
     name = _known_name(given, OPTIMIZERS, "optimizer")
     return (name, None) if name else _class(given, "optimizer")
 
 
 def _named_schedule(given: Any) -> tuple[str, Any]:
+    from .epochs.schedules import SCHEDULES, takes_optimizer
+
     if name := _known_name(given, SCHEDULES, "schedule"):
         return name, None
     code = import_code(given, "schedule") if isinstance(given, str) else given

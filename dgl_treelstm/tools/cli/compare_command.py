@@ -105,7 +105,7 @@ def add_commands(commands: Any) -> None:
     files = {
         "--train": "labelled examples, as for train; without --test, they are cross-validated",
         "--test": "score the models on these examples",
-        "--dev": "chooses each run's epoch; by default a share of its training examples does",
+        "--dev": "the validation set; by default each run holds out some training examples",
     }
     for name, text in files.items():
         own.add_argument(name, required=name == "--train", nargs="+", metavar="FILE", help=text)
