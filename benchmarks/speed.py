@@ -114,8 +114,10 @@ def measure(
     collator, model, rows = dt.Collator.from_trees(trees, binarize=family not in CELLS), None, []
     if family == "tag-hyper":  # Inference is timed through the public model.embed.
         labelled = [(tree, number % 2) for number, tree in enumerate(trees)]
+        # The peers' model, which is the paper's. The defaults would do more work.
+        same: dict[str, Any] = {"vectors": "none", "bidirectional": False, "readout": "root"}
         model = dt.fit(
-            "classify", labelled, labelled[:2], epochs=1, batch_size=256, device=str(device)
+            "classify", labelled, labelled[:2], epochs=1, batch_size=256, device=str(device), **same
         )
     for size in arguments.batch_sizes:
         count = min(max(1, arguments.trees // size), 8, len(trees) // size)
