@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .forests import Graphs, Route
+from .forests import Graphs, Route, largest
 from .graph import (
     END,
     Body,
@@ -98,7 +98,7 @@ class Dags(Graphs):
             receivers=receivers,
             node_steps=levels - 1,
             edge_steps=levels[receivers] - 1,
-            steps=op("ReduceMax", levels, keepdims=0),
+            steps=largest(levels),
             degrees=self._counts(receivers),
             is_last=op("Not", op("Equal", receivers, following)),
             edge_order=order,

@@ -53,14 +53,15 @@ class Route(NamedTuple):
     is_one_chain: Value | None = None
 
 
-def _largest(x: Value) -> Value:
+def largest(x: Value) -> Value:
+    """The greatest element, as a scalar."""
     return op("ReduceMax", x, keepdims=0)
 
 
 def _downward(nodes: Value, parents: Value, depths: Value) -> Route:
     """The route from the roots down, on which a node is computed one step after its parent."""
     steps = depths - 1
-    return Route(nodes, parents, None, steps, steps, _largest(depths), (depths > 0).to(np.int64))
+    return Route(nodes, parents, None, steps, steps, largest(depths), (depths > 0).to(np.int64))
 
 
 class Path(NamedTuple):
@@ -146,7 +147,7 @@ class Forest(Graphs):
         number, going_on = loop_inputs(scope)
         above, depths = (parameter(np.int64, [None], scope) for _ in range(2))
         higher = above[above]
-        outputs = _largest(higher) > -1, higher, depths + depths[above]
+        outputs = largest(higher) > -1, higher, depths + depths[above]
         body = Body(scope, (number, going_on, above, depths), outputs)
         first = op("Concat", self.parents, [-1], axis=0)
         _, found = results("Loop", [64, True, first, (first > -1).to(np.int64)], 2, body=body)
@@ -155,7 +156,7 @@ class Forest(Graphs):
     def route(self, direction: str) -> Route:
         if direction == "down":
             return _downward(self.nodes, self.parents, self.depths)
-        count = _largest(self.depths)
+        count = largest(self.depths)
         edge_steps = count - self.depths
         node_steps = edge_steps * self.is_inner.to(np.int64) - 1
         return Route(
