@@ -9,6 +9,7 @@ from typing import Any
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.tasks import TASKS
+from dgl_treelstm.training.experiments.names import BASELINES
 from dgl_treelstm.training.flat_settings import SPECS, check_names
 
 from .flags import add_command, add_run_flags, given_settings
@@ -119,7 +120,7 @@ def add_commands(commands: Any) -> None:
     )
     own.add_argument(
         "--baselines",
-        default="constant,flat,sequence",
+        default=",".join(BASELINES),
         metavar="NAMES",
         help="which of constant, flat and sequence to run, or none; by default all",
     )

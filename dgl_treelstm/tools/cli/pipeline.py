@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dgl_treelstm.training.experiments.names import BASELINES
+
 from .compare_command import add_repeat_flags, given_seeds
 from .console import console
 from .flags import add_run_flags, given_settings
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 Flags = dict[str, dict[str, Any]]
 BASELINE: dict[str, Any] = {
-    "choices": ("constant", "flat", "sequence"),
+    "choices": BASELINES,
     "help": "measure this baseline in place of the tree model",
 }
 

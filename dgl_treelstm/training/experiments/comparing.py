@@ -27,9 +27,10 @@ from dgl_treelstm.training.saving.ownership import check_ours
 from dgl_treelstm.training.saving.run_folder import locked
 
 from .comparison import FILES, Comparison, Row
-from .contestants import BASELINES, TREE, Contestant, baseline, candidate
+from .contestants import Contestant, baseline, candidate
 from .experiment import Experiment
 from .finished import finished_runs
+from .names import BASELINES, TREE
 from .reports import factor_of
 from .significance import Scores, holm
 

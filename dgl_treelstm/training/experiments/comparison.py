@@ -11,7 +11,7 @@ from typing import Any
 from dgl_treelstm.support.files import PathLike, write_text
 from dgl_treelstm.support.outputs import Output
 
-from .contestants import BASELINES, TREE
+from .names import BASELINES, TREE
 from .plots import intervals, save_figure
 from .reports import factor_of, shown
 from .significance import LEVEL

@@ -15,8 +15,6 @@ from dgl_treelstm.support.settings import Values
 from dgl_treelstm.tasks import TASKS
 from dgl_treelstm.training.request import Request
 
-TREE = "tree"
-BASELINES = ("constant", "flat", "sequence")
 #: A model that names the key does not inherit these settings from the tree model.
 _REPLACES = {
     "model": {"model_options", "cell", "cell_options", "init_from"},

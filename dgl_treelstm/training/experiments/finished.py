@@ -57,7 +57,11 @@ def _key(trial: Trial, versions: dict[int, str]) -> str:
     with held_warnings():
         config = settle(request, fold.train)
         dev = None if trial.dev is None else scored_corpus(fold.train, trial.dev)
-    code = [versions.setdefault(id(part), _version(part)) for part in _parts(request.code)]
+    code = []
+    for part in _parts(request.code):
+        if id(part) not in versions:
+            versions[id(part)] = _version(part)
+        code.append(versions[id(part)])
     earlier = config["init_from"] and folder_digest(Path(config["init_from"]), WEIGHTS)
     data = [part and part.fingerprint for part in (fold.train.corpus, dev, fold.test)]
     model = trial.contestant.learner, config.settings, config.word_source().signature, earlier
