@@ -60,6 +60,14 @@ def test_the_temperature_that_made_the_labels_is_found(true):
     assert Choices(logits, classes).best_temperature() == pytest.approx(true, rel=0.04)
 
 
+def test_classes_that_are_never_in_doubt_do_not_change_the_temperature():
+    logits = 2 * torch.randn(30, 2)
+    classes = logits.softmax(1).multinomial(1).flatten()
+    with_more = torch.cat([logits, torch.full((30, 50), -40.0)], dim=1)
+    found = [Choices(each, classes).best_temperature() for each in (logits, with_more)]
+    assert found[1] == pytest.approx(found[0], rel=0.001)
+
+
 @pytest.mark.parametrize("count", [1, 5, 100])
 def test_rows_that_are_all_right_or_all_wrong_give_no_certainty(count):
     logits = torch.tensor([[2.0, 0.0]] * count)

@@ -21,12 +21,21 @@ class Choices(NamedTuple):
     #: ``(choices,)``: the right class. It is negative for a label that is no class of the model.
     classes: Tensor
 
-    def summed_loss(self, temperature: float, smoothing: float = 0.0) -> float:
+    def summed_loss(self, temperature: float) -> float:
         """The cross-entropy of all the choices that have a right class."""
         logits = self.logits.double() / temperature
-        return functional.cross_entropy(
-            logits, self.classes, reduction="sum", label_smoothing=smoothing
-        ).item()
+        return functional.cross_entropy(logits, self.classes, reduction="sum").item()
+
+    def _loss_of_two_guesses(self, temperature: float) -> float:
+        """The loss of two more choices like these, of which one is right and one is wrong.
+
+        The wrong one names no class. Blaming the least likely classes would make a model with
+        many classes unsure of everything.
+        """
+        logs = (self.logits.double() / temperature).log_softmax(1)
+        right, chosen = logs.max(1, keepdim=True)
+        wrong = logs.scatter(1, chosen, -math.inf).logsumexp(1).nan_to_num(neginf=0)
+        return -(right.mean() + wrong.mean()).item()
 
     def best_temperature(self) -> float:
         """The temperature with the least loss, kept moderate where the choices say little.
@@ -36,12 +45,13 @@ class Choices(NamedTuple):
         """
         from scipy.optimize import minimize_scalar
 
-        smoothing, limit = 2 / (len(self.classes) + 2), math.log(_HIGHEST)
-        found = minimize_scalar(
-            lambda log: self.summed_loss(math.exp(log), smoothing) + log**2 / 2,
-            bounds=(-limit, limit),
-        )
-        return math.exp(found.x)
+        def cost(log: float) -> float:
+            temperature = math.exp(log)
+            loss = self.summed_loss(temperature) + self._loss_of_two_guesses(temperature)
+            return loss + log**2 / 2
+
+        limit = math.log(_HIGHEST)
+        return math.exp(minimize_scalar(cost, bounds=(-limit, limit)).x)
 
     def calibration_error(self, temperature: float) -> float:
         """The mean gap between confidence and accuracy, in bins of confidence of equal width."""
