@@ -165,7 +165,7 @@ ROWS = {
     "plans": Row("query plans", "plans", metric="q_error_median"),
     "programs": _tuned("generated programs, translated", "programs", "exact_match"),
     "reconstruction": _tuned("random trees, reconstructed", "reconstruction", "label_accuracy"),
-    "enas": _tuned("ENAS", "enas", "rmse"),
+    "enas": Row("ENAS", "enas", metric="rmse"),
     "circuits": _tuned("EPFL's circuits", "circuits", "gate_error"),
     "tatoeba": Row("Tatoeba", "translation", metric="bleu"),
 }

@@ -71,9 +71,8 @@ if __name__ == "__main__":
         cones = [random_cone(each, generator) for each in trained for _ in range(job.count)]
         splits = {"train": list(dict.fromkeys(map(circuit_dag, cones)))}
         splits["test"] = list(map(circuit_dag, tested))
-        options: dict[str, Any] = {"settings": {"vectors": "none"}, "tuned": TUNED}
         if metrics := job.measure(
-            "regress", splits, split="unseen circuits", tester=mean_error, **options
+            "regress", splits, split="unseen circuits", tester=mean_error, tuned=TUNED
         ):
             rules = {
                 "product rule": [each.product_rule() for each in tested],

@@ -12,7 +12,6 @@ from dgl_treelstm.tools.cli.pipeline import pipeline
 from dgl_treelstm.training.experiments.reports import report
 
 Networks = list[tuple[dt.Dag, float]]
-TUNED = {"epochs": 24}
 
 
 def rmse(networks: Networks, estimates: Any) -> float:
@@ -46,8 +45,7 @@ if __name__ == "__main__":
             name: [(dag, (accuracy - center) / spread) for dag, accuracy in networks]
             for name, networks in given.items()
         }
-        options: dict[str, Any] = {"settings": {"vectors": "none"}, "tuned": TUNED}
-        if metrics := job.measure("regress", splits, tester=tested, **options):
+        if metrics := job.measure("regress", splits, tester=tested):
             error = boosting(splits["train"], splits["test"])
             metrics["baselines"] = {"boosting on one-hot columns": {"rmse": error}}
             write_json(job.out / "metrics.json", metrics)

@@ -21,7 +21,7 @@ def published(*figures: float) -> dict[str, str]:
 if __name__ == "__main__":
     with pipeline(__doc__, **FLAGS) as job:
         files = PLANS.splits(job.data_dir, "train", "test")
-        options: dict[str, Any] = {"tuned": {"interval": 0.9}}
+        options: dict[str, Any] = {"settings": {"interval": 0.9}}
         synthetic = job.measure(
             "regress", {"all": files["train"]}, published=published(1.08, 1.48, 1.92), **options
         )

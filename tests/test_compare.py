@@ -311,6 +311,10 @@ def test_the_verdict(is_cost, flat, sequence, said):
     assert said in table(is_cost, flat=flat, sequence=sequence, tree=(5, 1)).verdict
 
 
+def test_a_win_against_one_baseline_says_that_no_other_ran():
+    assert "it beats the only baseline, flat" in table(False, flat=(3, 0.01), tree=(5, 1)).verdict
+
+
 # Candidates.
 
 

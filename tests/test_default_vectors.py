@@ -32,7 +32,7 @@ def settled(rows=REVIEWS, task="classify", **settings):
 def test_text_gets_the_vectors_of_its_parser_and_the_log_says_so(said, tmp_path):
     dt.fit("classify", REVIEWS, out=tmp_path, **SMALL)
     (line,) = [line for line in said() if line.startswith("defaults: ")]
-    assert f"--vectors {LARGE} for words that they cover" in line
+    assert f"for words with pretrained vectors, --vectors {LARGE}" in line
     model = dt.load(tmp_path)
     assert model.settings["vectors"] == LARGE
     superb, awful = model.embed(["The film was superb.", "The film was awful."])

@@ -59,8 +59,8 @@ def test_the_kind_is_logged_and_a_setting_overrules_it(said):
     rows = [(ONCE, "x"), (T("(OR (VAR a) (VAR b))"), "y")] * 3
     dt.fit("classify", rows, **SMALL)
     assert (
-        "defaults: --kind trees for inputs like these; --cell binary for children in order"
-        in said()
+        "defaults: for trees that are not sentences, --kind trees; "
+        "for nodes with a few ordered children, --cell binary" in said()
     )
     once, twice = chances(dt.fit("classify", rows, kind="sentences", **SMALL), ONCE, TWICE)
     assert once == pytest.approx(twice)

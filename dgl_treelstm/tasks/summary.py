@@ -19,6 +19,8 @@ from .reader import Reader
 
 #: So many examples are looked at.
 SAMPLE = 1000
+#: The kinds of data, as the log calls them.
+KINDS = {"sentences": "sentences", "trees": "trees that are not sentences", "dags": "DAGs"}
 #: Numbers are learned in more steps than words are, and dropout only blurs them.
 _WITH_FEATURES: Values = {
     "hidden_width": 64,
@@ -78,7 +80,7 @@ class Summary:
 
     #: The training examples, parsed but not yet shaped for any model.
     corpus: Corpus
-    #: ``sentences``, ``trees`` or ``dags``.
+    #: One of ``KINDS``.
     kind: str
     #: Whether a tree has relations, features or bags, beside its words and tags.
     has_attributes: bool
@@ -156,7 +158,9 @@ class Default(NamedTuple):
 
 def pretrained_vectors(summary: Summary) -> Default:
     """The row that gives text the vectors of its parser."""
-    return Default(bool(summary.vectors), "words that they cover", {"vectors": summary.vectors})
+    return Default(
+        bool(summary.vectors), "words with pretrained vectors", {"vectors": summary.vectors}
+    )
 
 
 def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
@@ -172,7 +176,7 @@ def usual_defaults(summary: Summary, settings: Any) -> list[Default]:
         *table,
         Default(
             has_features or are_dags,
-            "DAGs" if are_dags else "nodes with features",
+            "DAGs" if are_dags else "nodes with numeric features",
             _WITH_FEATURES | {"epochs": min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS)},
         ),
         Default(are_dags, "DAGs", FOR_DAGS),
@@ -204,14 +208,14 @@ def _for_trees(summary: Summary) -> list[Default]:
         has_few_symbols = summary.symbols <= _MOST_SYMBOLS
         are_formulas = has_few_symbols and summary.has_classes and count >= _LEAST_FORMULAS
         return [
-            Default(True, "children in order", {"cell": "binary"}),
+            Default(True, "nodes with a few ordered children", {"cell": "binary"}),
             Default(are_formulas, "formulas", _FORMULAS, _TUNED_ONLY),
             Default(are_formulas and are_many, "many formulas", _MANY_FORMULAS, _TUNED_ONLY),
         ]
     is_large = summary.size >= _LARGE and summary.widest >= _WIDE
     are_programs = is_large and not summary.corpus.info.feature_width
     return [
-        Default(True, "many or named children", {"cell": "child-sum"}),
+        Default(True, "nodes with many or named children", {"cell": "child-sum"}),
         Default(are_programs, "large, wide trees", {"readout": "max"}, _TUNED_ONLY),
         Default(are_programs and are_many, "many large trees", _MANY_PROGRAMS, _TUNED_ONLY),
     ]

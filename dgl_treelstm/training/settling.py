@@ -9,7 +9,7 @@ from dgl_treelstm.data.vectors.settings import WordSettings
 from dgl_treelstm.support.errors import InputError
 from dgl_treelstm.support.logs import log
 from dgl_treelstm.support.settings import Values
-from dgl_treelstm.tasks.summary import parser_vectors
+from dgl_treelstm.tasks.summary import KINDS, parser_vectors
 
 from .configuration import Configuration
 from .epochs.optimizers import optimizer_defaults
@@ -53,7 +53,8 @@ def settle(request: Request, data: TrainingData | None = None) -> Configuration:
 
 def _from_data(request: Request, data: TrainingData) -> tuple[Values, dict[str, str]]:
     """The values that follow from the data, and the reason for each that was left open."""
-    values, reasons = data.choices | {"kind": data.summary.kind}, {"kind": "inputs like these"}
+    kind = data.summary.kind
+    values, reasons = data.choices | {"kind": kind}, {"kind": KINDS[kind]}
     draft = request.so_far(values)
     summary = replace(data.summary, vectors=_static_vectors(request, draft, data))
     table = request.task_kind.defaults_for(summary, draft.task_settings)
@@ -73,7 +74,7 @@ def _log_defaults(reasons: dict[str, str], values: Values) -> None:
     for name, reason in reasons.items():
         if name in values:
             flags.setdefault(reason, []).append(_as_flag(name, values[name]))
-    if choices := [f"{' '.join(own)} for {reason}" for reason, own in flags.items()]:
+    if choices := [f"for {reason}, {' '.join(own)}" for reason, own in flags.items()]:
         log.info("defaults: %s", "; ".join(choices))
 
 

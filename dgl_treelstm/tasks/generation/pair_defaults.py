@@ -86,7 +86,7 @@ def _for_formal_targets(summary: Summary, settings: TranslateSettings) -> list[D
         "max_nodes": max(settings.max_nodes, 2 * max(map(len, largest))),
         "max_depth": max(settings.max_depth, 2 * max(map(nesting_depth, largest))),
     }
-    few, wordy = "few formal targets", "sources with far more words than their targets"
+    few, wordy = "few formal targets", "sources with a far larger vocabulary than their targets"
     of_the_tree = "cell", "inverse_start", "binarization"
     return [
         Default(True, "formal targets", search),

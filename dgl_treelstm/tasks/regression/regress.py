@@ -34,8 +34,8 @@ from .survey import as_rows, node_values, survey_columns
 from .trend import Trend
 
 _MOST_POINTS = 1000
-#: With so many DAGs, or with targets at their nodes, dropout only blurs the scores.
-_MANY_SCORES = 2000
+#: So many DAGs are not learned by heart: dropout only blurs their scores, and more epochs help.
+_MANY_DAGS, _FOR_MANY_DAGS = 2000, {"dropout": 0.0, "epochs": 24}
 
 
 class _Column(NamedTuple):
@@ -71,8 +71,9 @@ class Regress(HeadTask):
             or (summary.kind == "dags" and any(isinstance(x, Dag) and x.targets for x in inputs))
         )
         table.append(Default(has_node_targets, "targets at nodes", {"node_loss": 2.0}))
-        has_many = has_node_targets or len(corpus) >= _MANY_SCORES
-        table.append(Default(summary.kind == "dags" and has_many, "many scores", {"dropout": 0.0}))
+        if summary.kind == "dags":
+            table.append(Default(has_node_targets, "targets at nodes", {"dropout": 0.0}))
+            table.append(Default(len(corpus) >= _MANY_DAGS, "many DAGs", _FOR_MANY_DAGS))
         if settings.interval:
             count = len({input_digest(example.inputs) for example in corpus})
             enough = 3 / (1 - settings.interval)

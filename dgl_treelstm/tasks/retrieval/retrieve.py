@@ -128,8 +128,8 @@ class Retrieve(nn.Module):
             Default(summary.kind == "dags", "DAGs", FOR_DAGS),
             Default(True, f"{len(corpus):,} examples", {"epochs": epochs}),
             Default(is_unlabelled, "examples without labels", {"dev_share": 0.0}),
-            Default(is_unlabelled and is_few, f"fewer than {_FEW:,} of them", {"neighbours": 0}),
-            Default(are_programs, "these programs", {"pattern_share": share}),
+            Default(is_unlabelled and is_few, "few examples without labels", {"neighbours": 0}),
+            Default(are_programs, "programs", {"pattern_share": share}),
         ]
 
     @staticmethod

@@ -29,7 +29,7 @@ from dgl_treelstm.training.saving.run_folder import locked
 from .comparison import FILES, Comparison, Row
 from .contestants import Contestant, baseline, candidate
 from .experiment import Experiment
-from .finished import finished_runs
+from .kept_runs import finished_runs
 from .names import BASELINES, TREE
 from .reports import factor_of
 from .significance import Scores, holm

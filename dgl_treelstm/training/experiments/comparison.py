@@ -98,6 +98,8 @@ class Comparison(list[Row]):
         if not rows:
             return ""
         best, stated = self._named(rows[0]), _stated("p", rows[0]["p"])
+        if len(rows) == 1:
+            return f"{own} wins: it beats the only baseline, {best}, with {stated}"
         return f"{own} wins: it beats every baseline, of which the best is {best}, with {stated}"
 
     def _against_candidates(self, tree: Row) -> str:
@@ -139,9 +141,7 @@ class Comparison(list[Row]):
         if self.design.startswith("2 folds"):
             notes += ["Two folds can show only very large differences."]
         if any(row["optimistic"] for row in self):
-            notes += [
-                "* Picked on these folds, so its score is optimistic. Confirm it with --test."
-            ]
+            notes += ["* Picked on these folds, so its score is optimistic. Confirm on a test set."]
         elif any(row["picked"] for row in self):
             notes += ["* Chosen by cross-validation on the training data, without the test set."]
         return notes

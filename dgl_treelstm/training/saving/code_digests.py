@@ -86,18 +86,20 @@ def _is_constant(value: Any) -> bool:
     return isinstance(value, int | float | str)
 
 
+def code_digest(given: Any) -> str:
+    """The digest of a class, a function or an object's class. Empty if it is not the user's own."""
+    thing = given if isinstance(given, type) or inspect.isfunction(given) else type(given)
+    # A lambda's source is the whole line that it stands in.
+    if _package(thing) in _NEVER_OWN or thing.__name__ == "<lambda>":
+        return ""
+    text = "\n".join(_texts(thing, _package(thing), set()))
+    has_source = "def " in text  # Code typed at a prompt has none.
+    return hashlib.sha256(text.encode()).hexdigest()[:16] if has_source else ""
+
+
 def code_digests(code: UserCode) -> dict[str, str]:
     """A digest for each part of a run, such as its task or its cell, that is the user's own."""
-    digests = {}
-    for role in _ROLES:
-        given = getattr(code, role)
-        thing = given if isinstance(given, type) or inspect.isfunction(given) else type(given)
-        # A lambda's source is the whole line that it stands in.
-        if _package(thing) not in _NEVER_OWN and thing.__name__ != "<lambda>":
-            text = "\n".join(_texts(thing, _package(thing), set()))
-            if "def " in text:  # Code typed at a prompt has no source.
-                digests[role] = hashlib.sha256(text.encode()).hexdigest()[:16]
-    return digests
+    return {role: found for role in _ROLES if (found := code_digest(getattr(code, role)))}
 
 
 def warn_of_changed_code(trained: Mapping[str, str], code: UserCode, where: Any) -> None:
