@@ -8,6 +8,7 @@ import torch
 import dgl_treelstm as dt
 
 from .dags import random_dag
+from .helpers import json_lines
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +71,20 @@ def test_the_file_gives_the_models_rows(task, data, settings, tmp_path):
     for batch_size in (1, 32):
         assert_close(exported.predict(NEW, batch_size=batch_size), rows)
     assert np.allclose(exported.embed(NEW), model.embed(NEW), atol=1e-4)
+
+
+def test_the_command_scores_nodes_with_a_file_as_with_its_folder(cli, write, tmp_path):
+    edges = [(0, 1), (0, 2), (1, 3), (2, 3)]
+    dags = [dt.Dag(edges, list("abcd"), targets=[0, n, 2, 3]) for n in range(8)]
+    model = dt.fit("regress", list(zip(dags, range(8), strict=True)), out=tmp_path / "run", **QUICK)
+    model.export(tmp_path / "model.onnx")
+    path = write("graph.csv", "source,target\na,b\na,c\nb,d\nc,d\n")
+    of_file, of_folder = (
+        json_lines(cli("predict", tmp_path / name, path, "--nodes").out)
+        for name in ("model.onnx", "run")
+    )
+    assert len(of_file[0]["nodes"]) == 4
+    assert_close(of_file, of_folder)
 
 
 def test_the_documented_inputs_are_checked(tmp_path):

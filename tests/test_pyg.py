@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import dgl_treelstm as dt
-from dgl_treelstm.engines import foreign
+from dgl_treelstm.engines.schedule import Schedule
 
 from . import references
 from .helpers import ENGINES, python
@@ -91,13 +91,13 @@ def test_given_fields_count_the_nodes_and_set_the_type():
 
 
 def test_a_schedule_is_kept_while_the_edges_stay_the_same(monkeypatch):
-    made, original = [], foreign.Schedule.__init__
+    made, original = [], Schedule.__init__
 
     def noted(self, *given, **options):
         made.append(weakref.ref(self))
         original(self, *given, **options)
 
-    monkeypatch.setattr(foreign.Schedule, "__init__", noted)
+    monkeypatch.setattr(Schedule, "__init__", noted)
     graph, cell = data(*GRAPHS[0]), Typed().double()
     keys = graph.keys()
     for direction in ("up", "down", "up", "down"):

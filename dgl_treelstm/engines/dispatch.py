@@ -18,7 +18,7 @@ from . import fused, planned, prop_nodes
 from .batching import Batch, Chain, Direction, to_device
 from .checks import check_cell_fits, check_rows
 from .fields import Field, Fields, Tensors, dense, table_of
-from .foreign import foreign
+from .graph_adapters import adapted
 from .names import ENGINES
 from .openmp import share_cores
 from .schedule import Schedule, uncompiled
@@ -88,7 +88,7 @@ def prepared(
             raise InputError("a chain runs in its own order, and has no edge fields")
         return graph.schedule, ndata or {}, {}
     ndata, edata = dict(ndata or {}), dict(edata or {})
-    own: Any = vars(graph).get("graph") if isinstance(graph, Batch) else foreign(graph, ndata)
+    own: Any = vars(graph).get("graph") if isinstance(graph, Batch) else adapted(graph, ndata)
     home = graph.device if isinstance(graph, Batch) else own.device
     device = next((t.device for t in map(table_of, ndata.values()) if isinstance(t, Tensor)), home)
     if own is not None:  # The given fields stay first, since a sweep takes its type from them.

@@ -65,7 +65,7 @@ def clones(arguments: Namespace) -> None:
         check_output(arguments.out, Output.PAGE)
     found = Clones(arguments.folder, arguments.each, arguments.threshold, arguments.starter)
     programs = found.programs
-    log.info("files read: %d, of which %d had to be encoded", len(programs), programs.encoded)
+    log.info("files read: %d, of which %d had to be encoded", len(programs), programs.parsed_count)
     if programs.passed_over:
         log.info("passed over: %s", programs.passed_over)
     for fault in programs.faults[:5]:

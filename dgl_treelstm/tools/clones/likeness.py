@@ -101,8 +101,11 @@ class Likeness:
         self.starter_only = [places[row] for row in np.flatnonzero(~has_own & ~is_trivial).tolist()]
         takes_all = threshold is not None and threshold <= -1
         self._rows = np.flatnonzero(self._totals > 0 if takes_all else has_own & ~is_trivial)
-        suited = (self._suited(self._rows[languages[self._rows] == x]) for x in range(len(sizes)))
-        self.thresholds = np.array([*suited] if threshold is None else [threshold] * len(sizes))
+        defaults = (
+            self._default_threshold(self._rows[languages[self._rows] == x])
+            for x in range(len(sizes))
+        )
+        self.thresholds = np.array([*defaults] if threshold is None else [threshold] * len(sizes))
         self.thresholds = self.thresholds[languages]
 
     def _scores(self, first: Array, second: Array) -> Array:
@@ -112,7 +115,7 @@ class Likeness:
         scores: Array = shared / np.minimum(*means)
         return scores.round(6)
 
-    def _suited(self, rows: Array) -> float:
+    def _default_threshold(self, rows: Array) -> float:
         """The default threshold for the rows of one language.
 
         Answers to one exercise are all somewhat alike, and a repository's functions are not.

@@ -93,11 +93,11 @@ class Programs(list[Program]):
 
     Attributes:
         passed_over: All else that the folder holds.
-        encoded: How many of the files had to be parsed.
+        parsed_count: How many of the files had to be parsed.
     """
 
     def __init__(self, path: Path) -> None:
-        self._folder, self.encoded = path.parent if path.is_file() else path, 0
+        self._folder, self.parsed_count = path.parent if path.is_file() else path, 0
         names, self.passed_over = ([path.name], PassedOver()) if path.is_file() else own_files(path)
         by_parser = defaultdict[str | None, list[str]](list)
         for name, parser in zip(names, parsers_by_endings(names), strict=True):
@@ -140,16 +140,16 @@ class Programs(list[Program]):
         texts = self._texts(names)
         with storing(), without_garbage_collection():
             path = cache_folder("clones") / f"{recipe}.sqlite"
-            results = remembered(path, list(texts.values()), partial(self._encode, parser))
+            results = remembered(path, list(texts.values()), partial(self._parsed, parser))
         for (name, text), result in zip(texts.items(), map(msgpack.loads, results), strict=True):
             if isinstance(result, str):
                 self.passed_over[_UNPARSED].append(f"{name}: {result}")
             else:
                 self.append(Program(name, parser_name, text, list(map(Part.unpacked, result))))
 
-    def _encode(self, parser: Any, texts: list[str]) -> list[bytes]:
+    def _parsed(self, parser: Any, texts: list[str]) -> list[bytes]:
         """For each text, its packed parts, or the reason why it has none."""
-        self.encoded += len(texts)
+        self.parsed_count += len(texts)
         results: list[Any] = []
         for text in texts:
             try:

@@ -19,7 +19,7 @@ from dgl_treelstm.support.user_code import UserCode, code_name
 from dgl_treelstm.tasks.protocol import Metrics
 from dgl_treelstm.training.devices import choose_device
 from dgl_treelstm.training.epochs.team import join_team
-from dgl_treelstm.training.saving.code_digests import code_digest
+from dgl_treelstm.training.saving.code_digests import source_digest
 from dgl_treelstm.training.saving.ownership import WEIGHTS
 from dgl_treelstm.training.settling import settle
 
@@ -48,7 +48,7 @@ def _version(part: Any) -> str:
     if name.startswith(("torch.", "dgl_treelstm.")) and not hasattr(part, "_parameters"):
         return name
     is_plain = (isinstance(part, type) or inspect.isfunction(part)) and "<" not in name
-    return (is_plain and code_digest(part)) or uuid.uuid4().hex
+    return (is_plain and source_digest(part)) or uuid.uuid4().hex
 
 
 def _key(trial: Trial, versions: dict[int, str]) -> str:

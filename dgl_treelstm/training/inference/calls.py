@@ -188,11 +188,11 @@ class ModelCall:
         if self.facts.arity > 1 or not self.runner.offers("predict_nodes"):
             raise InputError(
                 "only the folder of a model for classify or regress predicts for nodes beside its "
-                "tree"
+                "tree, or a file for regress with targets at DAGs' nodes"
             )
-        runner = self.runner.for_nodes()
-        call = replace(self, reader=replace(self.reader, task=runner.setup.reader.task))
-        return call.rows(data, partial(runner.answers, method="predict_nodes"))
+        reader = replace(self.reader, task=replace(self.reader.task, per_node=True))
+        answers = partial(self.runner.for_nodes().answers, method="predict_nodes")
+        return replace(self, reader=reader).rows(data, answers)
 
     def samples(self, data: Any, seed: int, temperature: float = 1.0) -> Iterator[Row]:
         """A row for each input, whose tree is drawn from the model's distribution."""

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
@@ -147,8 +146,12 @@ class FileRunner:
         self._optional = {each.name for each in session.get_overridable_initializers()}
 
     def offers(self, method: str) -> bool:
-        """A file has none of a task's optional methods."""
-        return False
+        """Of a task's optional methods, a file can only have ``predict_nodes``."""
+        return method == "predict_nodes" and "node_values" in self._outputs
+
+    def for_nodes(self) -> FileRunner:
+        """A file that scores nodes reads DAGs, which always stay as they were given."""
+        return self
 
     def _trees(self, example: Example) -> Iterator[Tree]:
         most = self._description.max_children
@@ -197,13 +200,12 @@ class FileRunner:
         vectors: Vectors = self.outputs(examples)["vectors"]
         return vectors
 
-    def answers(self, examples: Sequence[Example], nodes: bool = False) -> list[Row]:
-        """A row for each example, as the saved model gives it, and if asked for with its nodes."""
+    def answers(self, examples: Sequence[Example], method: str = "predict") -> list[Row]:
+        """A row for each example, as that method of the saved model gives it."""
         trees = self.checker.trees(examples, self._trees)
         outputs = self._run(examples, trees)
-        if nodes and "node_values" not in outputs:
-            raise InputError("only a file for regress with targets at DAGs' nodes scores nodes")
-        if self._description.node_targets and not (nodes or self._description.only_nodes):
+        with_nodes = method == "predict_nodes" or self._description.only_nodes
+        if self._description.node_targets and not with_nodes:
             outputs = {name: values for name, values in outputs.items() if not is_of_nodes(name)}
         if not self._description.reports_unknown:
             return self._task_rows(examples, outputs)
@@ -303,8 +305,7 @@ class ExportedModel:
         Returns:
             The rows that the saved model gives.
         """
-        call = inference(self, batch_size, **options)
-        return list(call.rows(data, partial(call.runner.answers, nodes=True)))
+        return list(inference(self, batch_size, **options).node_rows(data))
 
     def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
         """Give the encoder's vector of each tree or text.

@@ -86,7 +86,7 @@ def _is_constant(value: Any) -> bool:
     return isinstance(value, int | float | str)
 
 
-def code_digest(given: Any) -> str:
+def source_digest(given: Any) -> str:
     """The digest of a class, a function or an object's class. Empty if it is not the user's own."""
     thing = given if isinstance(given, type) or inspect.isfunction(given) else type(given)
     # A lambda's source is the whole line that it stands in.
@@ -99,7 +99,7 @@ def code_digest(given: Any) -> str:
 
 def code_digests(code: UserCode) -> dict[str, str]:
     """A digest for each part of a run, such as its task or its cell, that is the user's own."""
-    return {role: found for role in _ROLES if (found := code_digest(getattr(code, role)))}
+    return {role: found for role in _ROLES if (found := source_digest(getattr(code, role)))}
 
 
 def warn_of_changed_code(trained: Mapping[str, str], code: UserCode, where: Any) -> None:

@@ -21,7 +21,7 @@ _SCHEDULES = WeakIdKeyDictionary()
 _OF_EDGES = ("edge_attr", "edge_type")
 
 
-class Foreign(NamedTuple):
+class AdaptedGraph(NamedTuple):
     """Another library's graph, or batch of graphs."""
 
     #: The object that holds the edges. Their schedules are kept for as long as it lives.
@@ -61,7 +61,7 @@ class Foreign(NamedTuple):
         return Schedule(ends[0], ends[1], offsets, positions, backward=direction == "down")
 
 
-def foreign(graph: Any, ndata: Fields) -> Foreign:
+def adapted(graph: Any, ndata: Fields) -> AdaptedGraph:
     """Read a ``DGLGraph``, or PyG's ``Data`` or ``Batch``, for a sweep with these node fields."""
     if hasattr(graph, "ndata"):
         return _of_dgl(graph)
@@ -79,16 +79,16 @@ def _offsets(sizes: Tensor | None, total: int) -> Indices:
     return running_total(sizes.cpu().numpy() if sizes is not None and is_right else [total])
 
 
-def _of_dgl(graph: Any) -> Foreign:
+def _of_dgl(graph: Any) -> AdaptedGraph:
     if not graph.is_homogeneous:
         raise InputError("the graph has several node or edge types: see dgl.to_homogeneous")
     *stored, ids = (column.cpu().long().numpy() for column in graph.edges("all", order=None))
     offsets = _offsets(graph.batch_num_nodes(), graph.num_nodes())
     ends = np.stack(stored)[:, np.argsort(ids, kind="stable")]
-    return Foreign(graph, ends, offsets, graph.ndata, graph.edata, graph.device)
+    return AdaptedGraph(graph, ends, offsets, graph.ndata, graph.edata, graph.device)
 
 
-def _of_pyg(graph: Any, ndata: Fields) -> Foreign:
+def _of_pyg(graph: Any, ndata: Fields) -> AdaptedGraph:
     """Its tensors with a row for each node are node fields, and likewise for the edges."""
     if hasattr(type(graph), "to_homogeneous"):
         raise InputError("the graph has several node or edge types: see its to_homogeneous()")
@@ -99,7 +99,7 @@ def _of_pyg(graph: Any, ndata: Fields) -> Foreign:
     size = _node_count(graph, ndata)
     rows = {key: x for key, x in own.items() if isinstance(x, Tensor) and x.dim()}
     rows = {key: x for key, x in rows.items() if x.layout == torch.strided}
-    return Foreign(
+    return AdaptedGraph(
         index,
         index.numpy(force=True).astype(np.int64, copy=False),
         _offsets(None if starts is None else starts.diff(), size),
