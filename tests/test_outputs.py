@@ -93,6 +93,7 @@ def test_bfloat16_counts_only_on_the_cards_that_have_it(monkeypatch):
 def writers(tmp_path_factory):
     """Every way to write a file that the user names, and the folder of the model behind them."""
     pytest.importorskip("onnxruntime")
+    pytest.importorskip("torch", minversion="2.9", reason="export needs torch 2.9")
     run = tmp_path_factory.mktemp("writers") / "run"
     rows = examples("classify", 12)
     model = dt.fit("classify", rows, out=run, engine="planned", cell="child-sum", **TINY)
