@@ -57,6 +57,14 @@ def test_torchs_hooks_see_each_step_with_its_scheduled_rate():
     assert rates == pytest.approx([0.01 * 0.5 / 40 / 0.03, *falling])
 
 
+@pytest.mark.parametrize("name", ["adamw", "AdamW", torch.optim.AdamW])
+def test_the_default_optimiser_keeps_the_recipe_under_any_of_its_names(name):
+    settings = TINY | {"epochs": 1, "engine": "planned"}
+    usual = dt.fit("classify", ROWS, **settings).settings
+    assert usual["weight_decay"] > 0
+    assert dt.fit("classify", ROWS, optimizer=name, **settings).settings == usual
+
+
 def test_a_buffer_that_a_module_replaces_is_kept_with_the_best_weights():
     network = torch.nn.Linear(1, 1)
     network.register_buffer("seen", torch.zeros(()))

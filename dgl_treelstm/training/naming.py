@@ -61,14 +61,17 @@ def _named_decoder_cell(given: Any) -> tuple[str, Any]:
 
 
 def _known_name(given: Any, known: Mapping[str, Any], role: str) -> str | None:
-    """The name of what was given, if it is known: as itself, or by name in any letter case."""
+    """The name of what was given, if it is known: as itself, or by name in any letter case.
+
+    Code that has several names gets the first, so that all of them give the same defaults.
+    """
     if not isinstance(given, str) or ":" in given:
         code = import_code(given, role) if isinstance(given, str) else given
-        return next((name for name, each in known.items() if each is code), None)
-    matches = [name for name in known if name.lower() == given.lower()]
-    if not matches:
+    elif matches := [name for name in known if name.lower() == given.lower()]:
+        code = known[given if given in matches else matches[0]]
+    else:
         raise InputError(f"the {role} is MODULE:NAME or one of {', '.join(known)}, not {given!r}")
-    return given if given in matches else matches[0]
+    return next((name for name, each in known.items() if each is code), None)
 
 
 def _named_optimizer(given: Any) -> tuple[str, Any]:
