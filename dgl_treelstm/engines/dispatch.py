@@ -62,7 +62,8 @@ def propagate(
         direction: ``up`` follows the edges, child to parent; ``down`` runs against them.
         engine: ``prop_nodes``, ``planned``, ``fused``, or ``auto`` for the fastest that applies.
             An engine asked for by name runs or raises. A chain leaves DGL nothing to schedule, so
-            there ``prop_nodes`` calls the cell's functions as ``planned`` does.
+            there ``prop_nodes`` calls the cell's functions as ``planned`` does. Its backward pass
+            takes time in proportion to levels times nodes, so it is slow on deep trees.
     """
     if record := getattr(graph, "record_sweep", None):  # An export's stand-in.
         return record(cell, ndata or {}, edata or {}, direction, starts=False)

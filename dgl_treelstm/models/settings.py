@@ -48,7 +48,9 @@ class EncoderSettings(ModelSettings):
     """The settings of a model that makes one vector of a tree."""
 
     inputs: str = setting(
-        "auto", f"what is read at each node: any of {', '.join(INPUT_KINDS)}, joined by +; or auto"
+        "auto",
+        f"what is read at each node: any of {', '.join(INPUT_KINDS)}, joined by +; with auto, "
+        "tag-hyper, lstm and linear read words, and other models choose by the data",
     )
     tag_width: int = setting(
         50,

@@ -33,6 +33,21 @@ def explain(
 
     For a TagHyperTreeLSTM it also has figures 3 to 5 and table 7 of the paper.
 
+    The shares are parts of one number, which depends on the task:
+
+    - For ``classify`` and ``match`` it is the log-odds of the predicted label. While one tree of a
+      pair is cut into subtrees, the other stays whole.
+    - With ``multi_label`` it is the summed log-odds of the predicted labels, or those of the
+      likeliest label if none is predicted.
+    - For ``tag`` it is the summed log-odds of all the nodes' labels.
+    - For ``regress`` it is the first score, or on a log scale its natural logarithm.
+    - For ``retrieve`` it is a pair's cosine. A single input is compared with its own vector.
+
+    Small examples get Shapley values, sampled from 8 to 16 orders with a fixed seed. Larger ones,
+    and all with contextual word vectors, get integrated gradients in 24 or 96 steps. If those miss
+    the total by over 2%, as they do under discrete choices or normalised inputs, an example of up
+    to 500 nodes gets Shapley values from 2 to 16 orders instead.
+
     A custom task says what to explain with these members, which are all optional:
 
     - ``scores_to_explain`` takes what ``predict`` takes. It returns a number for each example, or a

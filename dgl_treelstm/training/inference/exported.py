@@ -248,6 +248,7 @@ class ExportedModel:
     It needs onnxruntime, and neither torch nor DGL. It parses its input as the saved model does,
     and its methods take the same arguments. To evaluate or explain, open the saved model instead.
     It uses as many threads as ``OMP_NUM_THREADS`` says, or else all cores.
+    If the file has no output ``unknown_words``, a row's ``unknown`` does not count words.
 
     Attributes:
         task: The task's name.

@@ -230,12 +230,22 @@ class TrainedModel:
     ) -> None:
         """Write the model as one ONNX file, which runs without torch.
 
+        Nothing is written unless the file gives the model's outputs on made-up trees, with known
+        and unknown words. They must agree to 10⁻⁴ on ordinary trees. On a node with 600 children, a
+        chain of 100 nodes and a batch of 300 trees, which round more, they must agree to 10⁻².
+        Scores are compared in units of the training scores' spread.
+
+        The file needs none of your custom code, except a parser to read text. Its pretrained
+        vectors are not rounded. A model that exceeds ONNX's limit of 2 GB is refused.
+
         Args:
             path: The file to write.
             extra_words: For a smaller file, how many pretrained vectors of words that training
-                never saw go in. By default all do, so the file gives this model's answers.
+                never saw go in. By default all do, so the file gives this model's answers. The
+                first ones are kept, which in GloVe, fastText and spaCy are the commonest.
             max_children: The widest node that the file takes. It applies only to a cell whose
-                equations may change with that number.
+                equations may change with that number: one that reads ``mail.size(1)``, or cuts
+                its mailbox short. A cell that tells its children apart takes at most 8.
             test: Inputs, as for ``predict``, on which to compare the file's answers with this
                 model's. The differences are logged.
         """

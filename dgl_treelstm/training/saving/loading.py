@@ -32,7 +32,12 @@ def load(
 ) -> TrainedModel | Any:
     """Open the folder that ``train`` or a model's ``save`` wrote, or a file from ``export``.
 
-    Loading imports only code that you name, and warns if that code has changed since training.
+    Loading imports only code that you name, and warns if that code has changed since training. A
+    custom loss, metric or callback is never imported.
+
+    The check covers a class's methods, and those of your functions, classes and constants that they
+    name. It ignores comments, docstrings and layout. It cannot check a lambda, or code whose source
+    Python does not keep, such as code typed at the plain prompt.
 
     Args:
         folder: The saved model, or its ONNX file. A file takes only ``parser`` and ``allow_code``.
