@@ -32,8 +32,9 @@ def load(
 ) -> TrainedModel | Any:
     """Open the folder that ``train`` or a model's ``save`` wrote, or a file from ``export``.
 
-    Loading imports only code that you name, and warns if that code has changed since training. A
-    custom loss, metric or callback is never imported.
+    A saved model holds no pickle, only JSON and safetensors. Loading imports only code that you
+    name, and warns if that code has changed since training. A custom loss, metric or callback is
+    never imported.
 
     The check covers a class's methods, and those of your functions, classes and constants that they
     name. It ignores comments, docstrings and layout. It cannot check a lambda, or code whose source
