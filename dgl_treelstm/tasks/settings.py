@@ -103,7 +103,8 @@ class NodeLossSettings(LossSettings):
 
     node_loss: float = setting(
         0.0,
-        "the weight of the loss on targets at nodes other than the root; 0 ignores those targets",
+        "the weight of the loss on targets at nodes other than the root; 0 ignores those targets, "
+        "and regress takes 2 if they have names, as in query plans",
     )
 
 

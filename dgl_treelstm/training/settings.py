@@ -84,7 +84,9 @@ class TrainingSettings(Settings):
         False, "train with mixed precision (bfloat16), if the hardware supports it"
     )
     init_from: str = setting(
-        "", "fine-tune this saved model, starting from its weights and vocabularies"
+        "",
+        "fine-tune this saved model, keeping its architecture, vocabularies and scaling of "
+        "features; parts of the head that do not fit the new task start anew",
     )
     callbacks: list[str] = setting(
         [],

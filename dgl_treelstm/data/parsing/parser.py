@@ -30,6 +30,9 @@ def parse(
 ) -> list[Tree]:
     """One tree for each sentence, formula or program, as the command ``parse`` gives it.
 
+    For spaCy, a text may have 100,000 characters, and its tokeniser splits a stretch without spaces
+    after every 1,000.
+
     Args:
         sentences: The texts. Each is a string, or a list of tokens, which spaCy keeps as they are.
         parser: ``spacy`` for the phrases of a sentence, ``python``, ``tree-sitter:NAME``,

@@ -16,7 +16,11 @@ class ParsingSettings(Settings):
 
     group = READING
 
-    parser: str = setting("spacy", f"what makes trees from text: {PARSER_NAMES}")
+    parser: str = setting(
+        "spacy",
+        f"what makes trees from text: {PARSER_NAMES}; training chooses one for a folder of "
+        "programs, and translate may choose brackets for sources without capitals or punctuation",
+    )
     kind: str = setting(
         "auto",
         "what the inputs are: sentences, other trees, or DAGs; only in sentences does "

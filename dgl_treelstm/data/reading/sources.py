@@ -169,7 +169,15 @@ def read_trees(
     Without ``keys``, a JSON node's tag is its ``tag``, ``type``, ``label``, ``kind`` or ``name``.
     Its word is its ``word``, ``token``, ``value``, ``name`` or ``operator``. Any key that holds
     nodes gives children, and ``target``, ``relation`` and ``features`` mean what they say. A
-    feature that is absent, empty, ``null``, ``NaN`` or ``NA`` is missing.
+    feature that is absent, empty, ``null``, ``NaN`` or ``NA`` is missing. The words of a ``text``,
+    ``body`` or ``content`` become leaves, unless they mostly repeat those of the node's children.
+
+    In CoNLL-U, a word's tag is its XPOS, or else its UPOS. In XML and HTML, comments and the text
+    of HTML's scripts and styles are left out. Nothing that a document links to is fetched, and XML
+    that declares an entity is refused.
+
+    If the trees have named features or targets, the whole file is read before the first one is
+    returned, so that all trees get the same columns.
 
     Args:
         path: A file, which may be gzipped, a folder of files, or ``-`` for standard input.

@@ -26,7 +26,10 @@ class WordSettings(Settings):
         2e-5, "the learning rate of an hf: encoder that is fine-tuned"
     )
     word_width: int = setting(
-        300, "the size of word embeddings that are learned from scratch", least=1
+        300,
+        "the size of word embeddings that are learned from scratch; if you set it, text does not "
+        "get spaCy's vectors",
+        least=1,
     )
     input_dropout: float = setting(0.0, "dropout on the word embeddings", below=1, group=TRAINING)
     word_dropout: float = setting(
