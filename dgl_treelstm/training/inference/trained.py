@@ -154,6 +154,16 @@ class TrainedModel:
     def predict(self, data: Any, *, batch_size: int = 32, **options: Any) -> list[Row]:
         """Predict for each input.
 
+        The keys of a prediction depend on the task:
+
+        - ``classify`` and ``match`` give ``label`` and ``probabilities``. With ``multi_label``, a
+          list ``labels`` takes the place of ``label``.
+        - ``tag`` gives ``labels`` and ``probabilities``, each with an entry for every node. A
+          tree's nodes are in post-order, and ``tree`` has it with the labels as its targets.
+        - ``regress`` gives ``score``, and with an interval ``low`` and ``high``.
+        - ``retrieve`` gives ``vector``.
+        - ``translate`` and ``reconstruct`` give ``tree``, ``text``, ``score`` and ``truncated``.
+
         Args:
             data: A file, a folder, or a list of inputs.
             batch_size: How many examples are computed together.
@@ -167,6 +177,14 @@ class TrainedModel:
     def evaluate(self, data: Any, *, batch_size: int = 32, **options: Any) -> Metrics:
         """Score the model on labelled examples.
 
+        - With ``multi_label``, ``accuracy`` is the share of examples whose whole set of labels is
+          right. For ``tag`` it is the share of nodes, and ``exact_match`` that of whole trees.
+        - If ``regress`` predicts several scores, each has its own metrics, such as ``pearson_2``,
+          and the plain name is their mean. Metrics of targets at nodes start with ``node_``.
+        - For ``retrieve``, a tie between a right and a wrong result counts against the model.
+        - For ``translate``, ``exact_match`` ignores spacing. BLEU counts brackets as tokens, and
+          tokenises sentences as sacreBLEU does for ``target_lang``.
+
         Args:
             data: Examples in any form that :func:`fit` takes.
             batch_size: How many examples are computed together.
@@ -179,6 +197,9 @@ class TrainedModel:
 
     def embed(self, data: Any, *, batch_size: int = 32, **options: Any) -> Vectors:
         """Give the encoder's vector of each tree or text.
+
+        A model for ``retrieve`` gives vectors of length 1. It gives one for each file or row, even
+        if it was trained on functions; an :class:`Index` has one for each function.
 
         Args:
             data: As for ``predict``. A model of several inputs also takes single ones.
