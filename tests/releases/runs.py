@@ -72,13 +72,20 @@ NAMED = (
     if hasattr(A, "bags")
     else []
 )
+DAGS = (
+    [(dt.Dag([(0, 1), (0, 2), (1, 2)][: 2 + n % 2], ["in", "a", "b"]), n) for n in range(4)]
+    if hasattr(dt, "Dag")
+    else []
+)
 #: These are trained on their own rows, and asked about the first two.
-ON_FEATURES = {"features": SIZED, "named-features": NAMED}
+OWN_ROWS = {"features": SIZED, "named-features": NAMED, "dags": DAGS}
 BY_FORMAT = {
     "v1": RUNS,
     "v2": RUNS | SINCE_FORMAT_2,
     "more-of-v2": {"features": ("regress", {"cell": "child-sum"})},
     "v3": {"regress": RUNS["regress"], "named-features": ("regress", {"interval": 0.5})},
+    "v4": {name: (RUNS | SINCE_FORMAT_2)[name] for name in (*ROWS, "tag", "copying")}
+    | {"named-features": ("regress", {"interval": 0.5}), "dags": ("regress", {})},
 }
 #: These keep their checkpoints.
 RESUMED = ("classify", "features", "named-features")
@@ -107,7 +114,7 @@ def write_encoder():
 
 def outputs(model, name=""):
     inputs = [(A, B)] if model.task == "match" else [A, B]
-    inputs = [tree for tree, _ in ON_FEATURES.get(name, ())[:2]] or inputs
+    inputs = [tree for tree, _ in OWN_ROWS.get(name, ())[:2]] or inputs
     rows = model.predict(
         inputs, **{"max_nodes": 7} if model.task in ("reconstruct", "translate") else {}
     )
@@ -160,7 +167,7 @@ if __name__ == "__main__":
     for name, (task, settings) in runs.items():
         if not (out := Path(sys.argv[1], name)).exists():
             head = {} if task in ("reconstruct", "translate") else {"head_width": 2}
-            rows = ON_FEATURES.get(name) or ROWS.get(task, TAGGED)
+            rows = OWN_ROWS.get(name) or ROWS.get(task, TAGGED)
             model = dt.fit(task, rows, rows, out=out, **SIZES | head | settings)
             _store(out, model, *["checkpoint.safetensors"] * (name not in RESUMED))
     if "classify" in runs and not (out := Path(sys.argv[1], "mid-run")).exists():
