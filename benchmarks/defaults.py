@@ -164,7 +164,7 @@ ROWS = {
     "poj104-search": _tuned("POJ-104, search", "poj104_search", "map_at_r"),
     "plans": Row("query plans", "plans", metric="q_error_median"),
     "programs": _tuned("generated programs, translated", "programs", "exact_match"),
-    "reconstruction": _tuned("random trees, reconstructed", "reconstruction", "label_accuracy"),
+    "reconstruction": Row("random trees, reconstructed", "reconstruction", metric="label_accuracy"),
     "enas": Row("ENAS", "enas", metric="rmse"),
     "circuits": _tuned("EPFL's circuits", "circuits", "gate_error"),
     "tatoeba": Row("Tatoeba", "translation", metric="bleu"),

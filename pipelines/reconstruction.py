@@ -11,15 +11,6 @@ FLAGS: Flags = {
     "count": {"type": int, "default": 10_000, "help": "how many random trees"},
     "depth": {"type": int, "default": 4, "help": "their greatest depth"},
 }
-#: Random labels say nothing of each other, so left context only costs time. Shapes are the harder.
-FOR_RANDOM_TREES = {
-    "epochs": 10,
-    "batch_size": 32,
-    "learning_rate": 7e-4,
-    "content_weight": 0.4,
-    "left_context": False,
-    "beam": 1,
-}
 
 
 def separate(train: list[dt.Tree], dev: list[dt.Tree], test: list[dt.Tree]) -> dict[str, Any]:
@@ -46,5 +37,4 @@ if __name__ == "__main__":
                 "label_accuracy": "paper, on genealogies: 85.9",
                 "structure_accuracy": "paper: 100",
             },
-            tuned={} if job.trees else FOR_RANDOM_TREES,
         )

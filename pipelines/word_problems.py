@@ -32,14 +32,15 @@ FLAGS: Flags = {
     },
 }
 SETTINGS = {"parser": "brackets", "targets": "prefix"}
-TUNED: dict[str, Any] = {"source_tree": False, "mark_repeats": False, "epochs": 40}
-TUNED |= {"hidden_width": 64, "dropout": 0.2, "input_dropout": 0.2, "word_dropout": 0.2}
-#: What replaces those values and the defaults on an hf: encoder.
+#: What replaces the defaults on an hf: encoder.
 ON_ENCODER = {
+    "source_tree": False,
+    "mark_repeats": False,
     "hidden_width": 128,
     "epochs": 15,
     "learning_rate": 0.005,
     "weight_decay": 0.5,
+    "dropout": 0.2,
     "input_dropout": 0.4,
     "word_dropout": 0.1,
 }
@@ -115,5 +116,5 @@ if __name__ == "__main__":
             published={} if job.held_out else {"accuracy": published},
             settings=SETTINGS,
             tester=partial(tested, stems=stems),
-            tuned=TUNED | (ON_ENCODER if on_encoder else {}),
+            tuned=ON_ENCODER if on_encoder else {},
         )
