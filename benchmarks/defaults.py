@@ -144,7 +144,7 @@ ROWS = {
     "mr-1000": Row("1,000 rows of MR, as raw text", mr),
     "trec-1000": Row("1,000 rows of TREC, as raw text", trec),
     "one-line": Row("330 programs, whose label is one line among twenty", programs),
-    "geo": Row("Geo", geo, "geo", "exact_match"),
+    "geo": Row("Geo", geo, metric="exact_match"),
     "asdiv-a": _of_word_problems("ASDiv-A"),
     "mawps": _of_word_problems("MAWPS"),
     "svamp": _of_word_problems("SVAMP"),

@@ -8,7 +8,7 @@ from .recombination import with_recombined
 FLAGS: Flags = {
     "recombined": {
         "type": int,
-        "default": 300,
+        "default": 0,
         "metavar": "N",
         "help": "add N pairs, each made of two training pairs; they flatter a --dev-share",
     }
