@@ -109,6 +109,27 @@ def test_two_processes_have_the_gradients_of_one(write, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not psutil.LINUX, reason="threads' names are read from /proc")
+def test_no_thread_of_the_team_outlives_the_program(write):
+    script = write(
+        "script.py",
+        "import atexit, pathlib\n"
+        "def show():\n"
+        "    print([x.read_text() for x in pathlib.Path('/proc/self/task').glob('*/comm')])\n"
+        "atexit.register(show)\n"
+        "import dgl_treelstm as dt\n"
+        "from tests.helpers import TINY, examples\n"
+        "dt.fit('classify', examples('classify', 11), **TINY | {'device': 'cpu'})\n"
+        "show(); print('finished')\n",
+    )
+    done = python(*torchrun(), script)
+    assert done.returncode == 0, done.stderr
+    during, _, after = done.stdout.rpartition("finished")
+    assert "gloo" in during
+    assert "gloo" not in after
+
+
+@pytest.mark.slow
 def test_a_killed_run_of_two_resumes(write, tmp_path):
     data = write("a.jsonl", as_jsonl("classify", ROWS))  # Both ranks ask the cache for it at once.
     command = [

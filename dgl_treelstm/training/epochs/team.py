@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import functools
+import gc
+import importlib
 import inspect
 import os
 from dataclasses import dataclass
@@ -84,6 +86,8 @@ def join_team(device: torch.device) -> Team:
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
         if device.type == "cuda":
             torch.cuda.set_device(device)
+        # Its functions take the group as a default argument, which would keep it for good.
+        importlib.import_module("torch.distributed.nn")
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(_leave)
     if not distributed.is_initialized():
@@ -93,6 +97,8 @@ def join_team(device: torch.device) -> Team:
 
 
 def _leave() -> None:
+    """End the groups' threads, which can abort the process if they outlive Python."""
     _patient_group.cache_clear()
     if distributed.is_initialized():
         distributed.destroy_process_group()
+    gc.collect()  # A finished run's cycles still hold the groups.
