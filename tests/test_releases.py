@@ -1,7 +1,6 @@
 """What a release stored still opens, and gives the same answers."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -76,7 +75,8 @@ def test_a_run_stopped_within_an_epoch_ends_as_it_would_have(saved, tmp_path, ca
     caplog.set_level("INFO", "dgl_treelstm")
     folder = shutil.copytree(saved / "mid-run", tmp_path / "run")
     model = runs.fit_mid_run(out=folder, resume=True, device="cpu")
-    assert re.search("resuming after 1 epochs and [34] steps", caplog.text)
+    steps = {"v1": 4, "v2": 4, "v4": 3}[saved.name]
+    assert f"resuming after 1 epochs and {steps} steps" in caplog.text
     assert_predicts_as_it_did(model, folder)
 
 

@@ -86,7 +86,7 @@ def join_team(device: torch.device) -> Team:
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        # Its functions take the group as a default argument, which would keep it for good.
+        # Imported later, this module would keep the group alive in its default arguments.
         importlib.import_module("torch.distributed.nn")
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(_leave)
